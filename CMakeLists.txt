@@ -24,26 +24,13 @@ function(add_extension name)
   install(TARGETS ${name} LIBRARY DESTINATION widemargin/_native)
 endfunction()
 
+file(GLOB core_sources CONFIGURE_DEPENDS native/*/*.cpp)
+
 # The whole core is built once for each instruction set, as a module of its own. Linked together,
 # the builds would share inline functions, and a wide one could run on a processor that lacks it.
 function(add_core instruction_set vector_bytes)
   set(name core_${instruction_set})
-  add_extension(${name}
-    native/bindings.cpp
-    native/kernel/composite.cpp
-    native/kernel/dense.cpp
-    native/kernel/merged.cpp
-    native/kernel/precomputed.cpp
-    native/kernel/sparse.cpp
-    native/kernel/sparse_store.cpp
-    native/kernel/unfused_gram.cpp
-    native/solver/active_set.cpp
-    native/solver/descent.cpp
-    native/solver/gradient.cpp
-    native/solver/newton.cpp
-    native/solver/selection.cpp
-    native/solver/smo.cpp
-    native/support/crew.cpp)
+  add_extension(${name} ${core_sources})
   target_include_directories(${name} PRIVATE native)
   # nanobind tells classes apart by name, so each build gets a namespace of its own.
   target_compile_definitions(${name} PRIVATE

@@ -6,6 +6,7 @@
 
 #include "kernel/formula.hpp"
 #include "support/crew.hpp"
+#include "support/views.hpp"
 
 namespace wm {
 
@@ -118,19 +119,6 @@ const Kind& alike(const RowGram& queries) {
   throw std::invalid_argument("the rows are not laid out like the model's vectors");
 }
 
-// The matrices below borrow their arrays and parts, except that sparse_gram copies.
-struct DenseView {
-  const double* values;
-  size_t rows, columns;
-};
-
-// Columns are sorted and distinct within each row.
-struct CsrView {
-  const double* values;
-  const std::int64_t *columns, *starts;
-  size_t rows;
-};
-
 // Where sparse tiles keep each column. The head is held densely in a panel, and its first
 // shifts.size() columns are shifted. All other columns are the tail, matched through an index.
 struct ColumnPlan {
@@ -138,6 +126,7 @@ struct ColumnPlan {
   std::vector<double> shifts;
 };
 
+// These borrow their arrays and parts, except that sparse_gram copies.
 std::unique_ptr<RowGram> dense_gram(Crew&, DenseView, std::vector<double> shifts, Formula);
 std::unique_ptr<RowGram> sparse_gram(Crew&, DenseView, const ColumnPlan&, Formula);
 std::unique_ptr<RowGram> sparse_gram(Crew&, CsrView, const ColumnPlan&, Formula);

@@ -1,0 +1,147 @@
+#include "bindings/arrays.hpp"
+#include "kernel/gram.hpp"
+
+namespace wm {
+namespace {
+
+ColumnPlan plan(const Counts& head, const Numbers& shifts) {
+  require(shifts.size() <= head.size(), "only head columns can be shifted");
+  return {copy(head), copy(shifts)};
+}
+
+// A matrix that Python evaluates: see CalledKernel in _solver/engines/called_kernel.py.
+class CalledGram final : public GivenGram {
+ public:
+  CalledGram(size_t rows, nb::callable block, nb::callable times, double unit)
+      : GivenGram(unit), rows_(rows), block_(std::move(block)), times_(std::move(times)) {}
+
+  using GivenGram::block;
+  size_t size() const override { return rows_; }
+
+  void block(Crew&, Indices rows, double* out, size_t stride) const override {
+    nb::gil_scoped_acquire locked;
+    const auto values = nb::cast<Matrix>(block_(copied(rows)));
+    require_length(rows.size() * rows.size(), values);
+    for (size_t j = 0; j < rows.size(); ++j) {
+      std::copy_n(values.data() + j * rows.size(), rows.size(), out + j * stride);
+    }
+  }
+
+  void times(Crew&, Precision, Indices rows, std::span<const Term> terms, double* value,
+             double* errors) const override {
+    if (terms.empty()) return void(std::fill_n(errors, rows.size(), 0.0));
+    std::vector<Index> others;
+    std::vector<double> weights;
+    for (const Term& term : terms) {
+      others.push_back(term.row);
+      weights.push_back(term.weight);
+    }
+    nb::gil_scoped_acquire locked;
+    const auto sums =
+        nb::cast<Matrix>(times_(copied(rows), copied<Index>(others), copied<double>(weights)));
+    require_length(2 * rows.size(), sums);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      value[i] += sums.data()[i];
+      errors[i] = error(Precision::float64, rows[i], sums.data()[rows.size() + i], 0);
+    }
+  }
+
+ private:
+  template <class T>
+  static nb::object copied(std::span<const T> items) {
+    return nb::ndarray<nb::numpy, const T>(items.data(), {items.size()}).cast(nb::rv_policy::copy);
+  }
+
+  size_t rows_;
+  nb::callable block_, times_;
+};
+
+}  // namespace
+
+void bind_kernels(nb::module_& module) {
+  nb::enum_<Formula::Kind>(module, "Kind")
+      .value("polynomial", Formula::Kind::polynomial)
+      .value("gaussian", Formula::Kind::gaussian)
+      .value("sigmoid", Formula::Kind::sigmoid)
+      .value("laplacian", Formula::Kind::laplacian)
+      .value("spline", Formula::Kind::spline);
+  nb::enum_<Precision>(module, "Precision")
+      .value("float32", Precision::float32)
+      .value("float64", Precision::float64);
+  nb::class_<Formula>(module, "Formula").def(nb::init<Formula::Kind, double, double, int, bool>());
+  nb::class_<Gram>(module, "Gram");
+
+  nb::class_<RowGram, Gram>(module, "RowGram")
+      .def("largest_square",
+           [](const RowGram& gram) {
+             double largest = 0;
+             for (Index row = 0; row < Index(gram.size()); ++row)
+               largest = std::max(largest, gram.square(row));
+             return largest;
+           })
+      .def(
+          "expansion",
+          [](const RowGram& gram, Precision precision, Array<const Index> rows,
+             Array<const Index> outputs, Numbers weights, size_t count) {
+            require_length(rows.size(), outputs, weights);
+            require_below(gram.size(), rows);
+            require_below(count, outputs);
+            std::vector<Term> terms(rows.size());
+            for (size_t t = 0; t < terms.size(); ++t) terms[t] = {rows(t), outputs(t), weights(t)};
+            return gram.expansion(precision, std::move(terms), count);
+          },
+          nb::keep_alive<0, 1>(), Unlocked());
+
+  nb::class_<Expansion>(module, "Expansion")
+      .def(
+          "evaluate",
+          [](const Expansion& expansion, Team& team, const RowGram& queries, Array<double, 2> value,
+             Array<double, 2> error) {
+            require_length(expansion.outputs() * queries.size(), value, error);
+            Crew crew = team.crew();
+            expansion.evaluate(crew, queries, value.data(), error.data());
+          },
+          "team"_a, "queries"_a, "value"_a.noconvert(), "error"_a.noconvert(), Unlocked());
+
+  module.def(
+      "dense_gram",
+      [](Team& team, Matrix rows, Numbers shifts, Formula formula) {
+        Crew crew = team.crew();
+        return dense_gram(crew, view(rows), copy(shifts), formula);
+      },
+      "team"_a, "rows"_a.noconvert(), "shifts"_a, "formula"_a, nb::keep_alive<0, 2>(), Unlocked());
+  module.def(
+      "sparse_gram_of_dense",
+      [](Team& team, Matrix rows, Counts head, Numbers shifts, Formula formula) {
+        Crew crew = team.crew();
+        return sparse_gram(crew, view(rows), plan(head, shifts), formula);
+      },
+      Unlocked());
+  module.def(
+      "sparse_gram",
+      [](Team& team, Numbers values, Counts columns, Counts starts, Counts head, Numbers shifts,
+         Formula formula) {
+        const CsrView rows = view(values, columns, starts, std::numeric_limits<Index>::max());
+        Crew crew = team.crew();
+        return sparse_gram(crew, rows, plan(head, shifts), formula);
+      },
+      Unlocked());
+  module.def(
+      "precomputed_gram",
+      [](Matrix matrix) {
+        require(matrix.shape(0) == matrix.shape(1), "the kernel matrix is not square");
+        return precomputed_gram(view(matrix));
+      },
+      "matrix"_a.noconvert(), nb::keep_alive<0, 1>());
+  module.def("constant_gram", &constant_gram);
+  module.def("combined_gram", &combined_gram, nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>(),
+             Unlocked());
+  module.def("tanimoto_gram", &tanimoto_gram, nb::keep_alive<0, 1>());
+  module.def("called_gram",
+             [](size_t rows, nb::callable block, nb::callable times,
+                double unit) -> std::unique_ptr<Gram> {
+               return std::make_unique<CalledGram>(rows, std::move(block), std::move(times), unit);
+             });
+}
+
+}  // namespace wm

@@ -1,0 +1,31 @@
+// The Python face of the core. Only the files in this folder know about Python.
+#include "bindings/arrays.hpp"
+#include "support/crew.hpp"
+#include "support/simd.hpp"
+
+namespace wm {
+
+void bind_kernels(nb::module_&);
+void bind_solver(nb::module_&);
+
+namespace {
+
+void raise_pending_signal() {
+  nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+}  // namespace
+}  // namespace wm
+
+// One more expansion turns WM_MODULE into its value before nanobind pastes it into names.
+#define WM_DEFINE_MODULE(name, variable) NB_MODULE(name, variable)
+
+WM_DEFINE_MODULE(WM_MODULE, module) {
+  module.attr("vector_bytes") = wm::vector_bytes;
+  nb::class_<wm::Team>(module, "Team").def("__init__", [](wm::Team* team, size_t threads) {
+    new (team) wm::Team(threads, wm::raise_pending_signal);
+  });
+  wm::bind_kernels(module);
+  wm::bind_solver(module);
+}

@@ -1,0 +1,91 @@
+#include "bindings/arrays.hpp"
+#include "solver/batch.hpp"
+
+namespace wm {
+namespace {
+
+Batch::Chosen chosen(const Counts& problems) { return {problems.data(), problems.size()}; }
+
+// The caller keeps the team, the matrix and the arrays alive.
+void construct_batch(Batch* batch, Team& team, const Gram& gram, Counts starts,
+                     Array<const Index> rows, Numbers linear, Numbers low, Numbers high,
+                     Array<const std::uint8_t> group, Array<double> beta, Array<double> gain,
+                     Numbers tols, size_t cache_bytes) {
+  require_length(rows.size(), linear, low, high, group, beta, gain);
+  require_partition(starts, rows.size());
+  require_length(starts.size() - 1, tols);
+  require_below(gram.size(), rows);
+  require_below(2, group);
+  std::vector<Problem> problems;
+  for (size_t p = 0; p < tols.size(); ++p) {
+    const std::int64_t at = starts(p);
+    problems.push_back({size_t(starts(p + 1) - at), rows.data() + at, linear.data() + at,
+                        low.data() + at, high.data() + at, group.data() + at, beta.data() + at,
+                        gain.data() + at});
+  }
+  new (batch) Batch(team.crew(), gram, problems, tols.data(), cache_bytes);
+}
+
+// Binds a step that returns a Standing, which it writes to a column of `out`.
+template <class Step>
+void measure(Batch& batch, const Counts& problems, const Array<double, 2>& out, Step step) {
+  require(out.shape(0) == 2 && out.shape(1) == problems.size(), "the result has the wrong shape");
+  batch.each(chosen(problems), [&](Descent& descent, size_t at, Crew& crew) {
+    const Standing standing = step(descent, at, crew);
+    out(0, at) = standing.violation;
+    out(1, at) = standing.rounding;
+  });
+}
+
+}  // namespace
+
+void bind_solver(nb::module_& module) {
+  nb::class_<Batch>(module, "Batch")
+      .def("__init__", &construct_batch, "team"_a, "gram"_a, "starts"_a, "rows"_a.noconvert(),
+           "linear"_a.noconvert(), "low"_a.noconvert(), "high"_a.noconvert(), "group"_a.noconvert(),
+           "beta"_a.noconvert(), "gain"_a.noconvert(), "tols"_a, "cache_bytes"_a, Unlocked())
+      .def(
+          "standing",
+          [](Batch& batch, Counts problems, Array<double, 2> out) {
+            measure(batch, problems, out, [](Descent& d, size_t, Crew&) { return d.standing(); });
+          },
+          "problems"_a, "out"_a.noconvert(), Unlocked())
+      .def(
+          "recheck",
+          [](Batch& batch, Counts problems, Numbers tols, Array<double, 2> out) {
+            require_length(problems.size(), tols);
+            measure(batch, problems, out,
+                    [&](Descent& d, size_t at, Crew& crew) { return d.recheck(crew, tols(at)); });
+          },
+          "problems"_a, "tols"_a, "out"_a.noconvert(), Unlocked())
+      .def(
+          "shrink",
+          [](Batch& batch, Counts problems) {
+            batch.each(chosen(problems), [](Descent& d, size_t, Crew&) { d.shrink(); });
+          },
+          Unlocked())
+      .def(
+          "select",
+          [](Batch& batch, Counts problems) {
+            batch.each(chosen(problems), [](Descent& d, size_t, Crew&) { d.select(); });
+          },
+          Unlocked())
+      .def(
+          "solve",
+          [](Batch& batch, Counts problems, Numbers tols, Counts most_steps,
+             Array<std::int64_t> steps, Array<double> decrease) {
+            require_length(problems.size(), tols, most_steps, steps, decrease);
+            batch.solve(chosen(problems), tols.data(), most_steps.data(), steps.data(),
+                        decrease.data());
+          },
+          "problems"_a, "tols"_a, "most_steps"_a, "steps"_a.noconvert(), "decrease"_a.noconvert(),
+          Unlocked())
+      .def(
+          "update",
+          [](Batch& batch, Counts problems) {
+            batch.each(chosen(problems), [](Descent& d, size_t, Crew& crew) { d.update(crew); });
+          },
+          Unlocked());
+}
+
+}  // namespace wm
