@@ -14,13 +14,14 @@ from widemargin._kernels.precomputed import vectors_of
 from widemargin._progress import Watcher
 from widemargin._solver.certificate import COLUMNS, STALLED, STATUS
 from widemargin._solver.convexity import qualify
+from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.engines.cpu import CpuEngine
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.meter import Meter
 from widemargin._solver.solve import solve
 
 # All the arrays, here and in the engine, that one row of one problem takes up at the peak.
-_BYTES_PER_ENTRY = 200
+_BYTES_PER_ENTRY = 300
 
 
 def train(
@@ -35,6 +36,7 @@ def train(
     cache_size: float,
     threads: int,
     watcher: Watcher | None,
+    deadline: Deadline = NEVER,
 ) -> Fit:
     prover = None
     if formulation.is_hard:

@@ -13,3 +13,6 @@ class Deadline:
 
     def has_passed(self) -> bool:
         return time.monotonic() >= self._end
+
+
+NEVER = Deadline()
