@@ -7,6 +7,7 @@ namespace wm {
 
 void bind_kernels(nb::module_&);
 void bind_solver(nb::module_&);
+void bind_linear(nb::module_&);
 
 namespace {
 
@@ -28,4 +29,5 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
   });
   wm::bind_kernels(module);
   wm::bind_solver(module);
+  wm::bind_linear(module);
 }

@@ -31,6 +31,8 @@ class Cholesky {
     }
   }
 
+  size_t size() const { return size_; }
+
   // Solves in place; withdrawn variables get zero.
   void solve(std::vector<double>& x) const {
     for (size_t k = 0; k < size_; ++k) {

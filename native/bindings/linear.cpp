@@ -1,0 +1,181 @@
+#include <nanobind/stl/tuple.h>
+
+#include "bindings/arrays.hpp"
+#include "linear/feature_gram.hpp"
+#include "linear/springs.hpp"
+#include "linear/sweeps.hpp"
+#include "solver/cholesky.hpp"
+
+namespace wm {
+namespace {
+
+using Out = Array<double>;
+
+std::span<const double> all(const Numbers& numbers) { return {numbers.data(), numbers.size()}; }
+
+Indices rows_of(const Design& design, const Array<const Index>& rows) {
+  require_below(design.size(), rows);
+  return {rows.data(), rows.size()};
+}
+
+void bind_design(nb::module_& module) {
+  nb::class_<Design>(module, "Design")
+      .def(
+          "__init__",
+          [](Design* design, Team& team, Matrix rows, Numbers shifts) {
+            require_length(rows.shape(1), shifts);
+            Crew crew = team.crew();
+            new (design) Design(crew, view(rows), all(shifts));
+          },
+          Unlocked())
+      .def(
+          "__init__",
+          [](Design* design, Team& team, Numbers values, Counts columns, Counts starts,
+             Numbers shifts) {
+            Crew crew = team.crew();
+            new (design) Design(crew, view(values, columns, starts, shifts.size()), all(shifts));
+          },
+          Unlocked())
+      .def_prop_ro("size", &Design::size)
+      .def_prop_ro("width", &Design::width)
+      .def_prop_ro("entries", &Design::entries)
+      .def_prop_ro("stride", [](const Design& design) { return product_stride(design.width()); })
+      .def(
+          "take",
+          [](const Design& design, Team& team, Array<const Index> rows) {
+            Crew crew = team.crew();
+            return Design(crew, design, rows_of(design, rows));
+          },
+          Unlocked())
+      .def(
+          "transposed",
+          [](const Design& design, Team& team) {
+            Crew crew = team.crew();
+            return design.transposed(crew);
+          },
+          Unlocked())
+      .def(
+          "squares",
+          [](const Design& design, Out out) {
+            require_length(design.size(), out);
+            for (size_t i = 0; i < design.size(); ++i) {
+              const DesignRow row = design.row(i);
+              out(i) = dot(row.values, row.values, row.size);
+            }
+          },
+          "out"_a.noconvert(), Unlocked())
+      .def(
+          "times",
+          [](const Design& design, Team& team, Numbers weights, Out out) {
+            require_length(design.width(), weights);
+            require_length(design.size(), out);
+            Crew crew = team.crew();
+            design.times(crew, weights.data(), out.data());
+          },
+          "team"_a, "weights"_a, "out"_a.noconvert(), Unlocked())
+      .def(
+          "transposed_times",
+          [](const Design& design, Team& team, Numbers factors, bool squared, Out out) {
+            require_length(design.size(), factors);
+            require_length(design.width(), out);
+            Crew crew = team.crew();
+            design.transposed_times(crew, factors.data(), squared, out.data());
+          },
+          "team"_a, "factors"_a, "squared"_a, "out"_a.noconvert(), Unlocked())
+      .def(
+          "add_outer_products",
+          [](const Design& design, Team& team, Array<const Index> rows, Numbers factors,
+             Array<double, 2> matrix) {
+            require_length(rows.size(), factors);
+            require_length(design.width() * product_stride(design.width()), matrix);
+            Crew crew = team.crew();
+            add_outer_products(crew, design, rows_of(design, rows), factors.data(), matrix.data());
+          },
+          "team"_a, "rows"_a, "factors"_a, "matrix"_a.noconvert(), Unlocked());
+
+  module.def(
+      "feature_gram",
+      [](const Gram& tiles, const Design& design) -> std::unique_ptr<Gram> {
+        require_length(tiles.size(), design);
+        return std::make_unique<FeatureGram>(tiles, design);
+      },
+      nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>());
+}
+
+void bind_newton(nb::module_& module) {
+  // Of the matrix's upper triangle, with `ridge` added to its diagonal.
+  nb::class_<Cholesky>(module, "Cholesky")
+      .def(
+          "__init__",
+          [](Cholesky* factor, Team& team, Matrix matrix, Numbers ridge) {
+            require(std::min(matrix.shape(0), matrix.shape(1)) >= ridge.size(), "too few lines");
+            Crew crew = team.crew();
+            const auto entries = matrix.view();
+            new (factor) Cholesky(crew, ridge.size(), [&](size_t k, size_t l) {
+              return entries(k, l) + (k == l ? ridge(k) : 0);
+            });
+          },
+          Unlocked())
+      .def(
+          "solve",
+          [](const Cholesky& factor, Numbers given, Out out) {
+            require_length(factor.size(), given, out);
+            std::vector<double> solution = copy(given);
+            factor.solve(solution);
+            std::ranges::copy(solution, out.data());
+          },
+          "given"_a, "out"_a.noconvert(), Unlocked());
+
+  nb::class_<Springs>(module, "Springs")
+      .def(
+          "__init__",
+          [](Springs* springs, Numbers lower, Numbers upper, Numbers costs, double stiffness,
+             double limit) {
+            require_length(costs.size(), lower, upper);
+            new (springs)
+                Springs{costs.size(), lower.data(), upper.data(), costs.data(), stiffness, limit};
+          },
+          "lower"_a.noconvert(), "upper"_a.noconvert(), "costs"_a.noconvert(), "stiffness"_a,
+          "limit"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())
+      .def(
+          "respond",
+          [](const Springs& springs, Numbers values, Out pulls, Out rates) {
+            require_length(springs.size, values, pulls, rates);
+            springs.respond(values.data(), pulls.data(), rates.data());
+          },
+          "values"_a, "pulls"_a.noconvert(), "rates"_a.noconvert(), Unlocked())
+      .def(
+          "line_search",
+          [](const Springs& springs, Numbers values, Numbers changes, double slope,
+             double curvature, double descent) {
+            require_length(springs.size, values, changes);
+            return springs.line_search(values.data(), changes.data(), slope, curvature, descent);
+          },
+          Unlocked());
+}
+
+std::tuple<double, double, double> sweep(Team& team, const Design& design, Numbers lower,
+                                         Numbers upper, Numbers costs, bool squared,
+                                         Numbers squares, Numbers leans, double lift, Out duals,
+                                         Out pulled, double offset, bool frees_offset,
+                                         double target, double most_visits, unsigned seed) {
+  require_length(design.size(), lower, upper, costs, squares, leans, duals);
+  require_length(design.width(), pulled);
+  const Sweeper sweeper{design,         lower.data(), upper.data(), costs.data(), squared,
+                        squares.data(), leans.data(), lift,         duals.data(), pulled.data()};
+  Crew crew = team.crew();
+  const auto outcome = sweeper.run(crew, offset, frees_offset, target, most_visits, seed);
+  return {outcome.offset, outcome.violation, outcome.visits};
+}
+
+}  // namespace
+
+void bind_linear(nb::module_& module) {
+  bind_design(module);
+  bind_newton(module);
+  module.def("sweep", &sweep, "team"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a, "squared"_a,
+             "squares"_a, "leans"_a, "lift"_a, "duals"_a.noconvert(), "pulled"_a.noconvert(),
+             "offset"_a, "frees_offset"_a, "target"_a, "most_visits"_a, "seed"_a, Unlocked());
+}
+
+}  // namespace wm

@@ -1,0 +1,88 @@
+// A loss with a continuous slope: see _linear/newton.py.
+#pragma once
+
+#include <algorithm>
+
+#include "support/crew.hpp"
+#include "support/simd.hpp"
+
+namespace wm {
+
+struct Springs {
+  size_t size;
+  const double *lower, *upper, *costs;
+  double stiffness, limit;
+
+  // Sets each row's pull, and the rate at which that falls as its value rises.
+  void respond(const double* values, double* pulls, double* rates) const {
+    for_vectors([&](auto read, size_t at, size_t count) {
+      const auto [pull, rate] = response(read, read(values));
+      std::memcpy(pulls + at, &pull, count * sizeof(double));
+      std::memcpy(rates + at, &rate, count * sizeof(double));
+    });
+  }
+
+  // Returns the t that minimises slope t + curvature t^2 / 2 + the loss at values + t changes.
+  // `descent` is how fast that falls at t = 0.
+  double line_search(const double* values, const double* changes, double slope, double curvature,
+                     double descent) const {
+    double low = 0, high = std::numeric_limits<double>::infinity(), t = 1;
+    for (int attempt = 0; attempt < 100; ++attempt) {
+      Vec<double> firsts{}, seconds{};
+      for_vectors([&](auto read, size_t, size_t) {
+        const Vec<double> change = read(changes);
+        const auto [pull, rate] = response(read, read(values) + t * change);
+        firsts -= pull * change;
+        seconds += rate * change * change;
+      });
+      double first = slope + t * curvature, second = curvature;
+      for (size_t lane = 0; lane < lanes<double>; ++lane) {
+        first += firsts[lane];
+        second += seconds[lane];
+      }
+      if (std::abs(first) <= 0.01 * descent) return t;
+      (first < 0 ? low : high) = t;
+      if (low >= (1 - 1e-14) * high) break;
+      // The slope is piecewise linear, so Newton's guess is exact once it is on the right piece.
+      const double guess = t - first / second;
+      const double middle = low == 0           ? high / 8
+                            : std::isinf(high) ? 8 * low
+                                               : std::sqrt(low * high);
+      t = low < guess && guess < high && attempt % 4 != 3 ? guess : middle;
+    }
+    return low;
+  }
+
+ private:
+  struct Response {
+    Vec<double> pull, rate;
+  };
+
+  template <class Read>
+  WM_INLINE Response response(Read read, Vec<double> value) const {
+    const Vec<double> least = read(lower), most = read(upper), cost = read(costs);
+    const Vec<double> stretch = stiffness * (smaller(larger(value, least), most) - value);
+    const auto elastic =
+        ((value <= least) | (value >= most)) & (magnitude<double>(stretch) < limit);
+    return {cost * smaller(larger(stretch, splat(-limit)), splat(limit)),
+            elastic ? cost * stiffness : Vec<double>{}};
+  }
+
+  // The last vector is padded with rows of no cost.
+  template <class Visit>
+  WM_INLINE void for_vectors(Visit&& visit) const {
+    size_t at = 0;
+    for (; at + lanes<double> <= size; at += lanes<double>) {
+      visit([at](const double* array) { return load(array + at); }, at, lanes<double>);
+    }
+    if (at == size) return;
+    const auto read_rest = [&](const double* array) {
+      double padded[lanes<double>] = {};
+      std::copy(array + at, array + size, padded);
+      return load(padded);
+    };
+    visit(read_rest, at, size - at);
+  }
+};
+
+}  // namespace wm
