@@ -40,7 +40,8 @@ struct Springs {
         first += firsts[lane];
         second += seconds[lane];
       }
-      if (std::abs(first) <= 0.01 * descent) return t;
+      // A small slope alone is not enough: it may have been climbing from a valley near t = 0.
+      if (std::abs(first) <= 0.01 * std::min(descent, second * t)) return t;
       (first < 0 ? low : high) = t;
       if (low >= (1 - 1e-14) * high) break;
       // The slope is piecewise linear, so Newton's guess is exact once it is on the right piece.

@@ -54,7 +54,7 @@ def solve_on(
 ) -> Solution:
     """Return the best model that the limits allow. Steps are Newton's, or passes over the rows."""
     # Going a little beyond `tol` costs a step or two, and a row's value gains more than that.
-    aim = min(limits.tol, 1e-15) if design.entries <= _SMALL else limits.tol / 10
+    aim = min(limits.tol, 1e-20 if loss.squared else 1e-12) if design.entries <= _SMALL else limits.tol / 10
     with np.errstate(all="ignore"):
         best = _start(design, loss, scaling)
         if not math.isfinite(best.primal):
@@ -71,8 +71,9 @@ def solve_on(
             steps += work
             if found is None:
                 continue
-            before, best = best.gap, _joined(best, found)
-            idle = 0 if best.gap < 0.9 * before or search.is_sweeping else idle + 1
+            before, best = best, _joined(best, found)
+            risen = best.primal - best.gap > 1.1 * (before.primal - before.gap)
+            idle = 0 if best.gap < 0.9 * before.gap or risen or search.is_sweeping else idle + 1
             if idle >= (_POLISHING_PATIENCE if _proven(best, limits) else _PATIENCE):
                 break
     return replace(best, steps=steps, status=OPTIMAL if _proven(best, limits) else status)

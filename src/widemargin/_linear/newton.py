@@ -1,9 +1,9 @@
 """Newton's method on the weights, which cares little about C or the columns' scales.
 
 It needs a loss with a continuous slope. Each row is taken as a spring that pulls f(x) toward its
-interval, harder with distance, up to a limit. A squared loss is such springs with no limit. Any
-other is a sequence of them, each moved by the last one's pulls: the augmented Lagrangian method.
-The pulls are the duals.
+interval, harder with distance, up to a limit; the pulls are the duals. A squared loss is such
+springs with no limit. Other losses, and springs too stiff to start with, are reached through
+softer ones, each moved by the last one's pulls: the augmented Lagrangian method.
 """
 
 import math
@@ -19,13 +19,16 @@ from widemargin._linear.objective import judged
 from widemargin._linear.problem import Loss, Solution
 
 _MOST_STEPS_A_ROUND = 40
-_MOST_STIFFENING = 1e9
+# A row's stiffness times its squared norm, at the start. Far stiffer rows come in one at a time.
+_FIRST_TENSION = 1e3
+_MOST_STIFFENING = 1e8
 
 
 class Step(NamedTuple):
+    pulls: Floats  # before the step
     promise: float  # the decrease that the quadratic model predicted
     duals: Floats  # the pulls that it predicted, which balance the weights exactly
-    moved: bool
+    length: float  # 1 if the model was right, and 0 if no move was possible
 
 
 class Newton:
@@ -40,40 +43,51 @@ class Newton:
         self._to_intercept = np.append(-design.shifts, 1)
         self._total_pull = 0.0  # as the intercept's penalty or constraint wants it
         self._last = start
+        self._ends = np.minimum(np.abs(loss.lower), np.abs(loss.upper))
 
     def rounds(self, aim: float) -> Iterator[Solution | None]:
         """Yield after each step: a solution if it is worth judging for a gap of `aim` or less."""
-        return self._smooth_rounds(aim) if self._loss.squared else self._lagrangian_rounds()
-
-    def _smooth_rounds(self, aim: float) -> Iterator[Solution | None]:
-        loss = self._loss
-        springs = self._design.core.Springs(loss.lower, loss.upper, loss.costs, 2, math.inf)
-        while True:
-            step = self._step(springs)
-            weights = self._parameters[:-1]
-            objective = dot(weights, weights) / 2 + dot(step.duals, step.duals / loss.costs) / 4
-            is_close = step.promise <= max(10 * aim, 1e-9) * objective or not step.moved
-            yield self.solution(step.duals) if is_close else None
-
-    def _lagrangian_rounds(self) -> Iterator[Solution | None]:
         loss, duals = self._loss, self._last.duals
-        stiffness = softest = 1 / self._typical_distance()
+        tension = dot(loss.costs, self._design.squares() - 1) / self._design.size
+        natural = 2 if loss.squared else 1 / self._typical_distance()
+        stiffness = natural if natural * tension <= _FIRST_TENSION else _FIRST_TENSION / tension
+        if loss.squared and stiffness == natural:
+            stiffness = math.inf
+        last_travel = math.inf
         while True:
-            rest = duals / (stiffness * loss.costs)
-            lower, upper = loss.lower + rest, loss.upper + rest
-            springs = self._design.core.Springs(lower, upper, loss.costs, stiffness, 1)
+            springs = self._springs(duals, stiffness)
             for count in range(1, _MOST_STEPS_A_ROUND + 1):
                 step = self._step(springs)
-                change = np.minimum(np.maximum(step.duals, -loss.costs), loss.costs) - duals
+                change = step.pulls - duals
                 travel = dot(change, change / loss.costs) / (2 * stiffness)
-                if step.promise <= 0.01 * travel or not step.moved or count == _MOST_STEPS_A_ROUND:
+                enough = max(0.1 * travel, aim * self._objective(step.pulls))
+                if step.length == 0 or (step.promise <= enough and 0.5 < step.length < 2):
                     break
-                yield None
+                if count < _MOST_STEPS_A_ROUND:
+                    yield None
             duals, _ = self._respond(springs)
             yield self.solution(step.duals)
-            # Stiffer springs need fewer rounds, but more steps in each.
-            factor = 5 if count <= 5 else 2.5 if count <= 15 else 1
-            stiffness = min(stiffness * factor, _MOST_STIFFENING * softest)
+            # Stiffer springs need fewer rounds, but more steps in each, and they magnify rounding.
+            if travel > 1e-3 * last_travel and stiffness < _MOST_STIFFENING * natural:
+                stiffness *= 8 if count <= 2 else 4 if count <= 6 else 2 if count <= 15 else 1
+            last_travel = travel
+
+    def _objective(self, pulls: Floats) -> float:
+        """Estimate it where that is free, which lets a squared loss stop early."""
+        weights, loss = self._parameters[:-1], self._loss
+        return dot(weights, weights) / 2 + dot(pulls, pulls / loss.costs) / 4 if loss.squared else 0
+
+    def _springs(self, duals: Floats, stiffness: float) -> Any:
+        loss = self._loss
+        rest = duals / (stiffness * loss.costs)
+        lower, upper = loss.lower + rest, loss.upper + rest
+        if loss.squared:
+            in_series = 1 / (1 / stiffness + 1 / 2)
+            return self._design.core.Springs(lower, upper, loss.costs, in_series, math.inf)
+        # Rows must end inside their margins despite rounding, which a huge C would magnify.
+        reach = dot(np.abs(self._parameters[:-1]), np.abs(self._design.shifts))
+        nudge = np.minimum(1e-13 * self._ends + 1e-15 * reach, (loss.upper - loss.lower) / 2)
+        return self._design.core.Springs(lower + nudge, upper - nudge, loss.costs, stiffness, 1)
 
     def _typical_distance(self) -> float:
         loss, values = self._loss, self._values
@@ -116,9 +130,8 @@ class Newton:
         self._parameters = before + length * direction
         self._intercept += length * intercept_change
         self._values += length * changes
-        rates = rates * changes
-        moved = bool((np.abs(length * direction) > 1e-14 * np.abs(before)).any())
-        return Step(descent / 2, pulls - rates, moved)
+        moved = (np.abs(length * direction) > 1e-14 * np.abs(before)).any()
+        return Step(pulls, descent / 2, pulls - rates * changes, length if moved else 0)
 
     def _direction(self, downhill: Floats, rates: Floats) -> tuple[Floats, float]:
         """Return Newton's step in the parameters, and what it does to the intercept."""
@@ -135,4 +148,8 @@ class Newton:
         excess = self._intercept + dot(along, direction) - square * self._total_pull
         more = excess / (square + dot(along, response))
         self._total_pull += more
-        return direction - more * response, square * self._total_pull - self._intercept
+        direction -= more * response
+        # The intercept must follow the parameters exactly: a long step would magnify any rounding.
+        if square == 0:
+            direction[-1] -= dot(along, direction)
+        return direction, dot(along, direction) if square > 0 else 0.0

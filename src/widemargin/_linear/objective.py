@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from widemargin._arrays import Floats, Rows
-from widemargin._linear.design import Design, dot
+from widemargin._kernels.batches import dense
+from widemargin._linear.design import Design, dot, medians
 from widemargin._linear.problem import Loss, Solution
 from widemargin._solver.certificate import STALLED
 
@@ -16,7 +17,12 @@ def primal_and_gap(
     """Evaluate a model with NumPy alone. Any duals will do: they are made feasible first."""
     duals = feasible(loss, intercept_scaling, duals)
     values = X @ weights + intercept
-    return _objectives(loss, intercept_scaling, weights, intercept, duals, values, X.T @ duals)
+    pulled, shifts = X.T @ duals, medians(X)
+    # Where a column is far from zero, rounding would swamp its sum.
+    for column in np.flatnonzero(1e-16 * np.abs(shifts) * np.abs(duals).sum() > 1e-8).tolist():
+        pulled[column] = dot(dense(X[:, [column]]).ravel() - shifts[column], duals)
+        pulled[column] += 0 if math.isinf(intercept_scaling) else duals.sum() * shifts[column]
+    return _objectives(loss, intercept_scaling, weights, intercept, duals, values, pulled)
 
 
 def judged(
