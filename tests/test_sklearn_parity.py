@@ -19,7 +19,11 @@ CASES = [(name, 2) for name in NAMES] + [("SVC", 4), ("NuSVC", 3)]
 
 @pytest.mark.parametrize("name", NAMES)
 def test_parameters_and_defaults(name):
-    theirs = getattr(svm, name)().get_params() | {"n_jobs": None}
+    theirs = getattr(svm, name)().get_params() | {
+        "n_jobs": None,
+        "warm_start": False,
+        "max_time": None,
+    }
     if "probability" in theirs:
         theirs["probability"] = False
     assert make(name).get_params() == theirs

@@ -10,20 +10,28 @@ Batch::Chosen chosen(const Counts& problems) { return {problems.data(), problems
 void construct_batch(Batch* batch, Team& team, const Gram& gram, Counts starts,
                      Array<const Index> rows, Numbers linear, Numbers low, Numbers high,
                      Array<const std::uint8_t> group, Array<double> beta, Array<double> gain,
-                     Numbers tols, size_t cache_bytes) {
+                     Numbers tols, size_t cache_bytes, Numbers known_beta, Numbers known_gain,
+                     Numbers known_error, bool is_rough) {
   require_length(rows.size(), linear, low, high, group, beta, gain);
   require_partition(starts, rows.size());
   require_length(starts.size() - 1, tols);
   require_below(gram.size(), rows);
   require_below(2, group);
+  // Empty arrays say that no gains are known.
+  const bool resumes = known_beta.size() > 0;
+  if (resumes) require_length(rows.size(), known_beta, known_gain, known_error);
+  std::vector<Known> known;
   std::vector<Problem> problems;
   for (size_t p = 0; p < tols.size(); ++p) {
     const std::int64_t at = starts(p);
     problems.push_back({size_t(starts(p + 1) - at), rows.data() + at, linear.data() + at,
                         low.data() + at, high.data() + at, group.data() + at, beta.data() + at,
                         gain.data() + at});
+    if (resumes) {
+      known.push_back({known_beta.data() + at, known_gain.data() + at, known_error.data() + at});
+    }
   }
-  new (batch) Batch(team.crew(), gram, problems, tols.data(), cache_bytes);
+  new (batch) Batch(team.crew(), gram, problems, tols.data(), cache_bytes, known, is_rough);
 }
 
 // Binds a step that returns a Standing, which it writes to a column of `out`.
@@ -43,7 +51,14 @@ void bind_solver(nb::module_& module) {
   nb::class_<Batch>(module, "Batch")
       .def("__init__", &construct_batch, "team"_a, "gram"_a, "starts"_a, "rows"_a.noconvert(),
            "linear"_a.noconvert(), "low"_a.noconvert(), "high"_a.noconvert(), "group"_a.noconvert(),
-           "beta"_a.noconvert(), "gain"_a.noconvert(), "tols"_a, "cache_bytes"_a, Unlocked())
+           "beta"_a.noconvert(), "gain"_a.noconvert(), "tols"_a, "cache_bytes"_a, "known_beta"_a,
+           "known_gain"_a, "known_error"_a, "is_rough"_a, Unlocked())
+      .def(
+          "copy_errors",
+          [](const Batch& batch, Array<double> out) {
+            batch.copy_errors({out.data(), out.size()});
+          },
+          "out"_a.noconvert())
       .def(
           "standing",
           [](Batch& batch, Counts problems, Array<double, 2> out) {

@@ -11,12 +11,14 @@ class Batch {
  public:
   using Chosen = std::span<const std::int64_t>;  // distinct problems
 
-  // All blocks in memory at one time stay within `cache_bytes`.
+  // All blocks in memory at one time stay within `cache_bytes`. `known` is empty, or has a point
+  // for each problem.
   Batch(Crew crew, const Gram& gram, std::span<const Problem> problems, const double* tols,
-        size_t cache_bytes)
+        size_t cache_bytes, std::span<const Known> known = {}, bool is_rough = false)
       : crew_(crew), cache_bytes_(cache_bytes), descents_(problems.size()) {
     share(problems.size(), [&](size_t p, Crew& own) {
-      descents_[p].emplace(own, gram, problems[p], tols[p], cache_bytes);
+      descents_[p].emplace(own, gram, problems[p], tols[p], cache_bytes,
+                           known.empty() ? Known{} : known[p], is_rough);
     });
   }
 
@@ -24,6 +26,16 @@ class Batch {
   template <class Step>
   void each(Chosen chosen, Step&& step) {
     share(chosen.size(), [&](size_t at, Crew& own) { step(descent(chosen[at]), at, own); });
+  }
+
+  // Writes the error of every variable's gain, problem after problem.
+  void copy_errors(std::span<double> out) const {
+    for (const auto& descent : descents_) {
+      const std::span<const double> errors = descent->gradient().errors();
+      if (errors.size() > out.size()) throw std::invalid_argument("the result is too short");
+      std::ranges::copy(errors, out.begin());
+      out = out.subspan(errors.size());
+    }
   }
 
   void solve(Chosen chosen, const double* tols, const std::int64_t* most_steps, std::int64_t* steps,

@@ -27,20 +27,22 @@ size_t bytes_of_round(size_t variables) {
 }  // namespace
 
 Descent::Descent(Crew& crew, const Gram& gram, const Problem& problem, double tol,
-                 size_t block_bytes)
+                 size_t block_bytes, const Known& known, bool is_rough)
     : gram_(gram),
       problem_(problem),
       most_block_bytes_(block_bytes),
+      is_rough_(is_rough),
       is_cone_(problem.is_cone()),
       precision_(suits_float32(tol) ? Precision::float32 : Precision::float64),
       gradient_(gram, problem),
       active_(problem) {
-  gradient_.apply(crew, precision_, active_.variables(), gradient_.support());
+  gradient_.apply(crew, precision_, active_.variables(), gradient_.resume(known));
   survey();
 }
 
 bool Descent::is_small() const {
-  return problem_.size <= small_problem && bytes_of_round(problem_.size) <= most_block_bytes_;
+  return !is_rough_ && problem_.size <= small_problem &&
+         bytes_of_round(problem_.size) <= most_block_bytes_;
 }
 
 // Only speed rests on this guess: recheck() finds whatever error float32 leaves.

@@ -16,8 +16,11 @@ struct Standing {
 
 class Descent {
  public:
-  // `block_bytes` bounds the memory of a block.
-  Descent(Crew&, const Gram&, const Problem&, double tol, size_t block_bytes);
+  // `block_bytes` bounds the memory of a block. A rough solve does nothing beyond meeting `tol`.
+  Descent(Crew&, const Gram&, const Problem&, double tol, size_t block_bytes, const Known& = {},
+          bool is_rough = false);
+
+  const Gradient& gradient() const { return gradient_; }
 
   // Over the active variables. Its rounding is zero for as long as float64 could still remove it.
   Standing standing() const;
@@ -44,6 +47,7 @@ class Descent {
   const Gram& gram_;
   Problem problem_;
   size_t most_block_bytes_;
+  bool is_rough_;
   bool is_cone_;
   Precision precision_;
   Gradient gradient_;

@@ -20,6 +20,18 @@ std::vector<Amount> Gradient::support() const {
   return support;
 }
 
+std::vector<Amount> Gradient::resume(const Known& known) {
+  if (!known.beta) return support();
+  std::vector<Amount> changes;
+  for (Index v = 0; v < Index(problem_.size); ++v) {
+    problem_.gain[v] = known.gain[v];
+    error_[size_t(v)] = known.error[v];
+    exact_[size_t(v)] = false;
+    if (problem_.beta[v] != known.beta[v]) changes.push_back({v, problem_.beta[v] - known.beta[v]});
+  }
+  return changes;
+}
+
 void Gradient::apply(Crew& crew, Precision precision, Indices variables,
                      std::span<const Amount> changes) {
   if (changes.empty() || variables.empty()) return;

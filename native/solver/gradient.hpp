@@ -12,10 +12,18 @@ struct Amount {
   double value;
 };
 
+// A point whose gains are known to within `error`. It need not be feasible. Null means beta = 0.
+struct Known {
+  const double *beta = nullptr, *gain = nullptr, *error = nullptr;
+};
+
 class Gradient {
  public:
   // Starts as for beta = 0.
   Gradient(const Gram&, const Problem&);
+
+  // Takes over a known point's gains, and returns the changes that lead from there to beta.
+  std::vector<Amount> resume(const Known&);
 
   // Both lists must be in the order of the variables.
   void apply(Crew&, Precision, Indices variables, std::span<const Amount> changes);
@@ -28,6 +36,7 @@ class Gradient {
 
   // How far the gain may be from the truth.
   double error(Index v) const { return error_[size_t(v)]; }
+  std::span<const double> errors() const { return error_; }
   // Whether it was summed afresh in float64, so that recomputing cannot improve it.
   bool is_exact(Index v) const { return exact_[size_t(v)]; }
 

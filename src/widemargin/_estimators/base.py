@@ -17,11 +17,13 @@ from widemargin._estimators.remedies import explain
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.train import train
 from widemargin._estimators.training import Training
+from widemargin._estimators.warm_start import WarmStart
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._native import thread_count
 from widemargin._progress import current_watcher
 from widemargin._solver.certificate import summarise
+from widemargin._solver.deadline import Deadline
 from widemargin._solver.formulations import Formulation
 from widemargin._state import State
 
@@ -38,6 +40,8 @@ class KernelSVM(KernelEstimator):
         "cache_size": [Interval(Real, 0, None, closed="neither")],
         "verbose": ["verbose"],
         "max_iter": [Interval(Integral, -1, None, closed="left")],
+        "max_time": [None, Interval(Real, 0, None, closed="right")],
+        "warm_start": ["boolean"],
     }
     _fit_attributes: tuple[str, ...] = (
         "_fit",
@@ -55,6 +59,9 @@ class KernelSVM(KernelEstimator):
     )
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
+        deadline = Deadline(self.max_time)
+        earlier = self._fit if self.warm_start and self.__sklearn_is_fitted__() else None
+        earlier_classes = getattr(self, "classes_", np.empty(0)).tolist()
         training = self._arrange(y, weights)
         counted = np.zeros_like(weights)
         counted[training.rows] = weights[training.rows]
@@ -69,13 +76,20 @@ class KernelSVM(KernelEstimator):
             cache_size=float(self.cache_size),
             threads=thread_count(self.n_jobs),
             watcher=current_watcher(bool(self.verbose)),
+            deadline=deadline,
+            warm=WarmStart(earlier, earlier_classes, training) if earlier else None,
+            lots=self._draw_lots(training, len(weights)),
         )
         self._adopt(fit)
-        return explain(fit, self.max_iter) if self.fit_status_ else ""
+        return explain(fit, self.max_iter, self.max_time) if self.fit_status_ else ""
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
         """Return the rows to learn from."""
         raise NotImplementedError
+
+    def _draw_lots(self, training: Training, count: int) -> Floats | None:
+        """Return what deals each of `count` rows into a fold, if probabilities are wanted."""
+        return None
 
     def _adopt(self, fit: Fit) -> None:
         machine = fit.machine

@@ -53,6 +53,8 @@ class SVC(OneVsOneSVM):
         break_ties: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -70,6 +72,8 @@ class SVC(OneVsOneSVM):
         self.break_ties = break_ties
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.max_time = max_time
 
 
 @public
@@ -113,6 +117,8 @@ class NuSVC(OneVsOneSVM):
         break_ties: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
     ) -> None:
         self.nu = nu
         self.kernel = kernel
@@ -130,6 +136,8 @@ class NuSVC(OneVsOneSVM):
         self.break_ties = break_ties
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.max_time = max_time
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
         training = super()._arrange(y, weights)

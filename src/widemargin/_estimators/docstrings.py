@@ -30,7 +30,13 @@ _PARTS = {
         The most SMO steps for each problem, or -1 for no limit.
     n_jobs : int, default=None
         Threads for fitting and predicting. None and -1 mean every core, within
-        ``OMP_NUM_THREADS``. The model is the same for any number.""",
+        ``OMP_NUM_THREADS``. The model is the same for any number.
+    warm_start : bool, default=False
+        Whether to start from the last fit's coefficients, matching rows by position. It affects
+        only speed, and helps where the parameters or weights change a little or rows are appended.
+    max_time : float, default=None
+        Seconds after which `fit` stops, warns, and leaves a usable model with the status
+        "max_time".""",
     "classifier": """
     class_weight : dict or "balanced", default=None
         Multiplies the sample weights of each class. "balanced" gives every class the same total.
@@ -39,9 +45,10 @@ _PARTS = {
     break_ties : bool, default=False
         Whether a tied vote goes to the highest score instead of the earliest class.
     probability : bool, default=False
-        Must be False. For probabilities, wrap the model in ``CalibratedClassifierCV``.
+        Whether to fit `predict_proba`, by Platt scaling on stratified folds. `predict` is then
+        the most probable class, while `decision_function` is unchanged.
     random_state : int, RandomState or None, default=None
-        Has no effect: fitting is deterministic.""",
+        Deals the rows into folds for ``probability=True``. All else is deterministic.""",
     "attributes": """
     certificate_ : Certificate
         ``status``, ``kkt_violation``, ``primal``, ``dual`` and ``gap``; see `certify`.
@@ -67,7 +74,10 @@ _PARTS = {
     classes_ : ndarray of shape (n_classes,)
         The sorted labels that have positive weight.
     class_weight_ : ndarray of shape (n_classes,)
-        The multiplier of each class.""",
+        The multiplier of each class.
+    probA_, probB_ : ndarray of shape (len(intercept_),)
+        A pair's first class has the chance 1 / (1 + exp(A f + B)), where f is the pair's decision
+        value, signed to be positive for that class. Empty without ``probability=True``.""",
 }
 
 _Class = TypeVar("_Class", bound=type)

@@ -1,6 +1,6 @@
 """Everything that a kernel SVM learns, and its form as plain data."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Fit:
     shape: tuple[int, ...]  # of the training data
     steps: Integers
     table: Floats  # see certificate.tabulate
+    # LIBSVM's A and B, with a column for each pair of classes, or none without probabilities.
+    sigmoids: Floats = field(default_factory=lambda: np.empty((2, 0)))
 
     def to_state(self) -> State:
         machine = self.machine
@@ -36,6 +38,7 @@ class Fit:
             "intercepts": machine.intercepts,
             "steps": self.steps,
             "certificate": self.table,
+            "sigmoids": self.sigmoids if self.sigmoids.size else None,
         }
 
     @classmethod
@@ -64,4 +67,8 @@ class Fit:
             formulation.sums_to_zero,
         )
         steps = array_in(state, "steps", np.int64, (outputs,))
-        return cls(machine, formulation, float(state["tol"]), shape, steps, table)
+        sigmoids = np.empty((2, 0))
+        if state.get("sigmoids") is not None:
+            sigmoids = array_in(state, "sigmoids", np.float64, (2, outputs))
+            require(classes > 1 and np.isfinite(sigmoids).all(), "sigmoids")
+        return cls(machine, formulation, float(state["tol"]), shape, steps, table, sigmoids)

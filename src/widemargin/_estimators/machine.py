@@ -44,8 +44,7 @@ class Machine:
     @cached_property
     def normals(self) -> Rows:
         """For an explicit kernel, each output's weight on each feature."""
-        assert isinstance(self.kernel, Explicit)
-        vectors = self.kernel._features(self.vectors)
+        vectors = self._features(self.vectors)
         if not sparse.issparse(vectors):
             # Measured from their middle, a large common offset cannot swamp the sum.
             origin = batches.centre(vectors) if self.sums_to_zero else 0
@@ -54,6 +53,10 @@ class Machine:
         narrow.sort_indices()
         parts = (narrow.data, np.unique(vectors.indices)[narrow.indices], narrow.indptr)
         return sparse.csr_array(parts, shape=(narrow.shape[0], vectors.shape[1]))
+
+    def _features(self, X: Any) -> Rows:
+        assert isinstance(self.kernel, Explicit)
+        return self.kernel._features(X)
 
     @property
     def uses_normals(self) -> bool:
@@ -81,8 +84,8 @@ class Machine:
 
     def values(self, X: Any, threads: int) -> Floats:
         """Return the decision values in float64, (outputs, rows)."""
-        if self.uses_normals and isinstance(self.kernel, Explicit):
-            X = self.kernel._features(X)
+        if self.uses_normals:
+            X = self._features(X)
         sums, _ = self._expansion(X, threads)
         if not np.isfinite(sums).all():
             raise ValueError(

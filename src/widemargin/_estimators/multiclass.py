@@ -1,17 +1,21 @@
 """What the classifiers share: labels, class weights, and one machine for each pair of classes."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Hidden, StrOptions
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
-from widemargin._estimators import voting
+from widemargin._estimators import coupling, voting
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.stored_parts import require
@@ -33,7 +37,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         "break_ties": ["boolean"],
         "random_state": ["random_state"],
     }
-    _fit_attributes = (*KernelSVM._fit_attributes, "classes_", "class_weight_")
+    _fit_attributes = (*KernelSVM._fit_attributes, "classes_", "class_weight_", "probA_", "probB_")
 
     def decision_function(self, X: Any) -> Floats:
         """Return the scores of each row.
@@ -55,11 +59,14 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         return np.ascontiguousarray(np.concatenate([scores.T for scores in parts]))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class of each row: the one that wins the most pairs."""
+        """Return the class of each row: the one that wins the most pairs, or is most probable."""
         check_is_fitted(self)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         classes = len(self.classes_)
+        if self._fit.sigmoids.size:
+            parts = self._calibrated(X, coupling.probabilities)
+            return self.classes_[np.concatenate([part.argmax(axis=1) for part in parts])]
         if classes == 2:
             return self.classes_[np.where(self._is_negative(X), 0, 1)]
         if self.break_ties:
@@ -72,12 +79,55 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         )
         return self.classes_[winners]
 
-    def _arrange(self, y: Any, weights: Floats) -> Training:
-        if self.probability and self.probability != "deprecated":
-            raise ValueError(
-                "probability=True is not supported: for probabilities, use "
-                f"CalibratedClassifierCV({type(self).__name__}(), ensemble=False)"
+    def _wants_probabilities(self) -> bool:
+        return bool(self.probability) and self.probability != "deprecated"
+
+    def _offers_probabilities(self) -> bool:
+        if self._wants_probabilities() or (self.__sklearn_is_fitted__() and self.probA_.size):
+            return True
+        raise AttributeError("predict_proba is not available when probability=False")
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's probability of each class. It needs ``probability=True``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. `predict` gives the class with the largest.
+        """
+        return np.concatenate(list(self._calibrated(X, coupling.probabilities)))
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithms of `predict_proba`, which stay finite where it underflows."""
+        return np.concatenate(list(self._calibrated(X, coupling.log_probabilities)))
+
+    def _calibrated(
+        self, X: Any, convert: Callable[[Floats, Floats, int], Floats]
+    ) -> Iterator[Floats]:
+        X = self._check_rows(X)
+        machine, sigmoids, threads = (
+            self._fit.machine,
+            self._fit.sigmoids,
+            thread_count(self.n_jobs),
+        )
+        if not sigmoids.size:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
             )
+        for part in machine.chunks(X):
+            yield convert(machine.values(part, threads), sigmoids, len(self.classes_))
+
+    def _draw_lots(self, training: Training, count: int) -> Floats | None:
+        if not self._wants_probabilities():
+            return None
+        # Rows without weight draw none, so that they change nothing for the others.
+        lots = np.zeros(count)
+        lots[training.rows] = check_random_state(self.random_state).random(len(training.rows))
+        return lots
+
+    def _arrange(self, y: Any, weights: Floats) -> Training:
         check_classification_targets(y)
         labels, codes = np.unique(y, return_inverse=True)
         totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
@@ -101,6 +151,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
     def _adopt(self, fit: Fit) -> None:
         super()._adopt(fit)
         self.n_iter_ = fit.steps
+        self.probA_, self.probB_ = fit.sigmoids.copy()
 
     def _export_fit(self) -> State:
         labelled = {"classes": self.classes_, "class_weight": self.class_weight_}

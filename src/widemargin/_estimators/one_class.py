@@ -50,6 +50,8 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         verbose: bool = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -62,6 +64,8 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         self.verbose = verbose
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.max_time = max_time
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the region from X. `y` is ignored, and a weight of k counts as k copies."""

@@ -66,6 +66,8 @@ class SVR(KernelRegressor):
         verbose: bool = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -79,6 +81,8 @@ class SVR(KernelRegressor):
         self.verbose = verbose
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.max_time = max_time
 
 
 @public
@@ -121,6 +125,8 @@ class NuSVR(KernelRegressor):
         verbose: bool = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
     ) -> None:
         self.nu = nu
         self.C = C
@@ -134,3 +140,5 @@ class NuSVR(KernelRegressor):
         self.verbose = verbose
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.max_time = max_time

@@ -7,7 +7,7 @@ from widemargin._solver.formulations import NuClassification
 from widemargin.kernels import Polynomial
 
 
-def explain(fit: Fit, max_iter: int) -> str:
+def explain(fit: Fit, max_iter: int, max_time: float | None) -> str:
     certificate = summarise(fit.table)
     where = ""
     if len(fit.table) > 1:
@@ -17,6 +17,12 @@ def explain(fit: Fit, max_iter: int) -> str:
         return (
             f"The solver stopped at max_iter={max_iter} before the optimum{where} {standing}. "
             "Raise max_iter or set it to -1; scaling the features also shortens a fit."
+        )
+    if certificate.status == "max_time":
+        goal = "the optimum or its probabilities" if fit.sigmoids.size else "the optimum"
+        return (
+            f"The solver stopped at max_time={max_time:g} s before {goal}{where} {standing}. "
+            "Raise max_time, or go on from here by fitting again with warm_start=True."
         )
     if not certificate.convex and (certificate.kkt_violation <= fit.tol or fit.formulation.is_hard):
         return (

@@ -4,21 +4,24 @@ from typing import Any
 
 import numpy as np
 
+from widemargin._arrays import Floats
+from widemargin._estimators.calibration import Calibrator, fold_count
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.kernel_input import shape_of
 from widemargin._estimators.machine import Machine
+from widemargin._estimators.schedule import Schedule
 from widemargin._estimators.separability import Prover
 from widemargin._estimators.training import Training
+from widemargin._estimators.warm_start import WarmStart
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.precomputed import vectors_of
 from widemargin._progress import Watcher
-from widemargin._solver.certificate import COLUMNS, STALLED, STATUS
 from widemargin._solver.convexity import qualify
 from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.engines.cpu import CpuEngine
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.meter import Meter
-from widemargin._solver.solve import solve
+from widemargin._solver.solve import Solver
 
 # All the arrays, here and in the engine, that one row of one problem takes up at the peak.
 _BYTES_PER_ENTRY = 300
@@ -37,7 +40,10 @@ def train(
     threads: int,
     watcher: Watcher | None,
     deadline: Deadline = NEVER,
+    warm: WarmStart | None = None,
+    lots: Floats | None = None,
 ) -> Fit:
+    """With `lots`, which deal the rows into folds, fit the sigmoids for probabilities too."""
     prover = None
     if formulation.is_hard:
         prover = Prover(kernel, X, training, getattr(formulation, "epsilon", None))
@@ -53,50 +59,35 @@ def train(
         threads=threads,
         cache_bytes=cache_bytes - batch_bytes,
     )
-    count = training.problem_count
-    meter = Meter(watcher, count)
-    intercepts, steps = np.empty(count), np.empty(count, np.int64)
-    table = np.empty((count, len(COLUMNS)))
-    found = []
     entries = int(np.clip(batch_bytes // _BYTES_PER_ENTRY, 2**12, 2**18))
-    for batch in training.batches(entries if engine.likes_batches else 1):
-        solution = solve(
-            engine,
-            formulation,
-            batch.samples,
-            tol=tol,
-            max_iter=max_iter,
-            shrinking=shrinking,
-            report=meter.on_round,
-        )
-        if prover:
-            for stalled in np.flatnonzero(solution.table[:, STATUS] == STALLED).tolist():
-                prover.refuse_if_ray(batch.samples, stalled, solution.coefficients)
-        meter.on_batch(solution)
-        used = np.flatnonzero(solution.coefficients)
-        found.append((batch.slots[used], batch.samples.rows[used], solution.coefficients[used]))
-        intercepts[batch.problems] = solution.intercepts
-        steps[batch.problems] = solution.steps
-        table[batch.problems] = solution.table
+    entries = entries if engine.likes_batches else 1
+    classes = len(training.class_sizes)
+    solver = Solver(engine, formulation, tol, max_iter, shrinking)
+    schedule = Schedule(
+        training,
+        solver,
+        Meter(watcher, training.problem_count),
+        prover=prover,
+        warm=warm,
+        calibrator=None if lots is None else Calibrator(solver, lots, fold_count(classes), entries),
+    )
+    schedule.run(entries, deadline)
+    found, intercepts, steps = schedule.supports.values(), schedule.intercepts, schedule.steps
+    table, sigmoids = schedule.table, schedule.sigmoids
 
     shape = shape_of(X)
     is_support = np.zeros(shape[0], bool)
-    for _, rows, _ in found:
-        is_support[rows] = True
+    for part in found:
+        is_support[part.rows] = True
     support = training.rows[is_support[training.rows]].astype(np.int32)
     qualify(table, kernel, training.rows, support, engine.matrix_on)
-    del engine
+    del engine, solver, schedule
     column = np.empty(shape[0], np.intp)
     column[support] = np.arange(len(support))
-    classes = len(training.class_sizes)
     sign = training.first_class_sign
     coefficients = np.zeros((max(classes - 1, 1), len(support)))
-    for slots, rows, values in found:
-        coefficients[slots, column[rows]] = sign * values
-    if not (np.isfinite(coefficients).all() and np.isfinite(intercepts).all()):
-        raise ValueError(
-            "the coefficients overflowed float64: scale the features and targets, or lower C"
-        )
+    for part in found:
+        coefficients[part.slots, column[part.rows]] = sign * part.coefficients
 
     machine = Machine(
         kernel,
@@ -107,4 +98,4 @@ def train(
         sign * intercepts,
         formulation.sums_to_zero,
     )
-    return Fit(machine, formulation, tol, shape, steps, table)
+    return Fit(machine, formulation, tol, shape, steps, table, sigmoids)

@@ -14,5 +14,37 @@ class Deadline:
     def has_passed(self) -> bool:
         return time.monotonic() >= self._end
 
+    def share(self, fraction: float) -> "Deadline":
+        """Return the deadline of a task that may take this fraction of the time left."""
+        return Deadline(fraction * self.seconds_left())
+
 
 NEVER = Deadline()
+
+
+class Clock:
+    """Ends the rounds early enough for the last recheck to fit in before the deadline.
+
+    A recheck can take as long as many rounds. To learn its cost, and to get part of it done, one
+    is rehearsed when half of the time has gone.
+    """
+
+    def __init__(self, deadline: Deadline) -> None:
+        self.is_up = False
+        self._deadline = deadline
+        self._left = deadline.seconds_left()
+        self._halfway = self._left / 2
+        self._recheck_seconds = 0.0
+
+    def end_round(self) -> None:
+        """Only this lets time run out, so that every problem gets at least one round."""
+        before, self._left = self._left, self._deadline.seconds_left()
+        self.is_up = self._left <= self._recheck_seconds + (before - self._left) / 2
+
+    def wants_rehearsal(self) -> bool:
+        return self._left < self._halfway and not self.is_up
+
+    def end_rehearsal(self) -> None:
+        before, self._left = self._left, self._deadline.seconds_left()
+        self._recheck_seconds, self._halfway = before - self._left, 0
+        self.is_up = self._left == 0

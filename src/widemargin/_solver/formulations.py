@@ -13,6 +13,8 @@ from widemargin._solver.problem import Problems, Samples
 
 # With C = inf, every constraint then holds to 1e-6.
 _HARD_TOL = 5e-7
+# A warm start grows with C if this share of it is at the bounds, and C grows no more than this.
+_BOUNDED_SHARE, _MOST_GROWTH = 0.5, 100
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,23 @@ class Formulation:
 
     def unfold(self, samples: Samples, merged: Floats, residuals: Floats) -> Floats:
         """Return β, given the sum of each row's variables."""
+        return self.split(merged)
+
+    def split(self, merged: Floats) -> Floats:
+        """Return the least β whose variables have these sums on each row."""
         return merged
+
+    def carry(self, samples: Samples, coefficients: Floats, earlier: "Formulation") -> Floats:
+        """Guess the sum of each row's variables, from a model that had other parameters."""
+        before, now = getattr(earlier, "C", math.inf), getattr(self, "C", math.inf)
+        if math.isinf(before) or math.isinf(now) or now > _MOST_GROWTH * before:
+            return coefficients
+        # Variables at their bounds follow C. Where they are few, the margin is all but hard, and
+        # C hardly matters.
+        size = np.abs(coefficients)
+        bounded = samples.total(size * (size >= before * samples.weights))
+        follows = bounded > _BOUNDED_SHARE * samples.total(size)
+        return coefficients * samples.spread(np.where(follows, now / before, 1))
 
     def levels_of(self, mean_level: Floats, margin: Floats, balance: Balance) -> Floats:
         return balance.levels - balance.levels.mean(axis=0) + mean_level
@@ -93,6 +111,13 @@ class NuClassification(Formulation):
     def recover_margin(self, samples: Samples, coefficients: Floats) -> Floats:
         size = samples.total(np.abs(coefficients))
         return self.nu * samples.total(samples.weights) / np.where(size > 0, size, 1)
+
+    def carry(self, samples: Samples, coefficients: Floats, earlier: Formulation) -> Floats:
+        # If rows have been added, the sums overstate the earlier margin, but the bounds do not.
+        fullest = samples.most(np.abs(coefficients) / samples.weights)
+        by_bounds = 1 / np.where(fullest > 0, fullest, 1)
+        margin = np.minimum(earlier.recover_margin(samples, coefficients), by_bounds)
+        return coefficients * samples.spread(margin)
 
     def levels_of(self, mean_level: Floats, margin: Floats, balance: Balance) -> Floats:
         return np.array([mean_level - margin, mean_level + margin])
@@ -130,7 +155,7 @@ class Regression(Formulation):
         extent = samples.most(samples.targets) - samples.least(samples.targets)
         return np.where(extent > 0, extent, 1)
 
-    def unfold(self, samples: Samples, merged: Floats, residuals: Floats) -> Floats:
+    def split(self, merged: Floats) -> Floats:
         return np.column_stack([np.maximum(merged, 0), np.minimum(merged, 0)]).ravel()
 
     def _twinned(self, samples: Samples, tube: float, start: Floats, by_sign: bool) -> Problems:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from widemargin._arrays import Flags, Floats, Integers
-from widemargin._solver.certificate import MAX_ITER, OPTIMAL, STALLED
+from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED
+from widemargin._solver.deadline import NEVER, Clock, Deadline
 from widemargin._solver.engines.base import Advance, Descent, Standing
 
 RUNNING = -1
@@ -19,13 +20,14 @@ _PATIENCE = 30
 class Ledger:
     """Where each problem of a batch stands."""
 
-    def __init__(self, tol: Floats, max_iter: int) -> None:
+    def __init__(self, tol: Floats, max_iter: int, deadline: Deadline = NEVER) -> None:
         count = len(tol)
         self.tol = tol.copy()
         self.status = np.full(count, RUNNING)
         self.steps = np.zeros(count, np.int64)
         self.violation = np.full(count, np.inf)
         self.rounding = np.zeros(count)
+        self.clock = Clock(deadline)
         self._most_steps = min(max_iter, 2**62) if max_iter >= 0 else 2**62
         self._first_violation = np.full(count, np.inf)
         self._least_violation = np.full(count, np.inf)
@@ -65,7 +67,15 @@ class Ledger:
             | (self.rounding[chosen] > self._first_violation[chosen])
             | (self.steps[chosen] >= self._most_steps)
             | (self._idle_rounds[chosen] >= _PATIENCE)
+            | self.clock.is_up
         )
+
+    def recheck_tol(self, chosen: Integers) -> Floats:
+        """Far from the optimum, two digits of the violation are enough, and far cheaper."""
+        tol = self.tol[chosen]
+        if self.clock.is_up or self.clock.wants_rehearsal():
+            return np.fmax(tol, 0.1 * self.violation[chosen])
+        return tol
 
     def proves(self, tol: Floats) -> Flags:
         """Say where the last recheck shows that the tolerance is met."""
@@ -74,7 +84,8 @@ class Ledger:
     def judge(self, chosen: Integers) -> None:
         """Give a status to those just rechecked that are indeed over."""
         over = chosen[self.seems_over(chosen)]
-        failure = np.where(self.steps[over] >= self._most_steps, MAX_ITER, STALLED)
+        otherwise = MAX_TIME if self.clock.is_up else STALLED
+        failure = np.where(self.steps[over] >= self._most_steps, MAX_ITER, otherwise)
         self.status[over] = np.where(self.proves(self.tol)[over], OPTIMAL, failure)
 
 
@@ -85,9 +96,12 @@ def descend(
     running = ledger.running()
     while running.size:
         ledger.note(running, descent.standing(running))
+        if ledger.clock.wants_rehearsal():
+            ledger.note(running, descent.recheck(running, ledger.recheck_tol(running)))
+            ledger.clock.end_rehearsal()
         ripe = running[ledger.seems_over(running)]
         if ripe.size:
-            ledger.note(ripe, descent.recheck(ripe, ledger.tol[ripe]))
+            ledger.note(ripe, descent.recheck(ripe, ledger.recheck_tol(ripe)))
             ledger.judge(ripe)
             running = ledger.running()
         if not running.size:
@@ -100,3 +114,4 @@ def descend(
         advance = descent.solve_blocks(running, ledger.tol[running], ledger.steps_left(running))
         descent.update(running)
         ledger.record(running, advance)
+        ledger.clock.end_round()

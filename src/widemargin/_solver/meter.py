@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from widemargin._arrays import Floats
+from widemargin._arrays import Floats, Integers
 from widemargin._progress import Progress, Watcher
 from widemargin._solver.certificate import VIOLATION
 from widemargin._solver.loop import RUNNING, Ledger
@@ -39,6 +39,11 @@ class Meter:
         self._fraction = max(self._fraction, self._solved / self._problems)
         self._digits_wanted = None
         self._send(self._solved, self._steps, float(solution.table[:, VIOLATION].max()))
+
+    def on_return(self, steps: Integers) -> None:
+        """Take back a batch that was cut short after these steps, and now goes on."""
+        self._solved -= len(steps)
+        self._steps -= int(steps.sum())
 
     def _send(self, solved: int, steps: int, violation: float) -> None:
         if self._watcher is not None:

@@ -23,6 +23,11 @@ class Ragged:
     def sizes(self) -> Integers:
         return self.starts[1:] - self.starts[:-1]
 
+    @cached_property
+    def owners(self) -> Integers:
+        """The member that each entry belongs to."""
+        return np.arange(len(self)).repeat(self.sizes)
+
     def spread(self, each: Floats) -> Floats:
         """Turn one value for each member into one for each entry."""
         return each.repeat(self.sizes)
@@ -47,6 +52,13 @@ class Samples(Ragged):
 
 
 @dataclass(frozen=True)
+class Point:
+    beta: Floats
+    gain: Floats  # -(Kβ + linear): what raising a variable earns
+    error: Floats | None = None  # how far each gain may be from the truth, if that is known
+
+
+@dataclass(frozen=True)
 class Problems(Ragged):
     """minimise ½ βᵀKβ + linearᵀβ  subject to  low ≤ β ≤ high,  Σβ fixed within each group.
 
@@ -58,13 +70,11 @@ class Problems(Ragged):
     high: Floats
     group: NDArray[np.uint8]  # 0 or 1
     start: Floats  # a feasible β, which fixes the sums
+    # Any β near the start, feasible or not, with its gains. An engine may begin from those, and
+    # then pays only for the variables that differ.
+    known: Point | None = None
+    is_rough: bool = False  # whether meeting the tolerance is enough, even where more is cheap
 
     @cached_property
     def groups(self) -> int:
         return int(self.group.max()) + 1
-
-
-@dataclass(frozen=True)
-class Point:
-    beta: Floats
-    gain: Floats  # -(Kβ + linear): what raising a variable earns

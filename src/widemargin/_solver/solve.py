@@ -1,17 +1,22 @@
 """From samples and a formulation to coefficients, intercepts and their certificate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
-from widemargin._solver.certificate import OPTIMAL, STALLED, tabulate
+from widemargin._solver.certificate import OPTIMAL, STALLED, STATUS, tabulate
+from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.engines.base import Engine
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.loop import RUNNING, Ledger, descend
 from widemargin._solver.optimality import Balance
-from widemargin._solver.problem import Samples
+from widemargin._solver.problem import Point, Problems, Samples
+from widemargin._solver.warm import group_sums
+
+# Relative to the size of β: more than rounding can take from a sum on the way from a cold start.
+_DRIFT = 1e-10
 
 
 @dataclass(frozen=True)
@@ -20,49 +25,96 @@ class Solution:
     intercepts: Floats
     steps: Integers
     table: Floats  # see certificate.tabulate
+    problems: Problems
+    point: Point
 
 
-def solve(
-    engine: Engine,
-    formulation: Formulation,
-    samples: Samples,
-    *,
-    tol: float,
-    max_iter: int,
-    shrinking: bool,
-    report: Callable[[Ledger], None],
-) -> Solution:
-    problems = formulation.pose(samples)
-    scaled_tol = formulation.tolerance(samples, tol)
-    ledger = Ledger(scaled_tol, max_iter)
-    descent = engine.start(problems, scaled_tol)
-    while True:
-        descend(descent, ledger, shrinking=shrinking, report=report)
-        point = descent.point()
-        balance = Balance.at(problems, point)
-        # Dividing by a narrow margin magnifies the violation, and only now is the margin known.
-        margin = formulation.margin(balance.levels)
-        needed = scaled_tol * np.minimum(margin, 1)
-        unproven = (ledger.status == OPTIMAL) & ~ledger.proves(needed)
-        hopeless = unproven & (ledger.tol <= 1e-30 * scaled_tol)
-        ledger.status[hopeless] = STALLED
-        again = unproven & ~hopeless
-        if not again.any():
-            break
-        ledger.status[again] = RUNNING
-        ledger.tol[again] = np.clip(0.8 * needed, 0.01 * ledger.tol, 0.8 * ledger.tol)[again]
+def _unwatched(ledger: Ledger) -> None:
+    """Report to no one."""
 
-    levels = formulation.settle(balance, ledger.rounding, scaled_tol)
-    # Where no margin has opened, the status says so, and any positive divisor keeps the signs.
-    divisor = np.where(margin > 1e-100, margin, 1)
-    merged = point.beta.reshape(-1, formulation.variables_per_row).sum(axis=1)
-    coefficients = merged / samples.spread(divisor)
-    used = np.flatnonzero(coefficients)
-    offsets = np.zeros_like(coefficients)
-    offsets[used] = coefficients[used] * engine.intercept_offsets(samples.rows[used])
-    return Solution(
-        coefficients,
-        intercepts=levels.mean(axis=0) / divisor - samples.total(offsets),
-        steps=ledger.steps,
-        table=tabulate(problems, point, levels, balance.violation(levels), ledger.status),
-    )
+
+@dataclass(frozen=True)
+class Solver:
+    engine: Engine
+    formulation: Formulation
+    tol: float
+    max_iter: int
+    shrinking: bool
+
+    def solve(
+        self,
+        samples: Samples,
+        *,
+        warm: Problems | None = None,
+        steps: Integers | int = 0,
+        deadline: Deadline = NEVER,
+        report: Callable[[Ledger], None] = _unwatched,
+    ) -> Solution:
+        """Solve a batch, on which `steps` have been spent before.
+
+        `warm` is the same problems with another feasible start. A start far larger than the
+        solution leaves its rounding behind. If that shows, they are solved again from cold.
+        """
+        if warm is not None:
+            solution = self._solve(samples, warm, steps, deadline, report)
+            stalled = (solution.table[:, STATUS] == STALLED).any()
+            if not (stalled or self._has_drifted(samples, solution)):
+                return solution
+        return self._solve(samples, self.formulation.pose(samples), steps, deadline, report)
+
+    def reach(self, problems: Problems, tol: Floats, deadline: Deadline) -> tuple[Point, Integers]:
+        """Return where problems end up, and their statuses. `tol` is in the units of the gains."""
+        descent, ledger = self.engine.start(problems, tol), Ledger(tol, self.max_iter, deadline)
+        descend(descent, ledger, shrinking=self.shrinking, report=_unwatched)
+        return descent.point(), ledger.status
+
+    def _has_drifted(self, samples: Samples, solution: Solution) -> bool:
+        cold, beta = self.formulation.pose(samples), solution.point.beta
+        drift = np.abs(group_sums(replace(cold, start=beta - cold.start)))
+        return not (drift <= _DRIFT * cold.total(np.abs(beta))).all()
+
+    def _solve(
+        self,
+        samples: Samples,
+        problems: Problems,
+        steps: Integers | int,
+        deadline: Deadline,
+        report: Callable[[Ledger], None],
+    ) -> Solution:
+        engine, formulation = self.engine, self.formulation
+        scaled_tol = formulation.tolerance(samples, self.tol)
+        descent = engine.start(problems, scaled_tol)
+        ledger = Ledger(scaled_tol, self.max_iter, deadline)
+        ledger.steps += steps
+        while True:
+            descend(descent, ledger, shrinking=self.shrinking, report=report)
+            point = descent.point()
+            balance = Balance.at(problems, point)
+            # Dividing by a narrow margin magnifies the violation, and only now is the margin known.
+            margin = formulation.margin(balance.levels)
+            needed = scaled_tol * np.minimum(margin, 1)
+            unproven = (ledger.status == OPTIMAL) & ~ledger.proves(needed)
+            hopeless = unproven & (ledger.tol <= 1e-30 * scaled_tol)
+            ledger.status[hopeless] = STALLED
+            again = unproven & ~hopeless
+            if not again.any():
+                break
+            ledger.status[again] = RUNNING
+            ledger.tol[again] = np.clip(0.8 * needed, 0.01 * ledger.tol, 0.8 * ledger.tol)[again]
+
+        levels = formulation.settle(balance, ledger.rounding, scaled_tol)
+        # Where no margin has opened, the status says so, and any positive divisor keeps the signs.
+        divisor = np.where(margin > 1e-100, margin, 1)
+        merged = point.beta.reshape(-1, formulation.variables_per_row).sum(axis=1)
+        coefficients = merged / samples.spread(divisor)
+        used = np.flatnonzero(coefficients)
+        offsets = np.zeros_like(coefficients)
+        offsets[used] = coefficients[used] * engine.intercept_offsets(samples.rows[used])
+        return Solution(
+            coefficients,
+            intercepts=levels.mean(axis=0) / divisor - samples.total(offsets),
+            steps=ledger.steps,
+            table=tabulate(problems, point, levels, balance.violation(levels), ledger.status),
+            problems=problems,
+            point=point,
+        )

@@ -62,6 +62,9 @@ class CpuEngine:
 
     def start(self, problems: Problems, tol: Floats) -> "CpuDescent":
         point = Point(problems.start.copy(), np.empty_like(problems.start))
+        known, nothing = problems.known, np.empty(0)
+        if known is None or known.error is None:
+            known = Point(nothing, nothing, nothing)
         batch = self._core.Batch(
             self._team,
             self._gram,
@@ -75,6 +78,10 @@ class CpuEngine:
             point.gain,
             tol,
             self._cache_bytes,
+            known.beta,
+            known.gain,
+            known.error,
+            problems.is_rough,
         )
         return CpuDescent(batch, point, borrowed=(self, problems))
 
@@ -117,4 +124,6 @@ class CpuDescent:
         return Standing(out[0], out[1])
 
     def point(self) -> Point:
-        return self._point
+        error = np.empty_like(self._point.gain)
+        self._batch.copy_errors(error)
+        return Point(self._point.beta, self._point.gain, error)
