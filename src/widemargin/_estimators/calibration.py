@@ -18,6 +18,10 @@ _LEAST_ROWS = 5
 _FOLD_TOL = 0.2
 # Rows beyond the margin that go into the folds: this many for each support vector, plus a few.
 _RESERVE_SHARE, _RESERVE_ROWS = 0.4, 10
+# A fold costs about the square of the share of variables that are free, and all may cost this much.
+_FOLD_BUDGET = 0.7
+# Whatever it costs, this many rows are held out, or all if there are fewer.
+_LEAST_HELD_OUT = 40
 
 
 def fold_count(classes: int) -> int:
@@ -39,51 +43,72 @@ class Calibrator:
     most_entries: int  # in one batch of folds
 
     def calibrate(self, samples: Samples, solution: Solution, deadline: Deadline) -> Calibration:
-        outputs = Outputs.at(self.solver.formulation, solution.problems, solution.point)
+        outputs = Outputs.at(
+            self.solver.formulation, solution.problems, solution.point, solution.levels
+        )
         margin = np.where(outputs.margin > 1e-100, outputs.margin, 1)
         own = outputs.values / samples.spread(margin)
         sides = _sides(samples)
         is_tiny = sides.sizes.reshape(-1, 2).min(axis=1) < _LEAST_ROWS
         scores, is_hurried = own.copy(), np.zeros(len(samples), bool)
-        if not is_tiny.all():
-            near = _near_margin(sides, samples.targets * own, solution.point.beta != 0)
-            entries = np.flatnonzero(near & ~is_tiny.repeat(samples.sizes))
-            side = sides.owners[entries]
-            sizes = np.bincount(side // 2, minlength=len(samples))[~is_tiny]
-            problems = gather(resumed(solution.problems, solution.point), entries, sizes)
+        weights = samples.weights.copy()
+        near = _near_margin(sides, samples.targets * own, solution.point.beta != 0)
+        sizes = np.add.reduceat(near, samples.starts[:-1], dtype=np.intp)
+        runs = np.where(is_tiny, 0, self._affordable_runs(solution, sizes))
+        extent = np.minimum(samples.most(own) - samples.least(own), 2) / 2
+        tol = np.maximum(_FOLD_TOL * extent, self.solver.tol) * margin
+        for count in np.unique(runs[runs > 0]).tolist():
+            pairs = runs == count
+            entries = np.flatnonzero(near & pairs.repeat(samples.sizes))
+            problems = gather(resumed(solution.problems, solution.point), entries, sizes[pairs])
+            side, mass = sides.owners[entries], weights[entries]
             # The second class is dealt on from where the first ended, so folds are even in size.
             fold = _ranks(side + self.lots[problems.rows], problems) % self.folds
-            extent = np.minimum(samples.most(own) - samples.least(own), 2) / 2
-            tol = np.maximum(_FOLD_TOL * extent, self.solver.tol) * margin
-            scores[entries], is_hurried[~is_tiny] = self._held_out(
-                problems,
-                fold,
-                samples.weights[entries],
-                Outputs(outputs.values[entries], margin[~is_tiny]),
-                tol[~is_tiny],
-                deadline,
+            held = fold == np.arange(count)[:, None]
+            whole = Outputs(outputs.values[entries], margin[pairs])
+            scores[entries], is_hurried[pairs] = self._held_out(
+                problems, held, mass, whole, tol[pairs], deadline
             )
-        return Calibration(_sigmoids(samples, sides, scores, own, is_tiny), is_hurried)
+            # The rows that were held out stand for those of their class that were not.
+            tried = mass * (fold < count)
+            weights[entries] = (
+                tried / np.bincount(side, tried)[side] * np.bincount(side, mass)[side]
+            )
+        return Calibration(_sigmoids(samples, sides, scores, weights, own, is_tiny), is_hurried)
+
+    def _affordable_runs(self, solution: Solution, sizes: Integers) -> Integers:
+        """Return how many of each pair's folds to solve, given the rows that go into them.
+
+        A fold moves all the free variables. Where they are most of the rows, it costs as much as
+        the fit did, and one fold's scores are enough for two parameters.
+        """
+        problems, beta = solution.problems, solution.point.beta
+        is_free = (problems.low < beta) & (beta < problems.high)
+        free = problems.total(is_free.astype(np.float64)) / problems.sizes
+        affordable = np.floor(_FOLD_BUDGET / np.maximum(free, 0.1) ** 2)
+        needed = np.ceil(_LEAST_HELD_OUT * self.folds / sizes)
+        return np.minimum(np.maximum(affordable, needed), self.folds).astype(np.intp)
 
     def _held_out(
         self,
         problems: Problems,
-        fold: Integers,
+        lines: Flags,
         weights: Floats,
         whole: Outputs,
         tol: Floats,
         deadline: Deadline,
     ) -> tuple[Floats, Flags]:
+        """Solve a fold for each of `lines`. Return the scores, and which pairs ran out of time."""
         own = whole.values / problems.spread(whole.margin)
         scores, is_hurried = own.copy(), np.zeros(len(problems), bool)
-        at_once = max(self.most_entries // len(fold), 1)
-        for first in range(0, self.folds, at_once):
-            held = fold == np.arange(first, min(first + at_once, self.folds))[:, None]
+        at_once = max(self.most_entries // len(weights), 1)
+        for first in range(0, len(lines), at_once):
+            held = lines[first : first + at_once]
             count = len(held)
             folds = replace(hold_out(problems, held, weights), is_rough=True)
             fold_tol = np.tile(tol, count)
             point, status = self.solver.reach(
-                folds, fold_tol, deadline.share(count / (self.folds - first))
+                folds, fold_tol, deadline.share(count / (len(lines) - first))
             )
             found = Outputs.at(self.solver.formulation, folds, point)
             margin = np.where(found.margin > fold_tol, found.margin, np.tile(whole.margin, count))
@@ -123,7 +148,7 @@ def _near_margin(sides: Ragged, margins: Floats, is_support: Flags) -> Flags:
 
 
 def _sigmoids(
-    samples: Samples, sides: Ragged, scores: Floats, own: Floats, is_tiny: Flags
+    samples: Samples, sides: Ragged, scores: Floats, weights: Floats, own: Floats, is_tiny: Flags
 ) -> Floats:
     mass = sides.total(samples.weights)
     # A weight counts as so many rows, unless the weights are too small to be counts.
@@ -141,6 +166,6 @@ def _sigmoids(
         Ragged(starts, np.insert(samples.rows, ends, -1)),
         np.insert(scores, ends, typical),
         targets.repeat(sides.sizes + 1),
-        np.insert(samples.weights, ends, np.minimum(unit, mass / sides.sizes)),
+        np.insert(weights, ends, np.minimum(unit, mass / sides.sizes)),
     )
     return -np.array([slope, offset])

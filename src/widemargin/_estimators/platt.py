@@ -9,7 +9,7 @@ from widemargin._solver.problem import Ragged
 _LEAST_SLOPE = 1e-3
 # Scores that differ by less are taken for equal: the margin is 1, and this much may be rounding.
 _LEAST_SPREAD = 1e-9
-# The fall in mean log loss that a further Newton step must promise.
+# The share of the log loss that a further Newton step must promise to save.
 _WORTH_A_STEP = 1e-5
 _MOST_PASSES = 100
 
@@ -46,21 +46,23 @@ def _minimise(
 ) -> Floats:
     """Take Newton steps from `line`, (2, problems), and shorten any that raises the loss."""
     best, least = line.copy(), np.full(len(batch), np.inf)
-    unsettled = np.arange(len(batch))
+    unsettled, settled = np.arange(len(batch)), np.zeros(len(batch), bool)
     for _ in range(_MOST_PASSES):
         trial = line[:, unsettled]
         loss, step, promise = _newton(batch, scores, shares, moments[:, unsettled], trial)
-        better = loss <= least[unsettled]
+        better = (loss <= least[unsettled]) & ~settled
         best[:, unsettled[better]], least[unsettled[better]] = trial[:, better], loss[better]
         line[:, unsettled] = np.where(better, trial + step, (trial + 2 * best[:, unsettled]) / 3)
-        settled = better & (promise <= _WORTH_A_STEP * loss)
-        best[:, unsettled[settled]] = line[:, unsettled[settled]]
+        close = better & (promise <= _WORTH_A_STEP * loss)
+        best[:, unsettled[close]] = line[:, unsettled[close]]
+        settled |= close
         if settled.all():
             break
         if settled.mean() > 0.25:
             kept = (~settled).repeat(batch.sizes)
             batch = Ragged(np.append(0, batch.sizes[~settled].cumsum()), batch.rows[kept])
             scores, shares, unsettled = scores[kept], shares[kept], unsettled[~settled]
+            settled = settled[~settled]
     return best
 
 

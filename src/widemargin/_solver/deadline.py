@@ -34,17 +34,23 @@ class Clock:
         self._deadline = deadline
         self._left = deadline.seconds_left()
         self._halfway = self._left / 2
-        self._recheck_seconds = 0.0
+        self._round_seconds = self._recheck_seconds = 0.0
 
     def end_round(self) -> None:
         """Only this lets time run out, so that every problem gets at least one round."""
-        before, self._left = self._left, self._deadline.seconds_left()
-        self.is_up = self._left <= self._recheck_seconds + (before - self._left) / 2
+        self._round_seconds = self._lap()
+        self._judge()
 
     def wants_rehearsal(self) -> bool:
         return self._left < self._halfway and not self.is_up
 
     def end_rehearsal(self) -> None:
+        self._recheck_seconds, self._halfway = self._lap(), 0
+        self._judge()
+
+    def _lap(self) -> float:
         before, self._left = self._left, self._deadline.seconds_left()
-        self._recheck_seconds, self._halfway = before - self._left, 0
-        self.is_up = self._left == 0
+        return before - self._left if before < math.inf else 0
+
+    def _judge(self) -> None:
+        self.is_up = self._left <= self._recheck_seconds + self._round_seconds / 2

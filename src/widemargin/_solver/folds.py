@@ -23,8 +23,15 @@ class Outputs:
     margin: Floats  # one for each problem; see Formulation.margin
 
     @classmethod
-    def at(cls, formulation: Formulation, problems: Problems, point: Point) -> "Outputs":
-        levels = Balance.at(problems, point).levels
+    def at(
+        cls,
+        formulation: Formulation,
+        problems: Problems,
+        point: Point,
+        levels: Floats | None = None,
+    ) -> "Outputs":
+        if levels is None:
+            levels = Balance.at(problems, point).levels
         values = problems.spread(levels.mean(axis=0)) - (point.gain + problems.linear)
         return cls(values[:: formulation.variables_per_row], formulation.margin(levels))
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
-from widemargin._solver.certificate import OPTIMAL, STALLED, STATUS, tabulate
+from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STATUS, tabulate
 from widemargin._solver.deadline import NEVER, Deadline
+from widemargin._solver.early_levels import early_levels
 from widemargin._solver.engines.base import Engine
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.loop import RUNNING, Ledger, descend
@@ -27,6 +28,7 @@ class Solution:
     table: Floats  # see certificate.tabulate
     problems: Problems
     point: Point
+    levels: Floats
 
 
 def _unwatched(ledger: Ledger) -> None:
@@ -103,6 +105,10 @@ class Solver:
             ledger.tol[again] = np.clip(0.8 * needed, 0.01 * ledger.tol, 0.8 * ledger.tol)[again]
 
         levels = formulation.settle(balance, ledger.rounding, scaled_tol)
+        stopped = (ledger.status == MAX_ITER) | (ledger.status == MAX_TIME)
+        if stopped.any():
+            levels = early_levels(problems, point, levels, stopped)
+            margin = np.where(stopped, formulation.margin(levels), margin)
         # Where no margin has opened, the status says so, and any positive divisor keeps the signs.
         divisor = np.where(margin > 1e-100, margin, 1)
         merged = point.beta.reshape(-1, formulation.variables_per_row).sum(axis=1)
@@ -117,4 +123,5 @@ class Solver:
             table=tabulate(problems, point, levels, balance.violation(levels), ledger.status),
             problems=problems,
             point=point,
+            levels=levels,
         )

@@ -1,0 +1,32 @@
+"""The intercept of a problem that was stopped on its way."""
+
+import numpy as np
+
+from widemargin._arrays import Flags, Floats
+from widemargin._solver.problem import Point, Problems
+
+
+def early_levels(problems: Problems, point: Point, levels: Floats, stopped: Flags) -> Floats:
+    """Replace the levels of the stopped problems by those that make the primal objective least.
+
+    Far from the optimum the free variables disagree, and their mean gain can put nearly every row
+    on one side. The best level is where the room to rise above it equals the room to fall below.
+    With infinite bounds there is no such place, and the levels stay.
+    """
+    levels, width = levels.copy(), problems.high - problems.low
+    stopped = stopped & np.isfinite(problems.total(width + point.gain))
+    for group, line in enumerate(levels):
+        member = problems.group == group
+        places = np.flatnonzero(member & stopped[problems.owners])
+        places = places[np.lexsort((-point.gain[places], problems.owners[places]))]
+        owner = problems.owners[places]
+        whole = problems.total(width * member)
+        wanted = problems.total((point.beta - problems.low) * member) / whole
+        # Filling the variables from the greatest gain down, the level is where their sum runs out.
+        share = width[places] / whole[owner]
+        before = share.cumsum() - share
+        before -= before[np.searchsorted(owner, owner)]
+        reached = np.bincount(owner, before < wanted[owner], len(problems)).astype(np.intp)
+        first = np.searchsorted(owner, np.flatnonzero(stopped))
+        line[stopped] = point.gain[places[first + np.maximum(reached[stopped] - 1, 0)]]
+    return levels
