@@ -15,10 +15,10 @@ from widemargin._estimators.training import Training
 from widemargin._estimators.warm_start import WarmStart
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.precomputed import vectors_of
+from widemargin._linear.engine import FeatureSpaceEngine
 from widemargin._progress import Watcher
 from widemargin._solver.convexity import qualify
 from widemargin._solver.deadline import NEVER, Deadline
-from widemargin._solver.engines.cpu import CpuEngine
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.meter import Meter
 from widemargin._solver.solve import Solver
@@ -50,10 +50,11 @@ def train(
         prover.refuse_conflicting_copies()
     cache_bytes = int(min(cache_size, 2**30) * 2**20)
     batch_bytes = cache_bytes // 4
-    engine = CpuEngine(
+    engine = FeatureSpaceEngine(
         X,
         training.rows,
         kernel,
+        deadline=deadline,
         sums_to_zero=formulation.sums_to_zero,
         tol=tol,
         threads=threads,

@@ -54,7 +54,11 @@ def solve_on(
 ) -> Solution:
     """Return the best model that the limits allow. Steps are Newton's, or passes over the rows."""
     # Going a little beyond `tol` costs a step or two, and a row's value gains more than that.
-    aim = min(limits.tol, 1e-20 if loss.squared else 1e-12) if design.entries <= _SMALL else limits.tol / 10
+    aim = (
+        min(limits.tol, 1e-20 if loss.squared else 1e-12)
+        if design.entries <= _SMALL
+        else limits.tol / 10
+    )
     with np.errstate(all="ignore"):
         best = _start(design, loss, scaling)
         if not math.isfinite(best.primal):

@@ -14,7 +14,7 @@ from widemargin._kernels.batches import count
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.plan import Leaf
 from widemargin._kernels.precomputed import Precomputed, matrix_on
-from widemargin._solver.engines.base import Advance, Standing
+from widemargin._solver.engines.base import Advance, Descent, Standing
 from widemargin._solver.engines.called_kernel import CalledKernel
 from widemargin._solver.engines.layout import lay_out
 from widemargin._solver.engines.native_kernel import NativeKernel
@@ -44,13 +44,7 @@ class CpuEngine:
         if isinstance(kernel, Precomputed):
             self._gram = core.precomputed_gram(X)
         elif isinstance(kernel, Explicit):
-            features = kernel._features(X)
-            shift = sums_to_zero and not sparse.issparse(features)
-            layout, self._gram = lay_out(
-                core, self._team, features, rows, Leaf(), far=far, shift=shift
-            )
-            if shift:
-                self._shifted = (features, layout.shift_of_every_column(features.shape[1]))
+            self._gram = self._linear_gram(kernel._features(X), rows, far, sums_to_zero)
         elif (plan := kernel._plan(X)) is not None:
             _, self._gram = NativeKernel.bind(core, self._team, plan, X, rows, far)
         else:
@@ -60,7 +54,14 @@ class CpuEngine:
             self._gram = core.called_gram(count(X), called.block, called.times, called.noise())
             self.likes_batches, self.matrix_on = called.holds_all, called.block
 
-    def start(self, problems: Problems, tol: Floats) -> "CpuDescent":
+    def _linear_gram(self, features: Rows, rows: Integers, far: float, sums_to_zero: bool) -> Any:
+        shift = sums_to_zero and not sparse.issparse(features)
+        layout, gram = lay_out(self._core, self._team, features, rows, Leaf(), far=far, shift=shift)
+        if shift:
+            self._shifted = (features, layout.shift_of_every_column(features.shape[1]))
+        return gram
+
+    def start(self, problems: Problems, tol: Floats) -> Descent:
         point = Point(problems.start.copy(), np.empty_like(problems.start))
         known, nothing = problems.known, np.empty(0)
         if known is None or known.error is None:
