@@ -18,6 +18,7 @@ from widemargin._arrays import Floats
 from widemargin._estimators import coupling, voting
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.fit import Fit
+from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.training import Training
 from widemargin._native import thread_count
@@ -131,14 +132,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         check_classification_targets(y)
         labels, codes = np.unique(y, return_inverse=True)
         totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
-        multipliers = _class_multipliers(self.class_weight, labels, totals)
-        # A class without weight is a class without rows.
-        kept = totals * multipliers > 0
-        if kept.sum() < 2:
-            why = "" if kept.all() else " with positive weight"
-            raise ValueError(
-                f"The number of classes has to be greater than one; got {kept.sum()} class{why}"
-            )
+        multipliers, kept = weigh_classes(self.class_weight, labels, totals)
         if kept.sum() > _MOST_CLASSES:
             raise ValueError(
                 f"y has {kept.sum():,} classes, and the limit is {_MOST_CLASSES:,}. "
@@ -163,21 +157,3 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             part = state[name]
             require(isinstance(part, np.ndarray) and part.shape == self.n_support_.shape, name)
         self.classes_, self.class_weight_ = state["classes"], state["class_weight"]
-
-
-def _class_multipliers(class_weight: Any, labels: NDArray[Any], totals: Floats) -> Floats:
-    if not class_weight:
-        return np.ones(len(labels))
-    if class_weight == "balanced":
-        present = totals > 0
-        return present * totals.sum() / (present.sum() * np.where(present, totals, 1))
-    unweighted = [label for label in labels if label not in class_weight]
-    # Extra keys alone are harmless: a fold of the data may lack a class.
-    if unweighted and len(labels) - len(unweighted) != len(class_weight):
-        raise ValueError(
-            f"class_weight has the keys {list(class_weight)}, but the classes are {labels.tolist()}"
-        )
-    multipliers = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
-    if not np.isfinite(multipliers).all():
-        raise ValueError(f"class_weight must be finite, but it is {class_weight}")
-    return np.maximum(multipliers, 0)
