@@ -5,7 +5,9 @@
 
 namespace wm {
 
+void bind_crammer_singer(nb::module_&);
 void bind_kernels(nb::module_&);
+void bind_l1(nb::module_&);
 void bind_solver(nb::module_&);
 void bind_linear(nb::module_&);
 
@@ -27,7 +29,9 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
   nb::class_<wm::Team>(module, "Team").def("__init__", [](wm::Team* team, size_t threads) {
     new (team) wm::Team(threads, wm::raise_pending_signal);
   });
+  wm::bind_crammer_singer(module);
   wm::bind_kernels(module);
+  wm::bind_l1(module);
   wm::bind_solver(module);
   wm::bind_linear(module);
 }

@@ -1,0 +1,37 @@
+// The inner loops of Crammer and Singer's multiclass SVM.
+//
+// Each row has a dual for each class. They sum to zero, that of the row's own class is at most the
+// row's cost, and the others are at most zero.
+#pragma once
+
+#include "support/crew.hpp"
+#include "support/views.hpp"
+
+namespace wm {
+
+struct ClassDuals {
+  size_t rows, classes;
+  const std::int64_t* labels;
+  const double* costs;
+  double* values;  // rows × classes
+};
+
+// Sets the duals to the feasible ones nearest to `wishes`. Each row of `wishes` is shifted in
+// place, which leaves the answer the same, until the duals below their bounds equal their wishes.
+void project_duals(Crew& crew, const ClassDuals& duals, double* wishes);
+
+struct ClassModel {
+  double* weights;  // classes × columns for dense rows, and columns × classes for sparse ones
+  double* intercepts;
+  double constant_square;  // of the column whose weights make the intercepts
+};
+
+// Dual coordinate ascent: one pass over everything, then passes over the rows and classes that
+// are still in play. It stops once they are settled or it has done `most_work` times the work of
+// the first pass, and returns how many times that work it did.
+template <class Rows>
+double sweep_duals(Crew& crew, const Rows& rows, const double* square_norms,
+                   const ClassDuals& duals, const ClassModel& model, double most_work,
+                   unsigned seed);
+
+}  // namespace wm

@@ -1,0 +1,1 @@
+"""The squared hinge loss under an L1 penalty."""
