@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from widemargin._errors import NotSeparableError
     from widemargin._estimators.certify import certify
     from widemargin._estimators.classification import SVC, NuSVC
+    from widemargin._estimators.linear.bounds import l1_min_c
+    from widemargin._estimators.linear.estimators import LinearSVC, LinearSVR
     from widemargin._estimators.one_class import OneClassSVM
     from widemargin._estimators.regression import SVR, NuSVR
     from widemargin._estimators.relatives.class_means import ClassMeanClassifier
@@ -24,12 +26,15 @@ __all__ = [
     "ClassMeanClassifier",
     "KernelLogisticRegression",
     "KernelRidge",
+    "LinearSVC",
+    "LinearSVR",
     "NotSeparableError",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
     "TableModel",
     "certify",
+    "l1_min_c",
     "load",
     "save",
 ]
@@ -41,6 +46,9 @@ _HOMES = {
     "SVR": "_estimators.regression",
     "NuSVR": "_estimators.regression",
     "OneClassSVM": "_estimators.one_class",
+    "LinearSVC": "_estimators.linear.estimators",
+    "LinearSVR": "_estimators.linear.estimators",
+    "l1_min_c": "_estimators.linear.bounds",
     "ClassMeanClassifier": "_estimators.relatives.class_means",
     "KernelLogisticRegression": "_estimators.relatives.logistic",
     "KernelRidge": "_estimators.relatives.ridge",

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._arrays import Floats, Integers
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_input import named_kernel, resolve_kernel, shape_of
+from widemargin._estimators.linear.audit import certify_linear, is_linear_svm
 from widemargin._estimators.machine import Machine, pair_number
 from widemargin._estimators.training import Training
 from widemargin._estimators.weights import checked_weights
@@ -33,10 +34,11 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
 
     It trusts only the model's settings and its public coefficients, and evaluates the kernel with
     NumPy instead of the solver's code. That takes one pass over rows × support vectors.
+    A LinearSVC or LinearSVR has no duals, so a fit finds some, which NumPy then checks.
 
     Parameters
     ----------
-    model : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+    model : SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or LinearSVR
         Ours or scikit-learn's, or a `TableModel` around one.
     X, y, sample_weight
         Exactly what was passed to ``fit``.
@@ -56,6 +58,8 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     if isinstance(model, StoredEstimator) and hasattr(model, "transform"):
         rows = model.transform(X)
         return certify(model.estimator_, rows, y, sample_weight)
+    if is_linear_svm(model):
+        return certify_linear(model, X, y, sample_weight)
     kernel, formulation, tol = _settings(model)
     X = kernel._check(X)
     if shape_of(X)[0] != model.shape_fit_[0] or (
@@ -89,8 +93,9 @@ def _settings(model: Any) -> tuple[BuiltIn, Formulation, float]:
         return model._fit.machine.kernel, model._fit.formulation, model._fit.tol
     if getattr(model, "_impl", None) not in FORMULATIONS:
         raise TypeError(
-            f"certify takes an SVC, NuSVC, SVR, NuSVR or OneClassSVM, not {type(model).__name__}. "
-            "If that wraps one, pass the SVM itself and the rows as it saw them"
+            "certify takes an SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or LinearSVR, not "
+            f"{type(model).__name__}. If that wraps one, pass the SVM itself and the rows as it "
+            "saw them"
         )
     check_is_fitted(model)
     if model.kernel in ("rbf", "poly", "sigmoid"):

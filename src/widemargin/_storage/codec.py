@@ -23,6 +23,8 @@ STORED_CLASSES = (
     "SVR",
     "NuSVR",
     "OneClassSVM",
+    "LinearSVC",
+    "LinearSVR",
     "ClassMeanClassifier",
     "KernelLogisticRegression",
     "KernelRidge",

@@ -1,0 +1,1 @@
+"""LinearSVC, LinearSVR and what goes with them."""

@@ -1,0 +1,77 @@
+"""Where an L1-penalised model starts to use its features."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_X_y
+from sklearn.utils._param_validation import Interval, StrOptions, validate_params
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
+
+from widemargin._kernels.batches import dense
+
+# How steeply each loss falls at a margin of zero.
+_SLOPES = {"squared_hinge": 2.0, "log": 0.5}
+
+
+@validate_params(
+    {
+        "X": ["array-like", "sparse matrix"],
+        "y": ["array-like"],
+        "loss": [StrOptions(set(_SLOPES))],
+        "fit_intercept": ["boolean"],
+        "intercept_scaling": [Interval(Real, 0, None, closed="neither")],
+    },
+    prefer_skip_nested_validation=True,
+)
+def l1_min_c(
+    X: Any,
+    y: Any,
+    *,
+    loss: str = "squared_hinge",
+    fit_intercept: bool = True,
+    intercept_scaling: float = 1.0,
+) -> float:
+    """Return the largest C at which an L1-penalised classifier is all zeros.
+
+    It holds for a penalised intercept or none, and without class or sample weights.
+
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Class labels. Three or more classes are taken one against the rest.
+    loss : {"squared_hinge", "log"}, default="squared_hinge"
+        That of `LinearSVC`, or of logistic regression.
+    fit_intercept : bool, default=True
+        As in the model.
+    intercept_scaling : float, default=1.0
+        As in the model.
+
+    Returns
+    -------
+    float
+        Any larger C gives a non-zero coefficient or intercept.
+    """
+    X, y = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, multi_output=True)
+    check_classification_targets(y)
+    if is_multilabel(y):
+        members = sparse.csr_array(y == y.max(), dtype=np.float64).T
+    else:
+        codes = np.unique(y.reshape(X.shape[0]), return_inverse=True)[1]
+        members = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+    # A class's sum less the rest's is twice its sum less the whole.
+    sums, whole = members @ X, X.T @ np.ones(X.shape[0])
+    extremes = [dense(each).ravel() for each in (sums.min(axis=0), sums.max(axis=0))]
+    steepest = np.abs(2 * np.array(extremes) - whole).max()
+    if fit_intercept:
+        imbalance = np.abs(2 * members.sum(axis=1) - X.shape[0]).max()
+        steepest = max(steepest, intercept_scaling * imbalance)
+    if steepest == 0:
+        raise ValueError(
+            "Ill-posed l1_min_c: no feature tells the classes apart, so an L1 penalty gives zero "
+            "coefficients at every C"
+        )
+    return float(1 / (_SLOPES[loss] * steepest))

@@ -1,0 +1,187 @@
+"""Linear support vector classification and regression."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin._arrays import Floats
+from widemargin._estimators.base import _as_configured
+from widemargin._estimators.linear.base import LinearSVM
+from widemargin._estimators.linear.docstrings import public
+
+
+@public
+class LinearSVC(ClassifierMixin, LinearSVM):
+    """Linear support vector classification, for many rows or many features.
+
+    Minimises ½|w|² or |w|₁, plus C Σ loss(y (w·x + b)).
+
+    Parameters
+    ----------
+    penalty : {{"l2", "l1"}}, default="l2"
+        "l1" sets weights to exactly zero, and needs the squared hinge.
+    loss : {{"squared_hinge", "hinge"}}, default="squared_hinge"
+        max(0, 1 - margin), squared or not.
+    multi_class : {{"ovr", "crammer_singer"}}, default="ovr"
+        A problem for each class against the rest, or one for all classes together, which ignores
+        `penalty`, `loss` and `dual`.
+    class_weight : dict or "balanced", default=None
+        Multiplies the sample weights of each class; under "ovr" with three or more classes, only
+        in that class's own problem. "balanced" gives every class the same total.
+    {linear}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+        Predictions follow it and `intercept_`, if you change them.
+    intercept_ : ndarray of shape (len(coef_),)
+        Or 0.0, if ``fit_intercept=False``.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels that have positive weight.
+    {linear_attributes}
+    """
+
+    _parameter_constraints: ClassVar = {
+        **LinearSVM._parameter_constraints,
+        "penalty": [StrOptions({"l1", "l2"})],
+        "loss": [StrOptions({"hinge", "squared_hinge"})],
+        "multi_class": [StrOptions({"ovr", "crammer_singer"})],
+        "class_weight": [StrOptions({"balanced"}), dict, None],
+    }
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        penalize_intercept: bool = True,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.dual = dual
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.penalize_intercept = penalize_intercept
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return ``X @ coef_.T + intercept_``.
+
+        Returns
+        -------
+        ndarray
+            For two classes, shape (n_samples,), positive for ``classes_[1]``. Otherwise
+            (n_samples, n_classes).
+        """
+        scores = self._values(X)
+        return scores[:, 0] if scores.shape[1:] == (1,) else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class of each row: the one with the highest score."""
+        scores = self.decision_function(X)
+        places = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.take(self.classes_, places, axis=0)
+
+    def sparsify(self) -> Self:
+        """Hold ``coef_`` as a sparse matrix, which saves memory after an L1 fit."""
+        check_is_fitted(self)
+        self.coef_ = _as_configured(sparse.csr_array(self.coef_))
+        return self
+
+    def densify(self) -> Self:
+        """Hold ``coef_`` as an array again."""
+        check_is_fitted(self)
+        if sparse.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray()
+        return self
+
+
+@public
+class LinearSVR(RegressorMixin, LinearSVM):
+    """Linear support vector regression, for many rows or many features.
+
+    Minimises ½|w|² + C Σ loss(y - w·x - b).
+
+    Parameters
+    ----------
+    epsilon : float, default=0.0
+        Errors up to this size cost nothing.
+    loss : {{"epsilon_insensitive", "squared_epsilon_insensitive"}}, default="epsilon_insensitive"
+        max(0, |error| - epsilon), or its square.
+    {linear}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        Predictions follow it and `intercept_`, if you change them.
+    intercept_ : ndarray of shape (1,)
+        Or 0.0, if ``fit_intercept=False``.
+    {linear_attributes}
+    """
+
+    _parameter_constraints: ClassVar = {
+        **LinearSVM._parameter_constraints,
+        "epsilon": [Interval(Real, 0, None, closed="left")],
+        "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
+    }
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        dual: bool | str = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        penalize_intercept: bool = True,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self.epsilon = epsilon
+        self.tol = tol
+        self.C = C
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.dual = dual
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.penalize_intercept = penalize_intercept
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+
+    def predict(self, X: Any) -> Floats:
+        """Return ``X @ coef_ + intercept_``."""
+        return self._values(X)
