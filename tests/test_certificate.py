@@ -7,6 +7,7 @@ from problems import KERNELS, NAMES, dataset, gram, make, word_counts
 from scipy import sparse
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.linear_model import Perceptron
 
 from widemargin import SVC, NuSVC, NuSVR, TableModel, certify
 
@@ -139,8 +140,8 @@ def test_certify_refuses_other_data():
             certify(model, rows, labels)
     with pytest.raises(NotFittedError):
         certify(SVC(), X, y)
-    with pytest.raises(TypeError, match="not LinearSVC"):
-        certify(svm.LinearSVC().fit(X, y), X, y)
+    with pytest.raises(TypeError, match="not Perceptron"):
+        certify(Perceptron().fit(X, y), X, y)
 
 
 @pytest.mark.parametrize("name", NAMES)

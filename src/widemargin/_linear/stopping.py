@@ -8,6 +8,8 @@ from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED
 
 # Small problems go on to this gap, so that equivalent data give the same model.
 _POLISHED = 1e-14
+# A gap is the difference of two objectives, and known no better than this share of them.
+_ROUNDING = 1e-15
 _SMALL_CELLS = 10_000
 # Steps without progress before giving up, and before settling for a gap within `tol`.
 _PATIENCE, _POLISHING_PATIENCE = 30, 3
@@ -51,4 +53,5 @@ class Stopping:
         return self._reason != STALLED
 
     def status(self, primal: float, gap: float) -> int:
-        return OPTIMAL if gap <= self._limits.tol * primal < math.inf else self._reason
+        is_proven = max(gap, _ROUNDING * primal) <= self._limits.tol * primal < math.inf
+        return OPTIMAL if is_proven else self._reason

@@ -81,7 +81,7 @@ class Newton:
 
         self._steps_here += 1
         moved = row_squares(self.duals - self._anchor) @ (1 / stiffness)
-        self._is_solved = (
+        self._is_solved = bool(
             length == 0
             or promise <= 0.1 * moved
             or (length == 1 and np.array_equal(self._ties(), ties))
