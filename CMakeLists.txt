@@ -2,6 +2,9 @@ cmake_minimum_required(VERSION 3.20)
 project(widemargin LANGUAGES CXX)
 
 option(WIDEMARGIN_WERROR "Treat compiler warnings as errors" OFF)
+option(WIDEMARGIN_SANITIZE "Check addresses and undefined behaviour as the core runs" OFF)
+set(WIDEMARGIN_INSTRUCTION_SETS baseline avx2 avx512
+    CACHE STRING "The builds of the core to make, where the architecture has them")
 
 if(MSVC)
   message(FATAL_ERROR "widemargin needs GCC or Clang. On Windows, install it under WSL.")
@@ -21,6 +24,12 @@ function(add_extension name)
   # & and | on comparisons are deliberate: they avoid branches that cannot be predicted.
   target_compile_options(${name} PRIVATE
                          $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
+  if(WIDEMARGIN_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_compile_options(${name} PRIVATE -O1 -g1 -fno-omit-frame-pointer ${sanitizers})
+    target_compile_definitions(${name} PRIVATE WM_SANITIZE _GLIBCXX_ASSERTIONS)
+    target_link_options(${name} PRIVATE ${sanitizers})
+  endif()
   install(TARGETS ${name} LIBRARY DESTINATION widemargin/_native)
 endfunction()
 
@@ -29,6 +38,9 @@ file(GLOB core_sources CONFIGURE_DEPENDS native/*/*.cpp)
 # The whole core is built once for each instruction set, as a module of its own. Linked together,
 # the builds would share inline functions, and a wide one could run on a processor that lacks it.
 function(add_core instruction_set vector_bytes)
+  if(NOT instruction_set IN_LIST WIDEMARGIN_INSTRUCTION_SETS)
+    return()
+  endif()
   set(name core_${instruction_set})
   add_extension(${name} ${core_sources})
   target_include_directories(${name} PRIVATE native)

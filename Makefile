@@ -1,12 +1,15 @@
 # Every target sets up what it needs in .venv. The machine needs Python 3.11+ and a C++20 compiler.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 NATIVE := $(wildcard native/*.cpp native/*/*.cpp native/*/*.hpp)
 # ON makes compiler warnings errors.
 WERROR ?= OFF
+# The editable install and the wheel share one build, so the core is compiled once.
+BUILD := -Cbuild-dir=build/native -Ccmake.define.WIDEMARGIN_WERROR=$(WERROR)
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint format package-check clean
+.PHONY: demo test lint format package-check sanitize clean
 
 demo: .venv/installed
 	@mkdir -p build
@@ -14,10 +17,11 @@ demo: .venv/installed
 	$(BIN)/widemargin predict build/penguins.wm examples/penguins.csv -o build/predictions.csv
 	@head -n 4 build/predictions.csv
 
-test: .venv/installed .venv/group-test
-	$(BIN)/python -m pytest -q
+# There is a process for each core already, and idle BLAS threads would spin.
+test: .venv/installed .venv/extras .venv/group-test
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-lint: .venv/installed .venv/group-lint
+lint: .venv/installed .venv/extras .venv/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -28,8 +32,11 @@ format: .venv/group-lint
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(NATIVE)
 
-package-check: .venv/group-build
-	bash .ci/check-package $(BIN)/python
+package-check: .venv/installed
+	bash .ci/check-package $(BUILD)
+
+sanitize: .venv/created
+	bash .ci/sanitize
 
 clean:
 	rm -rf .venv build dist
@@ -45,9 +52,13 @@ clean:
 	$(PIP) --group $*
 	@touch $@
 
+.venv/extras: pyproject.toml .venv/created
+	$(BIN)/python .ci/requirements.py extras >$@.txt
+	$(PIP) --requirement $@.txt
+	@touch $@
+
 # Editable, so changes to Python take effect at once, and changes to C++ rebuild only what they must.
 .venv/installed: CMakeLists.txt $(NATIVE) .venv/group-build
-	@echo "Compiling the native core, which takes a minute or two the first time"
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --editable . \
-		-Cbuild-dir=build/native -Ccmake.define.WIDEMARGIN_WERROR=$(WERROR)
+	@echo "Compiling the native core, which takes a few minutes the first time"
+	$(PIP) --no-build-isolation --editable . $(BUILD)
 	@touch $@

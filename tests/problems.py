@@ -18,6 +18,8 @@ from widemargin.kernels import (
 )
 
 NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
+KERNEL_ESTIMATORS = [*NAMES, "ClassMeanClassifier", "KernelLogisticRegression", "KernelRidge"]
+ESTIMATORS = [*KERNEL_ESTIMATORS]
 KERNELS = {
     "linear": {"kernel": "linear"},
     "poly": {"kernel": "poly", "gamma": 0.2, "degree": 3, "coef0": 1.0},
@@ -30,11 +32,17 @@ def make(name, **parameters):
     return getattr(widemargin, name)(**parameters)
 
 
+def make_with(name, **parameters):
+    """Like `make`, but leave out the parameters that this estimator lacks."""
+    known = make(name).get_params()
+    return make(name, **{key: value for key, value in parameters.items() if key in known})
+
+
 def dataset(name, rows=120, columns=4, classes=2, seed=0):
     """Return overlapping classes, or a noisy curve for a regressor."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, columns))
-    if name.endswith("SVR"):
+    if name.endswith(("SVR", "Ridge")):
         return X, np.sin(X[:, 0]) + X[:, 1] / 2 + 0.2 * rng.normal(size=rows)
     y = rng.permutation(rows) % classes
     angle = 2 * np.pi * y / classes

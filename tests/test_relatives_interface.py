@@ -11,7 +11,6 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import (
     ClassMeanClassifier,
@@ -43,11 +42,6 @@ def data(rows=90):
 
 def scores(model, X):
     return getattr(model, "decision_function", model.predict)(X)
-
-
-@parametrize_with_checks([*(cls() for cls in RELATIVES), KernelRidge(budget=50, kernel="linear")])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @each_relative

@@ -10,9 +10,8 @@ from problems import KERNELS, NAMES, dataset, dense, gram, make, outputs
 from scipy import sparse
 from sklearn import svm
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import SVC, NuSVC
+from widemargin import SVC
 
 CASES = [(name, 2) for name in NAMES] + [("SVC", 4), ("NuSVC", 3)]
 
@@ -120,14 +119,3 @@ def test_model_selection():
         cross_val_score(SVC(kernel="precomputed"), X @ X.T, y),
         cross_val_score(SVC(kernel="linear"), X, y),
     )
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([make(name) for name in NAMES])
-def test_estimator_checks(estimator, check):
-    try:
-        check(estimator)
-    except (ValueError, AssertionError) as error:
-        if isinstance(estimator, NuSVC) and "nu is infeasible" in f"{error} {error.__cause__}":
-            pytest.skip("the check's data make nu infeasible")
-        raise

@@ -10,9 +10,15 @@
 #include <limits>
 #include <type_traits>
 
+#ifdef WM_SANITIZE
+// Instrumenting every unrolled copy would make the build many times slower.
+#define WM_INLINE inline
+#define WM_UNROLL
+#else
 #define WM_INLINE inline __attribute__((always_inline))
 // Keeps a small array of vectors in registers.
 #define WM_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace wm {
 
