@@ -12,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from joblib import Parallel, cpu_count, delayed
 from numpy.testing import assert_array_equal
-from problems import NAMES, dataset, make, outputs, word_counts
+from problems import ESTIMATORS, NAMES, dataset, make, outputs, word_counts
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from widemargin import SVC
 from widemargin._native import thread_count
@@ -54,12 +56,51 @@ def test_a_forked_child_can_fit():
         assert_array_equal(pool.apply_async(fitted_coefficients).get(60), parent)
 
 
-def test_thread_count(monkeypatch):
-    monkeypatch.setattr("widemargin._native._cores", lambda: 8)
+@pytest.fixture
+def eight_cores(monkeypatch):
+    monkeypatch.setattr("widemargin._native.threads._cores", lambda: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with threadpool_limits(8, user_api="openmp"):
+        yield
+
+
+def test_thread_count(eight_cores, monkeypatch):
     assert [thread_count(n) for n in (None, -1, -3, -20, 3)] == [8, 8, 6, 1, 3]
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     assert [thread_count(n) for n in (None, -1, 3)] == [2, 2, 3]
+
+
+def test_threadpoolctl_limits_the_threads(eight_cores):
+    with threadpool_limits(3):
+        assert [thread_count(n) for n in (None, 5)] == [3, 5]
+    assert thread_count(None) == 8
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["threading", "multiprocessing", "loky"])
+def test_joblibs_workers_share_the_cores(backend, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    counts = Parallel(2, backend=backend)(delayed(thread_count)(None) for _ in range(4))
+    assert max(counts) <= max(cpu_count() // 2, 1)
+
+
+def test_a_pool_of_threads_leaves_no_core_idle(eight_cores, monkeypatch):
+    monkeypatch.setattr("widemargin._native.threads._openmp_limit", lambda: 0)
+    assert Parallel(2, backend="threading")([delayed(thread_count)(None)]) == [4]
+    assert Parallel(1)([delayed(thread_count)(None)]) == [8]
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_fits_and_predictions_in_threads_equal_those_alone(name):
+    X, y = dataset(name, 150, classes=3)
+    alone = outputs(make(name).fit(X, y), X)
+    with threadpool_limits(2, user_api="blas"), ThreadPoolExecutor(4) as pool:
+        limits, shared = threadpool_info(), make(name).fit(X, y)
+        jobs = [pool.submit(lambda: outputs(make(name).fit(X, y), X)) for _ in range(6)]
+        jobs += [pool.submit(outputs, shared, X) for _ in range(4)]
+        for job in jobs:
+            assert_array_equal(job.result(), alone)
+        assert threadpool_info() == limits
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -100,6 +141,7 @@ def seconds_to_stop(action):
     return time.monotonic() - sent[0]
 
 
+@pytest.mark.resources
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize(("name", "classes"), [("SVC", 2), ("SVC", 5), ("OneClassSVM", 1)])
 def test_ctrl_c_stops_a_fit(name, classes, n_jobs):
@@ -109,6 +151,7 @@ def test_ctrl_c_stops_a_fit(name, classes, n_jobs):
     assert not hasattr(model, "n_features_in_")
 
 
+@pytest.mark.resources
 def test_ctrl_c_stops_a_prediction():
     X, y = dataset("SVC", 6000, 50)
     model = SVC(gamma=0.5, n_jobs=2).fit(X, y)
@@ -142,6 +185,7 @@ print(peak() - before, (X.nbytes * 3 + model.dual_coef_.nbytes * 2) / 2**20)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.resources
 @pytest.mark.parametrize("classes", [2, 12])
 def test_memory_stays_within_the_cache_and_a_few_copies_of_the_data(classes):
     command = [sys.executable, "-c", MEASURE_MEMORY, str(classes)]

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin._arrays import Floats
-from widemargin._estimators import kernel_input
+from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import batches
@@ -46,13 +46,21 @@ class KernelEstimator(StoredEstimator):
         before = dict(vars(self))
         try:
             X, y = kernel_input.training_data(self, X, y)
-            doubt = self._train(X, y, checked_weights(sample_weight, batches.count(X)))
+            weights = checked_weights(sample_weight, batches.count(X))
+            if complaint := self._complaint_about_scales(X, weights):
+                warnings.warn(complaint, UserWarning, stacklevel=2)
+            doubt = self._train(X, y, weights)
         except BaseException:
             self.__dict__ = before
             raise
         if doubt:
             warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
         return self
+
+    def _complaint_about_scales(self, X: Any, weights: Floats) -> str:
+        if self.kernel not in ("rbf", "poly", "sigmoid") or self.gamma != "scale":
+            return ""
+        return column_scales.complaint(X, weights, getattr(self, "feature_names_in_", None))
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
         """Become fitted on checked data, and return what the user should be warned of, if any."""

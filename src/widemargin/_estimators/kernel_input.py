@@ -97,7 +97,12 @@ def _resolve_gamma(gamma: str | float, X: Rows, weights: Floats) -> float:
         variance = _variance(X, weights / weights.sum())
     if not np.isfinite(variance):
         raise ValueError("the variance of X overflows, so gamma='scale' is undefined: scale X")
-    return 1 / (X.shape[1] * variance) if variance > 1e-300 else 1.0
+    if variance > 1e-300:
+        return 1 / (X.shape[1] * variance)
+    counted = X[np.flatnonzero(weights)]
+    if counted.min() != counted.max():
+        raise ValueError("the variance of X underflows, so gamma='scale' is undefined: scale X")
+    return 1.0
 
 
 def _variance(X: Rows, shares: Floats) -> float:

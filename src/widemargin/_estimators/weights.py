@@ -21,4 +21,8 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows")
     if not (weights > 0).any():
         raise ValueError("every sample weight is zero or negative: at least one must be positive")
-    return np.maximum(weights, 0)
+    weights = np.maximum(weights, 0)
+    with np.errstate(over="ignore"):
+        if np.isinf(weights.sum()):
+            raise ValueError("the sum of sample_weight overflows float64: scale the weights down")
+    return weights

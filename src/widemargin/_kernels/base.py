@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from widemargin._arrays import Floats, Rows
 from widemargin._kernels import batches
 from widemargin._kernels.plan import Plan
+from widemargin._limits import require_room
 
 
 class Kernel(BaseEstimator):
@@ -60,6 +61,8 @@ class BuiltIn(Kernel):
         Z = X if Z is None else self._check(Z)
         if self._takes() == "numbers" and X.shape[1] != Z.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but Z has {Z.shape[1]}")
+        shape = (batches.count(X), batches.count(Z))
+        require_room("the kernel matrix", shape, "pass fewer rows. Fitting needs no such matrix")
         return self._evaluate(X, Z)
 
     def __eq__(self, other: object) -> bool:

@@ -11,6 +11,8 @@ from widemargin._arrays import Floats, Integers, Rows
 ARRAY_CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
 _MOST_INDICES = 2**31 - 2
+# From this many times their spread, values lose digits that matter in their products.
+_FAR = 64
 
 
 def count(batch: Any) -> int:
@@ -46,6 +48,10 @@ def canonical(X: Any) -> Rows:
         return X if X.flags.aligned else X.copy()
     # A new wrapper, since SciPy caches its verdict on the object and that can go stale.
     X = sparse.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
+    try:
+        X.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}") from None
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -89,6 +95,34 @@ def looks_like_float32(values: Floats) -> bool:
 def centre(X: Floats) -> Floats:
     """Return a point among the rows that no outlier can drag away."""
     return np.median(X[:: len(X) // 16 + 1], axis=0) if len(X) else np.zeros(X.shape[1])
+
+
+def far_centre(X: Rows) -> Rows:
+    """Return a sparse row: the `centre` of sparse X in the columns that lie far from zero.
+
+    Such columns, timestamps for one, are mostly filled, so shifting them keeps X sparse.
+    """
+    sample = X[:: X.shape[0] // 16 + 1]
+    used, counts = np.unique(sample.indices, return_counts=True)
+    filled = 2 * counts > sample.shape[0]
+    values = without_empty_columns(sample)[0][:, filled].toarray()
+    middle = centre(values)
+    far = np.abs(middle) > np.maximum(_FAR * centre(np.abs(values - middle)), 1)
+    return sparse.csr_array((middle[far], used[filled][far], [0, far.sum()]), (1, X.shape[1]))
+
+
+def centred(X: Rows) -> tuple[Rows, Rows]:
+    """Return X measured from a point among its rows, and that point as a row of X's kind."""
+    if not sparse.issparse(X):
+        origin = centre(X)[None]
+        return X - origin, origin
+    origin = far_centre(X)
+    return shifted(X, origin), origin
+
+
+def shifted(X: Rows, origin: Rows) -> Rows:
+    """Return sparse X less a sparse row."""
+    return X - origin[np.zeros(X.shape[0], np.intp)] if origin.nnz else X
 
 
 def products(X: Rows, Z: Rows) -> Floats:

@@ -4,13 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
+from widemargin._estimators.weights import checked_weights
+from widemargin._kernels import batches
 from widemargin._state import State, StoredEstimator
 from widemargin._tables.encoding import Encoding
 from widemargin._tables.origin import Origin
@@ -125,7 +126,7 @@ class TableModel(TransformerMixin, StoredEstimator):
         if self._verbatim:
             return read_strings(X, encoding)
         if encoding is None or not (encoding.levels or isinstance(X, pd.DataFrame)):
-            numbers = _checked_matrix(X)
+            numbers = batches.numbers(X)
             self._require_width(numbers.shape[1])
             return self._scaling.apply(numbers)
         if not isinstance(X, pd.DataFrame):
@@ -229,11 +230,11 @@ class TableModel(TransformerMixin, StoredEstimator):
 def encode(X: Any, scale: bool, sample_weight: Any = None) -> tuple[Encoding | None, Scaling, Any]:
     """Learn the encoding and the scaling of training rows, and return the rows that they give."""
     encoding = Encoding.learn(X) if isinstance(X, pd.DataFrame) else None
-    numbers = encoding.numbers(X) if encoding else _checked_matrix(X)
+    numbers = encoding.numbers(X) if encoding else batches.numbers(X)
     if 0 in np.shape(X if encoding else numbers):
         raise ValueError(f"X needs at least one row and one column, got shape {X.shape}")
     if scale:
-        scaling = Scaling.learn(numbers, _checked_weights(sample_weight, numbers.shape[0]))
+        scaling = Scaling.learn(numbers, checked_weights(sample_weight, numbers.shape[0]))
     else:
         scaling = Scaling.identity(numbers)
     rows = scaling.apply(numbers)
@@ -245,22 +246,3 @@ def _pass_through(X: Any) -> tuple[Encoding | None, Scaling, list[str]]:
     # The scaling is never applied, but it counts the columns that have no name.
     scaling = Scaling.identity(np.empty((0, 0 if encoding else 1)))
     return encoding, scaling, read_strings(X, encoding)
-
-
-def _checked_matrix(X: Any) -> Any:
-    matrix = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
-    if sparse.issparse(matrix) and not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return matrix
-
-
-def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = np.asarray(sample_weight, np.float64)
-    if weights.shape not in ((), (n_rows,)):
-        raise ValueError(f"sample_weight has shape {weights.shape}, expected ({n_rows},)")
-    if not (np.isfinite(weights).all() and (weights > 0).any()):
-        raise ValueError("sample_weight must be finite, with at least one weight above zero")
-    return np.broadcast_to(weights, n_rows)

@@ -1,6 +1,6 @@
 """What the relatives share: their machine, its outputs and its storage."""
 
-from functools import cache
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from widemargin._arrays import Floats, Integers
 from widemargin._estimators import kernel_input
@@ -19,7 +18,8 @@ from widemargin._estimators.stored_parts import require
 from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
-from widemargin._native import thread_count
+from widemargin._limits import require_few_classes, require_room
+from widemargin._native import one_blas_thread, thread_count
 from widemargin._state import State
 
 INDEFINITE = "the kernel is not positive semidefinite on X"
@@ -38,7 +38,7 @@ class Relative(KernelEstimator):
         self._shape = kernel_input.shape_of(X)
         kernel = kernel_input.resolve_kernel(self, X, weights)
         # Overflow is reported once, with its remedy, instead of by each operation.
-        with np.errstate(over="ignore", invalid="ignore"), _blas().limit(limits=1):
+        with np.errstate(over="ignore", invalid="ignore"), one_blas_thread():
             self._machine, doubt = self._learn(kernel, X, y, weights)
         parts = (self._machine.coefficients, self._machine.intercepts)
         if not all(np.isfinite(part).all() for part in parts):
@@ -67,10 +67,18 @@ class Relative(KernelEstimator):
 
     def _outputs(self, X: Any) -> Floats:
         """Return the machine's values, (rows, outputs)."""
-        check_is_fitted(self)
+        X = self._check_rows(X)
+        shape = (batches.count(X), len(self._machine.intercepts))
+        require_room("the scores", shape, "pass fewer rows at a time", copies=2)
+        return np.concatenate(list(self._outputs_by_part(X)))
+
+    def _outputs_by_part(self, X: Any) -> Iterator[Floats]:
         machine, threads = self._machine, thread_count(self.n_jobs)
-        X = kernel_input.new_rows(self, machine.kernel, X)
-        return np.concatenate([machine.values(part, threads).T for part in machine.chunks(X)])
+        return (machine.values(part, threads).T for part in machine.chunks(X))
+
+    def _check_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return kernel_input.new_rows(self, self._machine.kernel, X)
 
     def _row_coefficients(self) -> Floats:
         """Return each output's coefficient on each training row, with zero for removed rows."""
@@ -82,7 +90,9 @@ class Relative(KernelEstimator):
     def _feature_coefficients(self) -> Floats:
         if not self.__sklearn_is_fitted__() or not isinstance(self._machine.kernel, Explicit):
             raise AttributeError("coef_ is only available after fitting with a linear kernel")
-        return read_only(batches.dense(self._machine.normals))
+        normals = self._machine.normals
+        require_room("coef_", normals.shape, "drop the columns that are empty")
+        return read_only(batches.dense(normals))
 
     def _export_fit(self) -> State:
         return {**self._machine.to_state(), "shape": list(self._shape), **self._export_features()}
@@ -113,8 +123,11 @@ class RelativeClassifier(ClassifierMixin, Relative):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class of each row: the one with the highest score."""
-        scores = self.decision_function(X)
-        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
+        winners = [
+            scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * 1
+            for scores in self._outputs_by_part(self._check_rows(X))
+        ]
+        return self.classes_[np.concatenate(winners)]
 
     @property
     def intercept_(self) -> Floats:
@@ -131,6 +144,7 @@ class RelativeClassifier(ClassifierMixin, Relative):
         if len(self.classes_) < 2:
             why = "" if len(rows) == len(y) else " with positive weight"
             raise ValueError(f"The number of classes has to be greater than one; got 1 class{why}")
+        require_few_classes(len(self.classes_), "KernelRidge")
         return rows, codes
 
     def _export_fit(self) -> State:
@@ -142,12 +156,6 @@ class RelativeClassifier(ClassifierMixin, Relative):
         require(isinstance(classes, np.ndarray) and classes.ndim == 1 < len(classes), "classes")
         require(score_count(len(classes)) == len(self._machine.intercepts), "classes")
         self.classes_ = classes
-
-
-@cache
-def _blas() -> Any:
-    """Fits hold BLAS to one thread: more would fight the kernel's, and change the last digits."""
-    return ThreadpoolController().select(user_api="blas")
 
 
 def read_only(array: Floats) -> Floats:

@@ -64,11 +64,15 @@ def lay_out(
     if leaf.kind not in ("laplacian", "spline"):
         layout = _choose(X, rows, shift or leaf.kind == "gaussian")
         gram = layout.gram(core, team, X, leaf)
+        if len(rows) < X.shape[0] and not _is_in_range(leaf, gram.largest_square(), far):
+            # Rows without weight must have no say, so one that counts stands in for them.
+            stand_ins = np.full(X.shape[0], rows[0])
+            stand_ins[rows] = rows
+            gram = layout.gram(core, team, X[stand_ins], leaf)
+        if _is_in_range(leaf, gram.largest_square(), far):
+            return layout, gram
         if leaf.kind != "gaussian":
-            _require_finite_kernel(leaf, gram.largest_square())
-            return layout, gram
-        if leaf.gamma * gram.largest_square() <= far:
-            return layout, gram
+            raise _overflow(leaf, gram.largest_square())
     if not _fits_dense(X):
         layout = Layout(head=np.empty(0, np.int64), by_difference=True)
     elif leaf.kind == "gaussian":
@@ -124,11 +128,17 @@ def _fits_dense(X: Rows) -> bool:
     return rows * width <= max(4 * X.nnz, _HARMLESS_CELLS)
 
 
-def _require_finite_kernel(leaf: Leaf, square: float) -> None:
+def _is_in_range(leaf: Leaf, square: float, far: float) -> bool:
+    """Whether products of rows up to this squared norm give the kernel's values."""
+    if leaf.kind == "gaussian":
+        return leaf.gamma * square <= far
     # The solver squares sums of kernel values, so half of float64's range is the limit.
-    if not leaf.gamma * square + abs(leaf.coef0) <= 1e140 ** (1 / max(leaf.degree, 1)):
-        remedy = ", or lower gamma or degree" if leaf.degree > 1 else ""
-        raise ValueError(
-            f"the kernel overflows on these rows, whose largest norm is {square**0.5:.3g}: "
-            f"scale the features{remedy}"
-        )
+    return leaf.gamma * square + abs(leaf.coef0) <= 1e140 ** (1 / max(leaf.degree, 1))
+
+
+def _overflow(leaf: Leaf, square: float) -> ValueError:
+    remedy = ", or lower gamma or degree" if leaf.degree > 1 else ""
+    return ValueError(
+        f"the kernel overflows on these rows, whose largest norm is {square**0.5:.3g}: "
+        f"scale the features{remedy}"
+    )

@@ -1,0 +1,90 @@
+"""Noticing columns whose scales leave gamma="scale" blind to the others.
+
+That gamma is 1 / (n_features * X.var()), one number for all columns. A column that spreads far
+more widely than the rest sets it alone, and so do columns that lie far apart.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin._arrays import Floats, Integers, Rows
+
+_SAMPLE_CELLS = 2**18
+_FEWEST_ROWS, _SAMPLE_ROWS = 10, (32, 1000)
+# Columns with fewer non-zeros are rare words or categories, which are meant to be small.
+_COMMON = 0.05
+# A column is drowned if its whole range is under this share of the widest one's deviation, and it
+# matters if this share of the columns are.
+_DROWNED, _MANY = 0.2, 0.25
+# The same share for a column that is mostly zero. Counts of words differ by hundreds of times.
+_DROWNED_IF_SPARSE = 1e-3
+# By how much the gaps between the columns' means may shrink gamma. On iris it is 3.4.
+_MOST_INFLATION = 50
+
+
+def complaint(X: Rows, weights: Floats, names: Any = None) -> str:
+    """Return what is wrong with the scales of X's columns, if anything."""
+    rows = np.flatnonzero(weights)
+    if len(rows) < _FEWEST_ROWS:
+        return ""
+    with np.errstate(all="ignore"):
+        columns, values, rare_variance = _common_columns(_sample(X, rows))
+        if not len(columns):
+            return ""
+        means, ranges = values.mean(axis=0), np.ptp(values, axis=0)
+        deviations = (values - values[0]).std(axis=0)
+        middle = means.sum() / X.shape[1]
+        between = np.square(means - middle).sum() + (X.shape[1] - len(columns)) * middle**2
+        within = np.square(deviations).sum() + rare_variance
+        inflation = 1 + between / within
+
+    def name(place: np.intp) -> str:
+        return f"column {columns[place] if names is None else repr(names[columns[place]])}"
+
+    if not 0 < within < np.inf:
+        return ""
+    widest, filled = deviations.argmax(), 2 * np.count_nonzero(values, axis=0) > len(values)
+    floors = np.where(filled, _DROWNED, _DROWNED_IF_SPARSE) * deviations[widest]
+    drowned = (ranges > 0) & (ranges < floors)
+    others = np.count_nonzero(ranges[filled | drowned]) - 1
+    if drowned.sum() >= max(_MANY * others, 1):
+        narrowest = np.where(drowned, deviations, np.inf).argmin()
+        cause = (
+            f"{name(widest)} has a standard deviation of {deviations[widest]:.3g} and "
+            f"{name(narrowest)} of {deviations[narrowest]:.3g}, so the kernel all but ignores "
+            f"{drowned.sum():,} of the {X.shape[1]:,} columns"
+        )
+    elif inflation > _MOST_INFLATION:
+        farthest = np.abs(means).argmax()
+        cause = (
+            f"{name(farthest)} lies around {means[farthest]:.3g}, far from other columns, which "
+            f"makes gamma {inflation:.3g} times smaller than their spread calls for"
+        )
+    else:
+        return ""
+    return (
+        f"The columns of X differ too much in scale for gamma='scale': {cause}. Standardise them, "
+        "as make_pipeline(StandardScaler(), model) does, or give gamma a number."
+    )
+
+
+def _sample(X: Rows, rows: Integers) -> Rows:
+    cells_per_row = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
+    count = min(int(np.clip(_SAMPLE_CELLS // cells_per_row, *_SAMPLE_ROWS)), len(rows))
+    return X[rows[np.arange(count) * len(rows) // count]]
+
+
+def _common_columns(sample: Rows) -> tuple[Integers, Floats, float]:
+    """Return the common columns, their values, and about the total variance of the others."""
+    rows = sample.shape[0]
+    if not sparse.issparse(sample):
+        common = np.count_nonzero(sample, axis=0) >= _COMMON * rows
+        return np.flatnonzero(common), sample[:, common], np.square(sample[:, ~common]).sum() / rows
+    sample.eliminate_zeros()
+    used, place, counts = np.unique(sample.indices, return_inverse=True, return_counts=True)
+    narrow = sparse.csr_array((sample.data, place, sample.indptr), (rows, len(used)))
+    common = counts >= _COMMON * rows
+    rare_variance = np.square(sample.data[~common[place]]).sum() / rows
+    return used[common], narrow[:, common].toarray(), rare_variance
