@@ -19,7 +19,7 @@ from widemargin.kernels import (
 
 NAMES = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 KERNEL_ESTIMATORS = [*NAMES, "ClassMeanClassifier", "KernelLogisticRegression", "KernelRidge"]
-ESTIMATORS = [*KERNEL_ESTIMATORS]
+ESTIMATORS = [*KERNEL_ESTIMATORS, "LinearSVC", "LinearSVR"]
 KERNELS = {
     "linear": {"kernel": "linear"},
     "poly": {"kernel": "poly", "gamma": 0.2, "degree": 3, "coef0": 1.0},

@@ -42,7 +42,7 @@ def calls_of(value):
     return {"call": value} | {name: member for name, member in members.items() if callable(member)}
 
 
-@pytest.mark.parametrize("name", [name for name in svm.__all__ if "SV" in name and "Linear" not in name])
+@pytest.mark.parametrize("name", svm.__all__)
 def test_every_call_to_sklearn_svm_is_a_call_to_us(name):
     everything = {}
     exec("from widemargin import *", everything)

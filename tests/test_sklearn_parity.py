@@ -40,7 +40,12 @@ def test_fitted_attributes(name, classes, kernel, convert):
     ours = make(name, tol=1e-9, **KERNELS[kernel]).fit(X, y)
     theirs = getattr(svm, name)(tol=1e-9, **KERNELS[kernel]).fit(X, y)
 
-    exact = ["support_", "n_support_", "support_vectors_", "shape_fit_", "fit_status_"]
+    if not hasattr(theirs, "classes_"):
+        # scikit-learn 1.6 miscounts these after a sparse fit.
+        assert ours.n_support_ == [len(theirs.support_)]
+    else:
+        assert_array_equal(ours.n_support_, theirs.n_support_)
+    exact = ["support_", "support_vectors_", "shape_fit_", "fit_status_"]
     close = ["dual_coef_", "intercept_", "coef_", "offset_", "classes_", "class_weight_"]
     for attribute in exact + close:
         assert hasattr(ours, attribute) == hasattr(theirs, attribute), attribute
