@@ -20,13 +20,8 @@ _FOLD_TOL = 0.2
 _RESERVE_SHARE, _RESERVE_ROWS = 0.4, 10
 # A fold costs about the square of the share of variables that are free, and all may cost this much.
 _FOLD_BUDGET = 0.7
-# Whatever it costs, this many rows are held out, or all if there are fewer.
-_LEAST_HELD_OUT = 40
-
-
-def fold_count(classes: int) -> int:
-    """Coupling averages over many sigmoids, so with more than two classes fewer folds do."""
-    return 5 if classes == 2 else 3
+# In a pair of no more rows than this, every row of a fold costs as much as a free one.
+_FEW_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -39,8 +34,19 @@ class Calibration:
 class Calibrator:
     solver: Solver
     lots: Floats  # a number in [0, 1) for each row of the data, which decides its fold
-    folds: int
+    classes: int
     most_entries: int  # in one batch of folds
+
+    # Coupling averages over a class's sigmoids, so the more it has, the rougher each may be.
+
+    @property
+    def folds(self) -> int:
+        return 5 if self.classes == 2 else 3
+
+    @property
+    def least_held_out(self) -> int:
+        """Rows of a pair that are held out whatever that costs."""
+        return max(120 // self.classes, 10)
 
     def calibrate(self, samples: Samples, solution: Solution, deadline: Deadline) -> Calibration:
         outputs = Outputs.at(
@@ -85,8 +91,9 @@ class Calibrator:
         problems, beta = solution.problems, solution.point.beta
         is_free = (problems.low < beta) & (beta < problems.high)
         free = problems.total(is_free.astype(np.float64)) / problems.sizes
-        affordable = np.floor(_FOLD_BUDGET / np.maximum(free, 0.1) ** 2)
-        needed = np.ceil(_LEAST_HELD_OUT * self.folds / sizes)
+        share = np.where(problems.sizes > _FEW_ROWS, free, sizes / problems.sizes)
+        affordable = np.floor(_FOLD_BUDGET / np.maximum(share, 0.1) ** 2)
+        needed = np.ceil(self.least_held_out * self.folds / sizes)
         return np.minimum(np.maximum(affordable, needed), self.folds).astype(np.intp)
 
     def _held_out(

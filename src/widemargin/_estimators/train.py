@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from widemargin._arrays import Floats
-from widemargin._estimators.calibration import Calibrator, fold_count
+from widemargin._estimators.calibration import Calibrator
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.kernel_input import shape_of
 from widemargin._estimators.machine import Machine
@@ -70,7 +70,7 @@ def train(
         Meter(watcher, training.problem_count),
         prover=prover,
         warm=warm,
-        calibrator=None if lots is None else Calibrator(solver, lots, fold_count(classes), entries),
+        calibrator=None if lots is None else Calibrator(solver, lots, classes, entries),
     )
     schedule.run(entries, deadline)
     found, intercepts, steps = schedule.supports.values(), schedule.intercepts, schedule.steps

@@ -15,18 +15,20 @@ def early_levels(problems: Problems, point: Point, levels: Floats, stopped: Flag
     """
     levels, width = levels.copy(), problems.high - problems.low
     stopped = stopped & np.isfinite(problems.total(width + point.gain))
+    if not stopped.any():
+        return levels
     for group, line in enumerate(levels):
         member = problems.group == group
         places = np.flatnonzero(member & stopped[problems.owners])
         places = places[np.lexsort((-point.gain[places], problems.owners[places]))]
         owner = problems.owners[places]
-        whole = problems.total(width * member)
-        wanted = problems.total((point.beta - problems.low) * member) / whole
+        whole = problems.total(np.where(member, width, 0))
+        wanted = problems.total(np.where(member, point.beta - problems.low, 0))
         # Filling the variables from the greatest gain down, the level is where their sum runs out.
         share = width[places] / whole[owner]
         before = share.cumsum() - share
         before -= before[np.searchsorted(owner, owner)]
-        reached = np.bincount(owner, before < wanted[owner], len(problems)).astype(np.intp)
+        reached = np.bincount(owner, before < wanted[owner] / whole[owner], len(problems)).astype(np.intp)
         first = np.searchsorted(owner, np.flatnonzero(stopped))
         line[stopped] = point.gain[places[first + np.maximum(reached[stopped] - 1, 0)]]
     return levels
