@@ -132,6 +132,17 @@ def test_tiny_classes_win_their_own_rows(model, sizes):
     assert (model.probA_ < 0).all()
 
 
+def test_some_folds_are_enough_where_every_row_is_a_support_vector():
+    rng = np.random.default_rng(0)
+    y = rng.random(1600) < 0.3
+    X = rng.normal(size=(1600, 150)) + 0.2 * y[:, None]
+    model = calibrated(C=10, gamma=0.015).fit(X[:600], y[:600])
+    assert len(model.support_) > 550
+    chances = model.predict_proba(X[600:])
+    assert chances.max(axis=1).mean() == pytest.approx(model.score(X[600:], y[600:]), abs=0.04)
+    assert chances[:, 1].mean() == pytest.approx(0.3, abs=0.05)
+
+
 def test_the_largest_nu_still_has_folds():
     X, y, _ = clusters([7, 21], 6)
     assert_array_equal(calibrated("NuSVC", nu=0.5).fit(X, y).predict(X), y)

@@ -28,7 +28,8 @@ def early_levels(problems: Problems, point: Point, levels: Floats, stopped: Flag
         share = width[places] / whole[owner]
         before = share.cumsum() - share
         before -= before[np.searchsorted(owner, owner)]
-        reached = np.bincount(owner, before < wanted[owner] / whole[owner], len(problems)).astype(np.intp)
+        takes_some = before < wanted[owner] / whole[owner]
+        reached = np.bincount(owner[takes_some], minlength=len(problems))
         first = np.searchsorted(owner, np.flatnonzero(stopped))
         line[stopped] = point.gain[places[first + np.maximum(reached[stopped] - 1, 0)]]
     return levels
