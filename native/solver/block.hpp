@@ -10,12 +10,20 @@
 #include <cmath>
 #include <vector>
 
-#include "support/crew.hpp"
+#include "kernel/gram.hpp"
 
 namespace wm {
 
 // Groups are padded to a multiple of this, with variables that have low = high.
 inline constexpr size_t block_padding = 16;
+
+// An odd number of cache lines, so that a column of the block does not crowd one cache set.
+inline size_t block_stride(size_t size) {
+  return round_up(size, std::max<size_t>(widest_panel, 32)) + 16;
+}
+
+// Work is counted in multiply-adds. A round ends at about this much, to let the loop check limits.
+inline constexpr double most_round_work = 2e9;
 
 template <class T>
 struct Block {
@@ -41,7 +49,8 @@ struct Block {
 
 struct BlockOutcome {
   std::int64_t steps = 0;
-  double decrease = 0;   // of the objective
+  double decrease = 0;  // of the objective
+  double work = 0;
   bool reached = false;  // the target
 };
 
@@ -54,10 +63,8 @@ BlockOutcome solve_block(Crew&, Block<T>&, double target, std::int64_t most_step
 // Moves the free variables to their joint optimum, fixing each that meets a bound on the way.
 struct NewtonOutcome {
   double decrease = 0;
-  double work = 0;  // in multiply-adds
+  double work = 0;
 };
 NewtonOutcome newton_step(Crew&, Block<double>&);
-
-inline double newton_work(double free) { return free * free * (free / 6 + 10); }
 
 }  // namespace wm

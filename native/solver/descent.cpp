@@ -10,9 +10,6 @@ constexpr size_t small_problem = 512;
 constexpr size_t least_working_set = 32, usual_least_working_set = 128,
                  usual_most_working_set = 1024;
 
-// An odd number of cache lines, so that a column of the block does not crowd one cache set.
-size_t block_stride(size_t size) { return round_up(size, std::max<size_t>(widest_panel, 32)) + 16; }
-
 // With room to grow, because fresh memory is slow.
 size_t bytes_of_block(size_t variables, size_t entry_bytes) {
   const size_t padded = variables + variables / 8 + 2 * block_padding;
@@ -34,8 +31,10 @@ Descent::Descent(Crew& crew, const Gram& gram, const Problem& problem, double to
       is_rough_(is_rough),
       is_cone_(problem.is_cone()),
       precision_(suits_float32(tol) ? Precision::float32 : Precision::float64),
+      has_used_float32_(precision_ == Precision::float32),
       gradient_(gram, problem),
-      active_(problem) {
+      active_(problem),
+      rescue_(gram, problem, block_bytes) {
   gradient_.apply(crew, precision_, active_.variables(), gradient_.resume(known));
   survey();
 }
@@ -67,14 +66,18 @@ void Descent::survey() {
   }
 }
 
-Standing Descent::standing() const {
+double Descent::free_rounding(Indices variables) const {
   double rounding = 0;
   if (precision_ == Precision::float64) {
-    for (const Index v : working_) {
+    for (const Index v : variables) {
       if (problem_.is_free(v)) rounding = std::max(rounding, gradient_.error(v));
     }
   }
-  return {extremes_.violation(), rounding};
+  return rounding;
+}
+
+Standing Descent::standing() const {
+  return {extremes_.violation(), rescue_.will_start_afresh() ? 0 : free_rounding(working_)};
 }
 
 void Descent::shrink() {
@@ -91,6 +94,9 @@ size_t Descent::working_set_size() const {
   // finds it at once.
   const size_t most = is_cone_ ? std::min(2 * extremes_.free, 4 * usual_most_working_set) : 0;
   size = std::clamp(size, usual_least_working_set, std::max(most, usual_most_working_set));
+  // What the interior-point method leaves takes a Newton step on all the free variables at once.
+  if (is_rescued_)
+    size = std::max(size, std::min(extremes_.free * 3 / 2, 4 * usual_most_working_set));
   // A block of all that is active needs no second round.
   if (2 * active <= 3 * size) size = active;
   while (size > least_working_set && bytes_of_round(size) > most_block_bytes_) size = size * 7 / 8;
@@ -102,9 +108,59 @@ void Descent::select() {
       select_working_set(problem_, active_.variables(), extremes_, working_, working_set_size());
 }
 
-size_t Descent::block_bytes() const { return bytes_of_round(working_.size()); }
+size_t Descent::block_bytes() const {
+  return std::max(bytes_of_round(working_.size()), rescue_.is_due() ? rescue_.bytes() : 0);
+}
 
 BlockOutcome Descent::solve(Crew& crew, BlockMemory& memory, double tol, std::int64_t most_steps) {
+  // An optimum that cannot be proved gets only so much polish.
+  is_exhausted_ |= rescue_.is_overdue() && rounding_of_answer_ > 0.12 * tol;
+  if (is_exhausted_) return {};
+  if (rescue_.is_due()) {
+    memory = BlockMemory();
+    Rescue::Round round = rescue_.advance(crew, tol, most_steps);
+    if (!round.beta.empty()) adopt(crew, round);
+    if (round.steps > 0) return {.steps = round.steps, .decrease = -Extremes::infinity};
+  }
+  const BlockOutcome outcome = solve_by_smo(crew, memory, tol, most_steps);
+  rescue_.note(outcome, double(working_.size() * working_.size() +
+                               moves_.size() * active_.variables().size()));
+  return outcome;
+}
+
+double Descent::objective() const {
+  double sum = 0;
+  for (size_t v = 0; v < problem_.size; ++v) {
+    sum += problem_.beta[v] * (problem_.linear[v] - problem_.gain[v]);
+  }
+  return sum / 2;
+}
+
+// The answer is judged by the kernel itself, since the method took that to be semidefinite.
+void Descent::adopt(Crew& crew, Rescue::Round& round) {
+  const auto trade_points = [&] {
+    std::swap_ranges(round.beta.begin(), round.beta.end(), problem_.beta);
+    gradient_.recompute(crew, precision_, active_.variables());
+    survey();
+  };
+  active_.restore(crew, precision_, gradient_);
+  precision_ = Precision::float64;
+  survey();
+  const double old_objective = objective(), old_violation = extremes_.violation();
+  trade_points();
+  // A confined answer need only beat beta = 0, because the objective beyond it is mostly noise.
+  is_rescued_ = objective() < (round.is_confined ? 0 : old_objective) ||
+                extremes_.violation() < old_violation;
+  is_exhausted_ = is_rescued_ && round.is_confined;
+  if (is_rescued_) {
+    rounding_of_answer_ = free_rounding(active_.variables());
+  } else {
+    trade_points();
+  }
+}
+
+BlockOutcome Descent::solve_by_smo(Crew& crew, BlockMemory& memory, double tol,
+                                   std::int64_t most_steps) {
   if (++rounds_since_best_ > 200) precision_ = Precision::float64;
   const bool has_all = working_.size() == active_.variables().size();
   // Solving a part much further than tenfold is wasted, since the rest will move it again.
@@ -118,7 +174,7 @@ BlockOutcome Descent::solve(Crew& crew, BlockMemory& memory, double tol, std::in
   BlockOutcome outcome = solve_in<float>(crew, memory, target, std::min(most_steps, patience));
   if (!outcome.reached || outcome.steps == 0) precision_ = Precision::float64;
   if (outcome.steps > 0) return outcome;
-  return solve(crew, memory, tol, most_steps);
+  return solve_by_smo(crew, memory, tol, most_steps);
 }
 
 template <class T>
@@ -182,8 +238,10 @@ void Descent::update(Crew& crew) {
   gradient_.apply(crew, precision_, active_.variables(), moves_);
   moves_.clear();
   // Blocks alone would creep along an unbounded ray. This makes the growth geometric.
-  if (is_cone_) gradient_.stretch(active_.variables());
+  if (is_cone_ && !is_exhausted_) gradient_.stretch(active_.variables());
   survey();
+  // What float32 has left in the error accounts says nothing about the reach of float64.
+  if (!has_used_float32_) rescue_.note_rounding(free_rounding(working_), extremes_.violation());
 }
 
 // A model keeps only the sum of a row's twins, so that is the point which must be checked.
@@ -231,7 +289,9 @@ Standing Descent::recheck(Crew& crew, double tol) {
   best_violation_ = extremes_.violation();
   rounds_since_best_ = 0;
   if (extremes_.violation() > tol && ++corrections_ > 4) precision_ = Precision::float64;
-  return {extremes_.violation(), rounding};
+  if (extremes_.violation() <= tol) return {extremes_.violation(), rounding};
+  if (rounding > 0.1 * tol) rescue_.note_rounding(rounding, extremes_.violation());
+  return {extremes_.violation(), rescue_.will_start_afresh() ? 0 : rounding};
 }
 
 }  // namespace wm

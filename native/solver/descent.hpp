@@ -2,7 +2,7 @@
 #pragma once
 
 #include "solver/active_set.hpp"
-#include "solver/block.hpp"
+#include "solver/rescue.hpp"
 
 namespace wm {
 
@@ -26,6 +26,7 @@ class Descent {
   Standing standing() const;
   void shrink();
   void select();
+  // Its decrease is minus infinity in a round that works toward a fresh start.
   BlockOutcome solve(Crew&, BlockMemory&, double tol, std::int64_t most_steps);
   void update(Crew&);
   // Over all variables, with each gain that might decide the matter recomputed in float64.
@@ -37,6 +38,10 @@ class Descent {
  private:
   template <class T>
   BlockOutcome solve_in(Crew&, BlockMemory&, double target, std::int64_t most_steps);
+  BlockOutcome solve_by_smo(Crew&, BlockMemory&, double tol, std::int64_t most_steps);
+  void adopt(Crew&, Rescue::Round&);
+  double objective() const;
+  double free_rounding(Indices) const;
   size_t working_set_size() const;
   bool suits_float32(double tol) const;
   bool is_small() const;
@@ -50,8 +55,13 @@ class Descent {
   bool is_rough_;
   bool is_cone_;
   Precision precision_;
+  bool has_used_float32_;
   Gradient gradient_;
   ActiveSet active_;
+  Rescue rescue_;
+  bool is_rescued_ = false;    // the point comes from the interior-point method
+  bool is_exhausted_ = false;  // further steps would only add noise
+  double rounding_of_answer_ = 0;
   Extremes extremes_;
   std::vector<Index> working_;
   std::vector<Amount> moves_;

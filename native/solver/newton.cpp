@@ -35,7 +35,7 @@ std::vector<Mover> choose_movers(const Block<double>& block) {
 NewtonOutcome newton_step(Crew& crew, Block<double>& block) {
   const std::vector<Mover> movers = choose_movers(block);
   const size_t count = movers.size(), size = block.size();
-  NewtonOutcome outcome{0, newton_work(double(count))};
+  NewtonOutcome outcome{0, factor_work(double(count))};
   if (count == 0) return outcome;
 
   const auto magnitude = [&](size_t i) { return std::abs(block.line(i)[i]); };
@@ -50,7 +50,8 @@ NewtonOutcome newton_step(Crew& crew, Block<double>& block) {
   });
 
   std::vector<double> solution(count), direction(size), bend(size);
-  for (size_t attempt = 0; attempt < count; ++attempt) {
+  const double most_work = outcome.work + most_round_work / 2;
+  for (size_t attempt = 0; attempt < count && outcome.work < most_work; ++attempt) {
     crew.checkpoint();
     outcome.work += double(count) * double(2 * count + size);
     for (size_t k = 0; k < count; ++k) {

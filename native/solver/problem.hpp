@@ -28,6 +28,17 @@ struct Problem {
   bool can_fall(Index v) const { return beta[v] > low[v]; }
   bool is_free(Index v) const { return can_rise(v) & can_fall(v); }
 
+  // Whether there is one group, and beta = 0 is feasible to within rounding.
+  bool sums_to_zero() const {
+    double sum = 0, mass = 0;
+    for (size_t v = 0; v < size; ++v) {
+      if (group[v] != 0 || low[v] > 0 || high[v] < 0) return false;
+      sum += beta[v];
+      mass += std::abs(beta[v]);
+    }
+    return std::abs(sum) <= 1e-6 * mass;
+  }
+
   // Whether every multiple of a feasible point is feasible too, as with C = inf.
   bool is_cone() const {
     double sums[2] = {};

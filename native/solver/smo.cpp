@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "solver/block.hpp"
+#include "solver/cholesky.hpp"
 #include "support/simd.hpp"
 
 namespace wm {
@@ -55,6 +56,7 @@ class Smo {
       if (outcome.steps >= last_step || !take_step()) return false;
       if (++outcome.steps % 64 != 0) continue;
       crew_.checkpoint();
+      if (work() > most_round_work) return false;
       if constexpr (!is_single<T>) {
         if (newton_is_due()) newton();
       }
@@ -73,6 +75,8 @@ class Smo {
   }
 
   double violation() const { return double(leader_.top) - double(leader_.bottom); }
+
+  double work() const { return smo_work() + newton_spent_; }
 
   BlockOutcome outcome;
 
@@ -174,9 +178,12 @@ class Smo {
 
   // Only once SMO is slow, and never for more than about half of the time.
   bool newton_is_due() const {
-    const double size = double(block_.size()), steps = double(outcome.steps);
-    if (steps < 2 * size) return false;
-    return 4 * size * steps - newton_spent_ > newton_work(count_free());
+    if (size_t(outcome.steps) < 2 * block_.size()) return false;
+    return smo_work() - newton_spent_ > factor_work(count_free());
+  }
+
+  double smo_work() const {
+    return (double(block_.size() * sizeof(T)) / 2 + 200) * double(outcome.steps);
   }
 
   void newton() {
@@ -207,6 +214,7 @@ BlockOutcome solve_block(Crew& crew, Block<T>& block, double target, std::int64_
       smo.outcome.reached = smo.run(target, most_steps);
     }
   }
+  smo.outcome.work = smo.work();
   return smo.outcome;
 }
 

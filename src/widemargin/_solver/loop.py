@@ -57,6 +57,10 @@ class Ledger:
         self._least_violation[chosen] = np.where(useful, np.minimum(violation, least), least)
         idle = np.where(useful, 0, self._idle_rounds[chosen] + 1)
         self._idle_rounds[chosen] = np.where(advance.steps > 0, idle, idle + _PATIENCE // 3)
+        # A fresh start is not to be measured against the point that it replaces.
+        afresh = chosen[advance.decrease == -np.inf]
+        self._decrease[afresh] = self._idle_rounds[afresh] = 0
+        self._least_violation[afresh] = np.finfo(np.float64).max
 
     def seems_over(self, chosen: Integers) -> Flags:
         """Say where another round cannot be expected to help. NaN is over too."""
