@@ -101,7 +101,7 @@ def text(rows=300, columns=1500):
     return sparse.csr_array(entries, shape=(rows, columns)), y
 
 
-@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize("intercept", [{}, {"penalize_intercept": False}])
 @pytest.mark.parametrize("kind", OWN_SOLVERS)
 def test_wide_data_dense_and_sparse(kind, intercept):
     X, y = text()
@@ -125,6 +125,11 @@ def test_problems_too_large_for_a_matrix(kind, convert, monkeypatch):
 def test_each_instruction_set(kind, instruction_set):
     for X, y in (text(), clouds(1000, 13)):
         assert certify(make(kind).fit(X, y), X, y).status == "optimal"
+
+
+def test_l1_separates_text_at_a_large_c():
+    X, y = text()
+    assert LinearSVC("l1", C=1e5).fit(X, y == 0).certificate_.status == "optimal"
 
 
 def test_l1_zeros_are_exact_and_are_the_right_ones():

@@ -14,6 +14,9 @@ from widemargin._linear.stopping import Stopping, is_small
 from widemargin._linear.workers import share_out
 
 _FIRST_COLUMNS = 64
+# As a multiple of the C at which the first feature enters.
+_FIRST_STAGE = 1000
+_MOST_STEPS_IN_STAGE = 15
 
 
 def solve(
@@ -34,31 +37,47 @@ def _solve(
     design: Design, loss: Loss, stopping: Stopping, checkpoint: Callable[[], None]
 ) -> Solution:
     signs, costs, penalties = objective.signs_of(loss), loss.costs, design.penalties
-    stepper = Stepper(design, costs)
+    stepper = Stepper(design)
     # The slack follows the steps and is never recomputed. It thereby keeps corrections that are
     # too small for the weights to hold, which the duals need when columns are large.
     weights, slack = np.zeros(len(penalties)), np.ones(len(signs))
+    # Rows that a step has run into keep some curvature for a while, or the next would do so again.
+    caution, has_overshot = np.zeros(len(signs)), False
     best_dual, best_duals, was_whole = 0.0, np.zeros(len(signs)), True
+    # Aimed straight at a large C, steps overshoot and fill the working set, so C rises in stages.
+    steepest = np.abs(design.correlations(2 * costs * signs)[: design.features]).max()
+    share, steps_in_stage = _FIRST_STAGE / max(steepest, _FIRST_STAGE), 0
     while True:
-        duals = 2 * costs * signs * np.maximum(slack, 0)
+        duals = 2 * share * costs * signs * np.maximum(slack, 0)
         pull = design.correlations(duals)
-        primal = penalties @ np.abs(weights) + costs @ np.maximum(slack, 0) ** 2
-        duals = _feasible(design, duals, pull)
+        penalty, losses = penalties @ np.abs(weights), costs @ np.maximum(slack, 0) ** 2
+        primal, duals = penalty + losses, _feasible(design, duals, pull)
         if (dual := objective.dual(costs, duals)) > best_dual:
             best_dual, best_duals = dual, duals
         # Only a whole step sets weights to exactly zero.
-        if stopping.is_over(primal, best_dual, is_tidy=was_whole):
+        if stopping.is_over(primal, best_dual, is_tidy=was_whole, is_advancing=share < 1):
             break
         checkpoint()
         stepper.is_careful |= stopping.idle_steps > 1
+
+        is_near = objective.dual(share * costs, duals) > 0.5 * (penalty + share * losses)
+        if share < 1 and (is_near or steps_in_stage >= _MOST_STEPS_IN_STAGE):
+            # While the losses outweigh the penalty, the classes overlap and C matters little.
+            raised = min(4 * share * max(share * losses / penalty, 1), 1)
+            share, pull, steps_in_stage = raised, pull * (raised / share), 0
+        steps_in_stage += 1
 
         chosen, breach = _working_set(design, weights, pull)
         if not len(chosen):
             break
         tol = max(0.1 * breach, 0.1 * stopping.aim)
-        step, change = stepper.step(chosen, weights[chosen], -pull[chosen], slack, tol)
+        curvatures = 2 * share * costs * np.where(slack > 0, 1, caution)
+        step, change = stepper.step(chosen, weights[chosen], -pull[chosen], curvatures, tol)
         change *= signs
-        length = _length(costs, slack, change, penalties[chosen], weights[chosen], step)
+        length = _length(share * costs, slack, change, penalties[chosen], weights[chosen], step)
+        has_overshot |= length < 1
+        caution = np.where(caution > 1e-4, 0.3 * caution, 0)
+        caution[(np.maximum(slack, slack - change) > 0) & has_overshot] = 0.1
         weights[chosen] += length * step
         slack -= length * change
         was_whole = length == 1
@@ -90,7 +109,7 @@ def _working_set(design: Design, weights: Floats, pull: Floats) -> tuple[Integer
     excess = np.abs(pull[others]) - penalties[others]
     imbalance = np.abs(pull[free] - penalties[free] * np.sign(weights[free]))
     breach = max(excess.max(initial=0), imbalance.max(initial=0))
-    room = max(len(free), _FIRST_COLUMNS)
+    room = max(len(free) // 2, _FIRST_COLUMNS)
     if len(others) > room:
         others = others[np.sort(np.argpartition(-excess / design.norms[others], room)[:room])]
     return np.concatenate([free, others]), breach

@@ -52,19 +52,19 @@ class Design:
 class Stepper:
     """Takes coordinate steps while those are cheaper than exact ones, and then exact ones."""
 
-    def __init__(self, design: Design, costs: Floats) -> None:
-        self._design, self._costs = design, costs
+    def __init__(self, design: Design) -> None:
+        self._design = design
         self._core = core()
         self._team = self._core.Team(1)
         self._sweeps_pay = design.is_sparse
         self.is_careful = design.has_offsets
 
     def step(
-        self, chosen: Integers, weights: Floats, gradient: Floats, slack: Floats, tol: float
+        self, chosen: Integers, weights: Floats, gradient: Floats, curvatures: Floats, tol: float
     ) -> tuple[Floats, Floats]:
         """Return the change in the chosen weights, of which the free ones come first, and in f."""
         design, size = self._design, len(chosen)
-        step, curved = np.zeros(size), np.flatnonzero(slack > 0)
+        step, curved = np.zeros(size), np.flatnonzero(curvatures)
         penalties = design.penalties[chosen]
         lasso = (self._team, gradient, penalties, weights, step)
         part = design.columns[:, chosen] if design.is_sparse else None
@@ -73,20 +73,20 @@ class Stepper:
         if not can_pivot or (self._sweeps_pay and not is_cheap):
             columns = sparse.csc_array(design.rows[:, chosen]) if part is None else part
             # About what the exact step would cost.
-            work = 20 * columns.nnz + columns.nnz**2 / len(slack) + size**3 / 10
+            work = 20 * columns.nnz + columns.nnz**2 / len(curvatures) + size**3 / 10
             is_done = self._sweeps_pay = self._core.sweep_lasso(
                 *lasso,
                 columns.data,
                 columns.indices.astype(np.int64, copy=False),
                 columns.indptr.astype(np.int64, copy=False),
-                2 * self._costs * (slack > 0),
+                curvatures,
                 tol,
                 min(work, 3e8),
             )
         if can_pivot and not is_done:
             rows = design.rows[curved].take(chosen, 1) if part is None else part.tocsr()[curved]
-            rows = scaled_rows(rows, np.sqrt(2 * self._costs[curved]))
-            norms = design.norms[chosen] * math.sqrt(2 * self._costs.sum())
+            rows = scaled_rows(rows, np.sqrt(curvatures[curved]))
+            norms = design.norms[chosen] * math.sqrt(curvatures.sum() or 1)
             root = _root(rows, np.where(norms > 0, norms, 1), self.is_careful or is_cheap)
             free = np.count_nonzero((weights != 0) | (penalties == 0))
             self._core.pivot_lasso(*lasso, root, free, min(10 * size + 50, 10**9 // size**2))
