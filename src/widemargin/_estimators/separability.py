@@ -1,7 +1,7 @@
 """Proofs that a problem with C = inf has no solution.
 
 Its dual is then unbounded along a ray: coefficients that sum to zero, have no image in the feature
-space, and yet earn. The solver follows such a ray until rounding stops it, so its last point,
+space, and yet earn. The solver follows such a ray as far as float64 allows, so its last point,
 divided by its size, is the candidate. Nothing is claimed until that has been checked.
 """
 
@@ -23,6 +23,7 @@ from widemargin.kernels import Polynomial
 
 # The most cells of a kernel or feature matrix that checking a ray may hold.
 _MOST_CELLS = 2**24
+_MOST_CORRECTIONS = 4
 
 
 class Prover:
@@ -72,13 +73,17 @@ class Prover:
         # Features show twice the digits that their products do, so they get the last word.
         features = features - features[0]
         features /= np.maximum(np.abs(features).max(axis=0), 1e-300)
-        system = np.vstack([features.T, np.ones(len(ray))]) * ray
-        change = np.linalg.lstsq(system, -system.sum(axis=1), rcond=1e-14)[0]
-        corrected = ray * np.maximum(1 + change, 0)
-        if np.abs(corrected).sum() < 0.1:
-            return None
-        corrected = _balanced(corrected)
-        return corrected if np.abs(corrected @ features).max(initial=0) <= 1e-13 else None
+        # A row that would change sides is dropped, and the others must then be corrected again.
+        for _ in range(_MOST_CORRECTIONS):
+            system = np.vstack([features.T, np.ones(len(ray))]) * ray
+            change = np.linalg.lstsq(system, -system.sum(axis=1), rcond=1e-14)[0]
+            ray = ray * np.maximum(1 + change, 0)
+            if np.abs(ray).sum() < 0.1:
+                return None
+            ray = _balanced(ray)
+            if ray.any() and np.abs(ray @ features).max(initial=0) <= 1e-13:
+                return ray
+        return None
 
     def _has_no_image(self, rows: Integers, ray: Floats) -> bool:
         """Say whether the ray's squared length is within the rounding of the kernel's values."""
