@@ -14,7 +14,6 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE, SelectFromModel
-from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from widemargin import LinearSVC, LinearSVR, TableModel, certify, load, save
@@ -25,11 +24,6 @@ EACH_SOLVER = ["squared hinge", "l1", "crammer singer", "absolute"]
 
 def values(model, X):
     return getattr(model, "decision_function", model.predict)(X)
-
-
-@parametrize_with_checks([LinearSVC(), LinearSVR(), make("l1"), make("crammer singer")])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("cls", [LinearSVC, LinearSVR])

@@ -18,6 +18,7 @@ from problems import ESTIMATORS, NAMES, dataset, make, outputs, word_counts
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from widemargin import SVC
+from widemargin._blas import one_blas_thread
 from widemargin._native import thread_count
 from widemargin._progress import watched_by
 from widemargin._solver.engines.cpu import CpuDescent
@@ -56,6 +57,20 @@ def test_a_forked_child_can_fit():
         assert_array_equal(pool.apply_async(fitted_coefficients).get(60), parent)
 
 
+def outputs_of(name):
+    X, y = dataset(name, 300, classes=3)
+    return outputs(make(name, n_jobs=2).fit(X, y), X)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_fit_the_other_estimators():
+    names = [name for name in ESTIMATORS if name not in NAMES]
+    parent = [outputs_of(name) for name in names]
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        for found, expected in zip(pool.map_async(outputs_of, names).get(60), parent, strict=True):
+            assert_array_equal(found, expected)
+
+
 @pytest.fixture
 def eight_cores(monkeypatch):
     monkeypatch.setattr("widemargin._native.threads._cores", lambda: 8)
@@ -88,6 +103,17 @@ def test_a_pool_of_threads_leaves_no_core_idle(eight_cores, monkeypatch):
     monkeypatch.setattr("widemargin._native.threads._openmp_limit", lambda: 0)
     assert Parallel(2, backend="threading")([delayed(thread_count)(None)]) == [4]
     assert Parallel(1)([delayed(thread_count)(None)]) == [8]
+
+
+def test_blas_gets_its_threads_back_whichever_fit_ends_last():
+    with threadpool_limits(2, user_api="blas"), ThreadPoolExecutor(1) as pool:
+        limits, first, second = threadpool_info(), one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        pool.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"} == {1}
+        pool.submit(second.__exit__, None, None, None).result()
+        assert threadpool_info() == limits
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

@@ -18,7 +18,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 CLASSIFIERS = [name for name in ESTIMATORS if is_classifier(make(name))]
 SUPERVISED = CLASSIFIERS + [name for name in ESTIMATORS if is_regressor(make(name))]
-VARIANTS = [make("KernelRidge", budget=50, kernel="linear")]
+VARIANTS = [
+    make("KernelRidge", budget=50, kernel="linear"),
+    make("LinearSVC", penalty="l1"),
+    make("LinearSVC", multi_class="crammer_singer"),
+]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -88,6 +92,14 @@ def test_bagging_by_weights_equals_bagging_by_rows(name):
     for member, rows in zip(bag.estimators_, bag.estimators_samples_, strict=True):
         assert_allclose(outputs(member, X), outputs(make(name).fit(X[rows], y[rows]), X), atol=1e-5)
     assert bag.score(X, y) > 0.6
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC"])
+def test_bagging_averages_our_probabilities(name):
+    X, y = dataset(name, classes=3)
+    bag = BaggingClassifier(make(name, probability=True), n_estimators=3, random_state=0).fit(X, y)
+    each = [member.predict_proba(X) for member in bag.estimators_]
+    assert_allclose(bag.predict_proba(X), np.mean(each, axis=0))
 
 
 @pytest.mark.parametrize("ensemble", [False, True])

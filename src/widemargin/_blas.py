@@ -13,7 +13,15 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 @cache
 def _libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_threads(counts: list[int]) -> None:
+    for library, count in zip(_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+        # Newer threadpoolctl would now ignore other threads, and one of them may lift the limit.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
 
 
 class _Limit:
@@ -31,13 +39,14 @@ class _Limit:
         try:
             with self._lock:
                 if not self._holders:
-                    self._limiter = _libraries().limit(limits=1)
+                    self._before = [library.num_threads for library in _libraries()]
+                    _set_threads([1] * len(self._before))
                 self._holders.add(holder)
             yield
         finally:
             with self._lock:
                 if self._holders == {holder}:
-                    self._limiter.restore_original_limits()
+                    _set_threads(self._before)
                 self._holders.discard(holder)
 
 

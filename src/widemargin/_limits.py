@@ -6,17 +6,29 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from widemargin._arrays import Floats
+
 # One-vs-one makes twelve million pairs of them, which take minutes and gigabytes.
-MOST_CLASSES = 5000
+_MOST_CLASSES = 5000
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def require_few_classes(count: int, regressor: str) -> None:
-    if count > MOST_CLASSES:
+def require_few_classes(count: int, regressor: str, most: int = _MOST_CLASSES) -> None:
+    if count > most:
         raise ValueError(
-            f"y has {count:,} classes, and the limit is {MOST_CLASSES:,}. "
+            f"y has {count:,} classes, and the limit is {most:,}. "
             f"If it is a quantity, use {regressor}"
+        )
+
+
+def require_targets_in_range(targets: Floats) -> None:
+    """The solvers square them, so half of float64's range is the limit."""
+    largest = float(abs(targets).max())
+    if largest and not 1e-140 <= largest <= 1e140:
+        raise ValueError(
+            f"the largest target is {largest:.3g} in size, and the limits are 1e-140 and 1e140: "
+            "scale y"
         )
 
 

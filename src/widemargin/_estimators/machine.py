@@ -13,9 +13,12 @@ from widemargin._arrays import Flags, Floats, Integers, Rows
 from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit, Linear
+from widemargin._limits import require_room
 from widemargin._solver.engines.expansion import Expansion
 
 _CELLS_AT_A_TIME = 2**21
+# Products of values this many times their spread keep only half of their digits.
+_RUINOUS = 1e4
 _WORTH_TWO_PASSES = 200_000  # kernel values
 
 
@@ -45,10 +48,13 @@ class Machine:
     def normals(self) -> Rows:
         """For an explicit kernel, each output's weight on each feature."""
         vectors = self._features(self.vectors)
-        if not sparse.issparse(vectors):
+        if self.sums_to_zero:
             # Measured from their middle, a large common offset cannot swamp the sum.
-            origin = batches.centre(vectors) if self.sums_to_zero else 0
-            return np.ascontiguousarray(self.weights.T @ (vectors - origin))
+            vectors, _ = batches.centred(vectors)
+        if not sparse.issparse(vectors):
+            shape = (len(self.intercepts), vectors.shape[1])
+            require_room("coef_", shape, "use fewer classes or features")
+            return np.ascontiguousarray(self.weights.T @ vectors)
         narrow = sparse.csr_array(self.weights.T @ batches.without_empty_columns(vectors)[0])
         narrow.sort_indices()
         parts = (narrow.data, np.unique(vectors.indices)[narrow.indices], narrow.indptr)
@@ -58,9 +64,15 @@ class Machine:
         assert isinstance(self.kernel, Explicit)
         return self.kernel._features(X)
 
-    @property
+    @cached_property
     def uses_normals(self) -> bool:
-        return isinstance(self.kernel, Explicit) and len(self.intercepts) <= len(self.support)
+        """Whether they are fewer than the vectors, or an offset would ruin those' products."""
+        if not isinstance(self.kernel, Explicit) or not len(self.support):
+            return False
+        if len(self.intercepts) <= len(self.support):
+            return True
+        sample = batches.take(self.vectors, slice(None, None, len(self.support) // 16 + 1))
+        return batches.far_centre(sparse.csr_array(self._features(sample)), _RUINOUS).nnz > 0
 
     @cached_property
     def _expansion(self) -> Expansion:

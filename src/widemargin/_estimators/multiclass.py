@@ -21,11 +21,10 @@ from widemargin._estimators.fit import Fit
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.training import Training
+from widemargin._kernels import batches
+from widemargin._limits import require_few_classes, require_room
 from widemargin._native import thread_count
 from widemargin._state import State
-
-# Twelve million pairs, which take minutes and gigabytes.
-_MOST_CLASSES = 5000
 
 
 class OneVsOneSVM(ClassifierMixin, KernelSVM):
@@ -51,13 +50,17 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             pair, positive for its first class.
         """
         X = self._check_rows(X)
-        machine, threads, classes = self._fit.machine, thread_count(self.n_jobs), len(self.classes_)
-        parts = (machine.values(part, threads) for part in machine.chunks(X))
+        parts, classes = self._pair_values(X), len(self.classes_)
         if classes == 2:
             return np.concatenate([values[0] for values in parts])
+        width = len(self._fit.machine.intercepts)
         if self.decision_function_shape == "ovr":
-            parts = (voting.one_vs_rest(values, classes) for values in parts)
-        return np.ascontiguousarray(np.concatenate([scores.T for scores in parts]))
+            parts, width = (voting.one_vs_rest(values, classes) for values in parts), classes
+        return _gathered("the decision values", (part.T for part in parts), X, width)
+
+    def _pair_values(self, X: Any) -> Iterator[Floats]:
+        machine, threads = self._fit.machine, thread_count(self.n_jobs)
+        return (machine.values(part, threads) for part in machine.chunks(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class of each row: the one that wins the most pairs, or is most probable."""
@@ -66,12 +69,14 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         classes = len(self.classes_)
         if self._fit.sigmoids.size:
-            parts = self._calibrated(X, coupling.probabilities)
+            parts = self._calibrated(self._check_rows(X), coupling.probabilities)
             return self.classes_[np.concatenate([part.argmax(axis=1) for part in parts])]
         if classes == 2:
             return self.classes_[np.where(self._is_negative(X), 0, 1)]
         if self.break_ties:
-            return self.classes_[self.decision_function(X).argmax(axis=1)]
+            parts = self._pair_values(self._check_rows(X))
+            best = [voting.one_vs_rest(values, classes).argmax(axis=0) for values in parts]
+            return self.classes_[np.concatenate(best)]
         winners = self._fit.machine.decide(
             self._check_rows(X),
             thread_count(self.n_jobs),
@@ -97,28 +102,26 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`. `predict` gives the class with the largest.
         """
-        return np.concatenate(list(self._calibrated(X, coupling.probabilities)))
+        X = self._check_rows(X)
+        parts = self._calibrated(X, coupling.probabilities)
+        return _gathered("the probabilities", parts, X, len(self.classes_))
 
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithms of `predict_proba`, which stay finite where it underflows."""
-        return np.concatenate(list(self._calibrated(X, coupling.log_probabilities)))
+        X = self._check_rows(X)
+        parts = self._calibrated(X, coupling.log_probabilities)
+        return _gathered("the probabilities", parts, X, len(self.classes_))
 
     def _calibrated(
         self, X: Any, convert: Callable[[Floats, Floats, int], Floats]
     ) -> Iterator[Floats]:
-        X = self._check_rows(X)
-        machine, sigmoids, threads = (
-            self._fit.machine,
-            self._fit.sigmoids,
-            thread_count(self.n_jobs),
-        )
+        sigmoids = self._fit.sigmoids
         if not sigmoids.size:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        for part in machine.chunks(X):
-            yield convert(machine.values(part, threads), sigmoids, len(self.classes_))
+        return (convert(values, sigmoids, len(self.classes_)) for values in self._pair_values(X))
 
     def _draw_lots(self, training: Training, count: int) -> Floats | None:
         if not self._wants_probabilities():
@@ -133,11 +136,9 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         labels, codes = np.unique(y, return_inverse=True)
         totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
         multipliers, kept = weigh_classes(self.class_weight, labels, totals)
-        if kept.sum() > _MOST_CLASSES:
-            raise ValueError(
-                f"y has {kept.sum():,} classes, and the limit is {_MOST_CLASSES:,}. "
-                "If it is a quantity, use SVR"
-            )
+        require_few_classes(kept.sum(), "SVR")
+        shape = (kept.sum() - 1, int(np.count_nonzero(weights * kept[codes])))
+        require_room("dual_coef_", shape, "use fewer rows or classes, or LinearSVC", copies=2)
         self.classes_, self.class_weight_ = labels[kept], multipliers[kept]
         places = (kept.cumsum() - 1)[codes]
         return Training.by_class(places, weights * multipliers[codes], self.classes_.tolist())
@@ -157,3 +158,14 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             part = state[name]
             require(isinstance(part, np.ndarray) and part.shape == self.n_support_.shape, name)
         self.classes_, self.class_weight_ = state["classes"], state["class_weight"]
+
+
+def _gathered(what: str, parts: Iterator[Floats], X: Any, width: int) -> Floats:
+    """Return the parts of a result for X as one array, which is never held twice."""
+    shape = (batches.count(X), width)
+    require_room(what, shape, "pass fewer rows at a time")
+    whole, done = np.empty(shape), 0
+    for part in parts:
+        whole[done : done + len(part)] = part
+        done += len(part)
+    return whole

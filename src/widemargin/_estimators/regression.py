@@ -12,6 +12,7 @@ from widemargin._arrays import Floats
 from widemargin._estimators.base import C_RANGE, NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.training import Training
+from widemargin._limits import require_targets_in_range
 from widemargin._solver.formulations import EpsilonRegression, NuRegression
 
 
@@ -22,7 +23,9 @@ class KernelRegressor(RegressorMixin, KernelSVM):
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
         targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        return Training.whole(targets, weights)
+        training = Training.whole(targets, weights)
+        require_targets_in_range(training.targets)
+        return training
 
 
 @public

@@ -1,10 +1,12 @@
 """Solving all the problems of one fit, and gathering their solutions into a model."""
 
+import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from widemargin._arrays import Floats
+from widemargin._arrays import Floats, Rows
 from widemargin._estimators.calibration import Calibrator
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.kernel_input import shape_of
@@ -13,7 +15,9 @@ from widemargin._estimators.schedule import Schedule
 from widemargin._estimators.separability import Prover
 from widemargin._estimators.training import Training
 from widemargin._estimators.warm_start import WarmStart
+from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import vectors_of
 from widemargin._linear.engine import FeatureSpaceEngine
 from widemargin._progress import Watcher
@@ -25,6 +29,7 @@ from widemargin._solver.solve import Solver
 
 # All the arrays, here and in the engine, that one row of one problem takes up at the peak.
 _BYTES_PER_ENTRY = 300
+_CELLS_WORTH_EXPANDING = 2**16
 
 
 def train(
@@ -50,8 +55,9 @@ def train(
         prover.refuse_conflicting_copies()
     cache_bytes = int(min(cache_size, 2**30) * 2**20)
     batch_bytes = cache_bytes // 4
+    seen, origin = _without_offsets(X, training, kernel, formulation)
     engine = FeatureSpaceEngine(
-        X,
+        seen,
         training.rows,
         kernel,
         deadline=deadline,
@@ -82,7 +88,7 @@ def train(
         is_support[part.rows] = True
     support = training.rows[is_support[training.rows]].astype(np.int32)
     qualify(table, kernel, training.rows, support, engine.matrix_on)
-    del engine, solver, schedule
+    del seen, engine, solver, schedule
     column = np.empty(shape[0], np.intp)
     column[support] = np.arange(len(support))
     sign = training.first_class_sign
@@ -99,4 +105,21 @@ def train(
         sign * intercepts,
         formulation.sums_to_zero,
     )
+    if origin is not None:
+        machine.intercepts[:] -= batches.products(machine.normals, origin)[:, 0]
     return Fit(machine, formulation, tol, shape, steps, table, sigmoids)
+
+
+def _without_offsets(
+    X: Any, training: Training, kernel: BuiltIn, formulation: Formulation
+) -> tuple[Any, Rows | None]:
+    """Return the rows for the engine, and their origin if it has moved.
+
+    Under a linear kernel with a free intercept, engines centre dense rows but not sparse ones.
+    """
+    if not (isinstance(kernel, Linear) and formulation.sums_to_zero and sparse.issparse(X)):
+        return X, None
+    if math.prod(X.shape) <= _CELLS_WORTH_EXPANDING:
+        return X.toarray(), None
+    origin = batches.far_centre(X[training.rows[:: len(training.rows) // 16 + 1]])
+    return batches.shifted(X, origin), origin if origin.nnz else None

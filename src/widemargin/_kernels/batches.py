@@ -97,7 +97,7 @@ def centre(X: Floats) -> Floats:
     return np.median(X[:: len(X) // 16 + 1], axis=0) if len(X) else np.zeros(X.shape[1])
 
 
-def far_centre(X: Rows) -> Rows:
+def far_centre(X: Rows, spreads: float = _FAR) -> Rows:
     """Return a sparse row: the `centre` of sparse X in the columns that lie far from zero.
 
     Such columns, timestamps for one, are mostly filled, so shifting them keeps X sparse.
@@ -107,7 +107,7 @@ def far_centre(X: Rows) -> Rows:
     filled = 2 * counts > sample.shape[0]
     values = without_empty_columns(sample)[0][:, filled].toarray()
     middle = centre(values)
-    far = np.abs(middle) > np.maximum(_FAR * centre(np.abs(values - middle)), 1)
+    far = np.abs(middle) > np.maximum(spreads * centre(np.abs(values - middle)), spreads / _FAR)
     return sparse.csr_array((middle[far], used[filled][far], [0, far.sum()]), (1, X.shape[1]))
 
 

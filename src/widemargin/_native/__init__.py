@@ -6,9 +6,9 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from widemargin._native.threads import one_blas_thread, thread_count
+from widemargin._native.threads import thread_count
 
-__all__ = ["FORCING_VARIABLE", "core", "instruction_sets", "one_blas_thread", "thread_count"]
+__all__ = ["FORCING_VARIABLE", "core", "instruction_sets", "thread_count"]
 
 FORCING_VARIABLE = "WIDEMARGIN_ISA"
 

@@ -2,8 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from multiprocessing import dummy
 from typing import Any
@@ -36,7 +34,7 @@ def _cores() -> int:
 
 def _openmp_limit() -> int:
     """The core has no OpenMP, but ``threadpool_limits`` leaves its mark on scikit-learn's."""
-    return max((pool.num_threads or 0 for pool in _pools("openmp").lib_controllers), default=0)
+    return max((pool.num_threads or 0 for pool in _openmp_pools()), default=0)
 
 
 def _is_joblib_worker() -> bool:
@@ -46,46 +44,7 @@ def _is_joblib_worker() -> bool:
 
 
 @cache
-def _pools(user_api: str) -> Any:
+def _openmp_pools() -> Any:
     from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-    return ThreadpoolController().select(user_api=user_api)
-
-
-class _BlasLimit:
-    """The limit is the whole process's, so the first fit in sets it and the last out lifts it."""
-
-    def __init__(self) -> None:
-        self._lock, self._holders = threading.Lock(), 0
-        self._before: list[int] = []
-        os.register_at_fork(after_in_child=self._forget_other_threads)
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._before = [pool.num_threads for pool in _pools("blas").lib_controllers]
-                _set_blas_threads([1] * len(self._before))
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders = max(self._holders - 1, 0)
-                if not self._holders:
-                    _set_blas_threads(self._before)
-
-    def _forget_other_threads(self) -> None:
-        self._lock, self._holders = threading.Lock(), 0
-
-
-def _set_blas_threads(counts: list[int]) -> None:
-    for pool, count in zip(_pools("blas").lib_controllers, counts, strict=True):
-        pool.set_num_threads(count)
-        # Newer threadpoolctl would ignore other threads from now on, and one may lift the limit.
-        if hasattr(pool, "clear_controlling_thread"):
-            pool.clear_controlling_thread()
-
-
-# More BLAS threads would fight the core's, and change a model's last digits.
-one_blas_thread = _BlasLimit()
+    return ThreadpoolController().select(user_api="openmp").lib_controllers

@@ -18,6 +18,7 @@ from widemargin._estimators.linear.recipe import Recipe, Task
 from widemargin._estimators.linear.train import explain, train
 from widemargin._estimators.stored_parts import require, store_vectors
 from widemargin._kernels import batches
+from widemargin._limits import require_room
 from widemargin._linear.problem import Limits
 from widemargin._native import thread_count
 from widemargin._progress import Progress, current_watcher
@@ -93,7 +94,12 @@ class LinearSVM(StoredEstimator):
     def _values(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
+        if sparse.issparse(X):
+            X = batches.canonical(X)
         coef = self.coef_ if sparse.issparse(self.coef_) else np.asarray(self.coef_)
+        require_room(
+            "the decision values", (X.shape[0], *coef.shape[:-1]), "pass fewer rows at a time"
+        )
         return safe_sparse_dot(X, coef.T, dense_output=True) + self.intercept_
 
     def _export_fit(self) -> State:

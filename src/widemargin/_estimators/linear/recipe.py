@@ -1,7 +1,6 @@
 """From an estimator's parameters and data to the problems that the linear solvers take."""
 
 import math
-import os
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
+from widemargin import _limits
 from widemargin._arrays import Floats, Integers, Rows
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.weights import checked_weights
@@ -72,6 +72,8 @@ class Task:
         kept = weights > 0
         self.X = X if kept.all() else X[kept]
         self._y, self._weights = y[kept], weights[kept]
+        if recipe.is_regression:
+            _limits.require_targets_in_range(self._y)
         # Crammer and Singer's two classes have opposite weights, whose difference is the model.
         # Their objective is half of the hinge's at twice the C.
         is_crammer_singer = recipe.loss == "crammer_singer"
@@ -103,11 +105,7 @@ class Task:
         labels, codes = np.unique(y, return_inverse=True)
         totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
         multipliers, kept = weigh_classes(self.recipe.class_weight, labels, totals)
-        if kept.sum() > _MOST_CLASSES:
-            raise ValueError(
-                f"y has {kept.sum():,} classes, and the limit is {_MOST_CLASSES:,}. "
-                "If it is a quantity, use LinearSVR"
-            )
+        _limits.require_few_classes(kept.sum(), "LinearSVR", _MOST_CLASSES)
         self.classes, self._multipliers = labels[kept], multipliers[kept]
         return (kept.cumsum(dtype=np.int64) - 1)[codes], weights * kept[codes]
 
@@ -115,7 +113,7 @@ class Task:
         rows, features = self.X.shape
         arrays_of_rows, arrays_of_features = (12, 4) if self.is_joint else (4, 3)
         needed = 8 * self.outputs * (arrays_of_rows * rows + arrays_of_features * features)
-        if needed > (memory := _physical_memory()):
+        if needed > (memory := _limits.memory()):
             raise ValueError(
                 f"{self.outputs:,} × {features:,} coefficients on {rows:,} rows need about "
                 f"{needed / 2**30:,.1f} GiB, and this machine has {memory / 2**30:,.1f} GiB. "
@@ -144,7 +142,3 @@ def _hinge(is_positive: NDArray[np.bool_], costs: Floats, squared: bool) -> Loss
     return Loss(
         np.where(is_positive, 1.0, -np.inf), np.where(is_positive, np.inf, -1.0), costs, squared
     )
-
-
-def _physical_memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

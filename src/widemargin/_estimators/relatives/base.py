@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats, Integers
+from widemargin._blas import one_blas_thread
 from widemargin._estimators import kernel_input
 from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.relatives.gram import Gram
@@ -19,7 +20,7 @@ from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._limits import require_few_classes, require_room
-from widemargin._native import one_blas_thread, thread_count
+from widemargin._native import thread_count
 from widemargin._state import State
 
 INDEFINITE = "the kernel is not positive semidefinite on X"

@@ -80,7 +80,7 @@ class ClassMeanClassifier(RelativeClassifier):
         if len(sizes) == 2:
             intercepts = np.diff(intercepts)
         if gram.origin is not None:
-            intercepts -= machine.normals @ gram.origin
+            intercepts -= batches.products(machine.normals, gram.origin)[:, 0]
         return replace(machine, intercepts=intercepts), doubt
 
 

@@ -28,7 +28,7 @@ _EXHAUSTED = 1e-13
 class Gram:
     """K on some rows of X.
 
-    With `shifted`, dense explicit features are measured from their middle, as `Machine.normals`
+    With `shifted`, explicit features are measured from their middle, as `Machine.normals`
     measures them. A model with a free intercept does not change, and large offsets lose no digits.
     """
 
@@ -38,17 +38,16 @@ class Gram:
         self.kernel, self.rows, self.threads, self.size = kernel, rows, threads, len(rows)
         self.is_small = self.size <= HELD_ROWS
         self.vectors = vectors_of(kernel, X, rows)
-        self.origin: Floats | None = None
+        self.origin: Rows = None
         self._X = X
         self._sample = np.arange(0, self.size, -(-self.size // _SAMPLE_ROWS))
         self.features: Rows = None
         if isinstance(kernel, Explicit):
             self.features = kernel._features(self.vectors)
+            if shifted:
+                self.features, self.origin = batches.centred(self.features)
             if sparse.issparse(self.features):
                 (self.features,) = batches.without_empty_columns(self.features)
-            elif shifted:
-                self.origin = batches.centre(self.features)
-                self.features = self.features - self.origin
 
     @cached_property
     def matrix(self) -> Floats:

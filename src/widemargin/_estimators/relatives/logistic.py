@@ -13,7 +13,12 @@ from widemargin._estimators.docstrings import public
 from widemargin._estimators.relatives import log_loss
 from widemargin._estimators.relatives.base import INDEFINITE, USE_MERCER, RelativeClassifier
 from widemargin._estimators.relatives.machines import FullMachine
+from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
+from widemargin._limits import require_room
+
+# Arrays the size of `dual_coef_` that the solver holds at once, at the least.
+_COPIES = 12
 
 
 @public
@@ -97,6 +102,8 @@ class KernelLogisticRegression(RelativeClassifier):
 
     def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullMachine, str]:
         rows, codes = self._classify(y, weights)
+        shape = (len(self.classes_), len(rows))
+        require_room("solving for dual_coef_", shape, "use fewer rows or classes", copies=_COPIES)
         gram = self._gram(kernel, X, rows)
         indefinite = gram.is_indefinite()
         costs = float(self.C) * weights[rows]
@@ -105,9 +112,8 @@ class KernelLogisticRegression(RelativeClassifier):
         solution = log_loss.solve(gram, codes, costs)
         machine = self._full_machine(gram, solution.coefficients, solution.intercepts)
         if gram.origin is not None:
-            machine = replace(
-                machine, intercepts=machine.intercepts - machine.normals @ gram.origin
-            )
+            offsets = batches.products(machine.normals, gram.origin)[:, 0]
+            machine = replace(machine, intercepts=machine.intercepts - offsets)
 
         if indefinite and not solution.converged:
             raise ValueError(f"{INDEFINITE}, so the objective has no minimum. {USE_MERCER}")

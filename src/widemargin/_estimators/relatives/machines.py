@@ -9,6 +9,7 @@ from scipy import sparse
 from widemargin._estimators.machine import Machine
 from widemargin._estimators.stored_parts import array_in, require, restore_vectors, store_vectors
 from widemargin._kernels import description
+from widemargin._kernels.features import Explicit
 from widemargin._state import State
 
 
@@ -30,6 +31,7 @@ class FullMachine(Machine):
             "class_sizes": self.class_sizes,
             "coefficients": self.coefficients,
             "intercepts": self.intercepts,
+            "centred": self.sums_to_zero,
         }
 
     @classmethod
@@ -41,10 +43,14 @@ class FullMachine(Machine):
         count = int(class_sizes.sum())
         support = array_in(state, "support", np.int32, (count,))
         require(((support >= 0) & (support < shape[0])).all(), "support")
+        vectors = restore_vectors(state["vectors"], kernel, count, shape)
+        if sums_to_zero and isinstance(kernel, Explicit):
+            # In format 1, the intercepts were for sparse features as they stood.
+            sums_to_zero = bool(state.get("centred", not sparse.issparse(vectors)))
         machine = cls(
             kernel,
             support,
-            restore_vectors(state["vectors"], kernel, count, shape),
+            vectors,
             class_sizes,
             array_in(state, "coefficients", np.float64, (len(state["coefficients"]), count)),
             array_in(state, "intercepts", np.float64, (len(state["intercepts"]),)),
