@@ -1,12 +1,14 @@
-"""What every command says on the way: errors, warnings and progress, all on standard error."""
+"""How commands speak: results on standard output; errors, warnings and progress on the other."""
 
+import json
+import math
 import os
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -14,6 +16,8 @@ from widemargin._progress import Progress, watched_by
 
 # The shell's statuses for the two signals.
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
 
 
 @contextmanager
@@ -86,6 +90,23 @@ def say(text: str, *, err: bool = False) -> None:
     stream = sys.stderr if err else sys.stdout
     encoding = stream.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def as_json(result: Any) -> str:
+    """Return strict JSON in ASCII, which has null for NaN and "inf" for infinity."""
+    return json.dumps(_plain(result), indent=2, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else repr(value)
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def warn(message: object) -> None:
