@@ -44,6 +44,15 @@ def canonical(X: Any) -> Rows:
     """Return rows that have passed ARRAY_CHECKS in the one form that engines take."""
     if max(X.shape) > _MOST_INDICES:
         raise ValueError(f"X has shape {X.shape}, and the limit is {_MOST_INDICES:,} on each side")
+    return _tidied(X)
+
+
+def numbers_of_any_width(batch: Any) -> Rows:
+    """Like `numbers`, for a caller that will leave out the empty columns."""
+    return _tidied(check_array(batch, input_name="X", **ARRAY_CHECKS))
+
+
+def _tidied(X: Any) -> Rows:
     if not sparse.issparse(X):
         return X if X.flags.aligned else X.copy()
     # A new wrapper, since SciPy caches its verdict on the object and that can go stale.

@@ -126,7 +126,7 @@ class TableModel(TransformerMixin, StoredEstimator):
         if self._verbatim:
             return read_strings(X, encoding)
         if encoding is None or not (encoding.levels or isinstance(X, pd.DataFrame)):
-            numbers = batches.numbers(X)
+            numbers = batches.numbers_of_any_width(X)
             self._require_width(numbers.shape[1])
             return self._scaling.apply(numbers)
         if not isinstance(X, pd.DataFrame):
@@ -230,7 +230,7 @@ class TableModel(TransformerMixin, StoredEstimator):
 def encode(X: Any, scale: bool, sample_weight: Any = None) -> tuple[Encoding | None, Scaling, Any]:
     """Learn the encoding and the scaling of training rows, and return the rows that they give."""
     encoding = Encoding.learn(X) if isinstance(X, pd.DataFrame) else None
-    numbers = encoding.numbers(X) if encoding else batches.numbers(X)
+    numbers = encoding.numbers(X) if encoding else batches.numbers_of_any_width(X)
     if 0 in np.shape(X if encoding else numbers):
         raise ValueError(f"X needs at least one row and one column, got shape {X.shape}")
     if scale:
