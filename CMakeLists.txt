@@ -52,6 +52,7 @@ function(add_core instruction_set vector_bytes)
 endfunction()
 
 add_extension(processor native/processor.cpp)
+add_extension(libsvm_text native/libsvm_text.cpp)
 add_core(baseline 16)
 
 # Asked of the compiler, because the target need not be the machine that builds.

@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
-NATIVE := $(wildcard native/*.cpp native/*/*.cpp native/*/*.hpp)
+NATIVE := $(wildcard native/*.cpp native/*.hpp native/*/*.cpp native/*/*.hpp)
 # ON makes compiler warnings errors.
 WERROR ?= OFF
 # The editable install and the wheel share one build, so the core is compiled once.

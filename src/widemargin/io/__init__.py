@@ -1,0 +1,29 @@
+"""Reading and writing other programs' data and model files."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from widemargin._libsvm.data_file import read_libsvm, write_libsvm
+
+__all__ = [
+    "read_libsvm",
+    "write_libsvm",
+]
+
+# Imported on first use, so that one format does not load the libraries of the others.
+_HOMES = {
+    "read_libsvm": "_libsvm.data_file",
+    "write_libsvm": "_libsvm.data_file",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'widemargin.io' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"widemargin.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
