@@ -25,7 +25,7 @@ from benchmarks.workloads import Workload
 
 WARM_UP_ROWS = 300
 
-Answer = TypeVar("Answer")
+Question, Answer = TypeVar("Question"), TypeVar("Answer")
 
 
 class EngineError(Exception):
@@ -72,7 +72,9 @@ def in_child(job: Job, timeout: float | None) -> Result:
     return call_in_child(measure, job, timeout)
 
 
-def call_in_child(function: Callable[[Job], Answer], job: Job, timeout: float | None) -> Answer:
+def call_in_child(
+    function: Callable[[Question], Answer], job: Question, timeout: float | None
+) -> Answer:
     """The child imports the function by name, so it cannot belong to the running program."""
     search_path = [str(Path(__file__).resolve().parent.parent), os.environ.get("PYTHONPATH")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))}

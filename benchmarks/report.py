@@ -68,8 +68,8 @@ def mean_speedup(comparisons: Sequence[Comparison], step: str) -> float | None:
     return statistics.geometric_mean(ratios) if ratios else None
 
 
-def describe_machine(engines: Iterable[str]) -> dict[str, Any]:
-    distributions = [ENGINES[engine].distribution for engine in engines] + ["numpy", "scipy"]
+def describe_machine(engines: Iterable[str], *others: str) -> dict[str, Any]:
+    distributions = [*(ENGINES[each].distribution for each in engines), *others, "numpy", "scipy"]
     return {
         "cpu": _cpu_name(),
         "cores": joblib.cpu_count(),  # respects affinity and container quotas

@@ -29,7 +29,7 @@ class Workload:
     """One problem. Every scaling is learned from the training rows alone."""
 
     data: str
-    estimator: Literal["SVC", "NuSVC", "SVR", "OneClassSVM"]
+    estimator: Literal["SVC", "NuSVC", "SVR", "OneClassSVM", "LinearSVC"]
     params: dict[str, Any]
     scaling: str = "none"
     max_rows: int | None = None
