@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from widemargin._solver.certificate import Certificate
     from widemargin._storage import load, save
     from widemargin._tables.model import TableModel
+    from widemargin._tuning.estimators import SVCCV, SVRCV
 
 __version__ = "0.1.0"
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
     "Certificate",
     "ClassMeanClassifier",
     "KernelLogisticRegression",
@@ -52,6 +55,8 @@ _HOMES = {
     "ClassMeanClassifier": "_estimators.relatives.class_means",
     "KernelLogisticRegression": "_estimators.relatives.logistic",
     "KernelRidge": "_estimators.relatives.ridge",
+    "SVCCV": "_tuning.estimators",
+    "SVRCV": "_tuning.estimators",
     "NotSeparableError": "_errors",
     "Certificate": "_solver.certificate",
     "certify": "_estimators.certify",

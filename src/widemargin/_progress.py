@@ -15,6 +15,7 @@ class Progress:
     problems: int
     steps: int
     violation: float  # the worst among the problems in hand
+    best_score: float | None = None  # of a search, whose problems are the settings that it tries
 
 
 Watcher = Callable[[Progress], None]
@@ -49,10 +50,14 @@ class _LinePrinter:
         if elapsed < self._due and progress.solved < progress.problems:
             return
         self._due = elapsed + self.SECONDS_APART
-        pairs = f"pairs {progress.solved:,}/{progress.problems:,}  " * (progress.problems > 1)
+        count = f"{progress.solved:,}/{progress.problems:,}"
+        state = f"steps {progress.steps:,}  KKT violation {progress.violation:.2e}"
+        if progress.best_score is not None:
+            state = f"settings {count}  best score {progress.best_score:.4g}"
+        elif progress.problems > 1:
+            state = f"pairs {count}  {state}"
         print(
-            f"[widemargin] {elapsed:6.1f} s {progress.fraction:5.0%}  {pairs}"
-            f"steps {progress.steps:,}  KKT violation {progress.violation:.2e}",
+            f"[widemargin] {elapsed:6.1f} s {progress.fraction:5.0%}  {state}",
             file=sys.stderr,
             flush=True,
         )

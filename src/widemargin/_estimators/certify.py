@@ -58,6 +58,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     if isinstance(model, StoredEstimator) and hasattr(model, "transform"):
         rows = model.transform(X)
         return certify(model.estimator_, rows, y, sample_weight)
+    model = getattr(model, "best_estimator_", model)
     if is_linear_svm(model):
         return certify_linear(model, X, y, sample_weight)
     kernel, formulation, tol = _settings(model)

@@ -22,10 +22,14 @@ _DROWNED, _MANY = 0.2, 0.25
 _DROWNED_IF_SPARSE = 1e-3
 # By how much the gaps between the columns' means may shrink gamma. On iris it is 3.4.
 _MOST_INFLATION = 50
+_OR_A_NUMBER = ", or give gamma a number"
 
 
-def complaint(X: Rows, weights: Floats, names: Any = None) -> str:
-    """Return what is wrong with the scales of X's columns, if anything."""
+def complaint(X: Rows, weights: Floats, names: Any = None, *, is_searched: bool = False) -> str:
+    """Return what is wrong with the scales of X's columns, if anything.
+
+    A gamma that `is_searched` is still one for all columns, but their means do not mislead it.
+    """
     rows = np.flatnonzero(weights)
     if len(rows) < _FEWEST_ROWS:
         return ""
@@ -56,7 +60,7 @@ def complaint(X: Rows, weights: Floats, names: Any = None) -> str:
             f"{name(narrowest)} of {deviations[narrowest]:.3g}, so the kernel all but ignores "
             f"{drowned.sum():,} of the {X.shape[1]:,} columns"
         )
-    elif inflation > _MOST_INFLATION:
+    elif inflation > _MOST_INFLATION and not is_searched:
         farthest = np.abs(means).argmax()
         cause = (
             f"{name(farthest)} lies around {means[farthest]:.3g}, far from other columns, which "
@@ -64,9 +68,10 @@ def complaint(X: Rows, weights: Floats, names: Any = None) -> str:
         )
     else:
         return ""
+    gamma, otherwise = ("any one gamma", "") if is_searched else ("gamma='scale'", _OR_A_NUMBER)
     return (
-        f"The columns of X differ too much in scale for gamma='scale': {cause}. Standardise them, "
-        "as make_pipeline(StandardScaler(), model) does, or give gamma a number."
+        f"The columns of X differ too much in scale for {gamma}: {cause}. Standardise them, "
+        f"as make_pipeline(StandardScaler(), model) does{otherwise}."
     )
 
 

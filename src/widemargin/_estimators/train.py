@@ -1,6 +1,7 @@
 """Solving all the problems of one fit, and gathering their solutions into a model."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from widemargin._estimators.calibration import Calibrator
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.kernel_input import shape_of
 from widemargin._estimators.machine import Machine
-from widemargin._estimators.schedule import Schedule
+from widemargin._estimators.schedule import Schedule, Support
 from widemargin._estimators.separability import Prover
 from widemargin._estimators.training import Training
 from widemargin._estimators.warm_start import WarmStart
@@ -54,7 +55,6 @@ def train(
         prover = Prover(kernel, X, training, getattr(formulation, "epsilon", None))
         prover.refuse_conflicting_copies()
     cache_bytes = int(min(cache_size, 2**30) * 2**20)
-    batch_bytes = cache_bytes // 4
     seen, origin = _without_offsets(X, training, kernel, formulation)
     engine = FeatureSpaceEngine(
         seen,
@@ -64,10 +64,9 @@ def train(
         sums_to_zero=formulation.sums_to_zero,
         tol=tol,
         threads=threads,
-        cache_bytes=cache_bytes - batch_bytes,
+        cache_bytes=cache_bytes - cache_bytes // 4,
     )
-    entries = int(np.clip(batch_bytes // _BYTES_PER_ENTRY, 2**12, 2**18))
-    entries = entries if engine.likes_batches else 1
+    entries = batch_entries(cache_bytes) if engine.likes_batches else 1
     classes = len(training.class_sizes)
     solver = Solver(engine, formulation, tol, max_iter, shrinking)
     schedule = Schedule(
@@ -81,22 +80,40 @@ def train(
     schedule.run(entries, deadline)
     found, intercepts, steps = schedule.supports.values(), schedule.intercepts, schedule.steps
     table, sigmoids = schedule.table, schedule.sigmoids
+    matrix_on = engine.matrix_on
+    del seen, engine, solver, schedule
 
-    shape = shape_of(X)
-    is_support = np.zeros(shape[0], bool)
+    machine = gather_machine(X, training, kernel, formulation, found, intercepts)
+    qualify(table, kernel, training.rows, machine.support, matrix_on)
+    if origin is not None:
+        machine.intercepts[:] -= batches.products(machine.normals, origin)[:, 0]
+    return Fit(machine, formulation, tol, shape_of(X), steps, table, sigmoids)
+
+
+def batch_entries(cache_bytes: int) -> int:
+    """Return how many rows a batch may have in all, on a quarter of the cache."""
+    return int(np.clip(cache_bytes // 4 // _BYTES_PER_ENTRY, 2**12, 2**18))
+
+
+def gather_machine(
+    X: Any,
+    training: Training,
+    kernel: BuiltIn,
+    formulation: Formulation,
+    found: Collection[Support],
+    intercepts: Floats,
+) -> Machine:
+    is_support = np.zeros(shape_of(X)[0], bool)
     for part in found:
         is_support[part.rows] = True
     support = training.rows[is_support[training.rows]].astype(np.int32)
-    qualify(table, kernel, training.rows, support, engine.matrix_on)
-    del seen, engine, solver, schedule
-    column = np.empty(shape[0], np.intp)
+    column = np.empty(len(is_support), np.intp)
     column[support] = np.arange(len(support))
     sign = training.first_class_sign
-    coefficients = np.zeros((max(classes - 1, 1), len(support)))
+    coefficients = np.zeros((max(len(training.class_sizes) - 1, 1), len(support)))
     for part in found:
         coefficients[part.slots, column[part.rows]] = sign * part.coefficients
-
-    machine = Machine(
+    return Machine(
         kernel,
         support,
         vectors_of(kernel, X, support),
@@ -105,9 +122,6 @@ def train(
         sign * intercepts,
         formulation.sums_to_zero,
     )
-    if origin is not None:
-        machine.intercepts[:] -= batches.products(machine.normals, origin)[:, 0]
-    return Fit(machine, formulation, tol, shape, steps, table, sigmoids)
 
 
 def _without_offsets(

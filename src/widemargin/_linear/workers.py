@@ -1,42 +1,20 @@
 """Sharing a fit's problems, one for each class, among its threads and its time."""
 
-import threading
+import math
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeVar
 
 from widemargin._linear.problem import Limits
-from widemargin._solver.deadline import Deadline
-
-Result = TypeVar("Result")
+from widemargin._workers import Checkpoint, Result, side_by_side
 
 
 def share_out(
-    solve: Callable[[int, Limits, Callable[[], None]], Result], count: int, limits: Limits
+    solve: Callable[[int, Limits, Checkpoint], Result], count: int, limits: Limits
 ) -> list[Result]:
-    """Return ``solve(number, its limits, checkpoint)`` for each problem.
+    """Return ``solve(number, its limits, checkpoint)`` for each problem."""
 
-    `solve` must call `checkpoint` often. It raises once the fit has failed or been interrupted.
-    """
-    workers = min(count, limits.threads)
-    abandoned = threading.Event()
+    def run(number: int, threads: int, checkpoint: Checkpoint) -> Result:
+        deadline = limits.deadline.share(1 / math.ceil((count - number) / limits.threads))
+        return solve(number, replace(limits, deadline=deadline, threads=threads), checkpoint)
 
-    def checkpoint() -> None:
-        if abandoned.is_set():
-            raise CancelledError
-
-    def run(number: int) -> Result:
-        turns_left = -(-(count - number) // workers)
-        deadline = Deadline(limits.deadline.seconds_left() / turns_left)
-        own = replace(limits, deadline=deadline, threads=limits.threads // workers)
-        return solve(number, own, checkpoint)
-
-    if workers == 1:
-        return [run(number) for number in range(count)]
-    pool = ThreadPoolExecutor(workers)
-    try:
-        return list(pool.map(run, range(count)))
-    finally:
-        abandoned.set()
-        pool.shutdown(cancel_futures=True)
+    return side_by_side(run, count, limits.threads)

@@ -7,6 +7,8 @@ appear, so a header can never ask for more memory than the file has bytes.
 
 import math
 import re
+from importlib import import_module
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -28,7 +30,28 @@ STORED_CLASSES = (
     "ClassMeanClassifier",
     "KernelLogisticRegression",
     "KernelRidge",
+    "SVCCV",
+    "SVRCV",
     "TableModel",
+)
+
+# scikit-learn's splitters, which a search keeps as its `cv`.
+_SPLITTERS = (
+    "GroupKFold",
+    "GroupShuffleSplit",
+    "KFold",
+    "LeaveOneGroupOut",
+    "LeaveOneOut",
+    "LeavePGroupsOut",
+    "LeavePOut",
+    "PredefinedSplit",
+    "RepeatedKFold",
+    "RepeatedStratifiedKFold",
+    "ShuffleSplit",
+    "StratifiedGroupKFold",
+    "StratifiedKFold",
+    "StratifiedShuffleSplit",
+    "TimeSeriesSplit",
 )
 
 _PLAIN_DTYPE = re.compile(r"[<|]([biufcSU][1-9]\d*|[Mm]8(\[\w+\])?)")
@@ -71,6 +94,8 @@ class Encoder:
                 return {"random_state": self.encode(state, place)}
         if kind in BUILT_INS.values():
             return {"kernel": self.encode(describe(value), place)}
+        if kind.__name__ in _SPLITTERS and kind is _splitter(kind.__name__):
+            return {"splitter": [kind.__name__, self.encode(_splitter_settings(value), place)]}
         if is_stored_class(kind):
             return {"estimator": self._estimator(value)}
         if callable(value):
@@ -95,6 +120,15 @@ class Encoder:
         }
         fit = model._export_fit() if model.__sklearn_is_fitted__() else None
         return {"class": name, "parameters": parameters, "fit": self.encode(fit, f"{name}'s fit")}
+
+
+def _splitter(name: str) -> type:
+    return getattr(import_module("sklearn.model_selection"), name)
+
+
+def _splitter_settings(splitter: Any) -> dict[str, Any]:
+    held = {**getattr(splitter, "cvargs", {}), **vars(splitter)}
+    return {name: held[name] for name in signature(type(splitter)).parameters}
 
 
 def _not_plain(place: str, what: str) -> ValueError:
@@ -134,6 +168,8 @@ class Decoder:
                 return np.fromiter(self.decode(items), object, len(items)).reshape(shape)
             case {"kernel": description}:
                 return rebuild(self.decode(description))
+            case {"splitter": [str(name), settings]} if name in _SPLITTERS:
+                return _splitter(name)(**self.decode(settings))
             case {"random_state": state}:
                 return _random_state(self.decode(state))
             case {"estimator": {"class": str(name), "parameters": dict(parameters), "fit": fit}}:

@@ -27,6 +27,7 @@ def classifier_in(model: Any) -> OneVsOneSVM:
     if isinstance(model, TableModel):
         check_is_fitted(model)
         model = model.estimator_
+    model = getattr(model, "best_estimator_", model)
     if not isinstance(model, OneVsOneSVM):
         kind = type(model)
         raise TypeError(

@@ -1,0 +1,1 @@
+"""Choosing settings by cross-validation, with the work shared among the fits."""

@@ -1,0 +1,30 @@
+"""Searching every cell of a grid: a path along C for each kernel and epsilon."""
+
+from itertools import product
+
+from widemargin._tuning.settings import Axes, Family, Setting
+from widemargin._tuning.trials import OutOfTime, Trials
+from widemargin._workers import Checkpoint, side_by_side
+
+
+def search_grid(trials: Trials, grids: list[tuple[Family, Axes]], threads: int) -> bool:
+    """Return whether there was time for all of it."""
+    paths = [
+        [Setting(family, C, gamma, epsilon) for C in sorted(axes.Cs or ())]
+        for family, axes in grids
+        for gamma, epsilon in product(axes.gammas or (), axes.epsilons or ())
+    ]
+    # Narrow kernels are the slowest, so they go first and the threads finish together.
+    paths.sort(key=lambda path: path[0].complexity[2], reverse=True)
+    trials.expected = sum(map(len, paths))
+
+    def walk(number: int, threads: int, checkpoint: Checkpoint) -> bool:
+        trial = None
+        try:
+            for setting in paths[number]:
+                trial = trials.run(setting, trial, threads=threads, checkpoint=checkpoint)
+        except OutOfTime:
+            return False
+        return True
+
+    return all(side_by_side(walk, len(paths), threads))
