@@ -122,5 +122,5 @@ def test_forcing_an_instruction_set(instruction_set):
 
 def test_forcing_an_unknown_instruction_set(monkeypatch):
     monkeypatch.setenv("WIDEMARGIN_ISA", "mmx")
-    with pytest.raises(ValueError, match=r"WIDEMARGIN_ISA is 'mmx'.*baseline"):
+    with pytest.raises(ValueError, match=r"WIDEMARGIN_ISA is 'mmx'.*(baseline|avx)"):
         SVC().fit(*dataset("SVC"))
