@@ -47,7 +47,7 @@ def margin_histogram(model: Any, X: Any, y: Any, *, ax: "Axes | None" = None) ->
     if len(names) > len(COLOURS):
         names, codes = ["all classes"], np.zeros_like(codes)
 
-    canvas, edges = Canvas(ax), _edges(values, has_margin)
+    canvas, edges = Canvas(ax), margin_edges(values, has_margin)
     below = np.zeros(len(edges) - 1)
     for code, name in enumerate(names):
         counts = np.histogram(values[codes == code], edges)[0]
@@ -67,7 +67,7 @@ def margin_histogram(model: Any, X: Any, y: Any, *, ax: "Axes | None" = None) ->
     return canvas.finish()
 
 
-def _edges(values: Floats, has_margin: bool) -> Floats:
+def margin_edges(values: Floats, has_margin: bool) -> Floats:
     """Return edges with one at 0, so that no bin mixes right with wrong."""
     low, high = min(values.min(), 0), max(values.max(), has_margin)
     width = (high - low) / _BINS or 1

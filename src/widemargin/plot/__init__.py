@@ -8,6 +8,15 @@ from widemargin._plot.histogram import margin_histogram
 from widemargin._plot.lift import xor_lift
 from widemargin._plot.panel import c_gamma_panel
 from widemargin._plot.region import region
+from widemargin._plot.score_map import score_map
 from widemargin._plot.tube import tube
 
-__all__ = ["boundary", "c_gamma_panel", "margin_histogram", "region", "tube", "xor_lift"]
+__all__ = [
+    "boundary",
+    "c_gamma_panel",
+    "margin_histogram",
+    "region",
+    "score_map",
+    "tube",
+    "xor_lift",
+]
