@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from widemargin._libsvm.data_file import read_libsvm, write_libsvm
+    from widemargin._onnx.export import to_onnx
 
 __all__ = [
     "read_libsvm",
+    "to_onnx",
     "write_libsvm",
 ]
 
 # Imported on first use, so that one format does not load the libraries of the others.
 _HOMES = {
     "read_libsvm": "_libsvm.data_file",
+    "to_onnx": "_onnx.export",
     "write_libsvm": "_libsvm.data_file",
 }
 

@@ -1,0 +1,1 @@
+"""Export to ONNX. Only `export` can be imported without the ``onnx`` extra."""
