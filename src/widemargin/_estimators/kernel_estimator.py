@@ -4,13 +4,12 @@ import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin._arrays import Floats
 from widemargin._estimators import column_scales, kernel_input
-from widemargin._estimators.stored_parts import require
+from widemargin._estimators.stored_parts import are_names, require
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import batches
 from widemargin._state import State, StoredEstimator
@@ -73,7 +72,7 @@ class KernelEstimator(StoredEstimator):
         if len(shape) == 2:
             self.n_features_in_ = shape[1]
         if state["feature_names"] is not None:
-            require(np.shape(state["feature_names"]) == shape[1:], "feature_names")
+            require(are_names(state["feature_names"], shape[1:]), "feature_names")
             self.feature_names_in_ = state["feature_names"]
 
     def __sklearn_tags__(self) -> Any:

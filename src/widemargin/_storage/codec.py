@@ -12,11 +12,13 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+from sklearn.utils._param_validation import validate_parameter_constraints
 
 import widemargin
 from widemargin._kernels.base import BUILT_INS
 from widemargin._kernels.description import describe, rebuild
 from widemargin._state import StoredEstimator
+from widemargin._storage import limits
 
 # The only classes that a file can name.
 STORED_CLASSES = (
@@ -54,7 +56,10 @@ _SPLITTERS = (
     "TimeSeriesSplit",
 )
 
-_PLAIN_DTYPE = re.compile(r"[<|]([biufcSU][1-9]\d*|[Mm]8(\[\w+\])?)")
+# The other parameters matter only to a new fit, which checks them itself.
+_READ_BY_PREDICTIONS = ("n_jobs", "probability", "break_ties", "decision_function_shape")
+
+_PLAIN_DTYPE = re.compile(r"[<|]([biufcSU][1-9]\d*|[Mm]8(\[([1-9]\d*)?[a-zA-Z]+\])?)")
 _MERSENNE_WORDS = 624
 
 
@@ -118,8 +123,17 @@ class Encoder:
             key: self.encode(value, f"{name}'s parameter {key!r}")
             for key, value in model.get_params(deep=False).items()
         }
-        fit = model._export_fit() if model.__sklearn_is_fitted__() else None
+        fit = None
+        if model.__sklearn_is_fitted__():
+            _require_usable_parameters(model)
+            fit = model._export_fit()
         return {"class": name, "parameters": parameters, "fit": self.encode(fit, f"{name}'s fit")}
+
+
+def _require_usable_parameters(model: StoredEstimator) -> None:
+    read = {name: value for name, value in vars(model).items() if name in _READ_BY_PREDICTIONS}
+    constraints = getattr(model, "_parameter_constraints", {})
+    validate_parameter_constraints(constraints, read, type(model).__name__)
 
 
 def _splitter(name: str) -> type:
@@ -159,12 +173,13 @@ class Decoder:
             case {"tuple": list(items)}:
                 return tuple(self.decode(items))
             case {"dict": list(pairs)}:
-                return dict(self.decode(pairs))
+                return _dictionary(self.decode(pairs))
             case {"array": {"dtype": str(dtype), "shape": list(shape)}}:
                 return self._array(dtype, shape)
             case {"scalar": {"array": {"dtype": str(dtype), "shape": []}}}:
                 return self._array(dtype, [])[()]
             case {"objects": {"shape": list(shape), "items": list(items)}}:
+                _require_possible(shape)
                 return np.fromiter(self.decode(items), object, len(items)).reshape(shape)
             case {"kernel": description}:
                 return rebuild(self.decode(description))
@@ -179,8 +194,7 @@ class Decoder:
     def _array(self, dtype_name: str, shape: list[Any]) -> np.ndarray:
         if not _PLAIN_DTYPE.fullmatch(dtype_name):
             raise ValueError(f"unknown array type {dtype_name[:60]!r}")
-        if len(shape) > 32 or not all(type(length) is int and length >= 0 for length in shape):
-            raise ValueError("an array has an impossible shape")
+        _require_possible(shape)
         dtype = np.dtype(dtype_name)
         size = math.prod(shape) * dtype.itemsize
         if size > len(self.unread):
@@ -200,8 +214,27 @@ class Decoder:
         # Parameters that are younger than the file take their defaults.
         model = cls(**{key: self.decode(value) for key, value in parameters.items()})
         if fit is not None:
+            _require_usable_parameters(model)
             model._restore_fit(self.decode(fit))
         return model
+
+
+def _require_possible(shape: list[Any]) -> None:
+    if len(shape) > 32 or not all(type(side) is int and side >= 0 for side in shape):
+        raise ValueError("an array has an impossible shape")
+    # An empty array takes no bytes of the file, but a loop over it would still visit every row.
+    if 0 in shape and (
+        math.prod(shape[: shape.index(0)]) > limits.MOST_EMPTY_ROWS
+        or math.prod(filter(None, shape)) > limits.MOST_EMPTY_CELLS
+    ):
+        raise ValueError("an empty array has an impossible shape")
+
+
+def _dictionary(pairs: list[Any]) -> dict[Any, Any]:
+    # Keys that share one hash would take quadratic time to insert.
+    if len({hash(key) for key, _ in pairs}) < len(pairs) - limits.MOST_COLLISIONS:
+        raise ValueError("a dict repeats its keys")
+    return dict(pairs)
 
 
 def _random_state(state: Any) -> np.random.RandomState:

@@ -7,16 +7,18 @@ that any release can tell a newer file from a damaged one.
 """
 
 import hashlib
+import io
 import json
 import os
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from sklearn.exceptions import NotFittedError
 
 from widemargin import __version__
 from widemargin._state import FORMAT_VERSION, StoredEstimator, require_known_format
+from widemargin._storage import limits
 from widemargin._storage.atomic import atomic_output
 from widemargin._storage.codec import STORED_CLASSES, Decoder, Encoder, is_stored_class
 
@@ -24,6 +26,7 @@ from widemargin._storage.codec import STORED_CLASSES, Decoder, Encoder, is_store
 MAGIC = b"\x89WMSVM\r\n"
 _PREFIX = struct.Struct("<8sIQ")
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
+_BYTES_AT_A_TIME = 2**20
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -35,7 +38,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        A fitted `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM` or `TableModel`.
+        A fitted widemargin estimator, or a `TableModel` around one.
     path : str or path-like
         The file to write. The usual suffix is ``.wm``.
 
@@ -60,6 +63,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     encoder = Encoder()
     content = {"widemargin": __version__, "model": encoder.encode(model, "the model")}
     header = json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+    try:
+        limits.require_modest_header(header)
+    except ValueError as error:
+        raise ValueError(f"cannot save the model: {error}. Use pickle for this model.") from None
     start = _PREFIX.pack(MAGIC, FORMAT_VERSION, len(header)) + header
     checksum = hashlib.sha256()
     with atomic_output(Path(path)) as file:
@@ -85,7 +92,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is not a model file, is damaged, or is in a newer format.
+        If the file is not a model file, is damaged or too large, or is in a newer format.
     OSError
         If the file cannot be read.
     """
@@ -95,31 +102,57 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"{os.fspath(path)}: {error}") from error.__cause__
 
 
-def _read_verified(path: Path) -> tuple[memoryview, memoryview]:
+def _read_verified(path: Path) -> tuple[bytes, memoryview]:
     """Return the header and the arrays' bytes."""
-    with path.open("rb") as file:
-        start = file.read(len(MAGIC))
-        if not MAGIC.startswith(start):
+    with path.open("rb") as source:
+        prefix = source.read(_PREFIX.size)
+        if not MAGIC.startswith(prefix[: len(MAGIC)]):
             raise ValueError("not a widemargin model file, or one whose first bytes are damaged")
-        content = memoryview(start + file.read())
-    if len(content) < _PREFIX.size + _CHECKSUM_SIZE:
-        raise ValueError(f"the model file is damaged: it is only {len(content)} bytes long")
+        _, version, header_size = _PREFIX.unpack(prefix.ljust(_PREFIX.size, b"\0"))
+        if version <= FORMAT_VERSION and header_size > limits.MOST_HEADER_BYTES:
+            raise ValueError(
+                f"the model file is damaged or too large: its header is said to have "
+                f"{header_size:,} bytes, and the limit is {limits.MOST_HEADER_BYTES:,}"
+            )
+        file = source if source.seekable() else _spooled(prefix, source)
+        size = file.seek(0, os.SEEK_END)
+        limits.require_room_for(size)
+        if size < _PREFIX.size + _CHECKSUM_SIZE:
+            raise ValueError(f"the model file is damaged: it is only {size} bytes long")
+        _require_checksum(file, size - _CHECKSUM_SIZE)
 
-    _, version, header_size = _PREFIX.unpack_from(content)
-    body = content[:-_CHECKSUM_SIZE]
-    if hashlib.sha256(body).digest() != content[-_CHECKSUM_SIZE:]:
+        require_known_format(version)
+        payload_size = size - _PREFIX.size - header_size - _CHECKSUM_SIZE
+        if version < 1 or payload_size < 0:
+            raise ValueError("the model file is malformed: impossible format number or header size")
+        file.seek(_PREFIX.size)
+        return file.read(header_size), memoryview(file.read(payload_size))
+
+
+def _spooled(start: bytes, pipe: BinaryIO) -> BinaryIO:
+    copy = io.BytesIO()
+    copy.write(start)
+    while part := pipe.read(_BYTES_AT_A_TIME):
+        limits.require_room_for(copy.tell() + len(part))
+        copy.write(part)
+    return copy
+
+
+def _require_checksum(file: BinaryIO, size: int) -> None:
+    """A part at a time, so that a large damaged file takes no memory."""
+    file.seek(0)
+    checksum = hashlib.sha256()
+    for start in range(0, size, _BYTES_AT_A_TIME):
+        checksum.update(file.read(min(size - start, _BYTES_AT_A_TIME)))
+    if checksum.digest() != file.read(_CHECKSUM_SIZE):
         raise ValueError("the model file is damaged or cut short: its checksum does not match")
-    require_known_format(version)
-    header_end = _PREFIX.size + header_size
-    if version < 1 or header_end > len(body):
-        raise ValueError("the model file is malformed: impossible format number or header size")
-    return body[_PREFIX.size : header_end], body[header_end:]
 
 
-def _decode(header: memoryview, payload: memoryview) -> StoredEstimator:
+def _decode(header: bytes, payload: memoryview) -> StoredEstimator:
     decoder = Decoder(payload)
     try:
-        model = decoder.decode(json.loads(bytes(header))["model"])
+        limits.require_modest_header(header)
+        model = decoder.decode(json.loads(header.decode())["model"])
         if not (isinstance(model, StoredEstimator) and model.__sklearn_is_fitted__()):
             raise ValueError("it holds no fitted model")
         if len(decoder.unread):

@@ -23,6 +23,7 @@ def tabulate(results: list[Result], names_kernel: bool) -> State:
 def as_cv_results(record: State) -> dict[str, Any]:
     cells = record["params"]
     require(isinstance(cells, list) and all(isinstance(cell, dict) for cell in cells), "params")
+    require(all(cell.keys() <= {"C", "epsilon", "gamma", "kernel"} for cell in cells), "params")
     scores = array_in(record, "scores", np.float64, (len(cells), np.shape(record["scores"])[1]))
     require(scores.size > 0, "scores")
     results: dict[str, Any] = {}

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.extmath import safe_sparse_dot
@@ -16,7 +17,7 @@ from widemargin._arrays import Floats
 from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.linear.recipe import Recipe, Task
 from widemargin._estimators.linear.train import explain, train
-from widemargin._estimators.stored_parts import require, store_vectors
+from widemargin._estimators.stored_parts import are_names, require, restore_sparse, store_vectors
 from widemargin._kernels import batches
 from widemargin._limits import require_room
 from widemargin._linear.problem import Limits
@@ -122,14 +123,30 @@ class LinearSVM(StoredEstimator):
         self.coef_ = coef = state["coef"]
         if isinstance(coef, dict):
             kind = sparse.csr_matrix if coef["is_matrix"] else sparse.csr_array
-            self.coef_ = kind((coef["data"], coef["indices"], coef["indptr"]), tuple(coef["shape"]))
-            self.coef_.check_format(full_check=True)
-        require(np.ndim(self.coef_) in (1, 2), "coef")
+            self.coef_ = kind(restore_sparse(coef, tuple(coef["shape"]), "coef"))
+        self._require_consistent_fit(was_trained=state["recipe"] is not None)
         if state["recipe"] is not None:
             table = state["table"]
             require(isinstance(table, np.ndarray) and table.shape[1:] == (len(COLUMNS),), "table")
             require(len(table) and np.isin(table[:, STATUS], range(len(STATUSES))).all(), "table")
             self._recipe, self.certificate_ = Recipe(**state["recipe"]), summarise(table)
+
+    def _require_consistent_fit(self, *, was_trained: bool) -> None:
+        coef = self.coef_ if sparse.issparse(self.coef_) else np.asarray(self.coef_)
+        require(coef.ndim in (1, 2) and coef.dtype.kind in "biuf" and 0 not in coef.shape, "coef")
+        lines, width = (1, *coef.shape)[-2:]
+        intercept = np.asarray(vars(self).get("intercept_"))
+        require(intercept.dtype.kind in "biuf", "intercept")
+        require(intercept.shape in ((), (1,), (lines,)), "intercept")
+        features = vars(self).get("n_features_in_", width)
+        require(isinstance(features, Integral) and features == width, "features")
+        if "feature_names_in_" in vars(self):
+            require(are_names(self.feature_names_in_, (width,)), "feature_names")
+        if not is_classifier(self):
+            require(lines == 1 or not was_trained, "coef")
+        elif was_trained or "classes_" in vars(self):
+            classes = np.shape(getattr(self, "classes_", ()))
+            require(classes == (max(lines, 2),), "classes")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in vars(self)
