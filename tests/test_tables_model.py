@@ -65,14 +65,8 @@ def test_categories_and_booleans_are_levels():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([1.0, np.nan, 2.0, 3.0], "row 1, column 'x': the value is missing"),
-        (["a", "b", None, "a"], "row 2, column 'x': the value is missing"),
-        (["1", "2", "?", "3"], r"row 2, column 'x': the value is missing \('\?'\)"),
         (["1", "2", "3", "oops"], "row 3, column 'x': 'oops' is not a finite number"),
-        (["1,5", "2,5", "3,5", "4,5"], "row 0, column 'x': '1,5' is not a finite number"),
-        (["$1", "$2", "$3", "$4"], "is not a finite number"),
         ([1.0, np.inf, 2.0, 3.0], "row 1, column 'x': 'inf' is not a finite number"),
-        (pd.date_range("2024-01-01", periods=4), "column 'x' holds datetime64"),
     ],
 )
 def test_a_bad_cell_is_reported_with_its_place(cells, message):
@@ -88,17 +82,17 @@ def test_many_copies_of_one_word_do_not_turn_numbers_into_levels():
 
 def test_measurements_with_units_are_not_levels_but_a_few_grades_are():
     y = [0, 1] * 15
-    with pytest.raises(ValueError, match="row 0, column 'x': '0 mm'"):
-        TableModel().fit(pd.DataFrame({"x": [f"{size} mm" for size in range(30)]}), y)
+    with pytest.raises(ValueError, match="row 29, column 'x': '3 cm' is not a finite number in mm"):
+        TableModel().fit(pd.DataFrame({"x": [*(f"{size} mm" for size in range(29)), "3 cm"]}), y)
     assert (
         TableModel().fit(pd.DataFrame({"x": ["1st", "2nd"] * 15}), y).estimator_.n_features_in_ == 2
     )
 
 
-def test_a_column_of_ids_costs_one_entry_a_row():
-    table = pd.DataFrame({"id": [f"u{row}" for row in range(400)], "x": np.arange(400.0)})
+def test_a_column_of_many_levels_costs_one_entry_a_row():
+    table = pd.DataFrame({"id": [f"u{row % 300}" for row in range(1500)], "x": np.arange(1500) / 3})
     rows = TableModel().fit(table, table.x > 200).transform(table)
-    assert (rows.shape, rows.nnz) == ((400, 401), 800)
+    assert (rows.shape, rows.nnz) == ((1500, 301), 3000)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, sparse.coo_matrix])

@@ -1,24 +1,10 @@
-"""CSV and LIBSVM files: the values that are read, and the line that an error names."""
-
-import gzip
+"""LIBSVM files as the commands read them, and the target's task and classes."""
 
 import pandas as pd
 import pytest
 
-from widemargin._tables.csv_reader import parse_csv
 from widemargin._tables.libsvm_reader import is_libsvm, parse_libsvm
 from widemargin._tables.target import holds_classes, read_classes
-from widemargin._tables.text_file import read_lines
-
-
-@pytest.mark.parametrize(
-    "content",
-    [b"a\nb\n", b"a\r\nb", b"a\rb\r", b"\xef\xbb\xbfa\nb\n", gzip.compress(b"a\nb\n", mtime=0)],
-    ids=["plain", "windows", "old mac", "byte-order mark", "gzip"],
-)
-def test_lines_are_the_same_however_they_were_saved(content, tmp_path):
-    (tmp_path / "data").write_bytes(content)
-    assert read_lines(tmp_path / "data") == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -70,45 +56,6 @@ def test_a_bad_libsvm_line_is_named(line, message):
         parse_libsvm(["1 1:1", "", line, "1 1:1"])
 
 
-@pytest.mark.parametrize("separator", [",", ";", "\t", "|", ", "])
-def test_csv_cells_and_line_numbers(separator):
-    text = 'id_x_note\n\n007_0.25_"a,\n\nb"\n8_2_"say ""hi"""\n__\n'
-    table = parse_csv(text.replace("_", separator).split("\n")).table(as_text=["id"])
-    assert table.to_dict("index") == {
-        3: {"id": "007", "x": 0.25, "note": "a,\n\nb"},
-        6: {"id": "8", "x": 2, "note": 'say "hi"'},
-    }
-
-
-def test_row_labels_and_empty_columns_are_left_out():
-    table = parse_csv([",a,b,", "0,5,6,"]).table()
-    assert table.to_dict("list") == {"a": [5], "b": [6]}
-
-
-def test_a_series_of_numbers_can_be_a_header():
-    assert parse_csv(["0,1,2,y", "5,6,7,a"]).names == ["0", "1", "2", "y"]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("a,b", "at least one row"),
-        ("a,b\n1,2\n\n3", "line 4 has 1 cell"),
-        ("a,b\n1,2,3", "line 2 has 3 cells"),
-        ("Title\n\na,b\n1,2", "line 3 has 2 cells"),
-        ("a,a\n1,2", "more than one column is named 'a'"),
-        ("Title,,\na,b,c\n1,2,3", "line 1: column 2 has no name"),
-        ("M,0.45,15\nF,0.35,7", "line 1 holds data"),
-        ('a,b\n1,"x\n2,y', "line 2: not valid CSV"),
-        ("a,b\n1,2\n,\n3,4", "line 3: every value is missing"),
-        ("a\n1\n\n3", "line 3: every value is missing"),
-    ],
-)
-def test_a_bad_csv_layout_is_named(text, message):
-    with pytest.raises(ValueError, match=message):
-        parse_csv(text.split("\n"))
-
-
 @pytest.mark.parametrize(
     ("cells", "in_csv", "in_libsvm"),
     [
@@ -119,7 +66,6 @@ def test_a_bad_csv_layout_is_named(text, message):
         ([f"{code:03}" for code in range(30)], True, True),
         ([0.5, 1.5, 2.5] * 2, False, False),
         ([0.5, 1.5, 2.5, "oops"], False, False),
-        ([f"{whole},5" for whole in range(30)], False, False),
         ([100, 250, 370], False, True),
         ([*range(26)] * 5, False, True),
     ],

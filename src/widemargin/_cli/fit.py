@@ -1,20 +1,21 @@
 """``widemargin fit``."""
 
 import math
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from widemargin._cli.console import about_file, plain_messages, say
 from widemargin._cli.kernel_syntax import KERNELS
-
-
-class Task(StrEnum):
-    classes = "classes"
-    regression = "regression"
+from widemargin._cli.table_options import (
+    DataFile,
+    TableOptions,
+    Target,
+    TaskFlag,
+    with_training_flags,
+)
 
 
 def _positive(value: float | None) -> float | None:
@@ -51,19 +52,14 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+@with_training_flags
 def fit(
-    data: Annotated[
-        Path, Argument(metavar="DATA", help="A CSV file with a header, or a LIBSVM text file.")
-    ],
+    data: DataFile,
+    *,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column to predict. Default: the last.")
-    ] = None,
-    task: Annotated[Task | None, Option(help="Default: inferred from the target.")] = None,
-    categorical: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="Take this column's cells as categories. Repeatable."),
-    ] = None,
+    target: Target = None,
+    task: TaskFlag = None,
+    table: TableOptions,
     kernel: Annotated[
         str,
         Option(
@@ -122,8 +118,10 @@ def fit(
         choice = KernelChoice(kernel, flags)
         require_usable_output(output, data)
         with about_file(data):
-            examples = read_training_data(data, target, categorical or [], choice.takes_strings)
-            classes = None if task is None else task is Task.classes
+            examples = read_training_data(
+                data, table, target, task, as_strings=choice.takes_strings
+            )
+            classes = None if task is None else task == "classes"
             model, seconds = train(examples, classes, choice, settings, scale=scale)
         save(model, output)
         given_flags = {"target_given": target is not None, "task_given": task is not None}

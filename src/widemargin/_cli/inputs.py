@@ -1,151 +1,253 @@
-"""Data files as the features and targets that the commands need."""
+"""A data file as the rows that a command trains on. `new_rows` reads those that it predicts."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from widemargin._cli.console import warn
 from widemargin._storage.atomic import require_writable
-from widemargin._tables.cells import listed, read_numbers
-from widemargin._tables.csv_reader import CsvFile, parse_csv
-from widemargin._tables.encoding import Column, Encoding, find
-from widemargin._tables.libsvm_reader import is_libsvm, parse_libsvm
-from widemargin._tables.model import TableModel
-from widemargin._tables.origin import Origin
-from widemargin._tables.strings import name_column, takes_strings
-from widemargin._tables.text_file import read_lines
-
-_NEEDS_TEXT = (
-    "the spectrum kernel needs a CSV file with a column of text, and this is a LIBSVM file"
+from widemargin._tables.cell_reader import CellReader
+from widemargin._tables.cells import (
+    MISSING,
+    NO_VALUE,
+    as_written,
+    counted,
+    first_of,
+    is_among,
+    listed,
+    place,
+    row_name,
+    text_of,
+    warn,
 )
+from widemargin._tables.column import Column, resolve
+from widemargin._tables.kinds import Survey, kind_of, survey
+from widemargin._tables.layout import ROW_LABELS, Expected
+from widemargin._tables.libsvm_reader import LibsvmData, parse_libsvm
+from widemargin._tables.model import TableModel
+from widemargin._tables.options import TableOptions
+from widemargin._tables.origin import Origin
+from widemargin._tables.source import opened
+from widemargin._tables.strings import NEEDS_TEXT, name_column, strings_of
+from widemargin._tables.table_file import TableFile, holds_libsvm
+from widemargin._tables.target import Target, read_target
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    features: Any
-    target: pd.Series  # as written
-    first_index: int | None = None  # of a LIBSVM file
+    """Rows whose columns have their kinds already, so that any subset of them has the same.
+
+    Fit `table_model(...)` on `features` and `y`, or on some of their rows. Call `annotate` on the
+    model that is to be saved.
+    """
+
+    features: Any  # a DataFrame, or CSR rows from a LIBSVM file
+    lines: pd.Index  # where each row is in the file; named "line" or "row"
+    y: np.ndarray | None  # labels or float64 quantities; None without a target
+    target: pd.Series | None  # as written, each class in one spelling
+    origin: Origin
+    format: str  # "CSV", "TSV", "space-aligned", "xlsx", "Parquet" or "LIBSVM"
+    notes: list[str] = field(default_factory=list)  # what was inferred of the file's layout
+    columns: list[Column] = field(default_factory=list)  # how the features were read
+    dropped: dict[str, str] = field(default_factory=dict)
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None  # each row's group, as written
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """As the file spells them, in the order of `np.unique(y)`. None without classes."""
+        return self.origin.class_names
 
     @property
     def is_libsvm(self) -> bool:
-        return self.first_index is not None
+        return self.format == "LIBSVM"
+
+    def table_model(self, estimator: Any, *, scale: bool) -> TableModel:
+        return TableModel(estimator, scale=scale, keep=[column.name for column in self.columns])
+
+    def annotate(self, model: TableModel) -> TableModel:
+        """Tell a fitted model how the file was read, so that it reads others alike."""
+        model._origin = self.origin
+        if model._encoding is None:
+            values = model.transform(self.features).data
+            model._origin = replace(self.origin, reach=float(abs(values).max(initial=0)))
+        elif not model._verbatim:
+            columns = [
+                replace(
+                    learned,
+                    reason=read.reason,
+                    notation=read.notation,
+                    unit=read.unit,
+                    n_stray=read.n_stray,
+                )
+                for learned, read in zip(model._encoding.columns, self.columns, strict=True)
+            ]
+            model._encoding = replace(model._encoding, columns=columns, dropped=self.dropped)
+        return model
 
 
 def require_usable_output(output: Path, *inputs: Path) -> None:
     for path in inputs:
-        if output.is_file() and output.samefile(path):
+        if output.is_file() and path.exists() and output.samefile(path):
             raise ValueError(f"{output} is an input of this command: choose another -o")
     require_writable(output)
 
 
 def read_training_data(
-    path: Path, target: str | None, categorical: Sequence[str], as_strings: bool
+    path: Path,
+    options: TableOptions,
+    target: str | None = None,
+    task: str | None = None,
+    *,
+    has_target: bool = True,
+    as_strings: bool = False,
+    weights: str | None = None,
+    groups: str | None = None,
 ) -> TrainingData:
-    """With `as_strings`, the features are left as they are written."""
-    lines = read_lines(path)
-    if is_libsvm(lines):
-        if as_strings:
-            raise ValueError(_NEEDS_TEXT)
-        data = parse_libsvm(lines)
-        if target is not None or categorical:
-            raise ValueError(
-                "--target and --categorical name columns of a CSV file, and this is a LIBSVM "
-                "file, whose target comes first on each line"
-            )
-        if not data.rows.nnz:
-            raise ValueError("the file has labels but no features")
-        return TrainingData(data.columns(data.first_index), data.labels, data.first_index)
+    """Rows without a target are left out, with a warning.
 
-    named = [*categorical] if target is None else [target, *categorical]
-    file = parse_csv(lines, named)
-    if len(file.names) < 2:
-        raise ValueError(
-            f"found only the column {listed(file.names)}. Training needs a target and a feature, "
-            "separated by commas, or LIBSVM lines such as '1 1:0.5 2:3'."
+    `task` is "classes", "regression", or None to infer it. `weights` and `groups` name columns,
+    which are then not features. Without `has_target`, as for one-class models, a column that is
+    named as `target` is only left out. With `as_strings`, the features stay as they are written.
+    """
+    roles = {"target": target, "weights": weights, "groups": groups}
+    named = [name for name in roles.values() if name is not None]
+    named += [*options.categorical, *options.numeric, *options.drop, *options.keep]
+    with opened(path, whole=True) as content:
+        if holds_libsvm(content, options):
+            if as_strings:
+                raise ValueError(NEEDS_TEXT)
+            if named:
+                raise ValueError(
+                    f"a flag names the column {named[0]!r}, and this is a LIBSVM file, whose "
+                    "columns have no names and whose target comes first on each line"
+                )
+            return _from_libsvm(parse_libsvm(content.file), options, task, has_target)
+        expected = Expected([name for name in named if not name.isdecimal()])
+        file = TableFile(content, options, expected, whole=True, verbatim=as_strings)
+        table = file.whole()
+
+    options = _with_columns(options, lambda given: resolve(given, file.names))
+    names = {role: resolve([name], file.names)[0] for role, name in roles.items() if name}
+    if has_target and target is None:
+        others = {*names.values(), *options.drop}
+        names["target"] = next(
+            (one for one in file.names[::-1] if one not in others), file.names[-1]
         )
-    for name in named:
-        if name not in file.names:
-            raise ValueError(f"there is no column {name!r}. The columns are {listed(file.names)}.")
-    if not file.header[0]:
-        warn("the first column has no name, so it is taken for row labels and left out")
-    target = file.names[-1] if target is None else target
-    if as_strings:
-        if set(categorical) - {target}:
-            raise ValueError("--categorical does not apply to the spectrum kernel's text")
-        table = file.table(as_text=file.names)
-        if categorical:
-            table = table.astype({target: "category"})
-        return TrainingData(_text_column(file, table.drop(columns=target), None), table[target])
-    table = file.table(as_text=[target, *categorical])
-    table = table.astype(dict.fromkeys(categorical, "category"))
-    return TrainingData(table.drop(columns=target), table[target])
+    return _from_table(table, file, options, names, task if has_target else "none", as_strings)
 
 
-def read_rows_for(model: Any, path: Path) -> tuple[Any, pd.Series | None]:
-    """Return the features as `model` takes them, and the true targets if the file has them."""
-    if getattr(model, "kernel", None) == "precomputed":
-        raise ValueError("a model with a precomputed kernel can only be applied from Python")
-    lines = read_lines(path)
-    origin = model._origin if isinstance(model, TableModel) else Origin()
-    if takes_strings(model):
-        return _string_rows(model, origin, lines)
-    reader = _libsvm_rows if is_libsvm(lines) else _csv_rows
-    return reader(model, origin, lines)
+def _from_libsvm(
+    data: LibsvmData, options: TableOptions, task: str | None, has_target: bool
+) -> TrainingData:
+    if not data.rows.nnz:
+        raise ValueError("the file has labels but no features")
+    target = Target()
+    if has_target:
+        if (unlabelled := (data.labels == "").to_numpy(bool)).any():
+            raise ValueError(f"{place(data.labels, unlabelled)}: the value is missing")
+        target = read_target(data.labels, task, CellReader(options), is_libsvm=True)
+    origin = Origin(None, target.class_names, data.first_index)
+    rows = data.columns(data.first_index)
+    return TrainingData(rows, data.labels.index, target.y, target.text, origin, "LIBSVM")
 
 
-def _text_column(file: CsvFile, table: pd.DataFrame, encoding: Encoding | None) -> pd.DataFrame:
-    (cells,) = find(table, (encoding or name_column(table)).names).values()
-    return file.with_padding(cells).to_frame()
-
-
-def _string_rows(model: Any, origin: Origin, lines: list[str]) -> tuple[Any, pd.Series | None]:
-    if is_libsvm(lines):
-        raise ValueError(_NEEDS_TEXT)
-    file = parse_csv(lines, list(getattr(model, "feature_names_in_", ())))
-    table = file.table(as_text=file.names)
-    truth = table.pop(origin.target) if origin.target in file.names else None
-    encoding = model._encoding if isinstance(model, TableModel) else None
-    return _text_column(file, table, encoding), truth
-
-
-def _libsvm_rows(model: Any, origin: Origin, lines: list[str]) -> tuple[Any, pd.Series | None]:
-    if hasattr(model, "feature_names_in_"):
+def _from_table(
+    table: pd.DataFrame,
+    file: TableFile,
+    options: TableOptions,
+    names: dict[str, str],
+    task: str | None,
+    as_strings: bool,
+) -> TrainingData:
+    if len(set(names.values())) < len(names):
+        raise ValueError("the target, the weights and the groups must be different columns")
+    if len(file.names) <= len(names):
         raise ValueError(
-            f"the model needs a CSV file with the columns {listed(model.feature_names_in_)} in its "
-            "header, and this is a LIBSVM file"
+            f"found only the column{'s' * (len(file.names) > 1)} {listed(file.names)}. Training "
+            "needs a feature too, or LIBSVM lines such as '1 1:0.5 2:3'. If the columns are not "
+            "told apart, pass --separator."
         )
-    data = parse_libsvm(lines)
-    first = data.first_index if origin.first_index is None else origin.first_index
-    rows = data.columns(first, model.n_features_in_)
-    if ignored := np.count_nonzero(data.rows.data) - np.count_nonzero(rows.data):
-        last = first + model.n_features_in_ - 1
-        warn(f"the model knows indices {first} to {last}; values ignored at others: {ignored:,}")
-    return rows, data.labels if (data.labels != "").any() else None
+    name = names.get("target")
+    if task != "none":
+        if name in options.drop:
+            raise ValueError(f"--drop names the target, {name!r}")
+        asked = "categorical" if name in options.categorical else None
+        task = task or ("regression" if name in options.numeric else None)
+        table = _with_a_target(table, str(name), asked is not None)
+    reader = CellReader(options, file.separator)
+    features = table.drop(columns=list(names.values()))
+    options = _with_columns(options, lambda given: [one for one in given if one in features])
+    found = _strings(features, options) if as_strings else survey(features, options, reader)
+    target = Target() if task == "none" else read_target(table[name], task, reader, asked=asked)
+    weights = _weights(table[names["weights"]], reader) if "weights" in names else None
+    groups = _groups(table[names["groups"]]) if "groups" in names else None
+    reader.report()
+
+    rows = found.table if as_strings else _with_categories(found)
+    if target.y is not None and not (usable := pd.notna(target.y)).all():  # stray cells
+        rows, target = rows[usable], replace(target, y=target.y[usable], text=table[name][usable])
+        weights, groups = (one if one is None else one[usable] for one in (weights, groups))
+    origin = Origin(
+        name, target.class_names, None, file.names, file.has_header, file.separator, target.notation
+    )
+    read = file.format, file.notes, found.columns, found.dropped
+    return TrainingData(rows, rows.index, target.y, target.text, origin, *read, weights, groups)
 
 
-def _csv_rows(model: Any, origin: Origin, lines: list[str]) -> tuple[Any, pd.Series | None]:
-    names = list(getattr(model, "feature_names_in_", ()))
-    encoding = model._encoding if isinstance(model, TableModel) else None
-    # Names that are numbers could as well be data, so they do not prove that there is a header.
-    file = parse_csv(lines, [name for name in names if not re.fullmatch(r"[-+.\d]+", name)])
-    text_columns = [*encoding.levels] if encoding else []
-    table = file.table(as_text=[*text_columns, origin.target or ""])
-    truth = table[origin.target] if origin.target in file.names else None
-    if encoding:
-        return table, truth
-    if names:
-        numbers = Encoding([Column(name, None) for name in names]).numbers(table)
-        return pd.DataFrame(numbers, columns=names), truth
+def _with_columns(options: TableOptions, change: Callable[[Any], list[str]]) -> TableOptions:
+    flags = ("categorical", "numeric", "drop", "keep")
+    changed: dict[str, Any] = {flag: change(getattr(options, flag)) for flag in flags}
+    return replace(options, **changed)
 
-    features = [name for name in file.names if name != origin.target]
-    if len(features) != model.n_features_in_:
-        raise ValueError(
-            f"the model was trained without column names, so the file must hold just its "
-            f"{model.n_features_in_:,} features, in order; it has {len(features):,} columns"
-        )
-    return np.column_stack([read_numbers(table[name]) for name in features]), truth
+
+def _with_a_target(table: pd.DataFrame, name: str, is_categorical: bool) -> pd.DataFrame:
+    cells = table[name]
+    if is_categorical or isinstance(cells.dtype, pd.CategoricalDtype):
+        missing = is_among(text_of(cells), [""])
+    else:
+        # "None" or "-" beside two or three numbers is more likely a class.
+        is_quantity = kind_of(cells)[0].is_numeric and cells.nunique() > 20
+        missing = is_among(text_of(cells), NO_VALUE if is_quantity else MISSING)
+    if missing.all():
+        raise ValueError(f"the target column {name!r} is empty. Choose another with --target.")
+    if missing.any():
+        first = f"{'first at ' * (int(missing.sum()) > 1)}{row_name(table.index, missing.argmax())}"
+        warn(f"column {name!r}: {counted(missing.sum(), 'row')} ({first}) with no target, left out")
+    return table[~missing]
+
+
+def _strings(features: pd.DataFrame, options: TableOptions) -> Survey:
+    if options.categorical or options.numeric:
+        raise ValueError("--categorical or --numeric does not apply to the spectrum kernel's text")
+    features = features.drop(columns=[*options.drop, ROW_LABELS], errors="ignore")
+    return Survey(strings_of(features), name_column(features).columns, {})
+
+
+def _with_categories(found: Survey) -> pd.DataFrame:
+    """As a type, "category" holds in a subset whose few words could pass for something else."""
+    arrays = {name: cells.array for name, cells in found.table.items()}
+    for column in found.columns:
+        cells = found.table[column.name]
+        if column.kind == "category" and not isinstance(cells.dtype, pd.CategoricalDtype):
+            missing = is_among(text_of(cells), [""] if column.reason == "as asked" else MISSING)
+            arrays[column.name] = pd.Categorical(as_written(cells).mask(missing))
+    return pd.DataFrame(arrays, found.table.index)
+
+
+def _weights(cells: pd.Series, reader: CellReader) -> np.ndarray:
+    column, scan = kind_of(cells, "numeric")
+    assert scan is not None
+    ((_, values),) = reader.read([(replace(column, reason=""), scan)])
+    if (bad := ~(values >= 0)).any():
+        raise ValueError(f"{first_of(cells, bad)} is not a weight, which is a number from 0 up")
+    return values
+
+
+def _groups(cells: pd.Series) -> np.ndarray:
+    if (missing := is_among(text_of(cells), [""])).any():
+        raise ValueError(f"{place(cells, missing)}: the row has no group")
+    return as_written(cells).to_numpy(object)

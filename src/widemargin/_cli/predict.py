@@ -1,43 +1,55 @@
 """``widemargin predict``."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from widemargin._cli.console import about_file, plain_messages, say
+from widemargin._cli.console import AsJson, about_file, plain_messages, say
+from widemargin._cli.table_options import DataFile, TableOptions, with_reading_flags
 
 
+@with_reading_flags
 def predict(
     model_file: Annotated[
         Path, Argument(metavar="MODEL", help="A file written by fit, or by widemargin.save.")
     ],
-    data: Annotated[
-        Path, Argument(metavar="DATA", help="A CSV or LIBSVM file. It needs no target.")
-    ],
+    data: DataFile,
+    *,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="OUT.csv", help="Default: standard output."),
     ] = None,
+    ids: Annotated[
+        list[str] | None,
+        Option("--id", metavar="COLUMN", help="Copy this column to the output. Repeatable."),
+    ] = None,
+    proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    json: AsJson = False,
+    table: TableOptions,
 ) -> None:
-    """Predict each row of DATA, and write a CSV file."""
+    """Predict each row of DATA, and write a CSV file. DATA needs no target."""
     with plain_messages():
-        from widemargin._cli.inputs import read_rows_for, require_usable_output
-        from widemargin._cli.predictions import describe_score, spell, write_predictions
+        from widemargin._cli.inputs import require_usable_output
+        from widemargin._cli.new_rows import read_chunks
+        from widemargin._cli.predictions import Predictor
+        from widemargin._cli.row_writers import write_csv, write_json
         from widemargin._storage import load
         from widemargin._storage.atomic import atomic_output
 
+        output = None if str(output) == "-" else output
         if output is not None:
             require_usable_output(output, model_file, data)
         model = load(model_file)
-        with about_file(data):
-            rows, truth = read_rows_for(model, data)
-            predictions = spell(model, model.predict(rows))
-        if output is None:
-            write_predictions(predictions, sys.stdout.buffer)
-        else:
-            with atomic_output(output) as file:
-                write_predictions(predictions, file)
-        if truth is not None and (score := describe_score(model, predictions, truth)):
+        predictor = Predictor(model, proba=proba)
+        if str(data) != "-":
+            data.stat()  # later, the error would be given the output's name
+        writing = nullcontext(sys.stdout.buffer) if output is None else atomic_output(output)
+        with writing as file, about_file(data):
+            results = predictor.results(read_chunks(model, data, table, carry=ids or ()))
+            (write_json if json else write_csv)(results, file)
+            file.flush()
+        if score := predictor.score():
             say(score, err=True)

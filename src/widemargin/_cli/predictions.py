@@ -1,65 +1,97 @@
-"""Predictions as the text of a CSV file, and their score against a file's own targets."""
+"""Predicting a file chunk by chunk, and scoring it against its own targets on the way."""
 
-import re
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
-from sklearn.metrics import r2_score
 
-from widemargin._tables.cells import NUMBER, as_written, is_missing, numbers_or_nan
+from widemargin._cli.new_rows import Chunk, class_names, origin_of, truth_of
+from widemargin._tables.cells import text_of
+from widemargin._tables.findings import Findings
 from widemargin._tables.model import TableModel
 
-_FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
+# The most numbers held for the rows that are predicted together.
+_MOST_VALUES = 2**22
+_FAR = 3  # times the largest scaled value of training
 
 
-def spell(model: Any, predictions: np.ndarray) -> pd.Series:
-    """Return classes as the training file wrote them, and numbers with all of their digits."""
-    if not is_classifier(model):
-        return pd.Series(list(map(repr, predictions.tolist())), dtype=object)
-    names = np.array(_class_names(model), dtype=object)
-    return pd.Series(names[np.searchsorted(model.classes_, predictions)], dtype=object)
+class Predictor:
+    def __init__(self, model: Any, *, proba: bool) -> None:
+        if proba and not hasattr(model, "predict_proba"):
+            remedy = "Fit it with --proba." if is_classifier(model) else "It predicts no classes."
+            raise ValueError(f"--proba: the model has no probabilities. {remedy}")
+        self._model, self._proba, self._findings = model, proba, Findings()
+        self._estimator = model.estimator_ if isinstance(model, TableModel) else model
+        self._names = class_names(model) if is_classifier(model) else None
+        self._n_rows = self._n_known = self._n_right = 0
+        self._mean = self._spread = self._error = 0.0
 
+    def results(self, chunks: Iterable[Chunk]) -> Iterator[dict[str, Any]]:
+        """Yield the output's columns, as Arrow arrays. Warnings come after the last chunk."""
+        for chunk in chunks:
+            parts = [self._predict(rows, lines) for rows, lines in self._pieces(chunk)]
+            predicted = np.concatenate([labels for labels, _ in parts])
+            if self._names:
+                predicted = np.searchsorted(self._model.classes_, predicted)
+            self._count(chunk, predicted)
+            own = {"prediction": pa.array(self._names or predicted)}
+            if self._names:
+                own["prediction"] = own["prediction"].take(predicted)
+            if self._proba and self._names:
+                chances = np.vstack([chances for _, chances in parts]).T
+                own |= {
+                    f"proba_{name}": pa.array(one)
+                    for name, one in zip(self._names, chances, strict=True)
+                }
+            if clash := own.keys() & chunk.carried.keys():
+                raise ValueError(f"--id: the output has a column {clash.pop()!r} of its own")
+            yield {name: text_of(cells) for name, cells in chunk.carried.items()} | own
+        self._findings.report()
 
-def write_predictions(predictions: pd.Series, file: BinaryIO) -> None:
-    cells = predictions.map(_safe_in_spreadsheets).rename("prediction")
-    cells.to_csv(file, mode="wb", index=False, encoding="utf-8", lineterminator="\n")
-    file.flush()
+    def score(self) -> str | None:
+        """Score the rows whose target is filled in. A bad target is no reason not to predict."""
+        known, others = self._n_known, self._n_rows - self._n_known
+        rows = f"{known:,} rows" + f"; {others:,} more have no usable target" * bool(others)
+        if self._names and known:
+            return f"Accuracy {self._n_right / known:.2%} ({self._n_right:,} of {rows})"
+        if is_regressor(self._model) and self._spread > 0:
+            return f"R² {1 - self._error / self._spread:.4f} ({rows})"
+        return None
 
+    def _pieces(self, chunk: Chunk) -> Iterator[tuple[Any, pd.Index]]:
+        """A short row of a file may become hundreds of indicators, or of probabilities."""
+        rows = chunk.features
+        width = 1 if sparse.issparse(rows) else getattr(self._estimator, "n_features_in_", 1)
+        step = _MOST_VALUES // max(min(width, 1024), len(self._names or ()), 1) + 1
+        for start in range(0, len(chunk.lines), step):
+            yield rows[start : start + step], chunk.lines[start : start + step]
 
-def describe_score(model: Any, predictions: pd.Series, truth: pd.Series) -> str | None:
-    """Score the rows whose target is filled in. A bad target is no reason not to predict."""
-    text, values = as_written(truth), numbers_or_nan(truth)
-    if is_classifier(model):
-        is_name = text.isin(_class_names(model)).to_numpy(bool)
-        known = is_name | ~is_missing(text)
-        # A number may be spelled another way here than in training: +1, 1 and 1.0.
-        right = np.where(
-            is_name,
-            text.to_numpy(object) == predictions.to_numpy(object),
-            values == numbers_or_nan(predictions),
-        )
-        if known.any():
-            return f"Accuracy {right[known].mean():.2%} ({right.sum():,} of {_rows(known)})"
-    elif is_regressor(model) and (known := np.isfinite(values)).sum() > 1:
-        return (
-            f"R² {r2_score(values[known], numbers_or_nan(predictions)[known]):.4f} ({_rows(known)})"
-        )
-    return None
+    def _predict(self, rows: Any, lines: pd.Index) -> tuple[np.ndarray, Any]:
+        if isinstance(self._model, TableModel):
+            rows = self._model._transform(rows, self._findings)
+        if reach := origin_of(self._model).reach:
+            far = np.ravel(abs(sparse.csr_array(rows)).max(axis=1).toarray()) > _FAR * reach
+            self._findings.add("far values", None, "far outside the training range", lines, far)
+        chances = self._estimator.predict_proba(rows) if self._proba else None
+        return self._estimator.predict(rows), chances
 
-
-def _class_names(model: Any) -> list[str]:
-    names = model._origin.class_names if isinstance(model, TableModel) else None
-    return names or [str(label) for label in model.classes_]
-
-
-def _safe_in_spreadsheets(cell: str) -> str:
-    """A leading apostrophe makes a spreadsheet show a formula instead of running it."""
-    is_formula = _FORMULA_START.match(cell) and not re.fullmatch(NUMBER, cell)
-    return f"'{cell}" if is_formula else cell
-
-
-def _rows(known: np.ndarray) -> str:
-    others = "" if known.all() else f"; {np.count_nonzero(~known):,} more have no usable target"
-    return f"{known.sum():,} rows{others}"
+    def _count(self, chunk: Chunk, predicted: np.ndarray) -> None:
+        self._n_rows += len(predicted)
+        if chunk.target is None:
+            return
+        truth, known = truth_of(self._model, chunk)
+        truth, predicted, before = truth[known], predicted[known], self._n_known
+        self._n_known += len(truth)
+        if self._names:
+            self._n_right += int((truth == predicted).sum())
+        elif len(truth) and is_regressor(self._model):
+            # Chan's update of the sum of squares about the mean, which an offset does not spoil.
+            with np.errstate(over="ignore", invalid="ignore"):
+                shift, share = truth.mean() - self._mean, len(truth) / self._n_known
+                self._spread += len(truth) * truth.var() + shift**2 * before * share
+                self._mean += shift * share
+                self._error += ((truth - predicted) ** 2).sum()

@@ -6,6 +6,7 @@ from typing import Any
 from widemargin._cli.inputs import TrainingData
 from widemargin._cli.kernel_choice import spell
 from widemargin._tables.cells import listed, quoted
+from widemargin._tables.decisions import decisions
 from widemargin._tables.model import TableModel
 
 _MOST_LISTED_COLUMNS = 12
@@ -20,12 +21,14 @@ def summarise(
     target_given: bool,
     task_given: bool,
 ) -> str:
-    n_rows = len(data.target)
+    n_rows = len(data.lines)
+    decided = decisions(model._encoding) if model._encoding else {}
     lines = {
-        "Data": f"{n_rows:,} rows, {'LIBSVM' if data.is_libsvm else 'CSV'} format",
+        "Data": "; ".join([f"{n_rows:,} rows, {data.format} format", *data.notes]),
         "Target": _target(data, target_given),
         "Task": _task(model) + ("" if task_given else " (inferred; --task overrides)"),
         "Features": _features(model),
+        **{title: "\n".join(phrases) for title, phrases in decided.items()},
         "Model": _estimator(model.estimator_),
         "Kernel": spell(model.estimator_._fit.machine.kernel),
         "Fit": f"{len(model.estimator_.support_):,} support vectors, {seconds:.2f} s",
@@ -39,7 +42,7 @@ def summarise(
 def _target(data: TrainingData, given: bool) -> str:
     if data.is_libsvm:
         return "the label of each line"
-    return quoted(str(data.target.name)) + ("" if given else " (last column; --target overrides)")
+    return quoted(str(data.origin.target)) + ("" if given else " (last column; --target overrides)")
 
 
 def _task(model: TableModel) -> str:

@@ -10,10 +10,8 @@ from widemargin._cli.console import progress_bar
 from widemargin._cli.inputs import TrainingData
 from widemargin._cli.kernel_choice import KernelChoice
 from widemargin._errors import NotSeparableError
-from widemargin._tables.cells import StrayTextError, quoted, read_numbers
+from widemargin._tables.cells import quoted
 from widemargin._tables.model import TableModel, encode
-from widemargin._tables.origin import Origin
-from widemargin._tables.target import holds_classes, read_classes
 
 _MOST_UNREPEATED_CLASSES = 100
 _MOST_LISTED_LINES = 5
@@ -29,33 +27,25 @@ def train(
 ) -> tuple[TableModel, float]:
     """Return the model and the seconds that it took. If `classes` is None, infer the task."""
     try:
-        estimator, y, class_names = _set_up(data, classes, settings, scale)
+        estimator = _set_up(data, classes, settings, scale)
         estimator.set_params(**kernel.settings(lambda: encode(data.features, scale)[2]))
         started = time.perf_counter()
         with progress_bar():
-            model = TableModel(estimator, scale=scale).fit(data.features, y)
-    except StrayTextError as error:
-        remedy = "Correct it, or name the column with --categorical if it holds categories."
-        raise ValueError(f"{error}. {remedy}") from error
+            model = data.table_model(estimator, scale=scale).fit(data.features, data.y)
     except NotSeparableError as error:
         raise ValueError(_why_not_separable(error, data, estimator)) from error
-    target = None if data.is_libsvm else str(data.target.name)
-    model._origin = Origin(target, class_names, data.first_index)
-    return model, time.perf_counter() - started
+    return data.annotate(model), time.perf_counter() - started
 
 
-def _set_up(
-    data: TrainingData, classes: bool | None, settings: dict[str, Any], scale: bool
-) -> tuple[Any, np.ndarray, list[str] | None]:
-    if not (holds_classes(data.target, is_libsvm=data.is_libsvm) if classes is None else classes):
-        y = read_numbers(data.target)
+def _set_up(data: TrainingData, classes: bool | None, settings: dict[str, Any], scale: bool) -> Any:
+    y, names = np.asarray(data.y), data.class_names
+    if names is None:
         estimator = widemargin.SVR()
         if scale:
             estimator.set_params(**_defaults_in_units_of(y, estimator))
-        return estimator.set_params(**settings), y, None
+        return estimator.set_params(**settings)
 
-    y, names = read_classes(data.target, is_libsvm=data.is_libsvm)
-    target = "the target" if data.is_libsvm else f"the target column {data.target.name!r}"
+    target = "the target" if data.is_libsvm else f"the target column {data.origin.target!r}"
     if len(names) < 2:
         raise ValueError(f"{target} has only one class, {names[0]!r}; training needs two or more")
     # Every pair of classes is a problem to solve: a column of IDs would take for ever.
@@ -69,15 +59,16 @@ def _set_up(
             f"--epsilon is for regression, and {target} is taken as classes. "
             "Leave it out, or pass --task regression."
         )
-    return widemargin.SVC(**settings), y, names
+    return widemargin.SVC(**settings)
 
 
 def _why_not_separable(error: NotSeparableError, data: TrainingData, estimator: Any) -> str:
     """Restate the proof with the file's lines and class names, and the command's flags."""
+    assert data.target is not None
     sides = [data.target[weights > 0] for weights in error.weights]
     first, second = (_average_of(side.index.tolist()) for side in sides)
     if error.classes is None:
-        low, high = error.weights @ read_numbers(data.target)
+        low, high = error.weights @ np.asarray(data.y)
         return (
             f"--C inf allows no error over --epsilon {estimator.epsilon:g}, but {first} and "
             f"{second} are the same point under this kernel, with targets {high - low:g} apart. "

@@ -1,92 +1,104 @@
-"""What the cells of one column mean, and where the first bad one is.
+"""The cells of one column as text, which of them are missing, and how messages point at them.
 
-Errors name a row by the table's index: "line 7" if the index is named "line", else "row 7".
+A row is named by the table's index: "line 7" if the index is named "line", else "row 7".
 """
 
+import warnings
 from collections.abc import Collection
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-# Also 1,5 and 1 200 and $3 and 12%: these are refused, and must not pass for categories.
-_MEANT_AS_NUMBER = (
-    NUMBER + "|[(+−-]?[$€£¥]? ?[+−-]?[.,]?[0-9][0-9.,'’ \u00a0\u202f]*(?:[eE][+-]?[0-9]+)?[%$€£)]?"
-)
-# A few values such as "36 months" or "3rd" are categories. Many of them are measurements.
-_WITH_UNIT = r"[+-]?[0-9][0-9.,]* ?[A-Za-zµ°²³/]{1,8}"
-_MOST_LEVELS_WITH_UNITS = 20
-_MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>")
+MISSING = ("", "?", "na", "n/a", "nan", "nat", "null", "#n/a", "<na>", "\\n")
+# Among words these may be values. Among numbers or dates they can only mean that there is none.
+NO_VALUE = (*MISSING, "-", "--", "–", "—", ".", "..", "none", "missing", "n.a.")
+_PADDING = " \t\r\n\v\f\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+
+class TableWarning(UserWarning):
+    """Something in a table was dealt with, and its owner should know."""
 
 
 class StrayTextError(ValueError):
-    """A column of numbers has a cell that is not one."""
+    """A column of numbers or dates has a cell that is not one."""
 
 
-def holds_numbers(cells: pd.Series) -> bool:
-    """Whether the column is meant as numbers, even if some of its cells are not."""
-    if isinstance(cells.dtype, pd.CategoricalDtype) or types.is_bool_dtype(cells):
-        return False
-    if types.is_numeric_dtype(cells):
-        return True
-    if not (types.is_string_dtype(cells.dtype) or types.is_object_dtype(cells)):
-        raise ValueError(
-            f"column {cells.name!r} holds {cells.dtype} values: turn them into numbers or text"
-        )
-    text = as_written(cells)
-    counts = text[~is_missing(text)].value_counts()
-    numeric = np.asarray(counts.index.str.fullmatch(_MEANT_AS_NUMBER), bool)
-    with_unit = np.asarray(counts.index.str.fullmatch(_WITH_UNIT), bool)
-    if with_unit.sum() > _MOST_LEVELS_WITH_UNITS:
-        numeric = numeric | with_unit
-    # Either most of the cells are numbers, or most of the distinct values are.
-    return bool(2 * counts[numeric].sum() >= counts.sum() or 2 * numeric.sum() > len(counts))
+def warn(message: str) -> None:
+    warnings.warn(message, TableWarning, stacklevel=3)
 
 
-def read_numbers(cells: pd.Series) -> np.ndarray:
-    """Return finite float64 values, or raise ValueError for the first cell that is not one."""
-    values = numbers_or_nan(cells)
-    bad = ~np.isfinite(values)
-    if bad.any():
-        first = as_written(cells[bad].iloc[:1])
-        if is_missing(first)[0]:
-            raise _missing_error(cells, bad, first.iloc[0])
-        raise StrayTextError(
-            f"{place(cells, bad)}: {quoted(first.iloc[0])} is not a finite number written like "
-            f"-1234.5, and this is a column of numbers{_others(bad)}"
-        )
-    return values
+def text_of(cells: pd.Series) -> Any:
+    """Return an Arrow array of the cells without padding, and "" where there is nothing."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        names = text_of(pd.Series(cells.cat.categories))
+        codes = cells.cat.codes.to_numpy()
+        return names.take(pa.array(codes, mask=codes < 0)).fill_null("")
+    if isinstance(cells.dtype, pd.StringDtype):
+        text = pa.array(cells.array, pa.large_string())
+    else:
+        text = pa.array(map(spelled, cells.tolist()), pa.large_string(), size=len(cells))
+    if isinstance(text, pa.ChunkedArray):
+        text = text.combine_chunks()
+    return pc.utf8_trim(text.fill_null(""), _PADDING)
+
+
+def spelled(cell: Any) -> str:
+    """Return a cell of any type as a text file would have it."""
+    if isinstance(cell, str):
+        return cell
+    if types.is_scalar(cell) and pd.isna(cell):
+        return ""
+    # One missing cell is enough for pandas to turn a column of 7s into 7.0s.
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def as_written(cells: pd.Series) -> pd.Series:
+    return pd.Series(text_of(cells).to_numpy(zero_copy_only=False), cells.index, object, cells.name)
+
+
+def distinct(text: Any) -> tuple[list[str], np.ndarray]:
+    """Return the different values of an Arrow array, and each cell's position among them."""
+    encoded = text.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def flags(truths: Any) -> np.ndarray:
+    return truths.to_numpy(zero_copy_only=False)
+
+
+def is_among(text: Any, marks: Collection[str]) -> np.ndarray:
+    return flags(pc.is_in(pc.ascii_lower(text), pa.array(marks, text.type)))
+
+
+def is_missing(cells: pd.Series) -> np.ndarray:
+    return is_among(text_of(cells), MISSING)
+
+
+def level_of(spelling: str) -> str:
+    """Spellings that differ only in case or Unicode form are one level."""
+    return normalize("NFKC", spelling).casefold()
 
 
 def numbers_or_nan(cells: pd.Series) -> np.ndarray:
+    """Read only numbers that are written like -1234.5."""
     if types.is_any_real_numeric_dtype(cells):
         return cells.to_numpy(np.float64, na_value=np.nan)
-    text = as_written(cells)
-    return text.where(text.str.fullmatch(NUMBER), "nan").to_numpy(object).astype(np.float64)
+    return plain_numbers(text_of(cells))
 
 
-def read_text(cells: pd.Series, levels: Collection[str] = ()) -> pd.Series:
-    """Return the cells without padding, or raise ValueError for the first missing one.
-
-    Marks such as "NA" count as text in a categorical column, and where they are among `levels`.
-    """
-    text = as_written(cells)
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        missing = (text == "").to_numpy(bool)
-    else:
-        missing = is_missing(text) & ~text.str.lower().isin(levels).to_numpy(bool)
-    if missing.any():
-        raise _missing_error(cells, missing, text[missing].iloc[0])
-    return text
-
-
-def read_levels(cells: pd.Series, known: Collection[str] = ()) -> pd.Series:
-    """As `read_text`, but spellings that differ only in case or Unicode form are made one."""
-    text = read_text(cells, known)
-    return text.map({word: normalize("NFKC", word).casefold() for word in text.unique()})
+def plain_numbers(text: Any) -> np.ndarray:
+    try:
+        numbers = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        is_number = pc.match_substring_regex(text, f"^{NUMBER}$")
+        numbers = pc.if_else(is_number, text, None).cast(pa.float64())
+    return numbers.to_numpy(zero_copy_only=False, writable=True)
 
 
 def quoted(text: str) -> str:
@@ -99,26 +111,18 @@ def listed(names: Collection[Any], limit: int = 12) -> str:
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
 
 
-def as_written(cells: pd.Series) -> pd.Series:
-    return cells.astype(object).where(cells.notna(), "").astype(str).str.strip()
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def is_missing(text: pd.Series) -> np.ndarray:
-    return text.str.lower().isin(_MISSING).to_numpy(bool)
-
-
-def _missing_error(cells: pd.Series, bad: np.ndarray, mark: str) -> ValueError:
-    shown = quoted(mark) if mark else "empty or NaN"
-    return ValueError(
-        f"{place(cells, bad)}: the value is missing ({shown}){_others(bad)}. "
-        "Fill in or remove such rows."
-    )
+def row_name(index: pd.Index, position: Any) -> str:
+    return f"{'line' if index.name == 'line' else 'row'} {index[position]}"
 
 
 def place(cells: pd.Series, bad: np.ndarray) -> str:
-    unit = "line" if cells.index.name == "line" else "row"
-    return f"{unit} {cells.index[bad.argmax()]}, column {cells.name!r}"
+    return f"{row_name(cells.index, bad.argmax())}, column {str(cells.name)!r}"
 
 
-def _others(bad: np.ndarray) -> str:
-    return f"; {bad.sum():,} of its cells cannot be used" if bad.sum() > 1 else ""
+def first_of(cells: pd.Series, bad: np.ndarray) -> str:
+    """Return the first bad cell, after its place."""
+    return f"{place(cells, bad)}: {quoted(spelled(cells.iloc[bad.argmax()]).strip())}"

@@ -1,135 +1,183 @@
-"""CSV files with a header, as DataFrames indexed by line number."""
+"""Separated text as chunks of cells, indexed by the line on which each row starts.
+
+Arrow parses the blocks that are one plain row a line. The csv module, which counts lines, takes
+those with quotes, blank lines or faults.
+"""
 
 import csv
-import io
-import re
-from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import chain
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
-from widemargin._tables.cells import NUMBER, listed
+from widemargin._tables.cells import listed, warn
+from widemargin._tables.dialect import find_dialect
+from widemargin._tables.layout import SAMPLE_ROWS, Expected, Row, find_layout
+from widemargin._tables.options import TableOptions
+from widemargin._tables.source import LONGEST_LINE, MOST_COLUMNS, require_few_columns
+from widemargin._tables.text_file import TextFile
 
-_SEPARATORS = ",\t;|"
-
-
-@dataclass(frozen=True)
-class CsvFile:
-    """A file whose layout has been checked. Its cells are parsed once their roles are known."""
-
-    header: list[str]  # "" for a column of row labels, or an empty one
-    separator: str
-    records: dict[int, str]  # the text of each row, by the line on which it starts
-
-    @property
-    def names(self) -> list[str]:
-        return [name for name in self.header if name]
-
-    def table(self, as_text: Collection[str] = ()) -> pd.DataFrame:
-        """Return the named columns. Those in `as_text` keep their spelling, as in 007."""
-        named = [position for position, name in enumerate(self.header) if name]
-        table = pd.read_csv(
-            io.BytesIO("\n".join(self.records.values()).encode()),
-            sep=self.separator,
-            header=None,
-            usecols=named,
-            dtype={position: str for position in named if self.header[position] in as_text},
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            na_filter=False,  # so that an error can quote what the cell says
-            low_memory=False,  # or each chunk of a column would get its own type
-        )
-        table.columns = self.names
-        table.index = pd.Index(list(self.records), name="line")
-        return table
-
-    def with_padding(self, cells: pd.Series) -> pd.Series:
-        """Give a text column of `table` back the spaces that its unquoted cells start with."""
-        position, restored = self.header.index(str(cells.name)), []
-        for cell, record in zip(cells, self.records.values(), strict=True):
-            # A space before an opening quote is layout, and this reader misreads such rows.
-            raw = next(csv.reader([record], delimiter=self.separator))
-            is_padded = len(raw) == len(self.header) and raw[position].lstrip(" ") == cell
-            restored.append(raw[position] if is_padded else cell)
-        return pd.Series(restored, cells.index, object, cells.name)
+_TEXT = pd.StringDtype("pyarrow")
+_MOST_SAMPLE_LINES, _MOST_FOOTER_LINES = 2**20, 20
 
 
-def parse_csv(lines: list[str], expected_names: Collection[str] = ()) -> CsvFile:
-    """Check the layout, which pandas does not: it pads short rows and counts no lines.
+class CsvTable:
+    """With `verbatim`, cells keep the spaces that they start with."""
 
-    A first row that has any of `expected_names` is known to be a header.
-    """
-    first_line = re.sub(r'"[^"]*"', "", next(line for line in lines if line.strip()))
-    separator = max(_SEPARATORS, key=first_line.count)
-    rows = list(_rows_with_content(lines, separator))
-    if len(rows) < 2:
-        raise ValueError("the file needs a header and at least one row below it")
-    header_row, *rows = rows
-    header, first_cells = (_cells(row.text, separator) for row in (header_row, rows[0]))
-
-    for row in rows:
-        if row.n_cells != len(header):
-            raise ValueError(
-                f"line {row.line} has {row.n_cells} cells, but the header (line {header_row.line}) "
-                f"has {len(header)}. The file must start with its column names, and quote any "
-                f"cell that contains {separator!r}."
+    def __init__(
+        self, file: TextFile, options: TableOptions, expected: Expected, *, verbatim: bool
+    ) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+        self._blocks, self._options, self._verbatim = iter(file), options, verbatim
+        self._footer: list[Row] = []
+        self._lines, self._line = next(self._blocks, []), 1  # those read ahead, and the first one's
+        count = self._sample_size()
+        self.dialect = find_dialect(self._lines[:count], options, expected)
+        if not self.dialect.separator.isspace():
+            widest = max(
+                (line.count(self.dialect.separator) for line in self._lines[:2]), default=0
             )
-    if set(header).isdisjoint(expected_names) and _is_data(header, first_cells):
-        raise ValueError(
-            f"line {header_row.line} holds data ({listed(header, 3)}), not column names. "
-            "Add a header line."
-        )
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise ValueError(f"line {header_row.line}: more than one column is named {repeated[0]!r}")
-    # pandas and R leave their column of row labels unnamed.
-    for position, name in enumerate(header[1:], start=1):
-        if not name and any(_cells(row.text, separator)[position] for row in rows):
-            raise ValueError(
-                f"line {header_row.line}: column {position + 1} has no name. "
-                "The file must start with its column names."
+            require_few_columns(widest + 1 if widest > 2 * MOST_COLUMNS else 0)
+        sample = list(self._rows(count, tolerant=True))
+        self.layout = find_layout(sample, options, expected)
+        first = next((row.line for row in sample if row.line >= self.layout.first_line), count + 1)
+        self._advance(first - 1)
+        names = self.layout.names
+        self._width = max(at for at, name in enumerate(names) if name) + 1
+
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        while self._lines or self._read_ahead():
+            lines, columns = self._plain_block() or self._any_block()
+            if len(lines):
+                named = zip(self.layout.names, columns, strict=False)
+                arrays = {name: _TEXT.__from_arrow__(cells) for name, cells in named if name}
+                yield pd.DataFrame(arrays, pd.Index(lines, name="line"))
+        if self._footer:
+            line, cells = self._footer[0]
+            warn(
+                f"line {line} is taken for a note below the table, and skipped ({listed(cells, 2)})"
             )
-    return CsvFile(header, separator, {row.line: row.text for row in rows})
 
+    def _sample_size(self) -> int:
+        """Read ahead until there are enough lines with content, and return how many that takes."""
+        wanted, at, size = SAMPLE_ROWS + (self._options.header or 0), 0, 0
+        while wanted and at < _MOST_SAMPLE_LINES and (size < 2**21 or at < 4):
+            if at == len(self._lines) and not self._read_ahead():
+                break
+            wanted, size = wanted - bool(self._lines[at].strip()), size + len(self._lines[at])
+            at += 1
+        return at
 
-@dataclass(frozen=True, slots=True)
-class _Row:
-    line: int
-    text: str
-    n_cells: int
+    def _read_ahead(self) -> bool:
+        self._lines += (more := next(self._blocks, []))
+        return bool(more)
 
+    def _advance(self, count: int) -> None:
+        self._lines, self._line = self._lines[count:], self._line + count
 
-def _rows_with_content(lines: list[str], separator: str) -> Iterator[_Row]:
-    """Skip blank lines, and rows of empty cells at either end of the table."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    start, width, empty_row = 0, 0, None
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                # Skipping it would put every later prediction beside the wrong row.
-                if empty_row and len(cells) == width:
-                    raise ValueError(f"line {empty_row}: every value is missing. Remove the row.")
-                width, empty_row = width or len(cells), None
-                yield _Row(start + 1, "\n".join(lines[start : reader.line_num]), len(cells))
-            elif width and max(len(cells), 1) == width:
-                empty_row = empty_row or start + 1
+    def _plain_block(self) -> tuple[np.ndarray, list[pa.Array]] | None:
+        text, separator = "\n".join([*self._lines, ""]), self.dialect.separator
+        if '"' in text or self._footer or separator == " " or not separator.isascii():
+            return None
+        keys = list(map(str, range(len(self.layout.names))))
+        try:
+            table = arrow_csv.read_csv(
+                pa.py_buffer(content := text.encode()),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=len(content) + 1, column_names=keys
+                ),
+                arrow_csv.ParseOptions(delimiter=separator),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != len(self._lines):
+            return None
+        self._advance(len(table))
+        return np.arange(self._line - len(table), self._line), table.columns
+
+    def _any_block(self) -> tuple[np.ndarray, list[pa.Array]]:
+        lines, rows, width = [], [], self._width
+        for row in self._rows(len(self._lines)):
+            if (len(row.cells) != width or self._footer) and not self._belongs(row):
+                continue
+            lines.append(row.line)
+            rows.append(
+                row.cells if len(row.cells) == width else [*row.cells, *[""] * width][:width]
+            )
+        self._advance(self._n_taken)
+        columns = [pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)]
+        return np.array(lines, np.int64), columns
+
+    def _belongs(self, row: Row) -> bool:
+        """Whether a row is of the table. Raise ValueError if it is neither that nor harmless."""
+        n_filled = sum(bool(cell.strip()) for cell in row.cells)
+        if not n_filled:
+            return not self._footer and (len(row.cells) > 1 or self._width == 1)
+        is_short = len(row.cells) < self._width
+        if is_short and row.cells[0].startswith("#"):
+            return False
+        is_note = is_short and (len(row.cells) == 1 or self.dialect.separator == " ")
+        if is_note and not row.cells[0][:1].isdigit() and len(self._footer) < _MOST_FOOTER_LINES:
+            self._footer.append(row)
+            return False
+        if self._footer or is_short or any(map(str.strip, row.cells[len(self.layout.names) :])):
+            raise self._uneven(self._footer[0] if self._footer else row)
+        return True
+
+    def _uneven(self, row: Row) -> ValueError:
+        header, spell = self.layout.header_line, self._options.spell
+        model = f"the header (line {header})" if header else "the table"
+        return ValueError(
+            f"line {row.line} has {len(row.cells):,} cell{'s' * (len(row.cells) != 1)} between "
+            f"{self.dialect.name}, but {model} has {self._width:,}. Correct or quote its cells, "
+            f"or settle the layout with {spell('separator')} or {spell('header')}."
+        )
+
+    def _rows(self, count: int, *, tolerant: bool = False) -> Iterator[Row]:
+        """Yield the rows that start on the next `count` lines, and set `_n_taken`."""
+        start = 0
+
+        def overrun() -> Iterator[str]:
+            """A quoted cell may go on past these lines."""
+            at, size = count, 0
+            while size <= LONGEST_LINE and (at < len(self._lines) or self._read_ahead()):
+                yield self._lines[at] + "\n"
+                at, size = at + 1, size + len(self._lines[at]) + 1
+
+        reader = self.dialect.reader(
+            chain([line + "\n" for line in self._lines[:count]], overrun())
+        )
+        while start < count:
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                cells = self._mended(start, reader.line_num, error, tolerant)
+            if self._verbatim and not tolerant:
+                cells = self._with_padding(cells, self._lines[start : reader.line_num])
+            yield Row(self._line + start, cells)
             start = reader.line_num
-    except csv.Error as error:
-        raise ValueError(f"line {start + 1}: not valid CSV ({error}). Check its quotes.") from None
+        self._n_taken = start
 
+    def _mended(self, start: int, end: int, error: csv.Error, tolerant: bool) -> list[str]:
+        """Text after a closing quote does no harm. A quote left open swallows rows."""
+        line = self._lines[start]
+        if end == start + 1 and (tolerant or line.count('"') % 2 == 0):
+            return next(self.dialect.reader([line], strict=False))
+        raise ValueError(
+            f"line {self._line + start}: not valid CSV ({error}). Check its quotes."
+        ) from None
 
-def _cells(text: str, separator: str) -> list[str]:
-    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
-
-
-def _is_data(first_row: list[str], second_row: list[str]) -> bool:
-    """Whether the first row has numbers where the second does, and they are not a series."""
-    pairs = zip(first_row, second_row, strict=True)
-    above_numbers = [above for above, below in pairs if re.fullmatch(NUMBER, below)]
-    if not above_numbers or not all(re.fullmatch(NUMBER, cell) for cell in above_numbers):
-        return False
-    # Positions, years and wavelengths do serve as column names.
-    steps = [right - left for left, right in pairwise(map(float, above_numbers))]
-    return not (steps and min(steps) > 0 and (max(steps) == min(steps) == 1 or len(steps) >= 8))
+    def _with_padding(self, cells: list[str], lines: list[str]) -> list[str]:
+        # A space before an opening quote is layout, and this reader misreads such rows.
+        raw: list[str] = next(
+            self.dialect.reader(["\n".join(lines)], strict=False, padded=True), []
+        )
+        if len(raw) != len(cells):
+            return cells
+        return [
+            one if one.lstrip(" ") == cell else cell for one, cell in zip(raw, cells, strict=True)
+        ]

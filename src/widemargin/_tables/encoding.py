@@ -1,7 +1,7 @@
-"""Named columns as numbers: numeric ones as they are, text ones as one indicator a level."""
+"""Named columns as numbers: numeric ones with their gaps filled, categories as indicators."""
 
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,30 +9,37 @@ import pandas as pd
 from scipy import sparse
 
 from widemargin._state import State
-from widemargin._tables.cells import holds_numbers, listed, read_levels, read_numbers
+from widemargin._tables.cells import as_written, place, quoted
+from widemargin._tables.column import Column
+from widemargin._tables.date_cells import SECONDS_A_DAY, as_moments, scan_dates
+from widemargin._tables.findings import Findings
+from widemargin._tables.kinds import Survey
+from widemargin._tables.levels import ABSENT, UNSEEN, learn_levels, level_codes
 
 # With more levels than this the rows are sparse, so a column of IDs costs one entry a row.
 _MOST_DENSE_LEVELS = 256
 
 
 @dataclass(frozen=True)
-class Column:
-    name: str
-    levels: list[str] | None  # None for a numeric column; empty for text that is not encoded
-
-
-@dataclass(frozen=True)
 class Encoding:
-    columns: list[Column]
+    """The estimator's inputs are the numeric columns, then the indicators of each category.
+
+    Its methods take tables as `CellReader.typed` gives them.
+    """
+
+    columns: list[Column]  # those in use
+    dropped: dict[str, str] = field(default_factory=dict)  # the reason for each
+    given: list[str] | None = None  # all the columns that `fit` got, if it dropped some
 
     @classmethod
-    def learn(cls, table: pd.DataFrame) -> Self:
-        return cls(
-            [
-                Column(name, None if holds_numbers(cells) else sorted(set(read_levels(cells))))
-                for name, cells in find(table, [str(name) for name in table.columns]).items()
-            ]
-        )
+    def learn(cls, survey: Survey, given: list[str], weights: np.ndarray) -> Self:
+        columns = [
+            (_learn_numbers if column.is_numeric else learn_levels)(
+                column, survey.table[column.name], weights
+            )
+            for column in survey.columns
+        ]
+        return cls(columns, survey.dropped, given if survey.dropped else None)
 
     @property
     def names(self) -> list[str]:
@@ -40,74 +47,141 @@ class Encoding:
 
     @property
     def numeric_names(self) -> list[str]:
-        return [column.name for column in self.columns if column.levels is None]
+        return [column.name for column in self.columns if column.is_numeric]
 
     @property
     def levels(self) -> dict[str, list[str]]:
         """The levels of each text column."""
         return {column.name: column.levels for column in self.columns if column.levels is not None}
 
-    @property
+    @cached_property
     def n_levels(self) -> int:
-        return sum(map(len, self.levels.values()))
+        return sum(column.width for column in self.columns)
 
-    def numbers(self, table: pd.DataFrame) -> np.ndarray:
-        """Return the numeric columns of `table`, in the training order."""
-        found, names = find(table, self.names), self.numeric_names
-        numbers = np.empty((len(table), len(names)))
-        for position, name in enumerate(names):
-            numbers[:, position] = read_numbers(found[name])
-        return numbers
+    def read(self, table: pd.DataFrame, findings: Findings) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return the numeric columns, and each category's indicator numbers, -1 for none."""
+        numeric = [column for column in self.columns if column.is_numeric]
+        categories = [column for column in self.columns if not column.is_numeric]
+        numbers = np.empty((len(table), len(numeric)))
+        for position, column in enumerate(numeric):
+            numbers[:, position] = _as_numbers(column, table[column.name])
+        codes = [level_codes(column, table[column.name]) for column in categories]
 
-    def append_indicators(self, numbers: np.ndarray, table: pd.DataFrame) -> Any:
-        """Return `numbers`, followed by the indicators of `table`'s text columns."""
-        if not self.levels:
+        empty = np.asarray(np.isnan(numbers).all(axis=1))
+        for column, own in zip(categories, codes, strict=True):
+            is_blank_level = column.fill == "" and len(self.columns) > 1  # it sorts first
+            empty &= own == (0 if is_blank_level else ABSENT)
+        what = "with every feature empty, predicted from imputed values alone"
+        findings.add("empty rows", None, what, table.index, empty)
+
+        for column, values in zip(numeric, numbers.T, strict=True):
+            _note_far_values(column, table.index, values, findings)
+            if (missing := np.isnan(values)).any():
+                _note_missing(column, table[column.name], missing, empty, findings)
+                values[missing] = column.fill
+        for column, own in zip(categories, codes, strict=True):
+            _note_unseen(column, table[column.name], own == UNSEEN, findings)
+            if column.pooled:
+                own[own == UNSEEN] = column.width - 1
+            if (missing := own == ABSENT).any():
+                _note_missing(column, table[column.name], missing, empty, findings)
+                own[missing] = (column.levels or []).index(str(column.fill))
+        return numbers, codes
+
+    def append_indicators(self, numbers: np.ndarray, codes: list[np.ndarray]) -> Any:
+        if not codes:
             return numbers
-        found = find(table, list(self.levels))
-        blocks = [_indicators(found[name], levels) for name, levels in self.levels.items()]
+        widths = [column.width for column in self.columns if not column.is_numeric]
+        blocks = [_indicators(own, width) for own, width in zip(codes, widths, strict=True)]
         if self.n_levels > _MOST_DENSE_LEVELS:
             return sparse.hstack([sparse.csr_array(numbers), *blocks], format="csr")
         return np.hstack([numbers, *(block.toarray() for block in blocks)])
 
     def export(self) -> State:
-        return {"columns": [dict(vars(column)) for column in self.columns]}
+        columns = [dict(vars(column)) for column in self.columns]
+        return {"columns": columns, "dropped": self.dropped, "given": self.given}
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        encoding = cls([Column(column["name"], column["levels"]) for column in state["columns"]])
-        for names in (encoding.names, *encoding.levels.values()):
-            if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
-                raise ValueError("the names of the columns or of their levels are inconsistent")
+        columns = [Column.restore(column) for column in state["columns"]]
+        encoding = cls(columns, dict(state.get("dropped", {})), state.get("given"))
+        words = [*encoding.dropped, *encoding.dropped.values(), *(encoding.given or ())]
+        if len(set(encoding.names)) < len(columns) or not all(type(one) is str for one in words):
+            raise ValueError("the names of the columns or of their levels are inconsistent")
         return encoding
 
 
-def find(table: pd.DataFrame, names: list[str]) -> dict[str, pd.Series]:
-    """Return the named columns, each of which must be there once."""
-    wanted = set(names)
-    found: dict[str, pd.Series] = {}
-    for label, cells in table.items():
-        if str(label) in found:
-            raise ValueError(f"more than one column is named {str(label)!r}")
-        if str(label) in wanted:
-            found[str(label)] = cells
-    if absent := [name for name in names if name not in found]:
+def shown(column: Column, value: Any) -> str:
+    """Return a column's `fill`, `low` or `high` for people to read."""
+    if column.kind == "date":
+        moment = as_moments(np.array(value * SECONDS_A_DAY)).astype("datetime64[s]")
+        return str(moment).removesuffix("T00:00:00").replace("T", " ")
+    return f"{value:.7g}" if column.is_numeric else quoted(column.spelling_of(value))
+
+
+def _as_numbers(column: Column, cells: pd.Series) -> np.ndarray:
+    if column.kind == "date":
+        return scan_dates(cells).readings[0] / SECONDS_A_DAY
+    return cells.to_numpy(np.float64)
+
+
+def _learn_numbers(column: Column, cells: pd.Series, weights: np.ndarray) -> Column:
+    values = _as_numbers(column, cells)
+    missing = np.isnan(values)
+    counts = ~missing & (weights > 0)
+    values, weights = (values[counts], weights[counts]) if counts.any() else (np.zeros(1),) * 2
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    below = values[order[np.searchsorted(running, running[-1] / 2)]]
+    above = values[order[np.searchsorted(running[:-1], running[-1] / 2, "right")]]
+    return replace(
+        column,
+        n_missing=int(missing.sum()),
+        fill=float(below / 2 + above / 2),
+        low=float(values.min()),
+        high=float(values.max()),
+    )
+
+
+def _note_far_values(
+    column: Column, rows: pd.Index, values: np.ndarray, findings: Findings
+) -> None:
+    """Far is further from the training range than that range is long."""
+    if column.low is None or column.high is None or column.low == column.high:
+        return
+    span = column.high - column.low
+    if (far := (values < column.low - span) | (values > column.high + span)).any():
+        low, high = shown(column, column.low), shown(column, column.high)
+        what = f"far outside the training range, {low} to {high}"
+        examples = [shown(column, value) for value in values[far][:3]]
+        findings.add(
+            "values far outside the training range", column.name, what, rows, far, examples
+        )
+
+
+def _note_missing(
+    column: Column, cells: pd.Series, missing: np.ndarray, empty: np.ndarray, findings: Findings
+) -> None:
+    if column.fill is None:
         raise ValueError(
-            f"missing column{'s' * (len(absent) > 1)} {listed(absent)}, which the model was "
-            f"trained on. The columns here are {listed(table.columns)}."
+            f"{place(cells, missing)}: the value is missing, and this model has none to put in "
+            "its place. Fill in or remove such rows."
         )
-    return found
+    # Gaps like those of training are no news.
+    if not column.n_missing:
+        what = f"with a missing value, imputed as {shown(column, column.fill)}"
+        findings.add("missing values", column.name, what, cells.index, missing & ~empty)
 
 
-def _indicators(cells: pd.Series, levels: list[str]) -> Any:
-    text = read_levels(cells, known=levels)
-    codes = pd.Index(levels).get_indexer(text)
+def _note_unseen(column: Column, cells: pd.Series, unseen: np.ndarray, findings: Findings) -> None:
+    if unseen.any():
+        counts_as = "one of the rare ones" if column.pooled else "none of the known ones"
+        what = f"with a value not seen in training, which counts as {counts_as}"
+        examples = as_written(cells[unseen].iloc[:100]).unique().tolist()
+        findings.add("unseen values", column.name, what, cells.index, unseen, examples)
+
+
+def _indicators(codes: np.ndarray, width: int) -> Any:
     seen = codes >= 0
-    if not seen.all():
-        warnings.warn(
-            f"column {cells.name!r}: {np.count_nonzero(~seen):,} of {len(seen):,} rows have a "
-            f"value not seen in training ({listed(text[~seen].unique(), 3)}), which counts as "
-            "none of the known ones",
-            stacklevel=2,
-        )
-    places = np.flatnonzero(seen).astype(np.int32), codes[seen].astype(np.int32)
-    return sparse.csr_array((np.ones(seen.sum()), places), shape=(len(seen), len(levels)))
+    places = np.flatnonzero(seen).astype(np.int32), codes[seen]
+    return sparse.csr_array((np.ones(seen.sum()), places), shape=(len(seen), width))

@@ -1,9 +1,12 @@
 """`TableModel`: column encoding, scaling and an estimator, kept together."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -13,7 +16,12 @@ import widemargin
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import batches
 from widemargin._state import State, StoredEstimator
+from widemargin._tables.cell_reader import CellReader
+from widemargin._tables.cells import warn
 from widemargin._tables.encoding import Encoding
+from widemargin._tables.findings import Findings
+from widemargin._tables.kinds import survey
+from widemargin._tables.options import TableOptions
 from widemargin._tables.origin import Origin
 from widemargin._tables.scaling import Scaling
 from widemargin._tables.strings import name_column, read_strings, takes_strings
@@ -25,9 +33,11 @@ class TableModel(TransformerMixin, StoredEstimator):
     This is what ``widemargin fit`` trains. It takes DataFrames, arrays and sparse matrices. After
     a fit on a DataFrame, columns are matched by name: their order is free, and others are ignored.
 
-    Text, boolean and categorical columns become one indicator for each value, whatever its case
-    and padding. A missing cell, or text in a column of numbers, raises a ValueError that names its
-    row and column.
+    A DataFrame's columns are read as numbers, dates or categories, from their types or their text.
+    Dates become days. A category becomes one indicator for each level, whatever its case and
+    padding, and rare levels share one. Missing cells get the median or the commonest level.
+    Columns that are empty or like IDs are left out, with a warning. Arrays and sparse matrices
+    must hold finite numbers.
 
     If the estimator's kernel takes strings, as `Spectrum` does, X is one column of text or a list
     of strings, and is passed on as it is.
@@ -41,6 +51,17 @@ class TableModel(TransformerMixin, StoredEstimator):
         standard deviation 1. The others are divided by their largest magnitude, so that zeros
         stay zeros. In data that is under a quarter filled, such as tf-idf, nothing is centred and
         only columns that leave [-1, 1] are divided. Constant columns become zero.
+    categorical, numeric : list of str, default=()
+        Columns to take as categories or as numbers, whatever their cells look like.
+    drop, keep : list of str, default=()
+        Columns to leave out, and columns to use even if they look like IDs.
+    decimal : {".", ","}, default=None
+        The decimal mark of numbers that are held as text. None infers it.
+    date_order : {"dmy", "mdy"}, default=None
+        Whether the text 01/02/2024 has the day or the month first. None infers it.
+    stray : {"error", "missing"}, default="error"
+        Whether text in a column of numbers or dates is an error, or missing, with a warning.
+        Either names its row and column.
 
     Attributes
     ----------
@@ -54,6 +75,9 @@ class TableModel(TransformerMixin, StoredEstimator):
         The number of columns seen in `fit`, before encoding.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, after a fit on a DataFrame.
+    columns_ : list of dict
+        What was decided about each of them: its ``name``, ``kind`` and ``reason``, and unless its
+        kind is "dropped", its ``fill``, ``levels``, ``pooled`` and more.
 
     Examples
     --------
@@ -68,11 +92,30 @@ class TableModel(TransformerMixin, StoredEstimator):
     __module__ = "widemargin"
     _fit_attributes = ("estimator_", "_encoding", "_scaling", "_origin", "_verbatim")
 
-    def __init__(self, estimator: Any = None, *, scale: bool = True) -> None:
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        scale: bool = True,
+        categorical: Sequence[str] = (),
+        numeric: Sequence[str] = (),
+        drop: Sequence[str] = (),
+        keep: Sequence[str] = (),
+        decimal: str | None = None,
+        date_order: str | None = None,
+        stray: str = "error",
+    ) -> None:
         self.estimator = estimator
         self.scale = scale
+        self.categorical = categorical
+        self.numeric = numeric
+        self.drop = drop
+        self.keep = keep
+        self.decimal = decimal
+        self.date_order = date_order
+        self.stray = stray
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **parameters: Any) -> Self:
         """Learn the encoding and scaling of `X`, and fit the estimator on the result.
 
         Parameters
@@ -83,6 +126,8 @@ class TableModel(TransformerMixin, StoredEstimator):
             The targets, if the estimator needs them.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights for both the scaling and the estimator.
+        **parameters
+            Passed on to the estimator's `fit`, as ``groups`` is to that of `SVCCV`.
 
         Returns
         -------
@@ -98,10 +143,10 @@ class TableModel(TransformerMixin, StoredEstimator):
         if verbatim:
             encoding, scaling, rows = _pass_through(X)
         else:
-            encoding, scaling, rows = encode(X, self.scale, sample_weight)
+            encoding, scaling, rows = self._encode(X, sample_weight)
 
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        self.estimator_ = estimator.fit(rows, y, **weights)
+        self.estimator_ = estimator.fit(rows, y, **weights, **parameters)
         self._encoding, self._scaling, self._verbatim = encoding, scaling, verbatim
         target = y.name if isinstance(y, pd.Series) else None
         self._origin = Origin(target=None if target is None else str(target))
@@ -122,18 +167,51 @@ class TableModel(TransformerMixin, StoredEstimator):
             kernel on strings, a list of them.
         """
         check_is_fitted(self)
+        findings = Findings()
+        rows = self._transform(X, findings)
+        findings.report()
+        return rows
+
+    def _transform(self, X: Any, findings: Findings) -> Any:
         encoding = self._encoding
         if self._verbatim:
             return read_strings(X, encoding)
-        if encoding is None or not (encoding.levels or isinstance(X, pd.DataFrame)):
+        if encoding and not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
+            cells = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+            self._require_width(cells.shape[1])
+            X = pd.DataFrame(cells, columns=self.feature_names_in_)
+        if encoding is None or not isinstance(X, pd.DataFrame):
+            if encoding and (encoding.levels or encoding.given):
+                raise TypeError("this model needs a DataFrame or a dense array, not a sparse one")
             numbers = batches.numbers_of_any_width(X)
             self._require_width(numbers.shape[1])
             return self._scaling.apply(numbers)
+        reader = CellReader(self._options())
+        numbers, codes = encoding.read(reader.typed(X, encoding.columns), findings)
+        reader.report()
+        return encoding.append_indicators(self._scaling.apply(numbers), codes)
+
+    def _encode(self, X: Any, sample_weight: Any = None) -> tuple[Encoding | None, Scaling, Any]:
+        """Learn the encoding and the scaling of training rows, and return the rows they give."""
+        options = self._options()
         if not isinstance(X, pd.DataFrame):
-            cells = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
-            self._require_width(cells.shape[1])
-            X = pd.DataFrame(cells, columns=encoding.names)
-        return encoding.append_indicators(self._scaling.apply(encoding.numbers(X)), X)
+            if options.categorical or options.numeric or options.drop or options.keep:
+                raise TypeError("categorical, numeric, drop and keep name columns of a DataFrame")
+            X = batches.numbers_of_any_width(X)
+        if 0 in X.shape:
+            raise ValueError(f"X needs at least one row and one column, got shape {X.shape}")
+        weights = checked_weights(sample_weight, X.shape[0])
+        encoding, numbers = None, X
+        if isinstance(X, pd.DataFrame):
+            encoding, table = _learn_encoding(X, options, weights)
+            numbers, codes = encoding.read(table, Findings())
+        scaling = Scaling.learn(numbers, weights) if self.scale else Scaling.identity(numbers)
+        rows = scaling.apply(numbers)
+        return encoding, scaling, encoding.append_indicators(rows, codes) if encoding else rows
+
+    def _options(self) -> TableOptions:
+        names = ("categorical", "numeric", "drop", "keep", "decimal", "date_order", "stray")
+        return TableOptions(**{name: getattr(self, name) for name in names})
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the estimator's prediction for each row of `X`."""
@@ -171,14 +249,25 @@ class TableModel(TransformerMixin, StoredEstimator):
     @property
     def n_features_in_(self) -> int:
         check_is_fitted(self)
-        return len(self._encoding.columns) if self._encoding else self._scaling.width
+        return len(self.feature_names_in_) if self._encoding else self._scaling.width
 
     @property
     def feature_names_in_(self) -> np.ndarray:
         check_is_fitted(self)
         if self._encoding is None:
             raise AttributeError("feature_names_in_ exists only after a fit on a DataFrame")
-        return np.array(self._encoding.names, dtype=object)
+        return np.array(self._encoding.given or self._encoding.names, dtype=object)
+
+    @property
+    def columns_(self) -> list[State]:
+        check_is_fitted(self)
+        if self._encoding is None:
+            raise AttributeError("columns_ exists only after a fit on a DataFrame")
+        dropped = self._encoding.dropped.items()
+        return [
+            *map(asdict, self._encoding.columns),
+            *({"name": name, "kind": "dropped", "reason": reason} for name, reason in dropped),
+        ]
 
     def _template(self) -> Any:
         return widemargin.SVC() if self.estimator is None else self.estimator
@@ -228,17 +317,21 @@ class TableModel(TransformerMixin, StoredEstimator):
 
 
 def encode(X: Any, scale: bool, sample_weight: Any = None) -> tuple[Encoding | None, Scaling, Any]:
-    """Learn the encoding and the scaling of training rows, and return the rows that they give."""
-    encoding = Encoding.learn(X) if isinstance(X, pd.DataFrame) else None
-    numbers = encoding.numbers(X) if encoding else batches.numbers_of_any_width(X)
-    if 0 in np.shape(X if encoding else numbers):
-        raise ValueError(f"X needs at least one row and one column, got shape {X.shape}")
-    if scale:
-        scaling = Scaling.learn(numbers, checked_weights(sample_weight, numbers.shape[0]))
-    else:
-        scaling = Scaling.identity(numbers)
-    rows = scaling.apply(numbers)
-    return encoding, scaling, encoding.append_indicators(rows, X) if encoding else rows
+    """Encode rows whose columns have their kinds already, and are all to be used."""
+    keep = list(X.columns) if isinstance(X, pd.DataFrame) else []
+    return TableModel(scale=scale, keep=keep)._encode(X, sample_weight)
+
+
+def _learn_encoding(
+    X: pd.DataFrame, options: TableOptions, weights: np.ndarray
+) -> tuple[Encoding, pd.DataFrame]:
+    reader = CellReader(options)
+    found = survey(X, options, reader)
+    reader.report()
+    for name, reason in found.dropped.items():
+        if reason != "as asked":
+            warn(f"column {name!r} is left out: {reason}. {options.spell('keep', name)} keeps it.")
+    return Encoding.learn(found, [str(label) for label in X.columns], weights), found.table
 
 
 def _pass_through(X: Any) -> tuple[Encoding | None, Scaling, list[str]]:

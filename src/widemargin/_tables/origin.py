@@ -11,17 +11,27 @@ class Origin:
     target: str | None = None  # the name of the target column
     class_names: list[str] | None = None  # `classes_`, spelled as in the file
     first_index: int | None = None  # the LIBSVM index of the first column: 0 or 1
+    names: list[str] | None = None  # of all the file's columns, in order
+    had_header: bool = True
+    separator: str | None = None
+    target_notation: str | None = None  # the decimal mark of a numeric target
+    reach: float | None = None  # the largest magnitude in the scaled rows of a LIBSVM file
 
     def export(self) -> State:
         return dict(vars(self))
 
     @classmethod
     def restore(cls, state: State, n_classes: int) -> Self:
-        target, names, first_index = state["target"], state["class_names"], state["first_index"]
+        origin = cls(**state)
+        names = origin.class_names
         if not (
-            isinstance(target, str | None)
-            and first_index in (None, 0, 1)
+            isinstance(origin.target, str | None)
+            and origin.first_index in (None, 0, 1)
             and (names is None or [type(name) for name in names] == [str] * n_classes)
+            and all(type(name) is str for name in origin.names or ())
+            and isinstance(origin.separator, str | None)
+            and origin.target_notation in (None, ".", ",")
+            and isinstance(origin.reach, float | None)
         ):
             raise ValueError("the description of the training file is inconsistent")
-        return cls(target, names, first_index)
+        return origin

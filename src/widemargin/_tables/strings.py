@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin._tables.cells import listed, place
-from widemargin._tables.encoding import Column, Encoding, find
+from widemargin._tables.cells import listed, place, spelled
+from widemargin._tables.column import Column, find
+from widemargin._tables.encoding import Encoding
 from widemargin.kernels import Spectrum
+
+NEEDS_TEXT = "the spectrum kernel needs a table with a column of text, and this is a LIBSVM file"
 
 
 def takes_strings(estimator: Any) -> bool:
@@ -22,7 +25,12 @@ def name_column(table: pd.DataFrame) -> Encoding:
             "the spectrum kernel takes one column of text and no other feature, but there are "
             f"{table.shape[1]:,}: {listed(table.columns)}"
         )
-    return Encoding([Column(str(table.columns[0]), [])])
+    return Encoding([Column(str(table.columns[0]), "text", "the kernel takes strings", levels=[])])
+
+
+def strings_of(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a file's cells as text, those of a workbook that are numbers included."""
+    return table.astype(object).map(spelled).astype(object)
 
 
 def read_strings(X: Any, encoding: Encoding | None) -> list[str]:

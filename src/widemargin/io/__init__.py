@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from widemargin._libsvm.data_file import read_libsvm, write_libsvm
     from widemargin._onnx.export import to_onnx
+    from widemargin._tables.read_table import read_table
 
 __all__ = [
     "read_libsvm",
+    "read_table",
     "to_onnx",
     "write_libsvm",
 ]
@@ -16,6 +18,7 @@ __all__ = [
 # Imported on first use, so that one format does not load the libraries of the others.
 _HOMES = {
     "read_libsvm": "_libsvm.data_file",
+    "read_table": "_tables.read_table",
     "to_onnx": "_onnx.export",
     "write_libsvm": "_libsvm.data_file",
 }

@@ -1,0 +1,109 @@
+"""The flags that say how to read a table, shared by the commands that read one.
+
+A command declares one keyword-only parameter, ``table: TableOptions``, and is decorated with
+`with_training_flags` or `with_reading_flags`. Typer sees the flags in that parameter's place.
+"""
+
+from collections.abc import Callable
+from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from widemargin._tables.options import TableOptions
+
+__all__ = [
+    "DataFile",
+    "TableOptions",
+    "Target",
+    "Task",
+    "TaskFlag",
+    "with_reading_flags",
+    "with_training_flags",
+]
+
+
+class Task(StrEnum):
+    classes = "classes"
+    regression = "regression"
+
+
+DataFile = Annotated[
+    Path,
+    Argument(
+        metavar="DATA",
+        help="A CSV, TSV, space-aligned, xlsx, Parquet or LIBSVM file, or - for standard input.",
+    ),
+]
+Target = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column to predict, by name or number. Default: the last."),
+]
+TaskFlag = Annotated[Task | None, Option("--task", help="Default: inferred from the target.")]
+
+
+def _flag(name: str, metavar: str, text: str, *aliases: str) -> Parameter:
+    option = Option(f"--{name.replace('_', '-')}", *aliases, metavar=metavar, help=text)
+    kind: Any = list[str] | None if metavar == "COLUMN" else str | None
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
+
+
+_READING = [
+    _flag("separator", "CHAR", "Between cells: a character, tab or space. Default: inferred."),
+    _flag("decimal", "MARK", "The decimal mark: . or , Default: inferred."),
+    _flag("encoding", "NAME", "Such as cp1251. Default: UTF-8, UTF-16 or Windows-1252."),
+    _flag("header", "LINE", "The line of the column names, from 1, or none. Default: inferred."),
+    _flag("sheet", "NAME", "A workbook's sheet, by name or number. Default: the first table."),
+    _flag("date_order", "dmy|mdy", "What 01/02/2024 means. Default: inferred."),
+    _flag("stray", "error|missing", "Text among numbers or dates. Default: error."),
+]
+_TRAINING = [
+    _flag("categorical", "COLUMN", "Take this column's cells as categories. Repeatable."),
+    _flag("numeric", "COLUMN", "Take this column's cells as numbers. Repeatable."),
+    _flag("drop", "COLUMN", "Leave this column out. Repeatable."),
+    _flag("keep", "COLUMN", "Use this column, even if it looks like an ID. Repeatable."),
+]
+_WORDS = {"point": ".", "dot": ".", "comma": ","}
+
+
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    return _with_flags(command, _READING)
+
+
+def with_training_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Also the flags that choose columns and their kinds."""
+    return _with_flags(command, [*_TRAINING, *_READING])
+
+
+def _with_flags(command: Callable[..., None], flags: list[Parameter]) -> Callable[..., None]:
+    @wraps(command)
+    def with_table(**arguments: Any) -> None:
+        given = {flag.name: arguments.pop(flag.name) for flag in flags}
+        command(table=_options(given), **arguments)
+
+    parameters = [
+        one.replace(kind=Parameter.KEYWORD_ONLY)
+        for own in signature(command).parameters.values()
+        for one in (flags if own.name == "table" else [own])
+    ]
+    vars(with_table)["__signature__"] = signature(command).replace(parameters=parameters)
+    with_table.__annotations__ = {one.name: one.annotation for one in parameters}
+    return with_table
+
+
+def _options(given: dict[str, Any]) -> TableOptions:
+    given = {name: value for name, value in given.items() if value is not None}
+    if "decimal" in given:
+        given["decimal"] = _WORDS.get(given["decimal"], given["decimal"])
+    if (header := given.get("header")) is not None:
+        if header.lower() != "none" and not (header.isdecimal() and int(header)):
+            problem = f"must be a line number from 1, or none, got {header!r}"
+            raise BadParameter(problem, param_hint="'--header'")
+        given["header"] = int(header) if header.isdecimal() else 0
+    try:
+        return TableOptions(**given, as_flags=True)
+    except ValueError as error:
+        raise BadParameter(str(error)) from None

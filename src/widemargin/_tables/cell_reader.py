@@ -1,0 +1,178 @@
+"""Settling how one table writes its numbers and dates, and reading them that way throughout."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from widemargin._tables.cells import StrayTextError, counted, first_of, row_name, warn
+from widemargin._tables.column import Column, find
+from widemargin._tables.date_cells import as_moments, scan_dates
+from widemargin._tables.number_cells import CURRENCIES, scan_numbers
+from widemargin._tables.options import TableOptions
+from widemargin._tables.scan import NOTATIONS, Scan
+
+_OPTION = {"number": "decimal", "date": "date_order"}
+NOTATION_NAMES = {
+    ".": "a decimal point",
+    ",": "a decimal comma",
+    "dmy": "the day first",
+    "mdy": "the month first",
+}
+_USUAL_MARK = {",": ".", ";": ","}
+_MOST_LISTED_ROWS = 5
+
+
+class CellReader:
+    """Reads one table, whole or in chunks. A column's notation is the first of these:
+
+    1. the user's option;
+    2. what its own cells prove;
+    3. what the other columns prove, where that is news since training;
+    4. the column's notation in training;
+    5. what is usual with this separator.
+
+    Once a cell that could be read both ways has been read, the notation never changes.
+    """
+
+    def __init__(
+        self, options: TableOptions, separator: str | None = None, trained_with: str | None = None
+    ) -> None:
+        """`trained_with` is the separator of the training file."""
+        self._options, self._separator, self._trained_with = options, separator, trained_with
+        self._proven: dict[str, str] = {}
+        self._news: set[str] = set()
+        self._relied_on: dict[str, str] = {}
+        self._strays: dict[str, tuple[int, str]] = {}
+
+    def typed(self, table: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+        """Return the columns under their training names, with numbers and dates as such."""
+        cells = find(table, [column.name for column in columns])
+        scans = [
+            (column, _scan(cells[column.name], column)) for column in columns if column.is_numeric
+        ]
+        arrays = {name: one.array for name, one in cells.items()}
+        arrays.update((column.name, values) for column, values in self.read(scans))
+        return pd.DataFrame(arrays, table.index)
+
+    def read(self, scans: Sequence[tuple[Column, Scan]]) -> list[tuple[Column, np.ndarray]]:
+        """Return each column as it was read here, and its values, with NaN or NaT if missing."""
+        for column, scan in scans:
+            if column.name not in self._proven and (notation := scan.evidence):
+                self._proven[column.name] = notation
+                if notation != column.notation:
+                    self._news.add(notation)
+        return [self._read(column, scan) for column, scan in scans]
+
+    def loosely(self, cells: pd.Series, notation: str | None) -> np.ndarray:
+        """Return numbers that are only for a score: NaN, and no error, where a cell is not one."""
+        scan, name = scan_numbers(cells), str(cells.name)
+        if name not in self._proven and (proven := scan.evidence):
+            self._proven[name] = proven
+        news = self._news.intersection(NOTATIONS["number"])
+        known = self._options.decimal or self._proven.get(name)
+        return scan.values(known or (news.pop() if len(news) == 1 else notation))
+
+    def report(self) -> None:
+        """Warn of the stray cells that were taken as missing."""
+        for count, first in self._strays.values():
+            others = f", as are {counted(count - 1, 'other cell')} of the column" * (count > 1)
+            warn(f"{first}, and is taken as missing{others}")
+
+    def _read(self, column: Column, scan: Scan) -> tuple[Column, np.ndarray]:
+        notation = self._notation(column, scan)
+        values = scan.values(notation)
+        stray = ~(np.isfinite(values) | scan.missing) | _has_other_unit(scan, column.unit)
+        if stray.any():
+            self._meet_strays(column, scan.cells, stray, notation)
+            values = np.where(stray, np.nan, values)
+        column = replace(column, notation=notation, n_stray=int(stray.sum()))
+        return column, as_moments(values) if column.kind == "date" else values
+
+    def _notation(self, column: Column, scan: Scan) -> str | None:
+        if given := getattr(self._options, _OPTION[scan.kind]):
+            return given
+        news = self._news.intersection(NOTATIONS[scan.kind])
+        notation = self._proven.get(column.name) or (news.pop() if len(news) == 1 else None)
+        earlier = self._relied_on.get(column.name)
+        if earlier and notation and notation != earlier and column.name in self._proven:
+            raise ValueError(
+                f"{first_of(scan.cells, np.isnan(scan.values(earlier)) & scan.readable)} has "
+                f"{NOTATION_NAMES[notation]}, but earlier rows were read with "
+                f"{NOTATION_NAMES[earlier]}. {self._how_to_settle(scan.kind)}"
+            )
+        if earlier or not (ambiguous := scan.ambiguous).any():
+            return earlier or notation
+        notation = notation or self._assumed(column, scan)
+        if notation is None:
+            first, second = (NOTATION_NAMES[one] for one in NOTATIONS[scan.kind])
+            raise ValueError(
+                f"{first_of(scan.cells, ambiguous)} may have {first} or {second}, and no other "
+                f"cell tells which. {self._how_to_settle(scan.kind)}"
+            )
+        if column.notation not in (None, notation):
+            warn(
+                f"{first_of(scan.cells, ambiguous)} is read with {NOTATION_NAMES[notation]}, as "
+                f"other cells here are, though training had {NOTATION_NAMES[column.notation]}. "
+                f"{self._options.spell(_OPTION[scan.kind])} overrides that."
+            )
+        self._relied_on[column.name] = notation
+        return notation
+
+    def _assumed(self, column: Column, scan: Scan) -> str | None:
+        if scan.kind == "date":
+            return column.notation
+        usual = _USUAL_MARK.get(self._separator or "")
+        if column.notation:
+            is_another_dialect = usual and self._separator != self._trained_with
+            return None if is_another_dialect and usual != column.notation else column.notation
+        # 1.234 is taken at face value, except in the dialect whose thousands are so written.
+        ambiguous = scan.ambiguous
+        has_points = (abs(scan.readings[0][ambiguous]) < abs(scan.readings[1][ambiguous])).all()
+        return "." if usual == "." or (has_points and usual is None) else None
+
+    def _how_to_settle(self, kind: str) -> str:
+        first, second = (self._options.spell(_OPTION[kind], one) for one in NOTATIONS[kind])
+        return f"Pass {first} or {second}."
+
+    def _meet_strays(
+        self, column: Column, cells: pd.Series, stray: np.ndarray, notation: str | None
+    ) -> None:
+        wanted = "a date" if column.kind == "date" else "a finite number"
+        wanted += f" in {column.unit}" * bool(column.unit)
+        if notation not in (None, "."):
+            wanted += f" with {NOTATION_NAMES[notation or '']}"
+        problem, count = f"{first_of(cells, stray)} is not {wanted}", int(stray.sum())
+        if self._options.stray == "missing":
+            before, first = self._strays.get(column.name, (0, problem))
+            self._strays[column.name] = before + count, first
+            return
+        rows = [row_name(cells.index, at) for at in np.flatnonzero(stray)[1:_MOST_LISTED_ROWS]]
+        more = f" and {count - _MOST_LISTED_ROWS:,} more" * (count > _MOST_LISTED_ROWS)
+        others = f" (likewise {', '.join(rows)}{more})" * bool(rows)
+        remedy = f"{self._options.spell('stray', 'missing')} to take such cells as missing"
+        if column.fill is None and column.reason:  # its kind is not yet fixed by a model
+            remedy += f", or {self._options.spell('categorical', column.name)} for categories"
+        raise StrayTextError(
+            f"{problem}, and this is a column of {column.kind}s{others}. "
+            f"Correct it, or pass {remedy}."
+        )
+
+
+def _scan(cells: pd.Series, column: Column) -> Scan:
+    return scan_dates(cells, serials=True) if column.kind == "date" else scan_numbers(cells)
+
+
+def _has_other_unit(scan: Scan, unit: str) -> np.ndarray:
+    if scan.units is None:
+        return np.zeros(len(scan.cells), bool)
+    # A spreadsheet adds these signs to the numbers that it saves, and takes them off again.
+    allowed = [unit, ""] if unit else ["", *CURRENCIES, "%"]
+    is_other = ~pd.Series(scan.units).isin(allowed).to_numpy(bool)
+    if (is_percent := scan.units == "%").any():
+        # Beside 12%, a bare 15 may mean 15% or 1500%.
+        is_bare = (scan.units == "") & scan.readable & (scan.readings[0] != 0)
+        if is_bare.any():
+            is_other |= is_bare if unit == "%" else is_percent
+    return is_other

@@ -1,0 +1,70 @@
+"""A column of categories: its levels in training, and each cell's indicator."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from widemargin._tables.cells import MISSING, NUMBER, distinct, level_of, text_of
+from widemargin._tables.column import Column
+
+# A level is rare if it is on fewer rows than this, and on no more than this share of them.
+_FEWEST_ROWS, _RARE_SHARE = 5, 0.02
+_MOST_LEVELS = 1000
+UNSEEN, ABSENT = -1, -2
+_SHORT_NUMBER = re.compile(rf"(?!.*[eE]){NUMBER}")
+
+
+def learn_levels(column: Column, cells: pd.Series, weights: np.ndarray) -> Column:
+    """Marks such as "NA" are levels too if the column was declared to hold categories."""
+    marks = ("",) if column.reason in ("as asked", "its type") else MISSING
+    words, codes = distinct(text_of(cells).filter(weights > 0))
+    weights = weights[weights > 0]
+    levels = ["" if word.lower() in marks else level_of(word) for word in words]
+    rows_of_word, weight_of_word = np.bincount(codes), np.bincount(codes, weights)
+    rows: Counter[str] = Counter()
+    weight: Counter[str] = Counter()
+    for level, count, mass in zip(levels, rows_of_word, weight_of_word, strict=True):
+        rows[level] += count
+        weight[level] += mass
+
+    # Where missing is the commonest state, as in a column of ticks, it is a level itself.
+    fill, *others = sorted(weight, key=lambda level: (-weight[level], not level, level))
+    others = [level for level in others if level]
+    small = _RARE_SHARE * weights.sum()
+    pooled = {
+        level
+        for rank, level in enumerate(others, start=2)
+        if rank > _MOST_LEVELS
+        or (max(rows[level], weight[level]) < _FEWEST_ROWS and weight[level] <= small)
+    }
+    pooled = pooled if len(pooled) > 1 else set()
+    commonest_first = np.argsort(-rows_of_word, kind="stable")
+    return replace(
+        column,
+        n_missing=int(rows[""]),
+        fill=fill,
+        levels=sorted({fill, *others} - pooled),
+        pooled=sorted(pooled),
+        spellings=[words[at] for at in commonest_first if levels[at] and levels[at] not in pooled],
+    )
+
+
+def level_codes(column: Column, cells: pd.Series) -> np.ndarray:
+    """Return the position of each cell's indicator, or UNSEEN, or ABSENT."""
+    levels = column.levels or []
+    known = dict.fromkeys(column.pooled, len(levels)) | {one: at for at, one in enumerate(levels)}
+    words, codes = distinct(text_of(cells))
+    found = np.array([known.get(level_of(word), UNSEEN) for word in words], np.int32)
+    if len(strangers := np.flatnonzero(found == UNSEEN)):
+        # A spreadsheet turns the code 007 into 7, and pandas into 7.0.
+        numbers = {Decimal(one): at for one, at in known.items() if _SHORT_NUMBER.fullmatch(one)}
+        for at in strangers:
+            if words[at].lower() in MISSING:
+                found[at] = known.get("", ABSENT)
+            elif numbers and _SHORT_NUMBER.fullmatch(words[at]):
+                found[at] = numbers.get(Decimal(words[at]), UNSEEN)
+    return found[codes]

@@ -1,0 +1,70 @@
+"""What a user may settle about a table, in place of what would be inferred.
+
+This imports nothing slow, since ``--help`` needs it.
+"""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+_CHOICES = {
+    "decimal": (None, ".", ","),
+    "date_order": (None, "dmy", "mdy"),
+    "stray": ("error", "missing"),
+}
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """None, or an empty list, leaves the matter to be inferred."""
+
+    separator: str | None = None  # " " stands for any run of spaces and tabs
+    encoding: str | None = None
+    header: int | None = None  # its line, from 1; 0 if there is none
+    sheet: str | int | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    stray: str = "error"
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    as_flags: bool = False  # whether messages are for the command line
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise self._invalid(name, " or ".join(repr(one) for one in choices if one))
+        if self.separator is not None:
+            separator = SEPARATOR_NAMES.get(self.separator, self.separator)
+            if not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n':
+                raise self._invalid("separator", "one character, 'tab' or 'space'")
+            object.__setattr__(self, "separator", separator)
+        if self.header is not None and (not isinstance(self.header, int) or self.header < 0):
+            raise self._invalid("header", "a line number, counted from 1")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+                codecs.getincrementaldecoder(self.encoding)
+            except (LookupError, TypeError, UnicodeError):
+                raise self._invalid("encoding", "a text encoding such as 'cp1251'") from None
+        for name in ("categorical", "numeric", "drop", "keep"):
+            given = getattr(self, name)
+            names = () if given is None else [given] if isinstance(given, str) else given
+            object.__setattr__(self, name, tuple(map(str, names)))
+
+    def spell(self, name: str, value: Any = None) -> str:
+        """Return an option as its user would write it."""
+        if self.as_flags:
+            flag = "--" + name.replace("_", "-")
+            plain = str(value).replace("_", "").isalnum()
+            return flag if value is None else f"{flag} {value if plain else repr(value)}"
+        if value is not None and name in ("categorical", "numeric", "drop", "keep"):
+            value = [value]
+        return f"{name}={'' if value is None else repr(value)}"
+
+    def _invalid(self, name: str, wanted: str) -> ValueError:
+        shown = self.spell(name).rstrip("=")
+        return ValueError(f"{shown} must be {wanted}, got {getattr(self, name)!r}")

@@ -1,0 +1,160 @@
+"""A file or a pipe as a stream of bytes, unpacked, and the limits on its size."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from widemargin._limits import memory
+
+Source = str | os.PathLike[str] | IO[Any]
+
+LONGEST_LINE = 2**24
+MOST_COLUMNS = 100_000
+# Real tables shrink up to fifty times. Past the free size, a file may not have shrunk this much.
+MOST_EXPANSION, FREE_SIZE = 200, 2**25
+BLOCK_SIZE = 2**21
+
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ\0": lzma.open}
+_DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an .xls workbook, or one with a password",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"ARROW1": "an Arrow file",
+    b"%PDF-": "a PDF",
+}
+
+
+@dataclass(frozen=True)
+class Content:
+    format: str  # "text", "xlsx" or "Parquet"
+    file: IO[bytes]  # at its start; seekable unless it is text
+    head: bytes = b""  # the first block of text
+
+
+def most_bytes() -> int:
+    """The most content that is read whole. As a table it takes a few times as much memory."""
+    return memory() // 8
+
+
+def require_size(size: int, packed: int, *, whole: bool) -> None:
+    """Refuse content of `size` bytes, of which `packed` were stored."""
+    if size > max(FREE_SIZE, MOST_EXPANSION * packed):
+        raise ValueError(
+            f"the file expands to over {FREE_SIZE >> 20} MiB and over {MOST_EXPANSION} times its "
+            "size, which is the limit. If you trust it, save it as plain CSV first."
+        )
+    if whole and size > most_bytes():
+        raise ValueError(
+            f"the table holds over {most_bytes() / 1e9:,.1f} GB, and the limit for one that is "
+            "read whole is that much: an eighth of this machine's memory"
+        )
+
+
+def require_few_columns(count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise ValueError(
+            f"the table has {count:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "LIBSVM's format takes more."
+        )
+
+
+@contextmanager
+def opened(source: Source, *, whole: bool) -> Iterator[Content]:
+    """Tell the format from the content. The path "-" is standard input."""
+    with ExitStack() as stack:
+        if not isinstance(source, str | os.PathLike):
+            file = source
+        elif os.fspath(source) == "-":
+            file = sys.stdin.buffer
+        else:
+            file = stack.enter_context(open(source, "rb"))
+        yield _content(file, stack, whole)
+
+
+def _content(file: IO[Any], stack: ExitStack, whole: bool) -> Content:
+    original = file if file.seekable() and file.tell() == 0 else None
+    stream = stored = _Stream(file)
+    if opener := next((one for key, one in _OPENERS.items() if stream.head.startswith(key)), None):
+        stream, original = _Stream(stack.enter_context(opener(stored)), stored), None
+    for magic, what in _OTHER_FORMATS.items():
+        if stream.head.startswith(magic):
+            raise ValueError(f"the file is {what}. Save it as CSV, xlsx or Parquet.")
+    is_parquet = stream.head.startswith(b"PAR1") and not stream.head[4:5].isalnum()
+    if not (is_parquet or stream.head.startswith(b"PK\x03\x04")):
+        return Content("text", io.BufferedReader(stream), stream.head)
+
+    # Both formats keep their index at the end.
+    if original is None:
+        original = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(stream, original)
+    require_size(original.seek(0, os.SEEK_END), max(stored.taken, original.tell()), whole=whole)
+    original.seek(0)
+    return Content("Parquet", original) if is_parquet else _zipped(original, stack)
+
+
+def _zipped(file: IO[bytes], stack: ExitStack) -> Content:
+    """Return a workbook, or the one file that an archive holds."""
+    try:
+        archive = stack.enter_context(zipfile.ZipFile(file))
+        members = [one for one in archive.infolist() if not one.is_dir()]
+        names = [one.filename for one in members if not one.filename.startswith("__MACOSX/")]
+        is_workbook = "[Content_Types].xml" in names
+        # The zipfile module never gives more than the size that a member declares.
+        size = sum(one.file_size for one in members)
+        require_size(size, file.seek(0, os.SEEK_END), whole=is_workbook)
+        if is_workbook:
+            return Content("xlsx", file)
+        if len(names) != 1:
+            raise ValueError(
+                "the file is a zip archive, but neither an xlsx workbook nor one table. "
+                "Save the table as CSV, xlsx or Parquet."
+            )
+        stream = _Stream(stack.enter_context(archive.open(names[0])))
+    except (*_DAMAGE, NotImplementedError, RuntimeError, OSError) as error:
+        raise ValueError(f"the zip or xlsx file is damaged or locked: {error}") from None
+    return Content("text", io.BufferedReader(stream), stream.head)
+
+
+class _Stream(io.RawIOBase):
+    """A file whose first block can be seen before it is read, and whose growth is watched."""
+
+    def __init__(self, file: IO[Any], packed: "_Stream | None" = None) -> None:
+        self._file, self._packed, self.taken = file, packed, 0
+        self.head = self._next()
+        # An unbuffered pipe gives whatever it has so far.
+        while len(self.head) < BLOCK_SIZE and (more := self._next()):
+            self.head += more
+        self._unread = memoryview(self.head)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._unread:
+            self._unread = memoryview(self._next())
+        count = min(len(buffer), len(self._unread))
+        buffer[:count], self._unread = self._unread[:count], self._unread[count:]
+        self.taken += count
+        if self._packed:
+            require_size(self.taken, self._packed.taken, whole=False)
+        return count
+
+    def _next(self) -> bytes:
+        try:
+            piece = self._file.read(BLOCK_SIZE)
+        except (*_DAMAGE, OSError) as error:
+            if isinstance(error, OSError) and error.errno is not None:
+                raise
+            raise ValueError(f"the compressed file is damaged: {error}") from None
+        return piece.encode() if isinstance(piece, str) else piece

@@ -1,0 +1,120 @@
+"""One sheet of a workbook as chunks of cells, indexed by the sheet's row numbers."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import IO, Any
+
+import openpyxl
+import pandas as pd
+
+from widemargin._tables.cells import listed, spelled
+from widemargin._tables.column import match_names
+from widemargin._tables.layout import SAMPLE_ROWS, Expected, Row, find_layout
+from widemargin._tables.options import TableOptions
+from widemargin._tables.source import require_size
+
+_MOST_ROWS = 2**20  # as in Excel
+_CELLS_A_CHUNK = 2**18
+
+
+class Sheet:
+    def __init__(
+        self, file: IO[bytes], options: TableOptions, expected: Expected, *, whole: bool
+    ) -> None:
+        self._packed, self._whole = file.seek(0, 2), whole
+        with _openpyxl():
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        sheets = _candidates(book.worksheets, options)
+        # The table is on the first sheet that has one. A cover sheet has one cell a row.
+        samples = []
+        for sheet in sheets:
+            rows = self._rows(sheet)
+            sample = _sample(rows, SAMPLE_ROWS + (options.header or 0))
+            samples.append((sheet, sample, rows))
+            if sum(sum(cell is not None for cell in row.cells) > 1 for row in sample) > 1:
+                break
+        else:
+            samples.append(max(samples, key=lambda one: len(one[1])))
+        sheet, sample, rest = samples[-1]
+
+        width = max((len(row.cells) for row in sample), default=0)
+        self.layout = find_layout([_padded(row, width) for row in sample], options, expected)
+        if len(sheets) > 1:
+            self.layout.notes.insert(0, f"sheet {sheet.title!r} of {len(sheets)}")
+        self._body = (row for row in chain(sample, rest) if row.line >= self.layout.first_line)
+
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        names = self.layout.names
+        named = [at for at, name in enumerate(names) if name]
+        while rows := list(islice(self._body, _CELLS_A_CHUNK // len(names) + 1)):
+            table = pd.DataFrame(
+                [_padded(row, len(names)).cells for row in rows],
+                pd.Index([row.line for row in rows], name="row"),
+                dtype=object,
+            )
+            yield table[named].set_axis([names[at] for at in named], axis=1)
+
+    def _rows(self, sheet: Any) -> Iterator[Row]:
+        """Yield rows without their empty ends, and count what they expand to."""
+        sheet.reset_dimensions()  # some writers state them wrongly
+        rows, size, widest = enumerate(sheet.iter_rows(values_only=True), start=1), 0, 0
+        while True:
+            with _openpyxl():
+                some = list(islice(rows, 100))
+            if not some:
+                return
+            for line, values in some:
+                cells = list(values)
+                while cells and cells[-1] is None:
+                    cells.pop()
+                # Thousands of cells may all refer to one long text.
+                widest = max(widest, len(cells))
+                size += widest + sum(len(cell) for cell in cells if type(cell) is str)
+                require_size(size, self._packed, whole=self._whole)
+                if line > _MOST_ROWS:
+                    raise ValueError(f"the sheet has more than the limit of {_MOST_ROWS:,} rows")
+                yield Row(line, cells)
+
+
+def _candidates(sheets: list[Any], options: TableOptions) -> list[Any]:
+    titles = [sheet.title for sheet in sheets]
+    if not sheets:
+        raise ValueError("the workbook has no sheet")
+    if options.sheet is None:
+        return [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
+    wanted = str(options.sheet)
+    if isinstance(options.sheet, str) and (found := match_names([wanted], titles)):
+        return [sheets[titles.index(found[wanted])]]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
+        return [sheets[int(wanted) - 1]]
+    raise ValueError(f"there is no sheet {options.sheet!r}. The sheets are {listed(titles)}.")
+
+
+def _sample(rows: Iterator[Row], count: int) -> list[Row]:
+    """Take rows until `count` have content, or the sheet's content seems to have ended."""
+    sample: list[Row] = []
+    for row in rows:
+        sample.append(row)
+        count -= any(spelled(cell).strip() for cell in row.cells)
+        if not count or len(sample) > 10 * SAMPLE_ROWS + count:
+            break
+    return sample
+
+
+def _padded(row: Row, width: int) -> Row:
+    return Row(row.line, [*row.cells[:width], *[None] * (width - len(row.cells))])
+
+
+@contextmanager
+def _openpyxl() -> Iterator[None]:
+    """It warns of styles that it lacks, and fails on a damaged file with any kind of error."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error.__cause__ or error).split())[:200]
+        raise ValueError(f"the file is not a readable xlsx workbook: {cause}") from None
