@@ -1,7 +1,6 @@
 """Choosing the input type, building the graph and checking it."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,23 +18,33 @@ from widemargin._onnx.tolerance import Yardstick
 @dataclass(frozen=True)
 class Export:
     proto: onnx.ModelProto
-    dtype: type
     on_probes: Agreement
     on_given_rows: Agreement
 
+    @property
+    def inputs(self) -> list[dict[str, Any]]:
+        return [_described(entry) for entry in self.proto.graph.input]
 
-def convert(model: Any, X: Any, dtype: type | None) -> Export:
+    @property
+    def outputs(self) -> list[dict[str, Any]]:
+        return [_described(entry) for entry in self.proto.graph.output]
+
+
+def convert(model: Any, data: list[Any], dtype: type | None) -> Export:
     subject = Subject.of(model)
     inputs, expansion = subject.inputs, subject.expansion
-    given = [] if X is None else list(_parts(subject, inputs.checked(X)))
+    given = [part for X in data for part in _parts(subject, inputs.checked(X))]
     random = np.random.default_rng(0)
     with warnings.catch_warnings():
         # The probes are meant to be odd, and the user's rows have had their warnings.
         warnings.simplefilter("ignore", UserWarning)
-        made = inputs.data_like(probes(expansion, inputs.width, random), random)
-        yardstick = Yardstick.of(expansion, expansion.values(inputs.rows(made)))
+        rows = probes(expansion, inputs.width, random)
+        trials = inputs.data_like(rows, random)
+        typical = inputs.rows(batches.take(trials, slice(len(rows))))
+        yardstick = Yardstick.of(expansion, expansion.values(typical))
+        made = _parts(subject, trials)
         if dtype is not np.float64:
-            is_enough = all(_bears_float32(subject, yardstick, part) for part in (made, *given))
+            is_enough = all(_bears_float32(subject, yardstick, part) for part in made + given)
             if dtype is not None and not is_enough:
                 raise ValueError(
                     "rounding its input to float32 changes its predictions, as happens with "
@@ -43,17 +52,18 @@ def convert(model: Any, X: Any, dtype: type | None) -> Export:
                 )
             dtype = np.float32 if is_enough else np.float64
 
-        export = Export(assemble(subject, dtype), dtype, Agreement(), Agreement())
+        export = Export(assemble(subject, dtype), Agreement(), Agreement())
         trial = Trial(subject, export.proto, dtype, yardstick)
-        trial.run(made, export.on_probes, "those made from the model")
+        for part in made:
+            trial.run(part, export.on_probes, "those made from the model")
         for part in given:
             trial.run(part, export.on_given_rows, "the data")
     return export
 
 
-def _parts(subject: Subject, X: Any) -> Iterator[Any]:
+def _parts(subject: Subject, X: Any) -> list[Any]:
     step = rows_at_a_time(subject.expansion, subject.inputs.width)
-    return (batches.take(X, slice(at, at + step)) for at in range(0, batches.count(X), step))
+    return [batches.take(X, slice(at, at + step)) for at in range(0, batches.count(X), step)]
 
 
 def _bears_float32(subject: Subject, yardstick: Yardstick, X: Any) -> bool:
@@ -63,3 +73,14 @@ def _bears_float32(subject: Subject, yardstick: Yardstick, X: Any) -> bool:
     except FloatingPointError:
         return False
     return yardstick.bears(*(expansion.values(inputs.rows(data)) for data in (X, rounded)))
+
+
+def _described(entry: onnx.ValueInfoProto) -> dict[str, Any]:
+    tensor = entry.type.tensor_type
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+    return {
+        "name": entry.name,
+        "type": "string" if dtype.kind == "O" else dtype.name,
+        "shape": [side.dim_param or side.dim_value for side in tensor.shape.dim],
+        "meaning": entry.doc_string,
+    }

@@ -56,17 +56,17 @@ def to_onnx(model: Any, X: Any = None, *, dtype: Any = None) -> "ModelProto":
     >>> session.run(None, {"X": np.float32([[0.9]])})[0].tolist()
     ['high']
     """
-    return export(model, X, dtype).proto
+    return export(model, [] if X is None else [X], dtype).proto
 
 
-def export(model: Any, X: Any, dtype: Any) -> "Export":
-    """Return what `to_onnx` does, with the outcome of its check."""
+def export(model: Any, data: list[Any], dtype: Any) -> "Export":
+    """Return what `to_onnx` does, with the outcome of its check on each X of `data`."""
     _require_extra()
     from widemargin._onnx.conversion import convert
 
     input_type = None if dtype is None else _float_type(dtype)
     try:
-        return convert(model, X, input_type)
+        return convert(model, data, input_type)
     except NotFittedError:
         raise
     except ValueError as error:

@@ -10,6 +10,7 @@ from widemargin._estimators.linear.base import LinearSVM
 from widemargin._estimators.relatives.base import Relative
 from widemargin._onnx.expansions import Expansion, expansion_of
 from widemargin._onnx.inputs import Inputs, Matrix
+from widemargin._onnx.tables import inputs_of
 from widemargin._tables.model import TableModel
 
 # The input is dense, so one row of this many features takes 128 MB in float64.
@@ -34,10 +35,8 @@ class Subject:
                 f"cannot export a {kind.__module__}.{kind.__qualname__}: to_onnx takes "
                 "widemargin's estimators. For scaling and encoding, put one in a TableModel."
             )
-        if is_table:
-            raise ValueError("a TableModel's encoding cannot be exported yet")
         expansion = expansion_of(estimator)
-        inputs = Matrix(estimator, expansion.width)
+        inputs = inputs_of(model) if is_table else Matrix(estimator, expansion.width)
         if inputs.width > MOST_FEATURES:
             raise ValueError(
                 f"it has {inputs.width:,} features, and ONNX's inputs are dense, so the limit is "
