@@ -9,12 +9,12 @@ from pathlib import Path
 from widemargin._arrays import Floats
 
 # One-vs-one makes twelve million pairs of them, which take minutes and gigabytes.
-_MOST_CLASSES = 5000
+MOST_CLASSES = 5000
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def require_few_classes(count: int, regressor: str, most: int = _MOST_CLASSES) -> None:
+def require_few_classes(count: int, regressor: str, most: int = MOST_CLASSES) -> None:
     if count > most:
         raise ValueError(
             f"y has {count:,} classes, and the limit is {most:,}. "

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._arrays import Flags, Floats
 from widemargin._estimators import kernel_input
 from widemargin._estimators.fit import Fit
+from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.remedies import explain
 from widemargin._estimators.stored_parts import require
@@ -61,6 +62,7 @@ class KernelSVM(KernelEstimator):
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
         deadline = Deadline(self.max_time)
         earlier = self._fit if self.warm_start and self.__sklearn_is_fitted__() else None
+        earlier = None if earlier and earlier.is_imported else earlier
         earlier_classes = getattr(self, "classes_", np.empty(0)).tolist()
         training = self._arrange(y, weights)
         counted = np.zeros_like(weights)
@@ -95,7 +97,7 @@ class KernelSVM(KernelEstimator):
         machine = fit.machine
         self._fit = fit
         self.certificate_ = summarise(fit.table)
-        self.fit_status_ = int(self.certificate_.status != "optimal")
+        self.fit_status_ = int(self.certificate_.status not in ("optimal", "unchecked"))
         self.n_iter_: Any = int(fit.steps[0])
         self.shape_fit_ = fit.shape
         self.support_ = machine.support
@@ -126,6 +128,8 @@ class KernelSVM(KernelEstimator):
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)
+        if isinstance(self._fit.machine, ImportedMachine):
+            return self._fit.machine.checked(X)
         return kernel_input.new_rows(self, self._fit.machine.kernel, X)
 
     def _single_output(self, X: Any) -> Floats:

@@ -91,6 +91,11 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
 def _settings(model: Any) -> tuple[BuiltIn, Formulation, float]:
     if isinstance(model, KernelSVM):
         check_is_fitted(model)
+        if model._fit.is_imported:
+            raise ValueError(
+                "a model from LIBSVM's file cannot be certified: the file has neither its C, nu "
+                "and epsilon, nor which rows its support vectors are"
+            )
         return model._fit.machine.kernel, model._fit.formulation, model._fit.tol
     if getattr(model, "_impl", None) not in FORMULATIONS:
         raise TypeError(

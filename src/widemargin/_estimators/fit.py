@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
+from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.machine import Machine
 from widemargin._estimators.stored_parts import array_in, require, restore_vectors, store_vectors
 from widemargin._kernels import description
@@ -24,6 +25,11 @@ class Fit:
     # LIBSVM's A and B, with a column for each pair of classes, or none without probabilities.
     sigmoids: Floats = field(default_factory=lambda: np.empty((2, 0)))
 
+    @property
+    def is_imported(self) -> bool:
+        """Whether it was read from LIBSVM's file, which says nothing about its training."""
+        return isinstance(self.machine, ImportedMachine)
+
     def to_state(self) -> State:
         machine = self.machine
         return {
@@ -38,6 +44,7 @@ class Fit:
             "intercepts": machine.intercepts,
             "steps": self.steps,
             "certificate": self.table,
+            "imported": machine.to_state() if isinstance(machine, ImportedMachine) else None,
             "sigmoids": self.sigmoids if self.sigmoids.size else None,
         }
 
@@ -66,6 +73,8 @@ class Fit:
             array_in(state, "intercepts", np.float64, (outputs,)),
             formulation.sums_to_zero,
         )
+        if state.get("imported") is not None:
+            machine = ImportedMachine.restored(machine, state["imported"])
         steps = array_in(state, "steps", np.int64, (outputs,))
         sigmoids = np.empty((2, 0))
         if state.get("sigmoids") is not None:

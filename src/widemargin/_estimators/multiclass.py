@@ -18,6 +18,7 @@ from widemargin._arrays import Floats
 from widemargin._estimators import coupling, voting
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.fit import Fit
+from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.training import Training
@@ -71,6 +72,8 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         if self._fit.sigmoids.size:
             parts = self._calibrated(self._check_rows(X), coupling.probabilities)
             return self.classes_[np.concatenate([part.argmax(axis=1) for part in parts])]
+        if isinstance(machine := self._fit.machine, ImportedMachine) and not self.break_ties:
+            return self.classes_[machine.winners(self._check_rows(X), thread_count(self.n_jobs))]
         if classes == 2:
             return self.classes_[np.where(self._is_negative(X), 0, 1)]
         if self.break_ties:

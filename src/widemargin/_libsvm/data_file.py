@@ -75,7 +75,7 @@ def read_libsvm(
 
 
 def columns_of(found: Records, n_features: int | None, zero_based: bool) -> Any:
-    first = _first_index(zero_based)
+    first = first_index_of(zero_based)
     if first and found.uses_index_zero:
         raise ValueError(
             f"line {found.line_of(found.indices.argmin())} has index 0, but indices start at 1. "
@@ -113,7 +113,7 @@ def write_libsvm(path: str | os.PathLike[str], X: Any, y: Any, *, zero_based: bo
 
     if isinstance(X, str | os.PathLike) or not isinstance(path, str | os.PathLike):
         raise TypeError("the path comes first: write_libsvm(path, X, y)")
-    first, rows = _first_index(zero_based), numbers(X)
+    first, rows = first_index_of(zero_based), numbers(X)
     labels = _checked_labels(y, rows.shape[0])
     compressor = _COMPRESSORS.get(Path(path).suffix, nullcontext)
     with atomic_output(Path(path)) as file, compressor(file) as packed:
@@ -134,7 +134,7 @@ def lines_of(leading: Floats, rows: Any, first_index: int, style: str = "%r") ->
         yield records.written(heads, block.indptr, indices, block.data)
 
 
-def _first_index(zero_based: bool) -> int:
+def first_index_of(zero_based: bool) -> int:
     if zero_based not in (False, True):
         raise ValueError(
             f"zero_based must be True or False, not {zero_based!r}: a guess could differ between "

@@ -183,3 +183,12 @@ def stretches(costs: Integers, most: int = 2**17) -> Iterator[slice]:
     """Cut rows into runs that cost about `most`, given the total cost before each row and after."""
     cuts = np.unique(np.searchsorted(costs, np.arange(0, costs[-1], most), "right") - 1)
     return (slice(first, last) for first, last in pairwise([*cuts.tolist(), len(costs) - 1]))
+
+
+def finite_numbers(words: list[bytes]) -> Floats | None:
+    """Return the words as numbers, or None if one is anything else."""
+    try:
+        numbers = np.array([float(word) for word in words])
+    except ValueError:
+        return None
+    return numbers if np.isfinite(numbers).all() and b"_" not in b"".join(words) else None

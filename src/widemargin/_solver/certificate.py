@@ -10,8 +10,8 @@ from widemargin._solver.optimality import dual_objective, duality_gap
 from widemargin._solver.problem import Point, Problems
 
 # From best to worst. Model files hold these positions, so they never change.
-STATUSES = ("optimal", "max_iter", "max_time", "stalled")
-OPTIMAL, MAX_ITER, MAX_TIME, STALLED = range(4)
+STATUSES = ("optimal", "max_iter", "max_time", "stalled", "unchecked")
+OPTIMAL, MAX_ITER, MAX_TIME, STALLED, UNCHECKED = range(5)
 
 # The columns of a table, which has a line for each problem.
 COLUMNS = STATUS, VIOLATION, DUAL, GAP, CONVEX = range(5)
@@ -26,8 +26,9 @@ class Certificate:
 
     Attributes
     ----------
-    status : {"optimal", "max_iter", "max_time", "stalled"}
-        "optimal" promises that `certify` finds a violation of at most ``1.5 * tol``.
+    status : {"optimal", "max_iter", "max_time", "stalled", "unchecked"}
+        "optimal" promises that `certify` finds a violation of at most ``1.5 * tol``. A model that
+        was read from LIBSVM's file is "unchecked", and its figures are NaN.
     kkt_violation : float
         The largest breach of the optimality conditions, in the units of `tol`.
     primal, dual : float
@@ -65,6 +66,10 @@ def tabulate(
 ) -> Floats:
     dual, gap = dual_objective(problems, point), duality_gap(problems, point, levels)
     return np.column_stack([status, violation, dual, gap, np.ones(len(problems))])
+
+
+def unchecked_table(problems: int) -> Floats:
+    return np.tile([UNCHECKED, np.nan, np.nan, np.nan, False], (problems, 1))
 
 
 def summarise(table: Floats) -> Certificate:

@@ -5,20 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from widemargin._libsvm.data_file import read_libsvm, write_libsvm
+    from widemargin._libsvm.loading import load_libsvm_model
+    from widemargin._libsvm.saving import save_libsvm_model
     from widemargin._onnx.export import to_onnx
     from widemargin._tables.read_table import read_table
 
 __all__ = [
+    "load_libsvm_model",
     "read_libsvm",
     "read_table",
+    "save_libsvm_model",
     "to_onnx",
     "write_libsvm",
 ]
 
 # Imported on first use, so that one format does not load the libraries of the others.
 _HOMES = {
+    "load_libsvm_model": "_libsvm.loading",
     "read_libsvm": "_libsvm.data_file",
     "read_table": "_tables.read_table",
+    "save_libsvm_model": "_libsvm.saving",
     "to_onnx": "_onnx.export",
     "write_libsvm": "_libsvm.data_file",
 }

@@ -1,0 +1,84 @@
+"""A data file's rows as the programs use them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from widemargin._arrays import Floats, Integers
+from widemargin._libsvm.model import LEAST_INT, MOST_INT
+from widemargin._libsvm.model_text import serial_numbers
+from widemargin._libsvm.programs.settings import PRECOMPUTED, Settings
+from widemargin._libsvm.programs.shell import warn
+from widemargin._libsvm.records import Records
+from widemargin._limits import require_room
+
+
+@dataclass(frozen=True)
+class Examples:
+    rows: Any  # CSR; for a precomputed kernel, its matrix
+    targets: Floats
+    first_index: int  # of column 0
+    serials: Integers | None  # of the kernel matrix's columns
+
+    @classmethod
+    def of(cls, found: Records, settings: Settings) -> Self:
+        if not len(found):
+            raise ValueError("the file has no rows")
+        require_small_indices(found)
+        targets = found.labels()
+        if settings.has_classes:
+            _check_labels(found, targets)
+        if settings.kernel != PRECOMPUTED:
+            first = 0 if found.uses_index_zero else 1
+            return cls(found.matrix(first), targets, first, None)
+        serials = serial_numbers(found)
+        if serials.max() > found.highest_index:
+            line = found.lines[serials.argmax()]
+            raise ValueError(f"line {line}: sample_serial_number out of range")
+        return cls(kernel_columns(found, serials), targets, 1, serials)
+
+    def classes(self) -> tuple[Integers, Integers]:
+        """Return the labels in LIBSVM's order, and each row's place among them."""
+        labels, firsts, codes = np.unique(
+            self.targets.astype(np.int64), return_index=True, return_inverse=True
+        )
+        order = np.array([1, 0]) if labels.tolist() == [-1, 1] else np.argsort(firsts)
+        return labels[order], np.argsort(order)[codes]
+
+    def split(self, kept: Integers, held: Integers) -> tuple[Self, Any]:
+        """Return some of the examples, and other rows as a model of those takes them."""
+        part = replace(self, targets=self.targets[kept])
+        if self.serials is None:
+            return replace(part, rows=self.rows[kept]), self.rows[held]
+        part = replace(part, rows=self.rows[np.ix_(kept, kept)], serials=self.serials[kept])
+        return part, self.rows[np.ix_(held, kept)]
+
+
+def require_small_indices(found: Records) -> None:
+    if found.highest_index >= MOST_INT - 1:
+        line = found.line_of(found.indices.argmax())
+        raise ValueError(f"line {line}: the limit for an index is {MOST_INT - 2:,}")
+
+
+def kernel_columns(found: Records, serials: Integers) -> Floats:
+    """Return each row's kernel values against these training rows."""
+    require_room("the kernel matrix", (len(found), len(serials)), "use fewer rows", copies=2)
+    wanted, columns = np.unique(serials, return_inverse=True)
+    places = np.searchsorted(wanted, found.indices)
+    places[np.append(wanted, -1)[places] != found.indices] = len(wanted)
+    values = np.zeros((len(found), len(wanted) + 1))  # the last column takes what is not wanted
+    values[np.arange(len(found)).repeat(np.diff(found.starts)), places] = found.values
+    return values.take(columns, axis=1)
+
+
+def _check_labels(found: Records, labels: Floats) -> None:
+    if (is_huge := (labels < LEAST_INT) | (labels > MOST_INT)).any():
+        line = found.lines[is_huge.argmax()]
+        raise ValueError(f"line {line}: a class label must be an integer of 32 bits")
+    if (is_fraction := labels % 1 != 0).any():
+        warn(
+            f"line {found.lines[is_fraction.argmax()]} has the label "
+            f"{labels[is_fraction.argmax()]:g}, and class labels are cut to integers. For "
+            "regression, use -s 3"
+        )
