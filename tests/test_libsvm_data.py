@@ -13,6 +13,7 @@ from libsvm.commonutil import svm_read_problem
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
+from benchmarks import reading
 from widemargin._libsvm import blocks, records
 from widemargin._tables.libsvm_reader import parse_libsvm, parse_libsvm_chunks
 from widemargin.io import read_libsvm, write_libsvm
@@ -116,7 +117,7 @@ def test_an_endless_line_is_refused():
 
 
 def test_an_endless_compressed_file_is_refused():
-    with pytest.raises(ValueError, match="expands to over 128 MiB and over 200 times"):
+    with pytest.raises(ValueError, match="expands to over 32 MiB and over 200 times"):
         read_libsvm(Endless(b"", gzip.compress(b"#" * 2**20 + b"\n")))
 
 
@@ -200,3 +201,12 @@ def test_fuzzed_data_is_read_as_the_grammar_says():
             pairs = zip(rows.rows, rows.data, strict=True)
             assert [dict(zip(*row, strict=True)) for row in pairs] == expected
     assert 400 < refused < 3600
+
+
+def test_the_benchmark_fails_only_if_the_readers_disagree(monkeypatch, capsys):
+    monkeypatch.setattr(reading, "_DISTINCT_ROWS", 9)
+    arguments = ["--megabytes", "0.01", "--repeat", "1"]
+    assert reading.main(arguments) == 0
+    assert capsys.readouterr().out.count("| yes |") == len(reading.KINDS)
+    monkeypatch.setattr(reading, "read_libsvm", lambda path, zero_based: read_libsvm(path))
+    assert reading.main(arguments) == 1

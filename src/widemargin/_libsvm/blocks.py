@@ -17,7 +17,7 @@ Source = str | os.PathLike[str] | IO[Any]
 
 LONGEST_LINE = 2**26
 # Real data shrinks up to fifty times. Past the free size, a file may not have shrunk this much.
-MOST_EXPANSION, FREE_SIZE = 200, 2**27
+MOST_EXPANSION, FREE_SIZE = 200, 2**25
 
 _BLOCK_SIZE = 2**20
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ\0": lzma.open}

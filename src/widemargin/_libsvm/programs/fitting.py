@@ -41,12 +41,11 @@ def check_classes(examples: Examples, settings: Settings) -> None:
 
 
 def train(examples: Examples, settings: Settings) -> LibsvmModel:
+    model, machine = _fit(examples, settings)
     spread = np.empty(0)
     if settings.probability and settings.svm in REGRESSIONS:
         predicted = cross_validate(examples, settings, _FOLDS_FOR_RESIDUALS)
         spread = np.array([estimates.laplace_scale(examples.targets - predicted)])
-    model, machine = _fit(examples, settings)
-    if spread.size:
         settings.say(f"{estimates.LAPLACE_NOTE} {spread[0]:g}")
     if settings.probability and settings.svm == ONE_CLASS:
         spread = estimates.density_marks(estimates.single_output(machine, examples.rows))
