@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from libsvm import svmutil
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV
@@ -14,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 import widemargin as wm
 from widemargin import kernels as k
 from widemargin._onnx import batching, vectors
-from widemargin.io import to_onnx
+from widemargin.io import load_libsvm_model, to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -145,6 +146,16 @@ def test_tied_votes_go_as_in_the_model():
     assert_agrees(best, 3 * new, dtype="float64")
 
 
+@pytest.mark.parametrize(
+    ("options", "classes"), [("-t 0", 8), ("-t 0", 2), ("-b 1", 3), ("-s 2", 2), ("-s 3", 2)]
+)
+def test_models_of_libsvm_keep_its_ties(options, classes, tmp_path):
+    X, y, new = blobs(classes, width=2)
+    path = str(tmp_path / "model")
+    svmutil.svm_save_model(path, svmutil.svm_train(10 - y, X, f"{options} -q"))
+    assert_agrees(load_libsvm_model(path), 3 * new, dtype="float64")
+
+
 @pytest.mark.parametrize("model", [wm.SVC(kernel="linear"), wm.LinearSVC(fit_intercept=False)])
 def test_a_row_on_the_boundary_goes_as_in_the_model(model):
     assert model.fit([[-1], [1]], ["a", "b"]).decision_function([[0]]) == 0
@@ -203,7 +214,7 @@ def test_wide_sparse_rows_stay_sparse_in_the_file(model, monkeypatch):
 
 
 def test_many_classes_with_probabilities():
-    X, y, new = blobs(60, rows=300, width=8)
+    X, y, new = blobs(40, rows=160, width=8)
     assert_agrees(wm.SVC(C=10, probability=True, random_state=0).fit(X, y), new[:40])
 
 

@@ -10,12 +10,14 @@ from typing import Annotated
 import typer
 
 from widemargin import __version__
+from widemargin._cli.export import export
 from widemargin._cli.fit import fit
 from widemargin._cli.predict import predict
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 app.command()(fit)
 app.command()(predict)
+app.command()(export)
 
 
 def _show_version(wanted: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from widemargin._estimators.imported import ImportedMachine, relisted_pairs
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._estimators.one_class import OneClassSVM
 from widemargin._estimators.relatives.base import RelativeClassifier
@@ -41,7 +42,7 @@ def answers(estimator: Any, values: Value, count: int) -> Outputs:
     if isinstance(estimator, OneVsOneSVM):
         return _one_vs_one(estimator, values)
     if isinstance(estimator, OneClassSVM):
-        return _by_sign(values, values >= 0)
+        return _by_sign(values, values > 0 if estimator._fit.is_imported else values >= 0)
     if not hasattr(estimator, "classes_"):
         has_columns = np.ndim(getattr(estimator, "alpha_", 0)) > 0
         return {PREDICTION: (values, [count]) if has_columns else (_column(values), [])}
@@ -75,6 +76,14 @@ def _one_vs_one(estimator: OneVsOneSVM, values: Value) -> Outputs:
         else:
             chances = pairs.probabilities(sigmoids)
         outputs |= {PREDICTION: (_best(chances), []), PROBABILITIES: (chances, [classes])}
+    elif (
+        isinstance(machine := estimator._fit.machine, ImportedMachine) and not estimator.break_ties
+    ):
+        # LIBSVM settles ties by the order of its file.
+        places, signs = relisted_pairs(machine.listing)
+        as_listed = values.take(places, axis=1) * (-signs if classes == 2 else signs)
+        winner = _best(Pairs(as_listed, classes).votes())
+        outputs[PREDICTION] = values.graph.constant(machine.listing).take(winner), []
     elif classes > 2:
         ranks = outputs[SCORES][0] if estimator.break_ties else pairs.votes()
         outputs[PREDICTION] = _best(ranks), []

@@ -14,6 +14,11 @@ from widemargin._onnx import tolerance
 from widemargin._onnx.answers import in_onnx_type, labels_of
 from widemargin._onnx.subject import Subject
 
+_USUAL_CAUSE = (
+    ". Usually the model's own sums lose their digits, as on unscaled features with a polynomial "
+    "kernel: scale them and fit again"
+)
+
 
 @dataclass
 class Agreement:
@@ -51,6 +56,8 @@ class Trial:
                 raise ValueError(
                     f"in ONNX Runtime, row {agreement.rows + place[0] + 1:,} of {source} gets the "
                     f"{what} {ours.item(place)!r}, where the model gives {theirs.item(place)!r}"
+                    + _USUAL_CAUSE
+                    * (what != "label")
                 )
 
         def compare(what: str, ours: Floats, theirs: Floats, allowed: Floats) -> None:

@@ -1,0 +1,106 @@
+"""`widemargin export`, as a user runs it."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+from libsvm import svmutil
+from test_cli import PENGUINS, run  # noqa: F401
+from test_onnx import blobs
+from test_onnx_tables import run as run_in_onnx
+
+import widemargin as wm
+from widemargin._cli import libsvm_check
+
+# ruff: noqa: F811
+
+X, Y, _ = blobs(3)
+TABLE = pd.DataFrame(X * [1, 10, 100, 1], columns=list("abcd"))
+
+
+def test_penguins_go_from_a_csv_file_to_onnx_runtime(run):
+    run("fit penguins.csv --target species -o model")
+    result = run("export model --to onnx -o model.onnx --check penguins.csv")
+    for fact in ("'island': string [rows, 1]", "'body_mass_g': float32", "333 rows of the data"):
+        assert fact in result.out
+    assert result.err == ""
+    predicted = run_in_onnx(onnx.load("model.onnx"), pd.read_csv(PENGUINS))[0]
+    assert predicted.tolist() == run("predict model penguins.csv").predictions
+
+
+def test_json_describes_the_export(run):
+    wm.save(wm.SVR().fit(X, Y), "model")
+    data = "1 1:0.5 4:2\n0 2:1\n"
+    command = "export model --to onnx -o out --dtype float64 --check data --json"
+    facts = json.loads(run(command, data=data).out)
+    assert facts["inputs"] == [
+        {"name": "X", "type": "float64", "shape": ["rows", 4], "meaning": ""}
+    ]
+    assert [output["name"] for output in facts["outputs"]] == ["prediction"]
+    assert facts["checked"]["data_rows"] == 2
+    assert facts["checked"]["largest_difference"] < 1e-12
+
+
+@pytest.mark.parametrize("to", ["onnx", "libsvm"])
+def test_a_refusal_leaves_the_old_file(run, to):
+    wm.save(wm.SVC(kernel=wm.kernels.Spectrum(1)).fit(["ab", "cd"], [0, 1]), "model")
+    result = run(f"export model --to {to} -o out", status=1, out="old")
+    assert "Spectrum" in result.err
+    assert (result.out, Path("out").read_text()) == ("", "old")
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        ("--to pmml -o out", 2, "pmml"),
+        ("--to libsvm -o out --dtype float64", 2, "only to --to onnx"),
+        ("--to onnx -o out --range-file range", 2, "only to --to libsvm"),
+        ("--to onnx -o model", 1, "is an input"),
+        ("--to onnx -o out --check absent.csv", 1, "absent.csv"),
+        ("--to onnx -o out --check penguins.csv", 1, "penguins.csv"),
+    ],
+)
+def test_wrong_options(run, options, status, message):
+    wm.save(wm.SVC().fit(X, Y), "model")
+    assert message in run(f"export model {options}", status=status).err
+    assert not Path("out").exists()
+
+
+def test_a_missing_extra_is_named(run, monkeypatch):
+    wm.save(wm.SVC().fit(X, Y), "model")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    error = run("export model --to onnx -o out", status=1).err
+    assert "'onnx' extra" in error
+    assert "bug" not in error
+
+
+def test_libsvm_reads_the_export(run):
+    model = wm.TableModel(wm.SVC(kernel="linear")).fit(TABLE, Y)
+    wm.save(model, "model")
+    result = run("export model --to libsvm -o out --check data", data=TABLE.to_csv(index=False))
+    assert "90 rows of the data" in result.out
+    labels = svmutil.svm_predict([], TABLE.to_numpy(), svmutil.svm_load_model("out"), "-q")[0]
+    assert labels == model.predict(TABLE).tolist()
+
+
+def test_scaling_that_libsvm_cannot_hold_needs_a_range_file(run):
+    wm.save(wm.TableModel(wm.SVR()).fit(TABLE, Y), "model")
+    assert "--range-file" in run("export model --to libsvm -o out", status=1).err
+    command = "export model --to libsvm -o out --range-file range --check data --json"
+    facts = json.loads(run(command, data=TABLE.to_csv(index=False)).out)
+    assert (facts["range_file"], facts["checked"]) == ("range", {"data_rows": 90})
+    assert Path("range").read_text().startswith("x\n")
+
+
+def test_the_check_of_a_libsvm_file_can_fail(run, monkeypatch):
+    wm.save(wm.TableModel(wm.SVC()).fit(TABLE, Y), "model")
+    command = "export model --to libsvm -o out --range-file range --check data"
+    gaps = TABLE.assign(b=TABLE.b.mask(np.arange(90) == 4)).to_csv(index=False)
+    assert "line 6 of the data has a missing cell" in run(command, status=1, data=gaps).err
+    monkeypatch.setattr(libsvm_check, "_scaled", lambda rows, *_: rows)
+    assert "the file predicts" in run(command, status=1, data=TABLE.to_csv(index=False)).err
+    assert not Path("out").exists()
