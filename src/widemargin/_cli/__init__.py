@@ -10,13 +10,17 @@ from typing import Annotated
 import typer
 
 from widemargin import __version__
+from widemargin._cli.evaluate import evaluate
 from widemargin._cli.export import export
 from widemargin._cli.fit import fit
+from widemargin._cli.inspect import inspect
 from widemargin._cli.predict import predict
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 app.command()(fit)
 app.command()(predict)
+app.command()(evaluate)
+app.command()(inspect)
 app.command()(export)
 
 
@@ -33,7 +37,7 @@ def _options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Train and apply support vector machines on CSV and LIBSVM files."""
+    """Train and apply support vector machines on tables and LIBSVM files."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -16,6 +17,7 @@ from widemargin._progress import Progress, watched_by
 
 # The shell's statuses for the two signals.
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+_noted: ContextVar[list[str] | None] = ContextVar("noted", default=None)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
 
@@ -58,20 +60,33 @@ def about_file(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar() -> Iterator[None]:
+def noted_warnings() -> Iterator[list[str]]:
+    """Yield a list that gets the warnings of this block, which are shown as usual."""
+    noted: list[str] = []
+    token = _noted.set(noted)
+    try:
+        yield noted
+    finally:
+        _noted.reset(token)
+
+
+@contextmanager
+def progress_bar(title: str, *, is_search: bool = False) -> Iterator[None]:
     """Follow the fits of this block with a bar, if standard error is a terminal."""
     if not sys.stderr.isatty():
+        if is_search:  # long enough for a log to want a sign of life
+            say(title, err=True)
         yield
         return
     from rich import progress
     from rich.console import Console
 
     columns = (
-        progress.TextColumn("Training"),
+        progress.TextColumn(title, markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.description}"),
+        progress.TextColumn("{task.description}", markup=False),
     )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=1)
@@ -79,6 +94,7 @@ def progress_bar() -> Iterator[None]:
         def show(now: Progress) -> None:
             pairs = f"pairs {now.solved:,}/{now.problems:,}  " * (now.problems > 1)
             detail = f"{pairs}KKT violation {now.violation:.1e}"
+            detail = f"settings tried: {now.solved:,}" if is_search else detail
             bar.update(task, completed=now.fraction, description=detail)
 
         with watched_by(show):
@@ -110,6 +126,8 @@ def _plain(value: Any) -> Any:
 
 
 def warn(message: object) -> None:
+    if (noted := _noted.get()) is not None:
+        noted.append(str(message))
     say(f"Warning: {message}", err=True)
 
 

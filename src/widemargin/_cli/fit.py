@@ -1,14 +1,13 @@
-"""``widemargin fit``."""
+"""``widemargin fit``: its options, and which of them go together."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
-from widemargin._cli.console import about_file, plain_messages, say
-from widemargin._cli.kernel_syntax import KERNELS
+from widemargin._cli import console
+from widemargin._cli import fit_options as options
+from widemargin._cli.fit_options import Form, refuse
 from widemargin._cli.table_options import (
     DataFile,
     TableOptions,
@@ -18,40 +17,6 @@ from widemargin._cli.table_options import (
 )
 
 
-def _positive(value: float | None) -> float | None:
-    if value is not None and not value > 0:
-        raise typer.BadParameter(f"must be above 0, got {value:g}")
-    return value
-
-
-def _finite(value: float | None) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise typer.BadParameter(f"must be a finite number, got {value:g}")
-    return value
-
-
-def _nonzero(value: int | None) -> int | None:
-    if value == 0:
-        raise typer.BadParameter("must not be 0")
-    return value
-
-
-def _gamma(text: str | None) -> str | float | None:
-    if text is None or text in ("scale", "auto"):
-        return text
-    try:
-        if 0 <= float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    problem = f"must be 'scale', 'auto' or a number from 0 up, got {text!r}"
-    raise typer.BadParameter(problem, param_hint="'--gamma'")
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
 @with_training_flags
 def fit(
     data: DataFile,
@@ -59,70 +24,91 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     target: Target = None,
     task: TaskFlag = None,
-    table: TableOptions,
-    kernel: Annotated[
-        str,
-        Option(
-            metavar="NAME",
-            help=f"One of {', '.join(KERNELS)}; or an expression such as "
-            '"0.5*rbf(gamma=2) + laplacian(norm=1)".',
-        ),
-    ] = "rbf",
-    c: Annotated[
-        float | None,
-        Option(
-            "--C",
-            callback=_positive,
-            help="The cost of errors, or inf to allow none. Default: 1; in regression, the "
-            "target's standard deviation.",
-        ),
-    ] = None,
-    gamma: Annotated[
-        str | None,
-        Option(
-            metavar="VALUE",
-            help="For rbf, poly, sigmoid and laplacian: a number, scale or auto. Default: scale.",
-        ),
-    ] = None,
-    degree: Annotated[int | None, Option(min=0, help="For poly and bspline. Default: 3.")] = None,
-    coef0: Annotated[
-        float | None, Option(callback=_finite, help="For poly and sigmoid. Default: 0.")
-    ] = None,
-    epsilon: Annotated[
-        float | None,
-        Option(
-            min=0,
-            callback=_finite,
-            help="The error that regression ignores. Default: 0.1 standard deviations.",
-        ),
-    ] = None,
-    tol: Annotated[
-        float | None,
-        Option(callback=_positive, help="The KKT violation at which to stop. Default: 0.001."),
-    ] = None,
+    tune: options.Tune = False,
+    time_budget: options.Budget = None,
+    cv: options.Folds = None,
+    groups: options.Groups = None,
+    scoring: options.Scoring = None,
+    report: options.Report = None,
+    as_json: console.AsJson = False,
+    formulation: options.Formulation = None,
+    kernel: options.Kernels = None,
+    c: options.Cost = None,
+    nu: options.Nu = None,
+    gamma: options.Gamma = None,
+    degree: options.Degree = None,
+    coef0: options.Coef0 = None,
+    epsilon: options.Epsilon = None,
+    penalty: options.Penalty = None,
+    loss: options.Loss = None,
+    class_weight: options.ClassWeights = None,
+    weights: options.Weights = None,
+    proba: options.Proba = False,
     scale: Annotated[bool, Option(help="Whether to scale the numeric features.")] = True,
-    jobs: Annotated[
-        int | None, Option(callback=_nonzero, help="The number of threads. Default: all cores.")
-    ] = None,
+    table: TableOptions,
+    tol: options.Tol = None,
+    max_iter: options.MaxIter = None,
+    max_time: options.MaxTime = None,
+    jobs: options.Jobs = None,
+    seed: options.Seed = 0,
 ) -> None:
     """Train a model on DATA and save it."""
-    flags = _given(gamma=_gamma(gamma), degree=degree, coef0=coef0)
-    settings = _given(C=c, epsilon=epsilon, tol=tol, n_jobs=jobs)
-    with plain_messages():
-        from widemargin._cli.inputs import read_training_data, require_usable_output
-        from widemargin._cli.kernel_choice import KernelChoice
-        from widemargin._cli.summary import summarise
-        from widemargin._cli.training import train
-        from widemargin._storage import save
+    form = formulation or (Form.c if nu is None else Form.nu)
+    kernel_flags = _given(gamma=options.parse_gamma(gamma), degree=degree, coef0=coef0)
+    settings = _given(
+        C=c,
+        nu=nu,
+        epsilon=epsilon,
+        penalty=penalty,
+        loss=loss,
+        class_weight=options.parse_class_weights(class_weight or ()),
+        probability=proba or None,
+        tol=tol,
+        max_iter=max_iter,
+        max_time=max_time,
+        n_jobs=jobs,
+    )
+    if form is Form.linear:
+        _refuse_any(
+            _given(kernel=kernel or None) | kernel_flags, "--formulation linear has no kernel"
+        )
+    if form is Form.one_class:
+        supervised = _given(task=task, cv=cv, groups=groups, scoring=scoring)
+        _refuse_any(supervised, "--formulation one-class has no target")
+    if not tune:
+        _refuse_any(_given(time_budget=time_budget), "it needs --tune")
+    if not (tune or cv or report):
+        _refuse_any(_given(groups=groups, scoring=scoring), "it needs --tune, --cv or --report")
 
-        choice = KernelChoice(kernel, flags)
-        require_usable_output(output, data)
-        with about_file(data):
-            examples = read_training_data(
-                data, table, target, task, as_strings=choice.takes_strings
-            )
-            classes = None if task is None else task == "classes"
-            model, seconds = train(examples, classes, choice, settings, scale=scale)
-        save(model, output)
-        given_flags = {"target_given": target is not None, "task_given": task is not None}
-        say(summarise(model, examples, seconds, output, **given_flags))
+    with console.plain_messages():
+        from widemargin._cli.fitting import Job, run
+        from widemargin._cli.kernel_choice import choose_kernels
+        from widemargin._cli.recipe import Recipe
+        from widemargin._cli.summary import summarise_fit
+
+        kernels = [] if form is Form.linear else choose_kernels(kernel or ["rbf"], kernel_flags)
+        recipe = Recipe(form, kernels, settings, scale=scale, tunes=tune, seed=seed)
+        job = Job(
+            data=data,
+            table=table,
+            target=target,
+            task=task and task.value,
+            weights=weights,
+            groups=groups,
+            folds=cv,
+            scoring=scoring,
+            budget=time_budget or options.DEFAULT_BUDGET,
+            output=output,
+            report=report,
+        )
+        facts = run(job, recipe)
+        console.say(console.as_json(facts) if as_json else summarise_fit(facts))
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _refuse_any(given: dict[str, Any], reason: str) -> None:
+    for name in given:
+        refuse(name, reason)

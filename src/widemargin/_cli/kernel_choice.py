@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import typer
 
 from widemargin import kernels
@@ -26,12 +27,14 @@ _NAMES = {class_name: name for name, (class_name, _) in KERNELS.items()}
 class KernelChoice:
     """A kernel that has been checked as far as it can be without the data."""
 
-    def __init__(self, text: str, flags: dict[str, Value]) -> None:
+    def __init__(self, text: str, flags: dict[str, Value], *, is_alone: bool = True) -> None:
+        """One of several kernels passes over the flags that are meant for the others."""
         try:
             self._tree = parse(text)
             self._terms = list(terms(self._tree))
             for name, value in flags.items():
-                self._apply(name, value)
+                if is_alone or self.has(name):
+                    self._apply(name, value)
             for term in self._terms:
                 self._check(term, text)
         except ExpressionError as error:
@@ -40,6 +43,21 @@ class KernelChoice:
     @property
     def takes_strings(self) -> bool:
         return self._terms[0].name == "spectrum"
+
+    @property
+    def sets_gamma(self) -> bool:
+        """Whether this is a single kernel whose one gamma the user gave."""
+        given = self._tree.given if isinstance(self._tree, Term) else {}
+        return isinstance(given.get("gamma"), str | float | int)
+
+    def has(self, parameter: str) -> bool:
+        return any(parameter in term.parameters for term in self._terms)
+
+    def alone(self, encoded_rows: Callable[[], Any]) -> Any:
+        """Return a value for `kernel` that needs no other parameter, but for a searched gamma."""
+        if isinstance(self._tree, Term) and self._tree.name in ("rbf", "linear"):
+            return self.settings(encoded_rows)["kernel"]
+        return _build(self._tree, None if self.takes_strings else encoded_rows())
 
     def settings(self, encoded_rows: Callable[[], Any]) -> dict[str, Any]:
         """Return the estimator's parameters. The rows are asked for only if they matter."""
@@ -84,6 +102,22 @@ class KernelChoice:
             raise ExpressionError(text, term.start, str(error)) from None
 
 
+def choose_kernels(texts: list[str], flags: dict[str, Value]) -> list[KernelChoice]:
+    choices = [KernelChoice(text, flags, is_alone=len(texts) == 1) for text in texts]
+    if len(choices) == 1:
+        return choices
+    for name in flags:
+        if not any(choice.has(name) for choice in choices):
+            raise typer.BadParameter(f"no --kernel has a {name}", param_hint=f"'--{name}'")
+    if any(choice.sets_gamma for choice in choices):
+        problem = "gamma cannot be fixed when several kernels are compared"
+    elif len({choice.takes_strings for choice in choices}) > 1:
+        problem = "spectrum takes text, so it cannot be compared with a kernel on numbers"
+    else:
+        return choices
+    raise typer.BadParameter(problem, param_hint="'--kernel'")
+
+
 def spell(kernel: Any) -> str:
     """Return the expression that ``--kernel`` takes for this kernel, to six digits."""
     if isinstance(kernel, kernels.Constant):
@@ -93,13 +127,14 @@ def spell(kernel: Any) -> str:
     if isinstance(kernel, kernels.Product):
         parts = (kernel.k1, kernel.k2)
         return "*".join(f"({spell(k)})" if isinstance(k, kernels.Sum) else spell(k) for k in parts)
-    name = _NAMES[type(kernel).__name__]
+    if (name := _NAMES.get(type(kernel).__name__)) is None:
+        return kernel if isinstance(kernel, str) else type(kernel).__name__.lower()
     listing = ", ".join(f"{key}={_spell_value(getattr(kernel, key))}" for key in KERNELS[name][1])
     return f"{name}({listing})" if listing else name
 
 
 def _spell_value(value: Any) -> str:
-    return f"[{', '.join(map(_spell_value, value))}]" if isinstance(value, list) else f"{value:g}"
+    return f"[{', '.join(map(_spell_value, value))}]" if np.ndim(value) else f"{value:g}"
 
 
 def _build(node: Node, rows: Any) -> Any:

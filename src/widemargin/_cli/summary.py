@@ -1,85 +1,163 @@
-"""The few lines that ``fit`` ends with: what it read, what it decided and how well it solved."""
+"""The facts about a model, or about its fit, as titled lines for people."""
 
-from pathlib import Path
+import math
+from collections import Counter
 from typing import Any
 
-from widemargin._cli.inputs import TrainingData
-from widemargin._cli.kernel_choice import spell
-from widemargin._tables.cells import listed, quoted
-from widemargin._tables.decisions import decisions
-from widemargin._tables.model import TableModel
+import widemargin
+from widemargin._cli.layout import columns, titled
+from widemargin._report.wording import METRICS, figure, visible
+from widemargin._tables.cells import counted, listed, quoted
 
-_MOST_LISTED_COLUMNS = 12
+Facts = dict[str, Any]
 
-
-def summarise(
-    model: TableModel,
-    data: TrainingData,
-    seconds: float,
-    output: Path,
-    *,
-    target_given: bool,
-    task_given: bool,
-) -> str:
-    n_rows = len(data.lines)
-    decided = decisions(model._encoding) if model._encoding else {}
-    lines = {
-        "Data": "; ".join([f"{n_rows:,} rows, {data.format} format", *data.notes]),
-        "Target": _target(data, target_given),
-        "Task": _task(model) + ("" if task_given else " (inferred; --task overrides)"),
-        "Features": _features(model),
-        **{title: "\n".join(phrases) for title, phrases in decided.items()},
-        "Model": _estimator(model.estimator_),
-        "Kernel": spell(model.estimator_._fit.machine.kernel),
-        "Fit": f"{len(model.estimator_.support_):,} support vectors, {seconds:.2f} s",
-        "Certificate": _certificate(model.certificate_),
-        "Saved": str(output),
-    }
-    indent = "\n" + " " * 13
-    return "\n".join(f"{title:<13}" + text.replace("\n", indent) for title, text in lines.items())
+_MOST_LISTED = 12
+# Always stated. Other settings are stated if they are not the default.
+_MAIN_SETTINGS = ("C", "nu", "alpha", "epsilon", "penalty", "loss", "tol")
+_IN_THE_KERNEL = ("kernel", "gamma", "degree", "coef0")
 
 
-def _target(data: TrainingData, given: bool) -> str:
-    if data.is_libsvm:
-        return "the label of each line"
-    return quoted(str(data.origin.target)) + ("" if given else " (last column; --target overrides)")
+def summarise_fit(facts: Facts) -> str:
+    lines = data_lines(facts) | task_lines(facts) | _decision_lines(facts) | model_lines(facts)
+    lines |= _certificate_lines(facts) | tuning_lines(facts) | _estimate_lines(facts)
+    files = " and ".join(filter(None, (facts["model_file"], facts["report_file"])))
+    return titled(lines | {"Time": f"{facts['seconds']:.2f} s", "Saved": files})
 
 
-def _task(model: TableModel) -> str:
-    names = model._origin.class_names
-    return "regression" if names is None else f"{len(names):,} classes: {listed(names, 6)}"
+def summarise_model(facts: Facts) -> str:
+    lines = task_lines(facts) | model_lines(facts) | _certificate_lines(facts) | tuning_lines(facts)
+    table = column_table(facts)
+    return titled(lines) + (f"\n\n{columns(table, len(table[0]))}" if table else "")
 
 
-def _features(model: TableModel) -> str:
-    if model._verbatim:
-        return f"{listed(model.feature_names_in_)}, text as written"
-    n_numeric = model._scaling.width
-    parts = [f"{n_numeric:,} numeric, {'scaled' if model.scale else 'not scaled'}"] * (
-        n_numeric > 0
-    )
-    if model._encoding and (levels := model._encoding.levels):
-        # Those with the most values first: a column of IDs or dates should be noticed.
-        names = sorted(levels, key=lambda name: -len(levels[name]))
-        shown = [f"{quoted(name)} ({len(levels[name]):,} values)" for name in names]
-        if len(shown) > _MOST_LISTED_COLUMNS:
-            shown[_MOST_LISTED_COLUMNS:] = ["..."]
-        parts.append(f"{len(levels):,} text, one-hot: {', '.join(shown)}")
+def data_lines(facts: Facts) -> dict[str, str]:
+    data = facts["data"]
+    text = f"{counted(data['rows'], 'row')}, {data['format']} format"
+    lines = {"Data": "\n".join([text, *data["notes"]])}
+    if data["weights"]:
+        lines["Weights"] = f"{quoted(data['weights'])}; rows that weigh nothing are left out"
+    if data["groups"]:
+        lines["Groups"] = f"{quoted(data['groups'])}; no fold splits a group"
+    return lines
+
+
+def task_lines(facts: Facts) -> dict[str, str]:
+    data, names, lines = facts.get("data", {}), facts["classes"], {}
+    if facts["task"] == "outliers":
+        task = "finding outliers: 1 is inside the region, and -1 outside"
+    else:
+        task = f"{len(names):,} classes: {listed(names, 6)}" if names else "regression"
+    if facts["target"] is not None:
+        note = " (last column; --target overrides)" * data.get("target_inferred", False)
+        lines["Target"] = (
+            quoted(facts["target"]) + note + " (unused)" * (facts["task"] == "outliers")
+        )
+    elif data and facts["task"] != "outliers":
+        lines["Target"] = "the label of each line"
+    lines["Task"] = task + " (inferred; --task overrides)" * data.get("task_inferred", False)
+    return lines | {"Features": _features(facts)}
+
+
+def model_lines(facts: Facts) -> dict[str, str]:
+    settings, usual = facts["settings"], getattr(widemargin, facts["estimator"])().get_params()
+    others = settings.keys() - {*_MAIN_SETTINGS, *_IN_THE_KERNEL}
+    names = [name for name in _MAIN_SETTINGS if name in settings]
+    names += sorted(name for name in others if repr(settings[name]) != repr(usual[name]))
+    if settings.get("multi_class") == "crammer_singer":
+        names = [name for name in names if name not in ("penalty", "loss")]
+    lines = {"Model": ", ".join([facts["estimator"], *_assignments(settings, names)])}
+    if facts["kernel"] is not None:
+        lines["Kernel"] = facts["kernel"]
+    if facts["support_vectors"] is not None:
+        lines["Fit"] = counted(facts["support_vectors"], "support vector")
+    elif facts["nonzero_weights"] is not None:
+        lines["Fit"] = counted(facts["nonzero_weights"], "non-zero weight")
+    return lines
+
+
+def tuning_lines(facts: Facts) -> dict[str, str]:
+    if not (tuning := facts["tuning"]):
+        return {}
+    scoring, chosen = tuning["scoring"], tuning["chosen"]
+    on = counted(tuning["folds"], "fold") if tuning["folds"] > 1 else "one split"
+    score = f"{METRICS.get(scoring, scoring)} {figure(scoring, tuning['selection_score'])}"
+    choice = ", ".join(_assignments(chosen, [name for name in chosen if name != "kernel"]))
+    tried = f"{counted(len(tuning['tried']), 'setting')} tried on {on}; chose {choice}"
+    bias = "it picked the winner, so it is optimistic: not an estimate"
+    return {"Search": f"{tried}\nbest {score} ({bias})"}
+
+
+def column_table(facts: Facts) -> list[list[str]]:
+    """Return a heading and a line for each column, or nothing if they have no names."""
+    lines = [
+        [visible(one["name"], 60), one["kind"], one["details"]] for one in facts["columns"] or ()
+    ]
+    return [["Column", "Kind", "Details"], *lines] if lines else []
+
+
+def _features(facts: Facts) -> str:
+    scaled = "scaled" if facts["scaled"] else "not scaled"
+    if facts["columns"] is None:
+        return "text" if facts["features"] is None else f"{facts['features']:,} numeric, {scaled}"
+    kinds = Counter(column["kind"] for column in facts["columns"])
+    if kinds["text"]:
+        return f"{quoted(facts['columns'][0]['name'])}, text as written"
+    numeric = kinds["number"] + kinds["date"]
+    parts = [f"{numeric:,} numeric, {scaled}"] * bool(numeric)
+    if categories := [one for one in facts["columns"] if one["kind"] == "category"]:
+        # Those with the most values first: a column of IDs should be noticed.
+        categories.sort(key=lambda column: -len(column["levels"]))
+        shown = [f"{quoted(one['name'])} ({len(one['levels']):,} values)" for one in categories]
+        parts.append(f"{len(categories):,} text, one-hot: {', '.join(_first_of(shown))}")
     return "; ".join(parts)
 
 
-def _certificate(certificate: Any) -> str:
+def _decision_lines(facts: Facts) -> dict[str, str]:
+    return {title: "\n".join(_first_of(phrases)) for title, phrases in facts["decisions"].items()}
+
+
+def _first_of(phrases: list[str]) -> list[str]:
+    more = len(phrases) - _MOST_LISTED
+    return phrases[:_MOST_LISTED] + [f"and {more:,} more, which inspect lists"] * (more > 0)
+
+
+def _certificate_lines(facts: Facts) -> dict[str, str]:
+    if not (found := facts["certificate"]):
+        return {}
+    measure = "relative gap" if facts["kernel"] is None else "KKT violation"
     lines = [
-        f"{certificate.status}, KKT violation {certificate.kkt_violation:.2g}",
-        f"primal {certificate.primal:.7g}, dual {certificate.dual:.7g}, gap {certificate.gap:.2g}",
+        f"{found['status']}, {measure} {found['kkt_violation']:.2g}",
+        f"primal {found['primal']:.7g}, dual {found['dual']:.7g}, gap {found['gap']:.2g}",
     ]
-    if not certificate.convex:
+    if not found["convex"]:
         lines.append("not convex with this kernel: the optimum may be local, whatever the gap")
-    return "\n".join(lines)
+    return {"Certificate": "\n".join(lines)}
 
 
-def _estimator(estimator: Any) -> str:
-    parameters = estimator.get_params()
-    settings = (
-        f"{name}={parameters[name]:g}" for name in ("C", "epsilon", "tol") if name in parameters
-    )
-    return f"{type(estimator).__name__}, {', '.join(settings)}"
+def _estimate_lines(facts: Facts) -> dict[str, str]:
+    if not (found := facts["validation"]):
+        return {}
+    scoring, folds = found["scoring"], len(found["fold_scores"])
+    low, high = (figure(scoring, end) for end in found["interval"])
+    method = {
+        "nested": f"nested cross-validation in {folds:,} outer folds",
+        "cross-validation": f"cross-validation in {folds:,} folds",
+        "held-out": f"{counted(found['rows'], 'row')} held out from all of the training",
+    }[found["method"]]
+    if not math.isnan(found["fold_std"]):
+        method += f", with a standard deviation of {figure(scoring, found['fold_std'])}"
+    guess = "the commonest class" if facts["classes"] else "the mean"
+    lines = [
+        f"{METRICS[scoring]} {figure(scoring, found['score'])} on new rows "
+        f"(95% interval {low} to {high})",
+        f"by {method}",
+        f"always answering with {guess} would give {figure(scoring, found['baseline'])}",
+    ]
+    return {"Estimate": "\n".join(lines)}
+
+
+def _assignments(values: dict[str, Any], names: list[str]) -> list[str]:
+    return [
+        f"{name}={values[name]:g}" if isinstance(values[name], float) else f"{name}={values[name]}"
+        for name in names
+    ]

@@ -1,80 +1,72 @@
-"""From a file's features and target to a fitted `TableModel`."""
+"""From rows and a recipe to a fitted `TableModel`."""
 
-import time
+import re
+import warnings
 from typing import Any
 
-import numpy as np
-
-import widemargin
 from widemargin._cli.console import progress_bar
-from widemargin._cli.inputs import TrainingData
-from widemargin._cli.kernel_choice import KernelChoice
+from widemargin._cli.examples import Examples
+from widemargin._cli.recipe import Recipe
 from widemargin._errors import NotSeparableError
 from widemargin._tables.cells import quoted
-from widemargin._tables.model import TableModel, encode
+from widemargin._tables.model import TableModel
 
-_MOST_UNREPEATED_CLASSES = 100
 _MOST_LISTED_LINES = 5
 
 
-def train(
-    data: TrainingData,
-    classes: bool | None,
-    kernel: KernelChoice,
-    settings: dict[str, Any],
-    *,
-    scale: bool,
-) -> tuple[TableModel, float]:
-    """Return the model and the seconds that it took. If `classes` is None, infer the task."""
+def train(examples: Examples, recipe: Recipe, title: str, **search: Any) -> TableModel:
+    """`title` goes beside the progress bar. `search` has further parameters of a search."""
+
+    def encoded_rows() -> Any:
+        encoder = examples.table_model(None, scale=recipe.scale)
+        return encoder._encode(examples.features, examples.weights)[2]
+
+    estimator = recipe.estimator(examples, encoded_rows).set_params(**search)
+    model = examples.table_model(estimator, scale=recipe.scale)
+    groups = {"groups": examples.groups} if recipe.tunes and examples.groups is not None else {}
     try:
-        estimator = _set_up(data, classes, settings, scale)
-        estimator.set_params(**kernel.settings(lambda: encode(data.features, scale)[2]))
-        started = time.perf_counter()
-        with progress_bar():
-            model = data.table_model(estimator, scale=scale).fit(data.features, data.y)
+        with (
+            progress_bar(title, is_search=recipe.tunes),
+            warnings.catch_warnings(record=True) as caught,
+        ):
+            # Of a class with fewer rows than there are folds, which does no harm.
+            warnings.filterwarnings("ignore", "The least populated class")
+            model.fit(examples.features, examples.y, examples.weights, **groups)
     except NotSeparableError as error:
-        raise ValueError(_why_not_separable(error, data, estimator)) from error
-    return data.annotate(model), time.perf_counter() - started
+        raise ValueError(_why_not_separable(error, examples, estimator)) from error
+    for warning in caught:
+        warnings.warn(_with_flags(str(warning.message)), warning.category, stacklevel=1)
+    return model
 
 
-def _set_up(data: TrainingData, classes: bool | None, settings: dict[str, Any], scale: bool) -> Any:
-    y, names = np.asarray(data.y), data.class_names
-    if names is None:
-        estimator = widemargin.SVR()
-        if scale:
-            estimator.set_params(**_defaults_in_units_of(y, estimator))
-        return estimator.set_params(**settings)
-
-    target = "the target" if data.is_libsvm else f"the target column {data.origin.target!r}"
-    if len(names) < 2:
-        raise ValueError(f"{target} has only one class, {names[0]!r}; training needs two or more")
-    # Every pair of classes is a problem to solve: a column of IDs would take for ever.
-    if classes is None and len(names) > max(_MOST_UNREPEATED_CLASSES, len(y) / 2):
-        raise ValueError(
-            f"{target} has {len(names):,} different values in {len(y):,} rows. Choose another "
-            "with --target, or confirm that these are classes with --task classes."
+def _with_flags(warning: str) -> str:
+    """The estimators' remedies for a limit are written for Python."""
+    if found := re.match(r"The search stopped at max_time=\S+ after (.*?),", warning):
+        return (
+            f"the search used its part of the time budget after {found[1]}, and the model has the "
+            "best of those. Raise --time-budget to search further."
         )
-    if "epsilon" in settings:
-        raise ValueError(
-            f"--epsilon is for regression, and {target} is taken as classes. "
-            "Leave it out, or pass --task regression."
+    if found := re.match(r"The solver .*?max_(iter|time)=", warning):
+        return (
+            f"the solver stopped at --max-{found[1]}, before the optimum. The certificate says "
+            "how far it got."
         )
-    return widemargin.SVC(**settings)
+    return warning
 
 
-def _why_not_separable(error: NotSeparableError, data: TrainingData, estimator: Any) -> str:
+def _why_not_separable(error: NotSeparableError, examples: Examples, estimator: Any) -> str:
     """Restate the proof with the file's lines and class names, and the command's flags."""
-    assert data.target is not None
-    sides = [data.target[weights > 0] for weights in error.weights]
-    first, second = (_average_of(side.index.tolist()) for side in sides)
-    if error.classes is None:
-        low, high = error.weights @ np.asarray(data.y)
+    sides = [examples.lines[weights > 0] for weights in error.weights]
+    first, second = (_average_of(side.tolist(), side.name or "line") for side in sides)
+    if examples.class_names is None:
+        low, high = error.weights @ examples.targets
         return (
             f"--C inf allows no error over --epsilon {estimator.epsilon:g}, but {first} and "
             f"{second} are the same point under this kernel, with targets {high - low:g} apart. "
             f"Use a finite --C, another --kernel, or an --epsilon of at least {(high - low) / 2:g}."
         )
-    one, other = (quoted(str(side.iloc[0]).strip()) for side in sides)
+    codes = examples.codes[error.weights.argmax(axis=1)]
+    one, other = (quoted(examples.class_names[code]) for code in codes)
     # Two single rows that coincide are most likely copies, which no kernel tells apart.
     is_pair = all(len(side) == 1 for side in sides)
     remedy = "check these lines" if is_pair else "try another --kernel"
@@ -85,23 +77,9 @@ def _why_not_separable(error: NotSeparableError, data: TrainingData, estimator: 
     )
 
 
-def _average_of(lines: list[int]) -> str:
+def _average_of(lines: list[int], unit: str) -> str:
     if len(lines) == 1:
-        return f"line {lines[0]}"
+        return f"{unit} {lines[0]}"
     shown = ", ".join(map(str, lines[:_MOST_LISTED_LINES]))
     more = len(lines) - _MOST_LISTED_LINES
-    return f"an average of lines {shown}" + f" and {more:,} more" * (more > 0)
-
-
-def _defaults_in_units_of(y: np.ndarray, estimator: Any) -> dict[str, float]:
-    """The same fit as on a standardised target, while every figure keeps the target's units.
-
-    With C = 1, a target in the thousands would be fitted by little more than a constant.
-    """
-    spread = float(f"{y.std():.2g}") if np.ptp(y) > 0 else 1.0
-    return {
-        "C": estimator.C * spread,
-        "epsilon": estimator.epsilon * spread,
-        # The estimator itself tightens it for small targets.
-        "tol": estimator.tol * max(spread, 1.0),
-    }
+    return f"an average of {unit}s {shown}" + f" and {more:,} more" * (more > 0)

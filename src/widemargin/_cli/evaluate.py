@@ -1,0 +1,38 @@
+"""``widemargin evaluate``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from widemargin._cli import console
+from widemargin._cli.table_options import DataFile, TableOptions, with_reading_flags
+
+
+@with_reading_flags
+def evaluate(
+    model_file: Annotated[
+        Path, Argument(metavar="MODEL", help="A file written by fit, or by widemargin.save.")
+    ],
+    data: DataFile,
+    *,
+    target: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The column of true answers. Default: as in training."),
+    ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="A column of weights for the metrics.")
+    ] = None,
+    as_json: console.AsJson = False,
+    table: TableOptions,
+) -> None:
+    """Score a model on DATA, with metrics and a confusion matrix."""
+    with console.plain_messages():
+        from widemargin._cli.evaluation import evaluate_file
+        from widemargin._cli.score_text import summarise_scores
+        from widemargin._storage import load
+
+        model = load(model_file)
+        with console.about_file(data):
+            facts = evaluate_file(model, data, table, target, weights)
+        console.say(console.as_json(facts) if as_json else summarise_scores(facts))

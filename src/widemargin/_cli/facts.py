@@ -1,0 +1,84 @@
+"""What there is to know of any stored model, as the plain data that ``--json`` prints."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+
+from widemargin._cli.kernel_choice import spell
+from widemargin._cli.new_rows import class_names
+from widemargin._tables.decisions import decisions, describe
+from widemargin._tables.encoding import Encoding
+from widemargin._tables.model import TableModel
+
+# scikit-learn's searches maximise, so errors go into them with a minus sign.
+SCORERS = {"rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error"}
+_CERTIFICATE = ("status", "kkt_violation", "primal", "dual", "gap", "convex")
+
+
+def describe_model(model: Any) -> dict[str, Any]:
+    is_table = isinstance(model, TableModel)
+    encoding = model._encoding if is_table else None
+    outer = model.estimator_ if is_table else model
+    core = getattr(outer, "best_estimator_", outer)
+    machine = core._fit.machine if hasattr(core, "_fit") else getattr(core, "_machine", None)
+    settings = core.get_params(deep=False)
+    if "kernel" in settings:
+        settings["kernel"] = spell(settings["kernel"])
+    certificate = getattr(core, "certificate_", None)
+    return {
+        "task": task_of(model),
+        "target": model._origin.target if is_table else None,
+        "classes": class_names(model) if is_classifier(model) else None,
+        "features": getattr(model, "n_features_in_", None),
+        "columns": _columns(model, encoding),
+        "decisions": decisions(encoding) if encoding else {},
+        "scaled": bool(is_table and model.scale and not model._verbatim),
+        "estimator": type(core).__name__,
+        "settings": settings,
+        "kernel": None if machine is None else spell(machine.kernel),
+        "probabilities": hasattr(model, "predict_proba"),
+        "support_vectors": len(core.support_) if hasattr(core, "support_") else None,
+        "nonzero_weights": _count_nonzero(core.coef_) if machine is None else None,
+        "certificate": certificate and {name: getattr(certificate, name) for name in _CERTIFICATE},
+        "tuning": None if outer is core else _tuning(outer),
+    }
+
+
+def task_of(model: Any) -> str:
+    return (
+        "classes" if is_classifier(model) else "regression" if is_regressor(model) else "outliers"
+    )
+
+
+def _columns(model: Any, encoding: Encoding | None) -> list[dict[str, Any]] | None:
+    if encoding is None:
+        names = getattr(model, "feature_names_in_", ())
+        return [{"name": str(name), "kind": "number", "details": ""} for name in names] or None
+    details = {column.name: describe(column) for column in encoding.columns} | encoding.dropped
+    return [column | {"details": details[column["name"]]} for column in model.columns_]
+
+
+def _count_nonzero(weights: Any) -> int:
+    return int(np.count_nonzero(weights.data if sparse.issparse(weights) else weights))
+
+
+def _tuning(search: Any) -> dict[str, Any]:
+    scoring = search.scoring or ("accuracy" if is_classifier(search) else "r2")
+    own = {theirs: ours for ours, theirs in SCORERS.items()}
+    sign, results = -1 if scoring in own else 1, search.cv_results_
+    return {
+        "scoring": own.get(scoring, scoring),
+        "chosen": _setting(search.best_params_),
+        "selection_score": sign * search.best_score_,
+        "folds": search.n_splits_,
+        "tried": [
+            _setting(setting) | {"score": sign * score}
+            for setting, score in zip(results["params"], results["mean_test_score"], strict=True)
+        ],
+    }
+
+
+def _setting(setting: dict[str, Any]) -> dict[str, Any]:
+    return {name: spell(value) if name == "kernel" else value for name, value in setting.items()}

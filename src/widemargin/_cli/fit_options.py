@@ -1,0 +1,226 @@
+"""The options of ``widemargin fit`` that describe the model and its validation."""
+
+import math
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+from typer import BadParameter, Option
+
+from widemargin._cli.kernel_syntax import KERNELS
+
+CLASS_LOSSES = ("squared_hinge", "hinge", "crammer_singer")
+REGRESSION_LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
+# The first of each is the default.
+CLASS_SCORINGS = ("accuracy", "balanced_accuracy", "f1_macro")
+REGRESSION_SCORINGS = ("r2", "rmse", "mae")
+DEFAULT_BUDGET = 300.0
+
+
+class Form(StrEnum):
+    c = "c"
+    nu = "nu"
+    one_class = "one-class"
+    linear = "linear"
+
+
+def flag_for(parameter: str) -> str:
+    name = {"probability": "proba", "n_jobs": "jobs"}.get(parameter, parameter)
+    return f"--{name.replace('_', '-')}"
+
+
+def refuse(parameter: str, problem: str) -> NoReturn:
+    raise BadParameter(problem, param_hint=f"'{flag_for(parameter)}'")
+
+
+def _requiring(holds: Callable[[float], bool], wanted: str) -> Callable[..., float | None]:
+    def check(value: float | None) -> float | None:
+        if value is not None and not holds(value):
+            raise BadParameter(f"must be {wanted}, got {value:g}")
+        return value
+
+    return check
+
+
+def _one_of(names: Sequence[str]) -> Callable[..., str | None]:
+    def check(value: str | None) -> str | None:
+        name = value and value.lower().replace("-", "_")
+        if name is not None and name not in names:
+            raise BadParameter(f"must be one of {', '.join(names)}, got {value!r}")
+        return name
+
+    return check
+
+
+def parse_gamma(text: str | None) -> str | float | None:
+    if text is None or text in ("scale", "auto"):
+        return text
+    try:
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    problem = f"must be 'scale', 'auto' or a number from 0 up, got {text!r}"
+    raise BadParameter(problem, param_hint="'--gamma'")
+
+
+def parse_class_weights(texts: Sequence[str]) -> str | dict[str, float] | None:
+    if list(texts) == ["balanced"]:
+        return "balanced"
+    weights: dict[str, float] = {}
+    for text in texts:
+        name, sign, number = text.rpartition("=")
+        try:
+            weight = float(number)
+        except ValueError:
+            weight = math.nan
+        if not (sign and 0 < weight < math.inf):
+            problem = (
+                f"must be 'balanced' alone, or CLASS=WEIGHT with a weight above 0, got {text!r}"
+            )
+            raise BadParameter(problem, param_hint="'--class-weight'")
+        if weights.setdefault(name.strip(), weight) != weight:
+            raise BadParameter(f"{name!r} has two weights", param_hint="'--class-weight'")
+    return weights or None
+
+
+_positive = _requiring(lambda value: value > 0, "above 0")
+_finite = _requiring(math.isfinite, "a finite number")
+
+Formulation = Annotated[
+    Form | None,
+    Option(
+        case_sensitive=False,
+        help="c: SVC or SVR. nu: NuSVC or NuSVR. one-class: finds outliers, with no target. "
+        "linear: LinearSVC or LinearSVR, for many rows or features. Default: c, or nu with --nu.",
+    ),
+]
+Kernels = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help=f"One of {', '.join(KERNELS)}; or an expression such as "
+        '"0.5*rbf(gamma=2) + laplacian(norm=1)". With --tune, repeat it to compare kernels. '
+        "Default: rbf.",
+    ),
+]
+Cost = Annotated[
+    float | None,
+    Option(
+        "--C",
+        callback=_positive,
+        help="The cost of errors, or inf to allow none. Default: 1; in regression, the target's "
+        "standard deviation.",
+    ),
+]
+Nu = Annotated[
+    float | None,
+    Option(
+        callback=_requiring(lambda value: 0 < value <= 1, "above 0 and at most 1"),
+        help="The greatest share of rows that may be margin errors or outliers. Default: 0.5.",
+    ),
+]
+Gamma = Annotated[
+    str | None,
+    Option(
+        metavar="VALUE",
+        help="For rbf, poly, sigmoid and laplacian: a number, scale or auto. Default: scale.",
+    ),
+]
+Degree = Annotated[int | None, Option(min=0, help="For poly and bspline. Default: 3.")]
+Coef0 = Annotated[float | None, Option(callback=_finite, help="For poly and sigmoid. Default: 0.")]
+Epsilon = Annotated[
+    float | None,
+    Option(
+        min=0,
+        callback=_finite,
+        help="The error that regression ignores. Default: 0.1 standard deviations; 0 if linear.",
+    ),
+]
+Penalty = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        callback=_one_of(("l2", "l1")),
+        help="For linear classes: l2, or l1 to drop features. Default: l2.",
+    ),
+]
+Loss = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        callback=_one_of(CLASS_LOSSES + REGRESSION_LOSSES),
+        help=f"For linear classes: {', '.join(CLASS_LOSSES)}. For linear regression: "
+        f"{', '.join(REGRESSION_LOSSES)}. Default: the first.",
+    ),
+]
+ClassWeights = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CLASS=WEIGHT",
+        help="Multiplies the cost of a class's errors. Repeatable. Or 'balanced', which gives "
+        "every class the same total.",
+    ),
+]
+Weights = Annotated[
+    str | None, Option(metavar="COLUMN", help="A column of weights: a row of 3 counts as 3 rows.")
+]
+Proba = Annotated[bool, Option("--proba", help="Also learn the probabilities of the classes.")]
+Tune = Annotated[
+    bool,
+    Option(
+        "--tune",
+        help="Choose C, gamma and epsilon by cross-validation, except those given, and estimate "
+        "the result on rows that took no part in the choice.",
+    ),
+]
+Budget = Annotated[
+    float | None,
+    Option(
+        metavar="SECONDS",
+        callback=_positive,
+        help=f"For --tune's searches and its estimate, or inf. Default: {DEFAULT_BUDGET:g}.",
+    ),
+]
+Folds = Annotated[
+    int | None,
+    Option(min=2, metavar="K", help="Cross-validate in K folds. With --tune, the outer folds."),
+]
+Groups = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Rows that share this column's value stay in one fold."),
+]
+Scoring = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        callback=_one_of(CLASS_SCORINGS + REGRESSION_SCORINGS),
+        help=f"What to tune for and estimate. For classes: {', '.join(CLASS_SCORINGS)}. For "
+        f"regression: {', '.join(REGRESSION_SCORINGS)}. Default: the first, or balanced_accuracy "
+        "with --class-weight balanced.",
+    ),
+]
+Report = Annotated[
+    Path | None,
+    Option(metavar="FILE.html", help="Also validate the model, and write one page about it."),
+]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Shuffles the folds.")]
+Tol = Annotated[
+    float | None,
+    Option(
+        callback=_requiring(lambda value: 0 < value < math.inf, "above 0 and finite"),
+        help="The KKT violation at which to stop. Default: 0.001; if linear, a relative gap of "
+        "0.0001.",
+    ),
+]
+MaxIter = Annotated[int | None, Option(min=1, help="Stop each fit after so many steps.")]
+MaxTime = Annotated[
+    float | None, Option(metavar="SECONDS", callback=_positive, help="Stop each fit after so long.")
+]
+Jobs = Annotated[
+    int | None,
+    Option(
+        callback=_requiring(bool, "other than 0"), help="The number of threads. Default: all cores."
+    ),
+]

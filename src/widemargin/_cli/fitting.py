@@ -1,0 +1,136 @@
+"""What ``widemargin fit`` does: read, train, validate, and only then write."""
+
+import time
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from widemargin._cli import console, summary
+from widemargin._cli.examples import Examples
+from widemargin._cli.facts import describe_model
+from widemargin._cli.fit_options import Form
+from widemargin._cli.inputs import read_training_data, require_usable_output
+from widemargin._cli.outputs import require_distinct, save_with_report
+from widemargin._cli.recipe import Recipe
+from widemargin._cli.training import train
+from widemargin._cli.tuning import tune
+from widemargin._cli.validation import Validation, outer_splits, scoring_for, validate
+from widemargin._report.page import Contents, render
+from widemargin._storage import save
+from widemargin._tables.model import TableModel
+from widemargin._tables.options import TableOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    data: Path
+    table: TableOptions
+    target: str | None
+    task: str | None
+    weights: str | None
+    groups: str | None
+    folds: int | None
+    scoring: str | None
+    budget: float
+    output: Path
+    report: Path | None
+
+
+def run(job: Job, recipe: Recipe) -> dict[str, Any]:
+    """Return the facts that ``--json`` prints."""
+    require_usable_output(job.output, job.data)
+    if job.report:
+        require_usable_output(job.report, job.data)
+        require_distinct(job.output, job.report)
+    with console.noted_warnings() as noted, console.about_file(job.data):
+        examples = _read(job, recipe)
+        started = time.perf_counter()
+        model, validation = _train_and_validate(job, recipe, examples)
+        seconds = time.perf_counter() - started
+        examples.annotate(model)
+    facts = {
+        "data": _describe_data(job, examples),
+        **describe_model(model),
+        "validation": validation and validation.facts,
+        "seconds": seconds,
+        "warnings": noted,
+        "model_file": str(job.output),
+        "report_file": job.report and str(job.report),
+    }
+    if job.report:
+        save_with_report(model, job.output, _page(facts, model, examples, validation), job.report)
+    else:
+        save(model, job.output)
+    return facts
+
+
+def _read(job: Job, recipe: Recipe) -> Examples:
+    data = read_training_data(
+        job.data,
+        job.table,
+        job.target,
+        job.task,
+        has_target=recipe.form is not Form.one_class,
+        as_strings=recipe.takes_strings,
+        weights=job.weights,
+        groups=job.groups,
+    )
+    return Examples.of(data, task_given=job.task is not None)
+
+
+def _train_and_validate(
+    job: Job, recipe: Recipe, examples: Examples
+) -> tuple[TableModel, Validation | None]:
+    if examples.y is None:
+        return train(examples, recipe, "Training"), None
+    scoring = scoring_for(examples, job.scoring, recipe.settings.get("class_weight"))
+    if recipe.tunes:
+        return tune(examples, recipe, scoring, job.folds, job.budget)
+
+    def validated(splits: list[Any]) -> Validation:
+        def in_fold(part: Examples, number: int) -> TableModel:
+            return train(part, recipe, f"Validating: fold {number + 1:,} of {len(splits):,}")
+
+        return validate(examples, splits, in_fold, scoring, is_tuned=False)
+
+    # Before the fit, so that folds that cannot be made cost no time.
+    splits = outer_splits(examples, job.folds, recipe.seed) if job.folds else None
+    model = train(examples, recipe, "Training")
+    if splits:
+        return model, validated(splits)
+    if job.report:
+        try:
+            return model, validated(outer_splits(examples, None, recipe.seed))
+        except ValueError as error:
+            console.warn(f"the report has no validation: {error}")
+    return model, None
+
+
+def _describe_data(job: Job, examples: Examples) -> dict[str, Any]:
+    return {
+        "file": "standard input" if str(job.data) == "-" else job.data.name,
+        "format": examples.format,
+        "rows": len(examples),
+        "notes": examples.notes,
+        "target_inferred": job.target is None and examples.origin.target is not None,
+        "task_inferred": job.task is None and examples.y is not None,
+        "weights": job.weights,
+        "groups": job.groups,
+    }
+
+
+def _page(
+    facts: dict[str, Any], model: TableModel, examples: Examples, validation: Validation | None
+) -> bytes:
+    lines = {
+        "data": summary.data_lines(facts) | summary.task_lines(facts),
+        "tuning": summary.tuning_lines(facts),
+        "model": summary.model_lines(facts),
+    }
+    held_out = (validation.outcomes.truth, validation.outcomes.predicted) if validation else None
+    columns = summary.column_table(facts)
+    contents = Contents(facts, lines, columns, model, examples.features, examples.y, held_out)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # of the training rows, as if they were new
+        return render(contents)

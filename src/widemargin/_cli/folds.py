@@ -1,0 +1,65 @@
+"""Splitting rows into folds: shuffled, with classes in proportion and groups kept whole."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+
+from widemargin._arrays import Integers
+from widemargin._cli.examples import Examples
+from widemargin._tables.cells import quoted
+
+Split = tuple[Integers, Integers]
+
+USUAL_FOLDS = 5
+
+
+def most_folds(examples: Examples) -> int:
+    return len(examples) if examples.groups is None else len(np.unique(examples.groups))
+
+
+def k_fold(examples: Examples, count: int, seed: int) -> Any:
+    """Return a splitter. It shuffles, since real tables are often sorted."""
+    if count > (most := most_folds(examples)):
+        unit = "row" if examples.groups is None else "group"
+        raise ValueError(f"{count:,} folds need as many {unit}s, and there are only {most:,}")
+    stratified = examples.class_names is not None and _class_sizes(examples).max() >= count
+    name = f"{'Stratified' * bool(stratified)}{'Group' * (examples.groups is not None)}KFold"
+    return getattr(model_selection, name)(count, shuffle=True, random_state=seed)
+
+
+def one_sample(examples: Examples, train: int, test: int, seed: int) -> Any:
+    """Return a splitter of one split, of about so many rows."""
+    if examples.groups is not None:
+        groups = most_folds(examples)
+        test = max(groups * test // len(examples), 1)
+        train = max(min(groups * train // len(examples), groups - test), 1)
+        kind = model_selection.GroupShuffleSplit
+    elif examples.class_names is not None and _class_sizes(examples).min() > 1:
+        kind = model_selection.StratifiedShuffleSplit
+    else:
+        kind = model_selection.ShuffleSplit
+    return kind(1, train_size=train, test_size=test, random_state=seed)
+
+
+def splits_of(splitter: Any, examples: Examples) -> list[Split]:
+    y = None if examples.class_names is None else examples.codes
+    with warnings.catch_warnings():
+        # Of a class with fewer rows than there are folds, which does no harm.
+        warnings.simplefilter("ignore", UserWarning)
+        splits = list(splitter.split(np.empty((len(examples), 0)), y, examples.groups))
+    splits = [(train, test) for train, test in splits if len(test)]
+    for train, _ in splits:
+        if y is not None and examples.class_names and np.ptp(y[train]) == 0:
+            unit = "rows" if examples.groups is None else "groups"
+            raise ValueError(
+                f"too few {unit} to validate: a fold would train on the class "
+                f"{quoted(examples.class_names[y[train[0]]])} alone. Two classes must each have "
+                f"at least 2 {unit}, or 3 with --tune"
+            )
+    return splits
+
+
+def _class_sizes(examples: Examples) -> Integers:
+    return np.unique(examples.codes, return_counts=True)[1]

@@ -1,0 +1,139 @@
+"""From ``fit``'s flags to an estimator, refusing the flags that it would ignore."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import widemargin
+from widemargin._cli.examples import Examples
+from widemargin._cli.fit_options import CLASS_LOSSES, Form, flag_for, refuse
+from widemargin._cli.kernel_choice import KernelChoice
+from widemargin._tables.cells import listed, quoted
+from widemargin._tables.target import class_positions
+
+# For classes, and for regression.
+_ESTIMATORS = {
+    Form.c: ("SVC", "SVR"),
+    Form.nu: ("NuSVC", "NuSVR"),
+    Form.linear: ("LinearSVC", "LinearSVR"),
+    Form.one_class: ("OneClassSVM", "OneClassSVM"),
+}
+_SEARCHES = ("SVCCV", "SVRCV")
+_AXES = {"C": "Cs", "gamma": "gammas", "epsilon": "epsilons"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    form: Form
+    kernels: list[KernelChoice]  # none for the linear estimators; several only in a search
+    settings: dict[str, Any]  # those that the user gave, under the estimators' names
+    scale: bool
+    tunes: bool
+    seed: int
+
+    def __post_init__(self) -> None:
+        """Refuse whatever no data could make right."""
+        settings = self.settings
+        for name in settings:
+            if not _takes(self.form, name):
+                forms = " or ".join(form for form in Form if _takes(form, name))
+                refuse(name, f"it is for --formulation {forms}, not {self.form}")
+        is_hard = settings.get("C") == math.inf
+        if is_hard and (self.form is not Form.c or self.tunes):
+            refuse("C", "inf is only for --formulation c, without --tune")
+        if settings.get("penalty") == "l1" and settings.get("loss") not in (None, "squared_hinge"):
+            refuse("penalty", "l1 needs --loss squared_hinge")
+        if self.tunes and self.form is not Form.c:
+            hint = ". Use --kernel linear to tune a linear model" * (self.form is Form.linear)
+            refuse("tune", f"it is for --formulation c, not {self.form}{hint}")
+        if self.tunes and "max_time" in settings:
+            refuse("max_time", "with --tune, the limit is --time-budget")
+        if len(self.kernels) > 1 and not self.tunes:
+            refuse("kernel", "several kernels need --tune, which chooses among them")
+
+    @property
+    def takes_strings(self) -> bool:
+        return any(kernel.takes_strings for kernel in self.kernels)
+
+    def estimator(self, examples: Examples, encode: Callable[[], Any]) -> Any:
+        """Return the estimator for these rows, with defaults that come from them alone."""
+        is_regression = examples.class_names is None
+        estimator = getattr(widemargin, _ESTIMATORS[self.form][is_regression])()
+        settings = self._for_task(examples, estimator)
+        if self.form is Form.linear:
+            # Otherwise a target far from zero, or a rare class, would pull on the weights.
+            settings["penalize_intercept"] = False
+        if settings.get("probability"):
+            settings["random_state"] = self.seed
+        if self.tunes:
+            return self._search(is_regression, settings, cache(encode))
+        defaults = {}
+        if is_regression and examples.y is not None and self.scale:
+            defaults = _defaults_in_units_of(examples, estimator.set_params(**settings))
+        kernel = self.kernels[0].settings(encode) if self.kernels else {}
+        return estimator.set_params(**defaults | settings | kernel)
+
+    def _for_task(self, examples: Examples, estimator: Any) -> dict[str, Any]:
+        settings, has_classes = dict(self.settings), examples.class_names is not None
+        misfits = [flag_for(name) for name in settings if name not in estimator.get_params()]
+        if "loss" in settings and (settings["loss"] in CLASS_LOSSES) != has_classes:
+            misfits.append(f"--loss {settings['loss']}")
+        if misfits:
+            raise examples.wrong_task(misfits[0])
+        if settings.get("loss") == "crammer_singer":
+            settings["multi_class"] = settings.pop("loss")
+        if isinstance(settings.get("class_weight"), dict):
+            settings["class_weight"] = _by_label(settings["class_weight"], examples)
+        return settings
+
+    def _search(self, is_regression: bool, settings: dict[str, Any], encode: Any) -> Any:
+        """A value that the user gave fixes its axis."""
+        if len(self.kernels) > 1:
+            settings["kernel"] = [kernel.alone(encode) for kernel in self.kernels]
+        else:
+            settings |= self.kernels[0].settings(encode)
+            gamma = settings.pop("gamma", getattr(settings["kernel"], "gamma", None))
+            if self.kernels[0].sets_gamma:
+                settings["gamma"] = gamma
+        axes = {axis: [settings.pop(name)] for name, axis in _AXES.items() if name in settings}
+        return getattr(widemargin, _SEARCHES[is_regression])(**settings, **axes)
+
+
+def _takes(form: Form, parameter: str) -> bool:
+    return any(parameter in getattr(widemargin, name)().get_params() for name in _ESTIMATORS[form])
+
+
+def _by_label(given: dict[str, float], examples: Examples) -> dict[Any, float]:
+    labels = examples.labels.tolist()
+    weights = dict.fromkeys(labels, 1.0)
+    places = class_positions(pd.Series(list(given)), examples.class_names or ())
+    for name, place in zip(given, places, strict=True):
+        if place < 0:
+            raise ValueError(
+                f"--class-weight names the class {quoted(name)}, but the classes are "
+                f"{listed(examples.class_names or ())}"
+            )
+        weights[labels[place]] = given[name]
+    return weights
+
+
+def _defaults_in_units_of(examples: Examples, estimator: Any) -> dict[str, float]:
+    """The same fit as on a standardised target, while every figure keeps the target's units.
+
+    With C = 1, a target in the thousands would be fitted by little more than a constant.
+    """
+    y, weights = examples.targets, examples.weights
+    variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+    spread = float(f"{math.sqrt(variance):.2g}") if np.ptp(y) > 0 else 1.0
+    if isinstance(estimator, widemargin.LinearSVR):
+        # Its tolerance is relative, and a squared loss grows as the penalty does.
+        return {} if estimator.loss.startswith("squared") else {"C": spread}
+    usual = type(estimator)().get_params()
+    defaults = {name: usual[name] * spread for name in ("C", "epsilon") if name in usual}
+    # The estimator itself tightens the tolerance for small targets.
+    return defaults | {"tol": usual["tol"] * max(spread, 1.0)}

@@ -1,0 +1,68 @@
+"""Names and numbers as both the terminal and the page show them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+METRICS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "f1_macro": "macro F1",
+    "roc_auc": "ROC AUC",
+    "log_loss": "log loss",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "mean absolute error",
+}
+_SHARES = ("accuracy", "balanced_accuracy")
+_IN_TARGET_UNITS = ("rmse", "mae")
+# Spaces and joiners that ordinary French, Japanese or Persian text has.
+_HARMLESS = "\xa0\u202f\u3000\u200c\u200d"
+
+
+def figure(metric: str, value: float) -> str:
+    if math.isnan(value):
+        return "undefined"
+    if metric in _SHARES:
+        return f"{value:.2%}"
+    return number(value) if metric in _IN_TARGET_UNITS or abs(value) > 100 else f"{value:.4f}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
+
+
+def share(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.1%}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def visible(text: str, longest: int | None = None) -> str:
+    """Spell out the characters that would drive a terminal or reorder a line."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() or c in _HARMLESS else ascii(c)[1:-1] for c in text)
+    if longest is None or len(text) <= longest:
+        return text
+    # Long names often differ only at their ends.
+    return f"{text[: longest // 2]}…{text[len(text) - (longest - 1) // 2 :]}"
+
+
+def commonest_mistakes(scores: dict[str, Any], most: int) -> list[tuple[str, str, int]]:
+    """Return the true class, the predicted class and the number of rows."""
+    confusion, names = scores["confusion"], [each["name"] for each in scores["classes"]]
+    true, called = np.nonzero(confusion)
+    true, called = true[true != called], called[true != called]
+    order = np.argsort(-confusion[true, called], kind="stable")[:most]
+    return [(names[true[k]], names[called[k]], int(confusion[true[k], called[k]])) for k in order]
+
+
+def weakest_classes(scores: dict[str, Any], most: int) -> list[dict[str, Any]]:
+    """Return all the classes in their order or, of too many, those with the lowest F1."""
+    classes = scores["classes"]
+    if len(classes) <= most:
+        return classes
+    return sorted((each for each in classes if each["rows"]), key=lambda each: each["f1"])[:most]
