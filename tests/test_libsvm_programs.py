@@ -258,3 +258,13 @@ def test_fuzzed_range_files_give_ranges_or_the_bad_line():
         assert (ranges.least < ranges.most).all()
         assert parse_ranges(iter([ranges.text()])).text() == ranges.text()
     assert read > 100
+
+
+def test_libraries_that_were_put_off_at_the_start_still_work():
+    code = (
+        "from widemargin._libsvm.programs.startup import quick_imports\n"
+        "with quick_imports():\n    import scipy.stats as early\n"
+        "import sys; assert not {'pandas', 'scipy.stats'} & set(sys.modules)\n"
+        "print(early.rankdata([5, 3]).tolist(), sys.modules['scipy.stats'] is early)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"[2.0, 1.0] False\n"

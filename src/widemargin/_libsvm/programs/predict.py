@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from widemargin._libsvm.programs import shell
 from widemargin._libsvm.programs.shell import UsageError
+from widemargin._libsvm.programs.startup import quick_imports
 
 USAGE = """\
 Usage: wm-svm-predict [options] test_file model_file output_file
@@ -32,7 +33,7 @@ def _predict(words: list[str]) -> None:
     output = shell.require_output(output_path, "can't open output file", data_path, model_path)
 
     with shell.reading(model_path, "can't open model file") as blocks:
-        with shell.quick_imports():
+        with quick_imports():
             from widemargin._libsvm.model_text import parse_model
             from widemargin._libsvm.programs.predictor import Predictor
             from widemargin._libsvm.records import read_chunks

@@ -1,4 +1,4 @@
-"""What the programs share: their flags' syntax, their errors and their start."""
+"""What the programs share: their flags' syntax, their files and their errors."""
 
 import gc
 import math
@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 
 class UsageError(Exception):
@@ -111,20 +111,3 @@ def require_output(path: str, failure: str, *inputs: str) -> Path:
     except OSError as error:
         raise ProgramError(f"{failure} {path}: {error.strerror}") from None
     return Path(path)
-
-
-@contextmanager
-def quick_imports() -> Iterator[None]:
-    """Import scikit-learn without the collector, and without pandas, which it takes if it can."""
-    modules: dict[str, Any] = sys.modules
-    is_first = "sklearn" not in modules and "pandas" not in modules
-    if is_first:
-        gc.disable()
-        modules["pandas"] = None
-    try:
-        yield
-    finally:
-        if is_first:
-            del modules["pandas"]
-            gc.freeze()
-            gc.enable()

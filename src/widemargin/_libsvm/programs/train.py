@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from widemargin._libsvm.programs import shell
 from widemargin._libsvm.programs.settings import read_settings
+from widemargin._libsvm.programs.startup import quick_imports
 
 USAGE = """\
 Usage: wm-svm-train [options] training_set_file [model_file]
@@ -43,7 +44,7 @@ def _train(words: list[str]) -> None:
         output = shell.require_output(name, "can't save model to file", data_path)
 
     with shell.reading(data_path, "can't open input file") as blocks:
-        with shell.quick_imports():
+        with quick_imports():
             from widemargin._libsvm.model_text import format_model
             from widemargin._libsvm.programs import fitting, scores
             from widemargin._libsvm.programs.examples import Examples
