@@ -1,5 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "solver/batch.hpp"
+#include "solver/small_path.hpp"
 
 namespace wm {
 namespace {
@@ -45,9 +46,39 @@ void measure(Batch& batch, const Counts& problems, const Array<double, 2>& out, 
   });
 }
 
+// The outputs have a line for each C. `start` is a solution at `start_C`, or zero.
+void solve_small_paths(Team& team, const Gram& gram, Counts starts, Array<const Index> rows,
+                       Numbers linear, Numbers low, Numbers high, Numbers start, double start_C,
+                       Numbers Cs, Numbers tols, std::int64_t most_steps, Array<double, 2> beta,
+                       Array<double, 2> gain, Array<double, 2> levels, Array<std::int64_t, 2> steps) {
+  require_length(rows.size(), linear, low, high, start);
+  require_partition(starts, rows.size());
+  require_length(starts.size() - 1, tols);
+  require_length(Cs.size() * rows.size(), beta, gain);
+  require_length(Cs.size() * tols.size(), levels, steps);
+  require_below(gram.size(), rows);
+  Crew crew = team.crew();
+  std::vector<SmallPath::Memory> memories(crew.threads());
+  crew.for_each(tols.size(), [&](size_t p, Crew& own) {
+    const auto at = size_t(starts(p)), size = size_t(starts(p + 1)) - at;
+    require(size > 0, "a problem is empty");
+    SmallPath path(gram, {rows.data() + at, size}, linear.data() + at, low.data() + at,
+                   high.data() + at, start.data() + at, start_C, memories[own.seat()]);
+    for (size_t c = 0; c < Cs.size(); ++c) {
+      const auto stop = path.advance(own, Cs(c), tols(p), most_steps, &beta(c, at), &gain(c, at));
+      levels(c, p) = stop.level;
+      steps(c, p) = stop.steps;
+    }
+  });
+}
+
 }  // namespace
 
 void bind_solver(nb::module_& module) {
+  module.def("solve_small_paths", &solve_small_paths, "team"_a, "gram"_a, "starts"_a, "rows"_a,
+             "linear"_a, "low"_a, "high"_a, "start"_a, "start_C"_a, "Cs"_a, "tols"_a,
+             "most_steps"_a, "beta"_a.noconvert(), "gain"_a.noconvert(), "levels"_a.noconvert(),
+             "steps"_a.noconvert(), Unlocked());
   nb::class_<Batch>(module, "Batch")
       .def("__init__", &construct_batch, "team"_a, "gram"_a, "starts"_a, "rows"_a.noconvert(),
            "linear"_a.noconvert(), "low"_a.noconvert(), "high"_a.noconvert(), "group"_a.noconvert(),

@@ -17,6 +17,9 @@ enum class Precision { float32, float64 };
 // Terms of one sign that are summed in the tile's own precision before going to float64.
 inline constexpr std::size_t run_length = 30;
 
+// Float32 errors are bounded for the worst case. With random signs they come to this share of it.
+inline constexpr double typical_share = 0x1p-7;
+
 // What the error bounds need to know of a row.
 struct RowSize {
   double square = 0;  // of its norm

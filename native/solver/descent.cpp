@@ -168,7 +168,7 @@ BlockOutcome Descent::solve_by_smo(Crew& crew, BlockMemory& memory, double tol,
   const std::int64_t patience = 1000 + 100 * std::int64_t(working_.size());
 
   // A float64 block of the whole problem gives exact gains too, which saves two more passes.
-  if (precision_ == Precision::float64 || working_.size() == problem_.size) {
+  if (precision_ == Precision::float64 || (working_.size() == problem_.size && !is_rough_)) {
     return solve_in<double>(crew, memory, target, std::min(most_steps, patience));
   }
   BlockOutcome outcome = solve_in<float>(crew, memory, target, std::min(most_steps, patience));
@@ -257,10 +257,15 @@ void Descent::cancel_twins() {
   }
 }
 
+double Descent::doubt(Index v) const {
+  const bool is_bound = has_used_float32_ && !gradient_.is_exact(v);
+  return gradient_.error(v) * (is_rough_ && is_bound ? typical_share : 1);
+}
+
 bool Descent::might_violate(Index v) const {
   const size_t group = problem_.group[v];
   const auto [least, most] = std::minmax(extremes_.top[group], extremes_.bottom[group]);
-  const double gain = problem_.gain[v], error = gradient_.error(v);
+  const double gain = problem_.gain[v], error = doubt(v);
   // Negated, so that a gain which has overflowed counts too.
   return (problem_.can_rise(v) && !(gain + error < least)) ||
          (problem_.can_fall(v) && !(gain - error > most));
@@ -279,8 +284,8 @@ Standing Descent::recheck(Crew& crew, double tol) {
     rounding = 0;
     for (const Index v : active_.variables()) {
       if (!might_violate(v)) continue;
-      if (gradient_.is_exact(v) || gradient_.error(v) <= 0.1 * tol) {
-        rounding = std::max(rounding, gradient_.error(v));
+      if (gradient_.is_exact(v) || doubt(v) <= 0.1 * tol) {
+        rounding = std::max(rounding, doubt(v));
       } else {
         doubtful.push_back(v);
       }

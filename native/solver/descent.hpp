@@ -46,6 +46,7 @@ class Descent {
   bool suits_float32(double tol) const;
   bool is_small() const;
   void cancel_twins();
+  double doubt(Index) const;
   bool might_violate(Index) const;
   void survey();
 

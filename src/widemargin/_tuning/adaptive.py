@@ -5,6 +5,7 @@ on that ridge and climbs along C. It moves on to the next gamma while that pays,
 hopeless corners are never visited, and no fixed range can cut off the best point.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -107,12 +108,8 @@ class Climb:
             if rival and _is_clearly_below(first, rival, _HOPELESS):
                 return first
             return self._along("C", ladder, first, (4, 1 / 4))
-        best = last = None
-        for C in sorted(self._axes.Cs):
-            last = self._try(Setting(self._family, C, gamma, epsilon), last)
-            best = best_of([best or last, last])
-        assert best
-        return best
+        path = [Setting(self._family, C, gamma, epsilon) for C in sorted(self._axes.Cs)]
+        return best_of(self._walk(path, None))
 
     def _along(
         self,
@@ -145,15 +142,17 @@ class Climb:
         return best
 
     def _try(self, setting: Setting, start: Trial | None) -> Trial:
+        return next(self._walk([setting], start))
+
+    def _walk(self, path: list[Setting], start: Trial | None) -> Iterator[Trial]:
         slack = float(_SLACK)
         if self._spread:
             # The tolerance is in the targets' units, and must stay well within the tube.
-            slack *= max(self._spread, 1) * min((setting.epsilon or 0) / self._spread * 8, 1)
+            slack *= max(self._spread, 1) * min((path[0].epsilon or 0) / self._spread * 8, 1)
         trials = self._trials
         trials.expected = max(trials.expected, len(trials.results) + 3)
-        trial = trials.run(setting, start, threads=self._threads, slack=max(slack, 1))
-        self._seen.add(setting)
-        return trial
+        self._seen.update(path)
+        return trials.run(path, start, threads=self._threads, slack=max(slack, 1))
 
     def _natural_C(self, gamma: Gamma) -> float:
         if gamma not in self._natural:

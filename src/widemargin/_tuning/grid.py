@@ -19,10 +19,9 @@ def search_grid(trials: Trials, grids: list[tuple[Family, Axes]], threads: int) 
     trials.expected = sum(map(len, paths))
 
     def walk(number: int, threads: int, checkpoint: Checkpoint) -> bool:
-        trial = None
         try:
-            for setting in paths[number]:
-                trial = trials.run(setting, trial, threads=threads, checkpoint=checkpoint)
+            for _ in trials.run(paths[number], None, threads=threads, checkpoint=checkpoint):
+                checkpoint()
         except OutOfTime:
             return False
         return True

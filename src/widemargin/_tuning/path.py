@@ -1,20 +1,25 @@
-"""Solving every fold at one setting, starting from their solutions at another."""
+"""Solving a bundle of folds along rising values of C, each from the last one's solution."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
+from widemargin._solver.certificate import OPTIMAL
 from widemargin._solver.deadline import Deadline
-from widemargin._solver.engines.base import Engine
-from widemargin._solver.formulations import Formulation
+from widemargin._solver.engines.cpu import CpuEngine
+from widemargin._solver.formulations import CClassification, EpsilonRegression
 from widemargin._solver.loop import Ledger, descend
 from widemargin._solver.optimality import Balance
 from widemargin._solver.problem import Point, Problems, Samples
+from widemargin._workers import Checkpoint
 
-# Problems up to this size are polished like any small fit, so that equal models score equally.
-_POLISHED = 128
+Boxed = CClassification | EpsilonRegression
+
+# Problems of up to so many variables keep their kernel matrix along the whole path.
+_RESIDENT = 700
 # After a larger rise in C, the earlier solution is a worse start than none.
 _MOST_GROWTH = 16
 # Of the sum of |β|. If those at a bound hold less, the margin is all but hard and ignores C.
@@ -25,43 +30,72 @@ _BOUNDED_SHARE = 0.3
 class Solved:
     """One bundle at one setting."""
 
-    C: float
-    problems: Problems
+    formulation: Boxed
+    samples: Samples
     point: Point
     levels: Floats
     steps: Integers
     status: Integers
 
-    @property
+    @cached_property
+    def problems(self) -> Problems:
+        return self.formulation.pose(self.samples)
+
+    @cached_property
     def is_bounded(self) -> bool:
         """Whether C holds any variable back. If not, a larger C changes nothing."""
         beta, problems = self.point.beta, self.problems
         return bool(((beta != 0) & ((beta == problems.high) | (beta == problems.low))).any())
 
 
-def solve_from(
-    earlier: Solved | None,
-    engine: Engine,
-    formulation: Formulation,
-    samples: Samples,
-    *,
-    same_kernel: bool,
-    tol: Floats,
-    max_iter: int,
-    shrinking: bool,
-    deadline: Deadline,
-    report: Callable[[Ledger], None],
-) -> Solved:
-    C: float = formulation.C  # type: ignore[attr-defined]
-    problems = formulation.pose(samples)
-    if earlier and (C <= _MOST_GROWTH * earlier.C or not earlier.is_bounded):
-        problems = _started_from(earlier, problems, C / earlier.C, same_kernel)
-    problems = replace(problems, is_rough=bool(problems.sizes.max() > _POLISHED))
-    descent, ledger = engine.start(problems, tol), Ledger(tol, max_iter, deadline)
-    descend(descent, ledger, shrinking=shrinking, report=report)
-    point = descent.point()
-    levels = Balance.at(problems, point).levels
-    return Solved(C, replace(problems, known=None), point, levels, ledger.steps, ledger.status)
+@dataclass(frozen=True)
+class Path:
+    engine: CpuEngine
+    samples: Samples
+    tol: Floats
+    max_iter: int
+    shrinking: bool
+    checkpoint: Checkpoint
+
+    def walk(
+        self, stops: Sequence[Boxed], earlier: Solved | None, same_kernel: bool, deadline: Deadline
+    ) -> Iterator[Solved]:
+        """Solve formulations that differ only in C. `earlier` may differ in anything."""
+        is_resident = self.samples.sizes.max() * stops[0].variables_per_row <= _RESIDENT
+        if is_resident and self.engine.likes_batches:
+            for found in self._resident(stops, earlier):
+                is_done = np.isfinite(found.levels).all()
+                yield found if is_done else self._step(found.formulation, found, True, deadline)
+            return
+        for formulation in stops:
+            earlier = self._step(formulation, earlier, same_kernel, deadline)
+            same_kernel = True
+            yield earlier
+
+    def _resident(self, stops: Sequence[Boxed], earlier: Solved | None) -> Iterator[Solved]:
+        self.checkpoint()
+        unit = replace(stops[0], C=1.0).pose(self.samples)
+        start = (earlier.point.beta, earlier.formulation.C) if earlier else (unit.start, 1.0)
+        Cs = np.array([each.C for each in stops])
+        found = self.engine.small_paths(unit, *start, Cs, self.tol, self.max_iter)
+        status = np.full(len(unit), OPTIMAL)
+        for formulation, beta, gain, levels, steps in zip(stops, *found, strict=True):
+            yield Solved(formulation, self.samples, Point(beta, gain), levels[None], steps, status)
+
+    def _step(
+        self, formulation: Boxed, earlier: Solved | None, same_kernel: bool, deadline: Deadline
+    ) -> Solved:
+        problems = replace(formulation.pose(self.samples), is_rough=True)
+        if earlier:
+            ratio = formulation.C / earlier.formulation.C
+            if ratio <= _MOST_GROWTH or not earlier.is_bounded:
+                problems = _started_from(earlier, problems, ratio, same_kernel)
+        descent = self.engine.start(problems, self.tol)
+        ledger = Ledger(self.tol, self.max_iter, deadline)
+        descend(descent, ledger, shrinking=self.shrinking, report=lambda _: self.checkpoint())
+        point = descent.point()
+        levels = Balance.at(problems, point).levels
+        return Solved(formulation, self.samples, point, levels, ledger.steps, ledger.status)
 
 
 def _started_from(earlier: Solved, problems: Problems, ratio: float, same_kernel: bool) -> Problems:

@@ -1,5 +1,6 @@
 """Scoring a fold: from its held-out decision values if they suffice, else as an estimator."""
 
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -8,6 +9,8 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
 from widemargin._arrays import Floats
+from widemargin._estimators import voting
+from widemargin._estimators.machine import Machine
 from widemargin._kernels import batches
 from widemargin._tuning.folds import Fold
 
@@ -19,6 +22,8 @@ class Scoring:
         is_usual = scoring is None or scoring == ("accuracy" if self._classifies else "r2")
         self._scorer = None if is_usual else check_scoring(model, scoring)
         self.needs_probabilities = not is_usual and hasattr(model, "predict_proba")
+        self.reads_votes = is_usual and not getattr(model, "break_ties", False)
+        self._tol = float(model.tol)
         self.weighs = weights is not None and takes_weights(self._scorer)
 
     def reads_values(self, fold: Fold) -> bool:
@@ -29,6 +34,17 @@ class Scoring:
         if self._classifies:
             values = fold.model.classes_[(values <= 0).astype(np.intp)]
         return self._of_predictions(fold, values)
+
+    def of_votes(self, fold: Fold, machine: Machine, threads: int) -> float:
+        vote = partial(voting.winners, classes=len(fold.model.classes_))
+        winners = machine.decide(
+            batches.take(self._X, fold.test),
+            threads,
+            exactly=vote,
+            # The folds are no more exact than `tol`, and float32 errs by far less than its bound.
+            roughly=lambda values, errors: (vote(values), ~(errors.max(axis=0) < 100 * self._tol)),
+        )
+        return self._of_predictions(fold, fold.model.classes_[winners])
 
     def of_model(self, fold: Fold, model: Any) -> float:
         rows = batches.take(self._X, fold.test)

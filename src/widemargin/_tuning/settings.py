@@ -9,7 +9,7 @@ from sklearn.base import clone
 from widemargin._arrays import Floats
 from widemargin._estimators.kernel_input import resolve_kernel
 from widemargin._kernels.base import BUILT_INS, BuiltIn, is_number
-from widemargin._solver.formulations import CClassification, EpsilonRegression, Formulation
+from widemargin._solver.formulations import CClassification, EpsilonRegression
 
 Gamma = float | str | None
 
@@ -26,7 +26,7 @@ class Setting:
         return self.family.at(self.gamma)
 
     @property
-    def formulation(self) -> Formulation:
+    def formulation(self) -> CClassification | EpsilonRegression:
         if self.epsilon is None:
             return CClassification(self.C)
         return EpsilonRegression(self.C, self.epsilon)

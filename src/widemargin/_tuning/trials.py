@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ import numpy as np
 from widemargin._arrays import Floats
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.kernel_input import shape_of
+from widemargin._estimators.machine import Machine
 from widemargin._estimators.schedule import Support
 from widemargin._estimators.train import batch_entries, gather_machine
 from widemargin._kernels.base import BuiltIn
@@ -19,14 +20,15 @@ from widemargin._linear.engine import FeatureSpaceEngine
 from widemargin._progress import Progress, Watcher
 from widemargin._solver.certificate import MAX_TIME, OPTIMAL, tabulate
 from widemargin._solver.deadline import NEVER, Deadline
-from widemargin._solver.engines.base import Engine
+from widemargin._solver.engines.cpu import CpuEngine
 from widemargin._solver.folds import Outputs
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.optimality import Balance
 from widemargin._tuning.folds import Fold, Piece, bundled
-from widemargin._tuning.path import Solved, solve_from
+from widemargin._tuning.path import Path, Solved
 from widemargin._tuning.scoring import Scoring
 from widemargin._tuning.settings import Setting
+from widemargin._workers import Checkpoint
 
 
 class OutOfTime(Exception):
@@ -50,7 +52,7 @@ class Result:
 class Trial(Result):
     """A result with its solutions, from which another trial can start."""
 
-    engine: Engine = field(repr=False)
+    engine: CpuEngine = field(repr=False)
     solved: list[Solved] = field(repr=False)
 
     @property
@@ -68,7 +70,7 @@ def beats(result: Result, other: Result) -> bool:
     return result.score > other.score
 
 
-def best_of(results: list[Outcome]) -> Outcome:
+def best_of(results: Iterable[Outcome]) -> Outcome:
     return reduce(lambda best, each: each if beats(each, best) else best, results)
 
 
@@ -99,44 +101,39 @@ class Trials:
 
     def run(
         self,
-        setting: Setting,
+        settings: list[Setting],
         start: Trial | None,
         *,
         threads: int,
         slack: float = 1,
-        checkpoint: Callable[[], None] = lambda: None,
-    ) -> Trial:
-        """Score a setting. Its folds are solved to `slack` times the model's tolerance."""
-        if self.results and self._deadline.has_passed():
-            raise OutOfTime
-        model, formulation = self._model, setting.formulation
-        same_kernel = start is not None and start.setting.kernel is setting.kernel
-        engine = start.engine if start and same_kernel else self._engine(setting.kernel, threads)
-        solved = []
+        checkpoint: Checkpoint = lambda: None,
+    ) -> Iterator[Trial]:
+        """Score settings that differ only in C, with folds solved to `slack` times `tol`."""
+        model, kernel = self._model, settings[0].kernel
+        stops = [setting.formulation for setting in settings]
+        same_kernel = start is not None and start.setting.kernel is kernel
+        engine = start.engine if start and same_kernel else self._engine(kernel, threads)
+        walks = []
         for number, bundle in enumerate(self._bundles):
-            # With no result yet, a trial that is cut short must still do for one.
-            share = 1 if self.results else 1 / (len(self._bundles) - number)
-            found = solve_from(
-                start.solved[number] if start else None,
-                engine,
-                formulation,
-                bundle.samples,
-                same_kernel=same_kernel,
-                tol=slack * formulation.tolerance(bundle.samples, float(model.tol)),
-                max_iter=int(model.max_iter),
-                shrinking=bool(model.shrinking),
-                deadline=self._deadline.share(share),
-                report=lambda _: checkpoint(),
-            )
-            if self.results and (found.status == MAX_TIME).any():
-                raise OutOfTime
-            solved.append(found)
-        scores = self._score(setting, engine, solved, threads)
-        is_optimal = all((each.status == OPTIMAL).all() for each in solved)
-        self._record(Result(setting, scores, is_optimal), solved)
-        return Trial(setting, scores, is_optimal, engine, solved)
+            tol = slack * stops[0].tolerance(bundle.samples, float(model.tol))
+            path = Path(engine, bundle.samples, tol, model.max_iter, model.shrinking, checkpoint)
+            earlier = start.solved[number] if start else None
+            walks.append(path.walk(stops, earlier, same_kernel, self._deadline))
+        for setting in settings:
+            solved = []
+            for walk in walks:
+                # With no result yet, a trial that is cut short must still do for one.
+                if self.results and self._deadline.has_passed():
+                    raise OutOfTime
+                solved.append(next(walk))
+                if self.results and (solved[-1].status == MAX_TIME).any():
+                    raise OutOfTime
+            scores = self._score(setting, engine, solved, threads)
+            is_optimal = all((each.status == OPTIMAL).all() for each in solved)
+            self._record(Result(setting, scores, is_optimal), solved)
+            yield Trial(setting, scores, is_optimal, engine, solved)
 
-    def _engine(self, kernel: BuiltIn, threads: int) -> Engine:
+    def _engine(self, kernel: BuiltIn, threads: int) -> CpuEngine:
         return FeatureSpaceEngine(
             self._X,
             self._rows,
@@ -149,7 +146,7 @@ class Trials:
         )
 
     def _score(
-        self, setting: Setting, engine: Engine, solved: list[Solved], threads: int
+        self, setting: Setting, engine: CpuEngine, solved: list[Solved], threads: int
     ) -> Floats:
         scores, formulation = np.empty(len(self._folds)), setting.formulation
         parts: dict[int, list[tuple[Piece, Solved]]] = {}
@@ -164,32 +161,33 @@ class Trials:
                     values = Outputs.at(formulation, found.problems, found.point, found.levels)
                 scores[piece.fold] = self._scoring.of_values(fold, values.values[piece.held_out])
         for number, own in parts.items():
-            model = self._fitted(self._folds[number], setting, engine, own, threads)
-            scores[number] = self._scoring.of_model(self._folds[number], model)
+            fold = self._folds[number]
+            supports, intercepts = zip(*(_read(engine, *part) for part in own), strict=True)
+            machine = gather_machine(
+                self._X, fold.training, setting.kernel, formulation, supports, np.hstack(intercepts)
+            )
+            if self._scoring.reads_votes:
+                scores[number] = self._scoring.of_votes(fold, machine, threads)
+            else:
+                model = self._fitted(fold, setting, machine, own, threads)
+                scores[number] = self._scoring.of_model(fold, model)
         return scores
 
     def _fitted(
         self,
         fold: Fold,
         setting: Setting,
-        engine: Engine,
+        machine: Machine,
         parts: list[tuple[Piece, Solved]],
         threads: int,
     ) -> Any:
         """Return the fold's solution as an estimator."""
-        formulation = setting.formulation
-        supports, intercepts = zip(
-            *(_read(engine, formulation, *part) for part in parts), strict=True
-        )
-        machine = gather_machine(
-            self._X, fold.training, setting.kernel, formulation, supports, np.hstack(intercepts)
-        )
-        model = type(fold.model)()
+        model, shape = type(fold.model)(), shape_of(self._X)
         vars(model).update(vars(fold.model), **setting.parameters, n_jobs=threads)
         steps = np.concatenate([found.steps[piece.problems] for piece, found in parts])
         table = np.vstack([_table(found)[piece.problems] for piece, found in parts])
-        model._adopt(Fit(machine, formulation, float(model.tol), shape_of(self._X), steps, table))
-        model._restore_features({"feature_names": None}, shape_of(self._X))
+        model._adopt(Fit(machine, setting.formulation, float(model.tol), shape, steps, table))
+        model._restore_features({"feature_names": None}, shape)
         if self._scoring.needs_probabilities:
             model.set_params(warm_start=True).fit(self._X, self._y, fold.weights)
         return model
@@ -207,11 +205,9 @@ class Trials:
                 self._watcher(Progress(self._fraction, done, total, self._steps, np.nan, best))
 
 
-def _read(
-    engine: Engine, formulation: Formulation, piece: Piece, found: Solved
-) -> tuple[Support, Floats]:
+def _read(engine: CpuEngine, piece: Piece, found: Solved) -> tuple[Support, Floats]:
     """Return a piece's coefficients and intercepts."""
-    samples, copies = piece.batch.samples, formulation.variables_per_row
+    samples, copies = piece.batch.samples, found.formulation.variables_per_row
     beta = found.point.beta[copies * piece.entries.start : copies * piece.entries.stop]
     coefficients = beta if copies == 1 else beta.reshape(-1, copies).sum(axis=1)
     used = np.flatnonzero(coefficients)

@@ -86,6 +86,23 @@ class CpuEngine:
         )
         return CpuDescent(batch, point, borrowed=(self, problems))
 
+    def small_paths(
+        self, unit: Problems, start: Floats, start_C: float, Cs: Floats, tol: Floats, max_iter: int
+    ) -> tuple[Floats, Floats, Floats, Integers]:
+        """Solve problems of one group and one block each, with their bounds times each C.
+
+        Return β, gains, levels and steps, with a line for each C. A level is NaN where the block
+        solver alone did not reach `tol`.
+        """
+        beta, gain = np.empty((2, len(Cs), len(start)))
+        levels, steps = np.empty((len(Cs), len(tol))), np.empty((len(Cs), len(tol)), np.int64)
+        self._core.solve_small_paths(
+            *(self._team, self._gram, unit.starts, unit.rows, unit.linear, unit.low, unit.high),
+            *(start, start_C, Cs, tol, min(max_iter, 2**62) if max_iter >= 0 else 2**62),
+            *(beta, gain, levels, steps),
+        )
+        return beta, gain, levels, steps
+
     def intercept_offsets(self, rows: Integers) -> Floats:
         if self._shifted is None:
             return np.zeros(len(rows))
