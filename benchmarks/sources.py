@@ -41,6 +41,12 @@ SOURCES = {
         ("a9a", "a9a.t"),
         123,
     ),
+    "abalone": Source(
+        "W. Nash et al. and S. Waugh (UCI)",
+        f"{LIBSVM}/regression",
+        ("abalone",),
+        8,
+    ),
     "cadata": Source(
         "R. K. Pace and R. Barry (StatLib)",
         f"{LIBSVM}/regression",

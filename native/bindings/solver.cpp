@@ -50,7 +50,8 @@ void measure(Batch& batch, const Counts& problems, const Array<double, 2>& out, 
 void solve_small_paths(Team& team, const Gram& gram, Counts starts, Array<const Index> rows,
                        Numbers linear, Numbers low, Numbers high, Numbers start, double start_C,
                        Numbers Cs, Numbers tols, std::int64_t most_steps, Array<double, 2> beta,
-                       Array<double, 2> gain, Array<double, 2> levels, Array<std::int64_t, 2> steps) {
+                       Array<double, 2> gain, Array<double, 2> levels,
+                       Array<std::int64_t, 2> steps) {
   require_length(rows.size(), linear, low, high, start);
   require_partition(starts, rows.size());
   require_length(starts.size() - 1, tols);

@@ -62,7 +62,8 @@ SmallPath::Stop SmallPath::advance(Crew& crew, double C, double tol, std::int64_
   bool reached = tries_single &&
                  solve(crew, memory_.single, tol, std::min(most_steps, 30 * size), steps) &&
                  float32_error() <= tol / 4;
-  reached = reached || solve(crew, memory_.exact, tol, std::min(most_steps, 1000 + 130 * size), steps);
+  reached =
+      reached || solve(crew, memory_.exact, tol, std::min(most_steps, 1000 + 130 * size), steps);
   std::copy_n(beta_.begin(), size_, beta);
   std::copy_n(gain_.begin(), size_, gain);
   return {reached ? level() : std::nan(""), steps};
@@ -83,7 +84,8 @@ bool SmallPath::solve(Crew& crew, Aligned<T>& kernel, double tol, std::int64_t m
     const bool polishes = size_ <= polished_size && attempt == 0;
     if (top - bottom <= tol && !polishes) return true;
     if (attempt == 4 || steps >= most_steps) return false;
-    Block<T> block{kernel.data(), stride_, {0, padded, padded}, beta_, low_, high_, Aligned<T>(padded, 0)};
+    Block<T> block{kernel.data(), stride_, {0, padded, padded},  beta_,
+                   low_,          high_,   Aligned<T>(padded, 0)};
     const double middle = std::isfinite(top + bottom) ? (top + bottom) / 2 : 0;
     for (size_t v = 0; v < size_; ++v) block.gain[v] = T(gain_[v] - middle);
     steps += solve_block(crew, block, 0.8 * tol, most_steps - steps, polishes).steps;

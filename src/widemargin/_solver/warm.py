@@ -36,16 +36,22 @@ def started_near(
     because they will move anyway. The bounds must leave room for the sums.
     """
     low, high = problems.low, problems.high
-    # A variable left a rounding error away from a bound would pass for free.
-    beta = np.where(guess >= high * (1 - _CRUMB), high, guess)
-    beta = np.where(beta <= low * (1 - _CRUMB), low, beta)
+    beta = _snapped(problems, guess)
     for group, wanted in enumerate(sums):
         member = problems.group == group
         crumb = 0.01 * _CRUMB * problems.total(np.abs(beta) * member)
         for movable in (member & (low < beta) & (beta < high), member):
             missing = wanted - problems.total(beta * member)
             _pour(problems, beta, movable, np.where(np.abs(missing) > crumb, missing, 0))
-    return replace(problems, start=beta, known=known)
+    return replace(problems, start=_snapped(problems, beta), known=known)
+
+
+def _snapped(problems: Problems, beta: Floats) -> Floats:
+    """A variable left a rounding error away from a bound would pass for free."""
+    beta = np.where(beta >= problems.high * (1 - _CRUMB), problems.high, beta)
+    beta = np.where(beta <= problems.low * (1 - _CRUMB), problems.low, beta)
+    size = np.abs(beta)
+    return np.where(size <= 0.01 * _CRUMB * problems.spread(problems.most(size)), 0, beta)
 
 
 def _pour(problems: Problems, beta: Floats, movable: Flags, amounts: Floats) -> None:

@@ -42,7 +42,7 @@ def classifier_in(model: Any) -> OneVsOneSVM:
 def rows_for(model: Any, X: Any) -> Any:
     """Return X as the classifier's kernel sees it."""
     svm = classifier_in(model)
-    return svm._check_rows(X if svm is model else model.transform(X))
+    return svm._check_rows(model.transform(X) if isinstance(model, TableModel) else X)
 
 
 def class_places(svm: OneVsOneSVM, y: Any, count: int) -> Integers:

@@ -22,7 +22,6 @@ from widemargin._solver.certificate import MAX_TIME, OPTIMAL, tabulate
 from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.engines.cpu import CpuEngine
 from widemargin._solver.folds import Outputs
-from widemargin._solver.formulations import Formulation
 from widemargin._solver.optimality import Balance
 from widemargin._tuning.folds import Fold, Piece, bundled
 from widemargin._tuning.path import Path, Solved

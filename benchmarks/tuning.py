@@ -1,0 +1,152 @@
+"""Compare SVCCV, SVRCV and leave_one_out with scikit-learn's cold fits.
+
+Prints Markdown. Exits with 1 if a result differs from scikit-learn's, and 2 on bad input.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn import svm
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
+
+import widemargin
+from benchmarks import report
+from benchmarks.datasets import Split
+from benchmarks.engines import OURS
+from benchmarks.sources import DataError, Folder
+from benchmarks.workloads import Workload
+from widemargin.theory import leave_one_out
+
+CS, GAMMAS, FOLDS = 2.0 ** np.arange(-3, 10, 2), 2.0 ** np.arange(-7, 2, 2), 5
+MARGIN = 0.005
+LEFT_OUT = "leave-one-out"
+
+PROBLEMS = {
+    "svmguide1": Workload("svmguide1", "SVC", {}, "-1..1"),
+    "magic": Workload("magic", "SVC", {}, "z-score", max_rows=5_000),
+    "letter": Workload("letter", "SVC", {}, "-1..1", max_rows=5_000),
+    "abalone": Workload("abalone", "SVR", {}, "z-score"),
+    LEFT_OUT: Workload("magic", "SVC", {"C": 1, "gamma": 0.1}, "z-score", max_rows=2_000),
+}
+
+
+@dataclass(frozen=True)
+class Searches:
+    """One data set, searched in three ways."""
+
+    name: str
+    peer_seconds: float
+    grid_seconds: float
+    adaptive_seconds: float
+    cell_difference: float  # the largest between our grid's scores and the peer's
+    grid_score: float  # on the test rows
+    adaptive_score: float
+
+    def fault(self) -> str | None:
+        if not self.cell_difference <= MARGIN:
+            return f"a cell's score differs from scikit-learn's by {self.cell_difference:.4f}"
+        if not self.adaptive_score >= self.grid_score - MARGIN:
+            return f"the adaptive search scores {self.adaptive_score:.4f} on the test rows"
+        return None
+
+
+def timed(step: Callable[[], Any], repeat: int = 1) -> tuple[float, Any]:
+    seconds, result = np.inf, None
+    for _ in range(repeat):
+        start = time.perf_counter()
+        result = step()
+        seconds = min(seconds, time.perf_counter() - start)
+    return seconds, result
+
+
+def compare_searches(name: str, split: Split, repeat: int) -> Searches:
+    X, y, X_test, y_test = split
+    estimator = PROBLEMS[name].estimator
+    search = getattr(widemargin, f"{estimator}CV")
+    grid_seconds, grid = timed(lambda: search(Cs=CS, gammas=GAMMAS, cv=FOLDS).fit(X, y), repeat)
+    adaptive_seconds, adaptive = timed(lambda: search(cv=FOLDS).fit(X, y), repeat)
+    peer = GridSearchCV(getattr(svm, estimator)(), {"C": CS, "gamma": GAMMAS}, cv=FOLDS, n_jobs=-1)
+    _start_workers()
+    peer_seconds, _ = timed(lambda: peer.fit(X, y))
+    ours, theirs = (each.cv_results_["mean_test_score"] for each in (grid, peer))
+    scores = (each.score(X_test, y_test) for each in (grid, adaptive))
+    difference = float(np.abs(ours - theirs).max())
+    return Searches(name, peer_seconds, grid_seconds, adaptive_seconds, difference, *scores)
+
+
+def compare_leave_one_out(split: Split, repeat: int) -> tuple[str, bool]:
+    """Return a table, and whether the predictions are the same."""
+    X, y, settings = split.X, split.y, PROBLEMS[LEFT_OUT].params
+    seconds, ours = timed(lambda: leave_one_out(widemargin.SVC(**settings), X, y), repeat)
+    _start_workers()
+    peer_seconds, theirs = timed(
+        lambda: cross_val_predict(svm.SVC(**settings), X, y, cv=LeaveOneOut(), n_jobs=-1)
+    )
+    differing = int((ours != theirs).sum())
+    header = ["rows left out", "widemargin, s", "scikit-learn, s", "speed-up", "rows that differ"]
+    times = [report.seconds(seconds), report.seconds(peer_seconds)]
+    row = [f"{len(y):,}", *times, f"{peer_seconds / seconds:.0f}×", str(differing)]
+    return report.table(header, [row]), differing == 0
+
+
+def _start_workers() -> None:
+    """Spare the peer the start of its processes and their imports."""
+    fit = joblib.delayed(svm.SVC().fit)
+    joblib.Parallel(n_jobs=-1)(fit([[0], [1]], [0, 1]) for _ in range(200))
+
+
+def searches_table(found: Sequence[Searches]) -> str:
+    header = ["data", "GridSearchCV, s", "same grid, s", "speed-up", "cells differ by"]
+    header += ["adaptive, s", "further speed-up", "test score", "the grid's"]
+    first = [each.peer_seconds / each.grid_seconds for each in found]
+    further = [each.grid_seconds / each.adaptive_seconds for each in found]
+    rows = [
+        [
+            *(each.name, report.seconds(each.peer_seconds), report.seconds(each.grid_seconds)),
+            *(f"{gain:.1f}×", f"{each.cell_difference:.4f}", report.seconds(each.adaptive_seconds)),
+            *(f"{more:.1f}×", f"{each.adaptive_score:.4f}", f"{each.grid_score:.4f}"),
+        ]
+        for each, gain, more in zip(found, first, further, strict=True)
+    ]
+    gain, more = (f"{statistics.geometric_mean(ratios):.1f}×" for ratios in (first, further))
+    return report.table(header, [*rows, ["geometric mean", "", "", gain, "", "", more, "", ""]])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.tuning", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(PROBLEMS)} (default: all)")
+    Folder.add_options(parser)
+    parser.add_argument(
+        "--repeat", type=int, default=2, metavar="N", help="widemargin's best of N (default: 2)"
+    )
+    options = parser.parse_args(argv)
+    if set(options.names) - set(PROBLEMS) or options.repeat < 1:
+        parser.error(f"the names are {', '.join(PROBLEMS)}, and --repeat is at least 1")
+    folder = Folder(options.data, options.download, options.mirror)
+    try:
+        splits = {name: PROBLEMS[name].load(folder) for name in options.names or PROBLEMS}
+    except DataError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    left_out = splits.pop(LEFT_OUT, None)
+    found = [compare_searches(name, split, options.repeat) for name, split in splits.items()]
+    tables = [searches_table(found)] if found else []
+    faults = [f"FAILED {each.name}: {each.fault()}" for each in found if each.fault()]
+    if left_out:
+        table, is_same = compare_leave_one_out(left_out, options.repeat)
+        tables.append(table)
+        faults += [] if is_same else [f"FAILED {LEFT_OUT}: the predictions differ"]
+    machine = report.machine_remarks(report.describe_machine([OURS, "sklearn"]))
+    print("\n\n".join([*tables, *machine, *faults]))
+    return int(bool(faults))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
