@@ -23,7 +23,7 @@ from widemargin._tables.cells import (
     text_of,
     warn,
 )
-from widemargin._tables.column import Column, resolve
+from widemargin._tables.column import ASKED, BY_TYPE, Column, resolve
 from widemargin._tables.kinds import Survey, kind_of, survey
 from widemargin._tables.layout import ROW_LABELS, Expected
 from widemargin._tables.libsvm_reader import LibsvmData, parse_libsvm
@@ -55,6 +55,7 @@ class TrainingData:
     dropped: dict[str, str] = field(default_factory=dict)
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None  # each row's group, as written
+    stray: str = "error"
 
     @property
     def class_names(self) -> list[str] | None:
@@ -66,7 +67,8 @@ class TrainingData:
         return self.format == "LIBSVM"
 
     def table_model(self, estimator: Any, *, scale: bool) -> TableModel:
-        return TableModel(estimator, scale=scale, keep=[column.name for column in self.columns])
+        keep = [column.name for column in self.columns]
+        return TableModel(estimator, scale=scale, keep=keep, stray=self.stray)
 
     def annotate(self, model: TableModel) -> TableModel:
         """Tell a fitted model how the file was read, so that it reads others alike."""
@@ -179,6 +181,8 @@ def _from_table(
         task = task or ("regression" if name in options.numeric else None)
         table = _with_a_target(table, str(name), asked is not None)
     reader = CellReader(options, file.separator)
+    for column, scan in (kind_of(table[one]) for one in names.values()):
+        reader.observe([(column, scan)] if scan else [])
     features = table.drop(columns=list(names.values()))
     options = _with_columns(options, lambda given: [one for one in given if one in features])
     found = _strings(features, options) if as_strings else survey(features, options, reader)
@@ -194,8 +198,9 @@ def _from_table(
     origin = Origin(
         name, target.class_names, None, file.names, file.has_header, file.separator, target.notation
     )
-    read = file.format, file.notes, found.columns, found.dropped
-    return TrainingData(rows, rows.index, target.y, target.text, origin, *read, weights, groups)
+    read = file.format, file.notes, found.columns, found.dropped, weights, groups
+    stray = options.stray or "error"
+    return TrainingData(rows, rows.index, target.y, target.text, origin, *read, stray)
 
 
 def _with_columns(options: TableOptions, change: Callable[[Any], list[str]]) -> TableOptions:
@@ -229,13 +234,13 @@ def _strings(features: pd.DataFrame, options: TableOptions) -> Survey:
 
 def _with_categories(found: Survey) -> pd.DataFrame:
     """As a type, "category" holds in a subset whose few words could pass for something else."""
-    arrays = {name: cells.array for name, cells in found.table.items()}
+    table = found.table
     for column in found.columns:
-        cells = found.table[column.name]
-        if column.kind == "category" and not isinstance(cells.dtype, pd.CategoricalDtype):
-            missing = is_among(text_of(cells), [""] if column.reason == "as asked" else MISSING)
-            arrays[column.name] = pd.Categorical(as_written(cells).mask(missing))
-    return pd.DataFrame(arrays, found.table.index)
+        if column.kind == "category" and column.reason != BY_TYPE:
+            cells = table[column.name]
+            missing = is_among(text_of(cells), [""] if column.reason == ASKED else MISSING)
+            table[column.name] = pd.Categorical(as_written(cells).mask(missing))
+    return table
 
 
 def _weights(cells: pd.Series, reader: CellReader) -> np.ndarray:

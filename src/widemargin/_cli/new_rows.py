@@ -1,7 +1,7 @@
 """A data file as rows for a trained model, read as its training file was."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -189,8 +189,14 @@ def _table_chunks(
         others = [name for name in file.names if name not in (target, ROW_LABELS, *carried)]
         columns = _by_position(model, others, verbatim)
 
+    options = replace(options, stray=options.stray or getattr(model, "stray", None))
     reader = CellReader(options, file.separator, origin.separator)
+    scored = Column(target or "", "number", notation=origin.target_notation)
     for table in file.chunks():
+        cells = None if target is None else table[target]
+        scan = None if cells is None else scan_numbers(cells)
+        if scan and is_regressor(model):
+            reader.observe([(scored, scan)])
         if verbatim:
             features = strings_of(pd.DataFrame(find(table, [columns[0].name])))
         else:
@@ -198,8 +204,7 @@ def _table_chunks(
         if not (encoding or verbatim):
             numbers, _ = Encoding(columns).read(features, Findings())  # refuses missing cells
             features = features if is_named else numbers
-        cells = None if target is None else table[target]
-        values = None if cells is None else reader.loosely(cells, origin.target_notation)
+        values = None if scan is None else reader.loosely(scored, scan)
         yield Chunk(features, table.index, cells, values, {name: table[name] for name in carried})
     reader.report()
     file.warn_of_empty_end()

@@ -53,12 +53,12 @@ def _flag(name: str, metavar: str, text: str, *aliases: str) -> Parameter:
 
 _READING = [
     _flag("separator", "CHAR", "Between cells: a character, tab or space. Default: inferred."),
-    _flag("decimal", "MARK", "The decimal mark: . or , Default: inferred."),
+    _flag("decimal", "MARK", "The decimal mark: point or comma. Default: inferred."),
     _flag("encoding", "NAME", "Such as cp1251. Default: UTF-8, UTF-16 or Windows-1252."),
     _flag("header", "LINE", "The line of the column names, from 1, or none. Default: inferred."),
     _flag("sheet", "NAME", "A workbook's sheet, by name or number. Default: the first table."),
     _flag("date_order", "dmy|mdy", "What 01/02/2024 means. Default: inferred."),
-    _flag("stray", "error|missing", "Text among numbers or dates. Default: error."),
+    _flag("stray", "error|missing", "Text among numbers or dates. Default: error, or as in fit."),
 ]
 _TRAINING = [
     _flag("categorical", "COLUMN", "Take this column's cells as categories. Repeatable."),

@@ -28,7 +28,7 @@ class CellReader:
     """Reads one table, whole or in chunks. A column's notation is the first of these:
 
     1. the user's option;
-    2. what its own cells prove;
+    2. what its own cells prove, unless they are very few and 3 or 4 says otherwise;
     3. what the other columns prove, where that is news since training;
     4. the column's notation in training;
     5. what is usual with this separator.
@@ -48,7 +48,10 @@ class CellReader:
 
     def typed(self, table: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
         """Return the columns under their training names, with numbers and dates as such."""
-        cells = find(table, [column.name for column in columns])
+        names = [column.name for column in columns]
+        if table.columns.tolist() == names and _is_typed(table, columns):
+            return table
+        cells = find(table, names)
         scans = [
             (column, _scan(cells[column.name], column)) for column in columns if column.is_numeric
         ]
@@ -58,21 +61,23 @@ class CellReader:
 
     def read(self, scans: Sequence[tuple[Column, Scan]]) -> list[tuple[Column, np.ndarray]]:
         """Return each column as it was read here, and its values, with NaN or NaT if missing."""
-        for column, scan in scans:
-            if column.name not in self._proven and (notation := scan.evidence):
-                self._proven[column.name] = notation
-                if notation != column.notation:
-                    self._news.add(notation)
+        self.observe(scans)
         return [self._read(column, scan) for column, scan in scans]
 
-    def loosely(self, cells: pd.Series, notation: str | None) -> np.ndarray:
-        """Return numbers that are only for a score: NaN, and no error, where a cell is not one."""
-        scan, name = scan_numbers(cells), str(cells.name)
-        if name not in self._proven and (proven := scan.evidence):
-            self._proven[name] = proven
-        news = self._news.intersection(NOTATIONS["number"])
-        known = self._options.decimal or self._proven.get(name)
-        return scan.values(known or (news.pop() if len(news) == 1 else notation))
+    def observe(self, scans: Sequence[tuple[Column, Scan]]) -> None:
+        """Learn what these cells prove of the table's notation."""
+        proofs = [(column, scan, one) for column, scan in scans if (one := scan.evidence)]
+        for column, scan, notation in sorted(proofs, key=lambda proof: proof[1].is_evidence_thin):
+            held = self._news.intersection(NOTATIONS[scan.kind]) or {column.notation or notation}
+            if column.name in self._proven or (notation not in held and scan.is_evidence_thin):
+                continue
+            self._proven[column.name] = notation
+            if notation != column.notation:
+                self._news.add(notation)
+
+    def loosely(self, column: Column, scan: Scan) -> np.ndarray:
+        """Return values that are only for a score: NaN, and no error, where a cell has none."""
+        return scan.values(self._options.decimal or self._shown(column, scan) or column.notation)
 
     def report(self) -> None:
         """Warn of the stray cells that were taken as missing."""
@@ -85,7 +90,7 @@ class CellReader:
         values = scan.values(notation)
         stray = ~(np.isfinite(values) | scan.missing) | _has_other_unit(scan, column.unit)
         if stray.any():
-            self._meet_strays(column, scan.cells, stray, notation)
+            self._meet_strays(column, scan, stray, notation)
             values = np.where(stray, np.nan, values)
         column = replace(column, notation=notation, n_stray=int(stray.sum()))
         return column, as_moments(values) if column.kind == "date" else values
@@ -93,9 +98,7 @@ class CellReader:
     def _notation(self, column: Column, scan: Scan) -> str | None:
         if given := getattr(self._options, _OPTION[scan.kind]):
             return given
-        news = self._news.intersection(NOTATIONS[scan.kind])
-        notation = self._proven.get(column.name) or (news.pop() if len(news) == 1 else None)
-        earlier = self._relied_on.get(column.name)
+        notation, earlier = self._shown(column, scan), self._relied_on.get(column.name)
         if earlier and notation and notation != earlier and column.name in self._proven:
             raise ValueError(
                 f"{first_of(scan.cells, np.isnan(scan.values(earlier)) & scan.readable)} has "
@@ -120,6 +123,10 @@ class CellReader:
         self._relied_on[column.name] = notation
         return notation
 
+    def _shown(self, column: Column, scan: Scan) -> str | None:
+        news = self._news.intersection(NOTATIONS[scan.kind])
+        return self._proven.get(column.name) or (news.pop() if len(news) == 1 else None)
+
     def _assumed(self, column: Column, scan: Scan) -> str | None:
         if scan.kind == "date":
             return column.notation
@@ -137,12 +144,16 @@ class CellReader:
         return f"Pass {first} or {second}."
 
     def _meet_strays(
-        self, column: Column, cells: pd.Series, stray: np.ndarray, notation: str | None
+        self, column: Column, scan: Scan, stray: np.ndarray, notation: str | None
     ) -> None:
         wanted = "a date" if column.kind == "date" else "a finite number"
         wanted += f" in {column.unit}" * bool(column.unit)
-        if notation not in (None, "."):
-            wanted += f" with {NOTATION_NAMES[notation or '']}"
+        cells, first_stray = scan.cells, stray.argmax()
+        reads_otherwise = scan.readable[first_stray] and np.isnan(
+            scan.values(notation)[first_stray]
+        )
+        if notation and reads_otherwise:
+            wanted += f" with {NOTATION_NAMES[notation]}"
         problem, count = f"{first_of(cells, stray)} is not {wanted}", int(stray.sum())
         if self._options.stray == "missing":
             before, first = self._strays.get(column.name, (0, problem))
@@ -152,12 +163,24 @@ class CellReader:
         more = f" and {count - _MOST_LISTED_ROWS:,} more" * (count > _MOST_LISTED_ROWS)
         others = f" (likewise {', '.join(rows)}{more})" * bool(rows)
         remedy = f"{self._options.spell('stray', 'missing')} to take such cells as missing"
-        if column.fill is None and column.reason:  # its kind is not yet fixed by a model
+        if reads_otherwise:
+            remedy += f", or {self._options.spell(_OPTION[scan.kind])} to read all the other way"
+        elif column.fill is None and column.reason:  # its kind is not yet fixed by a model
             remedy += f", or {self._options.spell('categorical', column.name)} for categories"
         raise StrayTextError(
             f"{problem}, and this is a column of {column.kind}s{others}. "
             f"Correct it, or pass {remedy}."
         )
+
+
+def _is_typed(table: pd.DataFrame, columns: Sequence[Column]) -> bool:
+    """A check in bulk, since going through thousands of columns one by one takes seconds."""
+    numeric = np.array([column.is_numeric for column in columns], bool)
+    if any(column.kind == "date" for column in columns):
+        return False
+    if not all(dtype in (np.float64, np.int64) for dtype in table.dtypes[numeric]):
+        return False
+    return not np.isinf(table.iloc[:, numeric].to_numpy(np.float64)).any()
 
 
 def _scan(cells: pd.Series, column: Column) -> Scan:

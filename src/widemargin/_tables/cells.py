@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from pandas.api import types
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-MISSING = ("", "?", "na", "n/a", "nan", "nat", "null", "#n/a", "<na>", "\\n")
+MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
 # Among words these may be values. Among numbers or dates they can only mean that there is none.
-NO_VALUE = (*MISSING, "-", "--", "–", "—", ".", "..", "none", "missing", "n.a.")
-_PADDING = " \t\r\n\v\f\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+NO_VALUE = (*MISSING, "-", "--", "–", "—", ".", "..", "none", "nat", "missing", "n.a.")
+_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 
 
 class TableWarning(UserWarning):
@@ -112,7 +112,7 @@ def listed(names: Collection[Any], limit: int = 12) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def row_name(index: pd.Index, position: Any) -> str:

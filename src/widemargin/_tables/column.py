@@ -11,6 +11,9 @@ import pandas as pd
 from widemargin._state import State
 from widemargin._tables.cells import level_of, listed
 
+# The reasons of a kind that was declared, and not inferred from text.
+ASKED, BY_TYPE = "as asked", "its type"
+
 
 @dataclass(frozen=True)
 class Column:
@@ -52,7 +55,8 @@ class Column:
     @classmethod
     def restore(cls, state: State) -> Self:
         # Format 1 has only names and levels.
-        implied: State = {"kind": "number" if state["levels"] is None else "category"}
+        levels = state["levels"]
+        implied: State = {"kind": "number" if levels is None else "category" if levels else "text"}
         column = cls(**implied | state)
         if not column._is_consistent():
             raise ValueError("the names of the columns or of their levels are inconsistent")
@@ -97,9 +101,11 @@ def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]
 
 def resolve(given: Iterable[str], present: Sequence[str]) -> list[str]:
     """Return the columns that a user means, by name or by position from 1."""
-    names = []
+    names, exact = [], set(present)
     for name in given:
-        if found := match_names([name], present):
+        if name in exact:
+            names.append(name)
+        elif found := match_names([name], present):
             names.append(found[name])
         elif name.isdecimal() and 1 <= int(name) <= len(present):
             names.append(present[int(name) - 1])

@@ -32,7 +32,7 @@ def decisions(encoding: Encoding) -> dict[str, list[str]]:
         "Notation": {one.name: _how_written(one) for one in columns if _how_written(one)},
         "Imputed": {one.name: _imputation(one) for one in columns if one.n_missing},
         "Merged": {
-            one.name: f"{counted(merged, 'spelling')} in another case"
+            one.name: counted(merged, "other spelling")
             for one in columns
             if (merged := _n_merged(one))
         },

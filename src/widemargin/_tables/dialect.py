@@ -18,7 +18,7 @@ _SEPARATORS = "\t;|,"
 _NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 _DECLARED = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
 _SPACED_NUMBERS = re.compile(r"\s*[-+]?\d[\d.,eE+-]*(?<!,)(?:\s+[-+]?\d[\d.,eE+-]*(?<!,))+\s*")
-_LONGEST_JUDGED = 2**20
+_LONGEST_JUDGED, _MOST_TITLES = 2**20, 10
 
 
 @dataclass(frozen=True)
@@ -73,23 +73,40 @@ def find_dialect(lines: list[str], options: TableOptions, expected: Expected) ->
 
 def _spaced(lines: list[str]) -> tuple[Dialect, float]:
     """Columns at fixed positions are tried only if splitting at spaces leaves rows uneven."""
-    loose = Dialect(" ")
-    later = lines[len(lines) // 4 :]
-    counts = set(_lengths(loose, later))
-    width = max(map(len, later), default=0)
-    if 0 < width <= 2**14 and not any("\t" in line for line in later):
-        for sample in (lines, lines[1:], later):
-            inked = np.zeros(width + 1, bool)
-            for line in sample:
-                inked[1 : len(line) + 1] |= np.array([char != " " for char in line[:width]], bool)
-            starts = np.flatnonzero(inked[1:] & ~inked[:-1])
-            is_even = counts == {len(starts)} or (len(counts) == 1 and sample is not lines)
-            if is_even:
-                break
-            if len(starts) > 1 and len(counts) > 1 and len(starts) >= min(counts):
-                fixed = Dialect(" ", (0, *map(int, starts[1:])))
-                return fixed, _agreement(fixed, lines)
-    return loose, _agreement(loose, lines)
+    dialect = Dialect(" ")
+    n_doubtful = (len(lines) + 3) // 4  # titles and the header are among these
+    counts = set(_lengths(dialect, lines[n_doubtful:]))
+    if counts and max(map(len, lines)) <= 2**14 and not any("\t" in line for line in lines):
+        for first in range(min(n_doubtful, _MOST_TITLES) + 1):
+            if len(starts := _starts(lines[first:], lines[max(first, len(lines) // 2) :])) < max(
+                2, min(counts)
+            ):
+                continue  # a title bridges some gaps
+            top = 0 if lines[first][0] == "#" else next(_lengths(dialect, lines[first:]), 0)
+            if len(counts) > 1 or (counts == {len(starts)} and top > len(starts)):
+                dialect = Dialect(" ", (0, *starts[1:]))
+            break
+    return dialect, _agreement(dialect, lines)
+
+
+def _starts(lines: list[str], data: list[str]) -> list[int]:
+    """Return the positions at which text starts again, after a gap in all the lines."""
+    width = max(map(len, lines)) + 2
+    inked, has_data = _inked(lines, width), _inked(data, width)
+    edges = np.flatnonzero(np.diff(np.r_[False, inked]))
+    for start, end in edges.reshape(-1, 2):
+        # A word with no data below it belongs to the name that is one space away.
+        if not has_data[start:end].any():
+            if inked[end + 1]:
+                inked[end] = True
+            elif start > 1 and inked[start - 2]:
+                inked[start - 1] = True
+    return np.flatnonzero(np.diff(np.r_[False, inked]))[::2].tolist()
+
+
+def _inked(lines: list[str], width: int) -> np.ndarray:
+    characters = np.array([line.ljust(width) for line in lines]).view(np.uint32)
+    return np.asarray((characters.reshape(len(lines), width) != ord(" ")).any(axis=0))
 
 
 def _agreement(dialect: Dialect, lines: list[str]) -> float:

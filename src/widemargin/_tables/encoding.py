@@ -62,9 +62,13 @@ class Encoding:
         """Return the numeric columns, and each category's indicator numbers, -1 for none."""
         numeric = [column for column in self.columns if column.is_numeric]
         categories = [column for column in self.columns if not column.is_numeric]
-        numbers = np.empty((len(table), len(numeric)))
-        for position, column in enumerate(numeric):
-            numbers[:, position] = _as_numbers(column, table[column.name])
+        dates = {
+            one.name: _as_numbers(one, table[one.name]) for one in numeric if one.kind == "date"
+        }
+        block = table[self.numeric_names]
+        if dates:
+            block = pd.DataFrame({name: one.array for name, one in block.items()} | dates)
+        numbers = np.array(block.to_numpy(np.float64), order="C")
         codes = [level_codes(column, table[column.name]) for column in categories]
 
         empty = np.asarray(np.isnan(numbers).all(axis=1))
@@ -74,8 +78,9 @@ class Encoding:
         what = "with every feature empty, predicted from imputed values alone"
         findings.add("empty rows", None, what, table.index, empty)
 
+        rows = table.index
         for column, values in zip(numeric, numbers.T, strict=True):
-            _note_far_values(column, table.index, values, findings)
+            _note_far_values(column, rows, values, findings)
             if (missing := np.isnan(values)).any():
                 _note_missing(column, table[column.name], missing, empty, findings)
                 values[missing] = column.fill

@@ -10,7 +10,7 @@ from pandas.api import types
 
 from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import MISSING, distinct, is_among, level_of, text_of
-from widemargin._tables.column import Column, find, resolve
+from widemargin._tables.column import ASKED, BY_TYPE, Column, find, resolve
 from widemargin._tables.date_cells import scan_dates
 from widemargin._tables.layout import ROW_LABELS
 from widemargin._tables.number_cells import scan_numbers
@@ -23,6 +23,8 @@ _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^(?:index|row|key|no\.?|nr|#|unnamed: \d+)$"
     r"|^(?:row|serial|record|case)[\W_]?(?:id|no\.?|num|number)$)|[a-z]I[dD]$"
 )
+_BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|(?:or )?more|[-–] ?\d+)")
+_FEWEST_ROWS_A_BAND = 5
 _ORDINALS = ("st", "nd", "rd", "th")
 
 
@@ -39,7 +41,7 @@ def survey(table: pd.DataFrame, options: TableOptions, reader: CellReader) -> Su
     cells = find(table, names)
     asked = asked_kinds(names, options)
     kept = {*asked, *resolve(options.keep, names)}
-    dropped = {name: "as asked" for name in names if asked.get(name) == "drop"}
+    dropped = {name: ASKED for name in names if asked.get(name) == "drop"}
     found = {name: kind_of(cells[name], asked.get(name)) for name in names if name not in dropped}
     for name, (_, scan) in found.items():
         if name not in kept and (reason := _why_useless(cells[name], scan)):
@@ -82,19 +84,19 @@ def kind_of(cells: pd.Series, asked: str | None = None) -> tuple[Column, Scan | 
     """Return the column's kind, and its cells as scanned if they are numbers or dates."""
     name = str(cells.name)
     if asked == "categorical":
-        return Column(name, "category", "as asked", levels=[]), None
+        return Column(name, "category", ASKED, levels=[]), None
     if types.is_complex_dtype(cells):
         raise ValueError(f"column {name!r} holds complex numbers: split them into real ones")
     is_category = isinstance(cells.dtype, pd.CategoricalDtype) or types.is_bool_dtype(cells)
     if is_category and not asked:
-        return Column(name, "category", "its type", levels=[]), None
+        return Column(name, "category", BY_TYPE, levels=[]), None
     if types.is_datetime64_any_dtype(cells):
-        return Column(name, "date", "its type"), scan_dates(cells)
+        return Column(name, "date", BY_TYPE), scan_dates(cells)
 
     numbers = scan_numbers(cells)
     unit = _common_unit(numbers)
     if asked or _holds_numbers(numbers, unit):
-        reason = "as asked" if asked else "its cells are numbers"
+        reason = ASKED if asked else "its cells are numbers"
         return Column(name, "number", reason, unit=unit), numbers
     dates = scan_dates(cells)
     if _is_mostly(dates, dates.readable):
@@ -134,6 +136,10 @@ def _holds_numbers(scan: Scan, unit: str) -> bool:
     n_codes = sum(bool(re.search(r"\d", words[at])) for at in others)
     if n_codes > max(_MANY, len(words) / 10) and not has_fractions:
         return False
+    # So are 0, 1, 2 and 3+, if the last is on too many rows to be a slip.
+    is_band = [_BAND.fullmatch(words[at]) for at in others]
+    if len(words) <= _MANY and others.size and all(is_band):
+        is_number = is_number & (np.bincount(codes)[others].max() < _FEWEST_ROWS_A_BAND)
     return _is_mostly(scan, is_number)
 
 

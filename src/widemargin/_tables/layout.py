@@ -194,7 +194,9 @@ def _find_header(
 
 def _names(header: Row, below: list[Row], body: _Body, expected: Expected) -> list[str]:
     names = [" ".join(name.split()) if "\n" in name else name for name in header.cells]
-    names[0] = names[0].removeprefix("# ")  # as NumPy writes a header
+    # NumPy writes its header as a comment.
+    names = names[1:] if names[0] == "#" and len(names) > body.length else names
+    names[0] = names[0].removeprefix("# ")
     if below and len(names) == body.length - 1 == body.width - 1:
         labels = [row.cells[0] for row in below]
         if len(set(labels)) == len(labels) > 1 and {len(row.cells) for row in below} == {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from widemargin._tables.cells import MISSING, NUMBER, distinct, level_of, text_of
-from widemargin._tables.column import Column
+from widemargin._tables.column import ASKED, BY_TYPE, Column
 
 # A level is rare if it is on fewer rows than this, and on no more than this share of them.
 _FEWEST_ROWS, _RARE_SHARE = 5, 0.02
@@ -20,10 +20,15 @@ _SHORT_NUMBER = re.compile(rf"(?!.*[eE]){NUMBER}")
 
 def learn_levels(column: Column, cells: pd.Series, weights: np.ndarray) -> Column:
     """Marks such as "NA" are levels too if the column was declared to hold categories."""
-    marks = ("",) if column.reason in ("as asked", "its type") else MISSING
+    marks = ("",) if column.reason in (ASKED, BY_TYPE) else MISSING
     words, codes = distinct(text_of(cells).filter(weights > 0))
     weights = weights[weights > 0]
     levels = ["" if word.lower() in marks else level_of(word) for word in words]
+    # "male." is "male", if that is there too.
+    present = set(levels)
+    levels = [
+        one[:-1] if one[:-1] and one[-1] == "." and one[:-1] in present else one for one in levels
+    ]
     rows_of_word, weight_of_word = np.bincount(codes), np.bincount(codes, weights)
     rows: Counter[str] = Counter()
     weight: Counter[str] = Counter()
@@ -65,6 +70,12 @@ def level_codes(column: Column, cells: pd.Series) -> np.ndarray:
         for at in strangers:
             if words[at].lower() in MISSING:
                 found[at] = known.get("", ABSENT)
+            elif (
+                column.fill is not None
+                and (bare := level_of(words[at]).removesuffix("."))
+                and bare in known
+            ):
+                found[at] = known[bare]
             elif numbers and _SHORT_NUMBER.fullmatch(words[at]):
                 found[at] = numbers.get(Decimal(words[at]), UNSEEN)
     return found[codes]

@@ -18,6 +18,7 @@ from widemargin._kernels import batches
 from widemargin._state import State, StoredEstimator
 from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import warn
+from widemargin._tables.column import ASKED
 from widemargin._tables.encoding import Encoding
 from widemargin._tables.findings import Findings
 from widemargin._tables.kinds import survey
@@ -329,7 +330,7 @@ def _learn_encoding(
     found = survey(X, options, reader)
     reader.report()
     for name, reason in found.dropped.items():
-        if reason != "as asked":
+        if reason != ASKED:
             warn(f"column {name!r} is left out: {reason}. {options.spell('keep', name)} keeps it.")
     return Encoding.learn(found, [str(label) for label in X.columns], weights), found.table
 

@@ -36,8 +36,10 @@ _NOT_A_NUMBER = math.nan, math.nan, ""
 
 
 def scan_numbers(cells: pd.Series) -> Scan:
-    if types.is_any_real_numeric_dtype(cells):
-        values = cells.to_numpy(np.float64, na_value=np.nan)
+    is_duration = types.is_timedelta64_dtype(cells)
+    if is_duration or types.is_any_real_numeric_dtype(cells):
+        numbers = cells.dt.total_seconds() if is_duration else cells
+        values = numbers.to_numpy(np.float64, na_value=np.nan)
         return Scan(cells, "number", (values, values), np.isnan(values))
 
     text = text_of(cells)

@@ -12,7 +12,7 @@ SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "sp
 _CHOICES = {
     "decimal": (None, ".", ","),
     "date_order": (None, "dmy", "mdy"),
-    "stray": ("error", "missing"),
+    "stray": (None, "error", "missing"),
 }
 
 
@@ -26,7 +26,7 @@ class TableOptions:
     sheet: str | int | None = None
     decimal: str | None = None
     date_order: str | None = None
-    stray: str = "error"
+    stray: str | None = None  # as in training, or else "error"
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     drop: Sequence[str] = ()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 NOTATIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
+_AMBIGUOUS_A_PROOF = 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,12 @@ class Scan:
         """The notation under which more of the cells can be read, if there is one."""
         first, second = (np.count_nonzero(np.isfinite(values)) for values in self.readings)
         return None if first == second else NOTATIONS[self.kind][int(second > first)]
+
+    @property
+    def is_evidence_thin(self) -> bool:
+        """Whether a slip or two would settle what many cells mean."""
+        first, second = (np.count_nonzero(np.isfinite(values)) for values in self.readings)
+        return bool(_AMBIGUOUS_A_PROOF * abs(first - second) < self.ambiguous.sum())
 
     def values(self, notation: str | None) -> np.ndarray:
         return self.readings[int(notation == NOTATIONS[self.kind][1])]

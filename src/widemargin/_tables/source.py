@@ -22,7 +22,8 @@ Source = str | os.PathLike[str] | IO[Any]
 LONGEST_LINE = 2**24
 MOST_COLUMNS = 100_000
 # Real tables shrink up to fifty times. Past the free size, a file may not have shrunk this much.
-MOST_EXPANSION, FREE_SIZE = 200, 2**25
+# One that is streamed costs only time, so it gets more room.
+MOST_EXPANSION, MOST_STREAMED_EXPANSION, FREE_SIZE = 200, 500, 2**25
 BLOCK_SIZE = 2**21
 
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ\0": lzma.open}
@@ -49,9 +50,10 @@ def most_bytes() -> int:
 
 def require_size(size: int, packed: int, *, whole: bool) -> None:
     """Refuse content of `size` bytes, of which `packed` were stored."""
-    if size > max(FREE_SIZE, MOST_EXPANSION * packed):
+    most = MOST_EXPANSION if whole else MOST_STREAMED_EXPANSION
+    if size > max(FREE_SIZE, most * packed):
         raise ValueError(
-            f"the file expands to over {FREE_SIZE >> 20} MiB and over {MOST_EXPANSION} times its "
+            f"the file expands to over {FREE_SIZE >> 20} MiB and over {most} times its "
             "size, which is the limit. If you trust it, save it as plain CSV first."
         )
     if whole and size > most_bytes():
@@ -86,7 +88,7 @@ def _content(file: IO[Any], stack: ExitStack, whole: bool) -> Content:
     original = file if file.seekable() and file.tell() == 0 else None
     stream = stored = _Stream(file)
     if opener := next((one for key, one in _OPENERS.items() if stream.head.startswith(key)), None):
-        stream, original = _Stream(stack.enter_context(opener(stored)), stored), None
+        stream, original = _Stream(stack.enter_context(opener(stored)), stored, whole), None
     for magic, what in _OTHER_FORMATS.items():
         if stream.head.startswith(magic):
             raise ValueError(f"the file is {what}. Save it as CSV, xlsx or Parquet.")
@@ -100,10 +102,10 @@ def _content(file: IO[Any], stack: ExitStack, whole: bool) -> Content:
         shutil.copyfileobj(stream, original)
     require_size(original.seek(0, os.SEEK_END), max(stored.taken, original.tell()), whole=whole)
     original.seek(0)
-    return Content("Parquet", original) if is_parquet else _zipped(original, stack)
+    return Content("Parquet", original) if is_parquet else _zipped(original, stack, whole)
 
 
-def _zipped(file: IO[bytes], stack: ExitStack) -> Content:
+def _zipped(file: IO[bytes], stack: ExitStack, whole: bool) -> Content:
     """Return a workbook, or the one file that an archive holds."""
     try:
         archive = stack.enter_context(zipfile.ZipFile(file))
@@ -112,7 +114,7 @@ def _zipped(file: IO[bytes], stack: ExitStack) -> Content:
         is_workbook = "[Content_Types].xml" in names
         # The zipfile module never gives more than the size that a member declares.
         size = sum(one.file_size for one in members)
-        require_size(size, file.seek(0, os.SEEK_END), whole=is_workbook)
+        require_size(size, file.seek(0, os.SEEK_END), whole=whole or is_workbook)
         if is_workbook:
             return Content("xlsx", file)
         if len(names) != 1:
@@ -129,8 +131,8 @@ def _zipped(file: IO[bytes], stack: ExitStack) -> Content:
 class _Stream(io.RawIOBase):
     """A file whose first block can be seen before it is read, and whose growth is watched."""
 
-    def __init__(self, file: IO[Any], packed: "_Stream | None" = None) -> None:
-        self._file, self._packed, self.taken = file, packed, 0
+    def __init__(self, file: IO[Any], packed: "_Stream | None" = None, whole: bool = False) -> None:
+        self._file, self._packed, self._whole, self.taken = file, packed, whole, 0
         self.head = self._next()
         # An unbuffered pipe gives whatever it has so far.
         while len(self.head) < BLOCK_SIZE and (more := self._next()):
@@ -147,7 +149,7 @@ class _Stream(io.RawIOBase):
         buffer[:count], self._unread = self._unread[:count], self._unread[count:]
         self.taken += count
         if self._packed:
-            require_size(self.taken, self._packed.taken, whole=False)
+            require_size(self.taken, self._packed.taken, whole=self._whole)
         return count
 
     def _next(self) -> bytes:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import NUMBER, as_written, level_of, listed, numbers_or_nan, warn
+from widemargin._tables.column import BY_TYPE
 from widemargin._tables.kinds import kind_of
 
 _MOST_NUMBERED_CLASSES = 20
@@ -45,7 +46,7 @@ def read_target(
         if scan and column.kind == "number" and not text.str.fullmatch(NUMBER).all():
             values = scan.values(scan.evidence)
             plain = text.where(np.isnan(values), pd.Series(values, text.index).map(repr))
-        is_declared = asked or column.reason == "its type"
+        is_declared = asked or column.reason == BY_TYPE
         task = "classes" if is_declared or holds_classes(plain, is_libsvm=is_libsvm) else None
     if task == "classes":
         text = text if asked or is_libsvm else with_one_spelling(text)

@@ -57,25 +57,35 @@ class Sheet:
             yield table[named].set_axis([names[at] for at in named], axis=1)
 
     def _rows(self, sheet: Any) -> Iterator[Row]:
-        """Yield rows without their empty ends, and count what they expand to."""
-        sheet.reset_dimensions()  # some writers state them wrongly
-        rows, size, widest = enumerate(sheet.iter_rows(values_only=True), start=1), 0, 0
-        while True:
-            with _openpyxl():
-                some = list(islice(rows, 100))
-            if not some:
-                return
-            for line, values in some:
-                cells = list(values)
-                while cells and cells[-1] is None:
-                    cells.pop()
-                # Thousands of cells may all refer to one long text.
-                widest = max(widest, len(cells))
-                size += widest + sum(len(cell) for cell in cells if type(cell) is str)
-                require_size(size, self._packed, whole=self._whole)
-                if line > _MOST_ROWS:
-                    raise ValueError(f"the sheet has more than the limit of {_MOST_ROWS:,} rows")
-                yield Row(line, cells)
+        """Yield rows up to the last that has a cell, and count what they expand to."""
+        size = widest = last = 0
+        for line, values in _stored_rows(sheet):
+            if line > _MOST_ROWS:
+                raise ValueError(f"the sheet has more than the limit of {_MOST_ROWS:,} rows")
+            if not values:
+                continue
+            # Thousands of cells may all refer to one long text.
+            size += sum(len(cell) for cell in values if type(cell) is str) + len(values)
+            require_size(size + widest * line, self._packed, whole=self._whole)
+            if values.count(None) == len(values):
+                continue
+            cells = list(values)
+            while cells[-1] is None:
+                cells.pop()
+            yield from (Row(empty, []) for empty in range(last + 1, line))
+            yield Row(line, cells)
+            widest, last = max(widest, len(cells)), line
+
+
+def _stored_rows(sheet: Any) -> Iterator[tuple[int, Any]]:
+    sheet.reset_dimensions()  # some writers state them wrongly
+    rows = enumerate(sheet.iter_rows(values_only=True), start=1)
+    while True:
+        with _openpyxl():
+            some = list(islice(rows, 100))
+        if not some:
+            return
+        yield from some
 
 
 def _candidates(sheets: list[Any], options: TableOptions) -> list[Any]:
