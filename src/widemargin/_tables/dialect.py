@@ -76,32 +76,29 @@ def _spaced(lines: list[str]) -> tuple[Dialect, float]:
     dialect = Dialect(" ")
     n_doubtful = (len(lines) + 3) // 4  # titles and the header are among these
     counts = set(_lengths(dialect, lines[n_doubtful:]))
-    if counts and max(map(len, lines)) <= 2**14 and not any("\t" in line for line in lines):
-        for first in range(min(n_doubtful, _MOST_TITLES) + 1):
-            if len(starts := _starts(lines[first:], lines[max(first, len(lines) // 2) :])) < max(
-                2, min(counts)
-            ):
-                continue  # a title bridges some gaps
-            top = 0 if lines[first][0] == "#" else next(_lengths(dialect, lines[first:]), 0)
-            if len(counts) > 1 or (counts == {len(starts)} and top > len(starts)):
-                dialect = Dialect(" ", (0, *starts[1:]))
-            break
+    width = max(map(len, lines), default=0) + 2
+    if counts and width <= 2**14 and not any("\t" in line for line in lines):
+        has_data = _inked(lines[len(lines) // 2 :], width)
+        tops = range(min(n_doubtful, _MOST_TITLES) + 1)
+        spans = [_spans(_inked(lines[top:], width), has_data) for top in tops]
+        # A title bridges some gaps, so the table starts where the most columns appear.
+        top = max(tops, key=lambda at: sum(has_data[slice(*one)].any() for one in spans[at]))
+        n_names = 0 if lines[top][0] == "#" else next(_lengths(dialect, lines[top:]), 0)
+        if len(spans[top]) >= max(2, min(counts)) and (len(counts) > 1 or n_names > max(counts)):
+            dialect = Dialect(" ", (0, *spans[top][1:, 0].tolist()))
     return dialect, _agreement(dialect, lines)
 
 
-def _starts(lines: list[str], data: list[str]) -> list[int]:
-    """Return the positions at which text starts again, after a gap in all the lines."""
-    width = max(map(len, lines)) + 2
-    inked, has_data = _inked(lines, width), _inked(data, width)
-    edges = np.flatnonzero(np.diff(np.r_[False, inked]))
-    for start, end in edges.reshape(-1, 2):
+def _spans(inked: np.ndarray, has_data: np.ndarray) -> np.ndarray:
+    """Return the start and the end of each run of positions at which some line has text."""
+    for start, end in np.flatnonzero(np.diff(np.r_[False, inked])).reshape(-1, 2):
         # A word with no data below it belongs to the name that is one space away.
         if not has_data[start:end].any():
             if inked[end + 1]:
                 inked[end] = True
             elif start > 1 and inked[start - 2]:
                 inked[start - 1] = True
-    return np.flatnonzero(np.diff(np.r_[False, inked]))[::2].tolist()
+    return np.flatnonzero(np.diff(np.r_[False, inked])).reshape(-1, 2)
 
 
 def _inked(lines: list[str], width: int) -> np.ndarray:
