@@ -19,6 +19,7 @@ from widemargin import SVC, SVCCV, SVR, TableModel, certify, load, save
 from widemargin._libsvm import saving
 from widemargin.io import load_libsvm_model, save_libsvm_model
 from widemargin.kernels import RBF, Laplacian, Linear, Polynomial
+from widemargin.theory import margins
 
 PROBLEMS = [(0, 2), (0, 4), (1, 3), (2, 1), (3, 1), (4, 1)]  # -s, and the number of classes
 
@@ -101,6 +102,16 @@ def test_probabilities_both_ways(trainer, classes, path):
     assert_allclose(model.predict_proba(scattered()), chances[:, np.argsort(labels)], atol=allowed)
 
 
+def test_many_rows_with_tied_votes_get_libsvms_classes(path):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 2)), rng.permutation(200) % 6
+    real_train(path, X, y, "-g 3")
+    model, rows = load_libsvm_model(path), rng.normal(size=(1500, 2))
+    assert_array_equal(model.predict(rows), real_predict(path, rows)[0])
+    votes = model.decision_function(rows).round()
+    assert (model.predict(rows) != votes.argmax(axis=1)).sum() > 20
+
+
 HEAD = "kernel_type linear\nnr_class {}\ntotal_sv 0\nrho {}\n"
 
 
@@ -136,6 +147,8 @@ def test_a_loaded_model_claims_nothing_until_it_is_fitted(path):
     model = load_libsvm_model(path)
     assert model.certificate_.status == "unchecked"
     assert np.isnan([model.certificate_.gap, model.certificate_.kkt_violation]).all()
+    assert model.certificate_.convex  # which the kernel alone settles
+    assert set(margins(model, X[y == 7], y[y == 7], pair=(7, 3)).position) >= {"on", "outside"}
     with pytest.raises(ValueError, match="cannot be certified"):
         certify(model, X, y)
     assert certify(model.set_params(warm_start=True).fit(X, y), X, y).status == "optimal"

@@ -56,7 +56,8 @@ class ImportedMachine(Machine):
         return self._padded.values(self._fitted(X), threads)
 
     def decide(self, X: Any, threads: int, **rules: Callable[..., Any]) -> NDArray[Any]:
-        return self._padded.decide(self._fitted(X), threads, **rules)
+        parts = map(self._fitted, self.chunks(X))
+        return np.concatenate([self._padded.decide(part, threads, **rules) for part in parts])
 
     def winners(self, X: Any, threads: int) -> Integers:
         """Return each row's class by vote, with the pairs taken as the file has them."""

@@ -11,7 +11,7 @@ from widemargin._estimators.classification import SVC, NuSVC
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.one_class import OneClassSVM
 from widemargin._estimators.regression import SVR, NuSVR
-from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
 from widemargin._libsvm.blocks import Source, opened
 from widemargin._libsvm.data_file import first_index_of
 from widemargin._libsvm.model import MOST_INT, SVM_TYPES, LibsvmModel
@@ -85,10 +85,10 @@ def as_estimator(
         Fit(
             model.machine(vectors, np.argsort(order)),
             formulation(**{each.name: np.nan for each in fields(formulation)}),
-            np.nan,
+            estimator.tol,
             shape,
             np.zeros(outputs, np.int64),
-            unchecked_table(outputs),
+            unchecked_table(outputs, model.kernel._definiteness() >= SEMIDEFINITE),
             sigmoids,
         )
     )

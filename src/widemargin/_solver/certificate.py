@@ -68,8 +68,8 @@ def tabulate(
     return np.column_stack([status, violation, dual, gap, np.ones(len(problems))])
 
 
-def unchecked_table(problems: int) -> Floats:
-    return np.tile([UNCHECKED, np.nan, np.nan, np.nan, False], (problems, 1))
+def unchecked_table(problems: int, is_convex: bool) -> Floats:
+    return np.tile([UNCHECKED, np.nan, np.nan, np.nan, is_convex], (problems, 1))
 
 
 def summarise(table: Floats) -> Certificate:
