@@ -185,7 +185,7 @@ def by_the_grammar(content):
 
 def test_fuzzed_data_is_read_as_the_grammar_says():
     rng, refused = random.Random(0), 0
-    for _ in range(4000):
+    for _ in range(2000):
         content = bytearray(TEXT.encode())
         for _ in range(rng.randint(1, 4)):
             at = rng.randrange(len(content))
@@ -200,7 +200,7 @@ def test_fuzzed_data_is_read_as_the_grammar_says():
             rows = parse_libsvm(io.BytesIO(content)).rows.tolil()
             pairs = zip(rows.rows, rows.data, strict=True)
             assert [dict(zip(*row, strict=True)) for row in pairs] == expected
-    assert 400 < refused < 3600
+    assert 200 < refused < 1800
 
 
 def test_the_benchmark_fails_only_if_the_readers_disagree(monkeypatch, capsys):

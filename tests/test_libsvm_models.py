@@ -16,7 +16,8 @@ from scipy import sparse
 from sklearn import svm as sklearn_svm
 
 from widemargin import SVC, SVCCV, SVR, TableModel, certify, load, save
-from widemargin._libsvm import saving
+from widemargin._tables import libsvm_saving as saving
+from widemargin._tables.origin import Origin
 from widemargin.io import load_libsvm_model, save_libsvm_model
 from widemargin.kernels import RBF, Laplacian, Linear, Polynomial
 from widemargin.theory import margins
@@ -226,6 +227,15 @@ def test_what_it_cannot_is_refused_with_the_reason(model, change, reason, path):
     with pytest.raises(ValueError, match=reason):
         save_libsvm_model(model, path)
     assert path.read_text() == "before"
+
+
+def test_a_table_keeps_the_indices_of_its_training_file(path, tmp_path):
+    model = TableModel(SVC(kernel="linear")).fit(*labelled(0))
+    model._origin = Origin(first_index=0)
+    save_libsvm_model(model, path)
+    assert_libsvm_agrees(path, model, scattered(), first_index=0)
+    with pytest.raises(ValueError, match="centres the feature of index 0"):
+        save_libsvm_model(model, path, range_file=tmp_path / "range")
 
 
 def test_other_objects_are_refused(path):

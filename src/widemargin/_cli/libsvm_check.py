@@ -14,9 +14,9 @@ from widemargin._cli.new_rows import Chunk, origin_of
 from widemargin._libsvm.expressing import refusal
 from widemargin._libsvm.loading import load_libsvm_model
 from widemargin._libsvm.ranges import parse_ranges
-from widemargin._libsvm.saving import _are_close, _scaled, save_libsvm_model
 from widemargin._tables.cells import row_name
 from widemargin._tables.date_cells import SECONDS_A_DAY, scan_dates
+from widemargin._tables.libsvm_saving import _are_close, _scaled, save_libsvm_model
 
 
 def require_same_predictions(model: Any, chunks: Sequence[Chunk], *, has_ranges: bool) -> None:

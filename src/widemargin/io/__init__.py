@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from widemargin._libsvm.data_file import read_libsvm, write_libsvm
     from widemargin._libsvm.loading import load_libsvm_model
-    from widemargin._libsvm.saving import save_libsvm_model
     from widemargin._onnx.export import to_onnx
+    from widemargin._tables.libsvm_saving import save_libsvm_model
     from widemargin._tables.read_table import read_table
 
 __all__ = [
@@ -24,7 +24,7 @@ _HOMES = {
     "load_libsvm_model": "_libsvm.loading",
     "read_libsvm": "_libsvm.data_file",
     "read_table": "_tables.read_table",
-    "save_libsvm_model": "_libsvm.saving",
+    "save_libsvm_model": "_tables.libsvm_saving",
     "to_onnx": "_onnx.export",
     "write_libsvm": "_libsvm.data_file",
 }

@@ -50,6 +50,11 @@ def folded(model: LibsvmModel, scaling: Scaling) -> LibsvmModel:
 
 
 def as_ranges(scaling: Scaling, first_index: int) -> Ranges:
+    if first_index == 0 and scaling.centre[scaling.kept == 0].any():
+        raise refusal(
+            "it centres the feature of index 0, which svm-scale skips wherever it is absent. "
+            "Train it on a file whose indices start at 1, or without scaling"
+        )
     used = np.isfinite(scaling.divisor)
     centre, divisor = scaling.centre[used], scaling.divisor[used]
     return Ranges((-1, 1), scaling.kept[used] + first_index, centre - divisor, centre + divisor)

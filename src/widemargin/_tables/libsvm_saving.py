@@ -12,13 +12,13 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._libsvm import unscaling
 from widemargin._libsvm.expressing import express, refusal
 from widemargin._libsvm.loading import as_estimator
 from widemargin._libsvm.model import MOST_INT, LibsvmModel, renumbered
 from widemargin._libsvm.model_text import format_model, parse_model
 from widemargin._libsvm.ranges import Ranges, parse_ranges
 from widemargin._storage.atomic import atomic_output
+from widemargin._tables import libsvm_scaling
 from widemargin._tables.model import TableModel
 
 _PROBES = 128
@@ -67,15 +67,17 @@ def save_libsvm_model(
     first_index, files = 1, {}
     if table is not None and not expressed.is_precomputed:
         first_index = 0 if table._origin.first_index == 0 else 1
-        scaling = unscaling.scaling_of(table)
-        file_rows = unscaling.unscaled(own_rows, scaling)
+        scaling = libsvm_scaling.scaling_of(table)
+        file_rows = libsvm_scaling.unscaled(own_rows, scaling)
         own_rows = scaling.apply(file_rows)
         if range_file is None:
-            expressed = unscaling.folded(expressed, scaling)
+            expressed = libsvm_scaling.folded(expressed, scaling)
         else:
-            files[range_file] = [unscaling.as_ranges(scaling, first_index).text()]
+            files[range_file] = [libsvm_scaling.as_ranges(scaling, first_index).text()]
             file_rows = _scaled(file_rows, parse_ranges(iter(files[range_file])), first_index)
-        expressed = replace(expressed, vectors=unscaling.spread_out(expressed.vectors, scaling))
+        expressed = replace(
+            expressed, vectors=libsvm_scaling.spread_out(expressed.vectors, scaling)
+        )
     if not expressed.is_precomputed:
         if file_rows.shape[1] >= MOST_INT:
             raise refusal(f"it has {file_rows.shape[1]:,} columns, and indices have 32 bits")
