@@ -13,8 +13,8 @@ from widemargin._onnx.inputs import Inputs, Matrix
 from widemargin._onnx.tables import inputs_of
 from widemargin._tables.model import TableModel
 
-# The input is dense, so one row of this many features takes 128 MB in float64.
-MOST_FEATURES = 2**24
+# The input is dense, so one row of this many features takes 32 MB in float64.
+MOST_FEATURES = 2**22
 
 
 @dataclass(frozen=True)

@@ -302,6 +302,7 @@ class TableModel(TransformerMixin, StoredEstimator):
         }
 
     def _restore_fit(self, state: State) -> None:
+        self._options()  # predictions read them, so a stored model must have valid ones
         estimator, scaling = state["estimator"], Scaling.restore(state["scaling"])
         encoding = None if state["encoding"] is None else Encoding.restore(state["encoding"])
         verbatim = takes_strings(estimator)
