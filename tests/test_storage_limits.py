@@ -9,11 +9,12 @@ import tracemalloc
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from model_fuzz import STORED, opened, outcome, sealed, spoiled, stored_rows
 from scipy import sparse
 
-from widemargin import SVC, LinearSVC, load, save
+from widemargin import SVC, LinearSVC, TableModel, load, save
 from widemargin._state import FORMAT_VERSION
 from widemargin._storage import limits
 from widemargin._storage.codec import STORED_CLASSES
@@ -53,6 +54,27 @@ def test_a_spoiled_file_predicts_or_is_refused(stored, path):
     outcomes = Counter(outcome(spoiled(content, dice), rows, path) for _ in range(30))
     assert outcomes["predicted"]
     assert outcomes["refused"]
+
+
+def test_a_spoiled_table_model_with_every_kind_of_column(path):
+    table = pd.DataFrame(
+        {
+            "mass": ["1,5 kg", "", "2,25 kg"],
+            "day": ["2024-01-31", "2024-02-29", None],
+            "code": ["007", "x", "X "],
+            "note": list("abc"),
+        }
+    )
+    save(TableModel(drop=["note"], keep=["mass", "day", "code"]).fit(table, Y), path)
+    content, dice = path.read_bytes(), random.Random(0)
+    outcomes = Counter(outcome(spoiled(content, dice), table, path) for _ in range(40))
+    assert outcomes["predicted"]
+    assert outcomes["refused"]
+
+    version, header, payload = opened(content)
+    path.write_bytes(sealed(version, header.replace(b'"drop":["note"]', b'"drop":2'), payload))
+    with pytest.raises(ValueError, match="malformed"):
+        load(path)
 
 
 def test_a_large_damaged_file_is_not_read_into_memory(path):
