@@ -144,7 +144,8 @@ def test_a_last_row_that_only_sounds_like_totals_stays(last):
         ('"a" "b"\n"1" 5 6\n"2" 7 8\n', ["Unnamed: 0", "a", "b"], 2),
         ("# a b\n1 5\n2 7\n", ["a", "b"], 2),
         (
-            "A title that bridges the gaps\nnet mass  top speed\n    12.5        3.0\n    13.5        4.0\n",
+            "A title that bridges the gaps\n"
+            "net mass  top speed\n    12.5        3.0\n    13.5        4.0\n",
             ["net mass", "top speed"],
             2,
         ),

@@ -173,10 +173,13 @@ def _find_header(
         if not verdict and len(row.cells) >= body.width - (body.width > 2):
             above.append((row, verdict))
 
-    def merit(row: Row) -> tuple[bool, bool, float]:
+    def merit(row: Row) -> tuple[bool, bool, float, int]:
         is_named = not wanted.isdisjoint(map(name_key, row.cells))
         share = body.share([*row.cells, *[ROW_LABELS] * (not row.cells[0])])
-        return is_named, share >= 0.75, min(sum(map(bool, row.cells)) / body.width, 0.75)
+        n_filled = sum(map(bool, row.cells))
+        # Between spaces, a title may have more words than the table has columns.
+        excess = max(0, n_filled - body.length)
+        return is_named, share >= 0.75, min(n_filled / body.width, 0.75), -excess
 
     candidates = [row for row, verdict in above if verdict is False or expected.had_header]
     candidates += [row for row, _ in above if merit(row)[0] and row not in candidates]
