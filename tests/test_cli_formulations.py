@@ -10,7 +10,7 @@ import pytest
 from commands import PENGUINS, runner
 
 import widemargin as wm
-from widemargin._cli import app
+from widemargin._cli import COMMANDS
 from widemargin.kernels import RBF, Laplacian
 
 CLASSES = "x,z,y\n0,1,a\n1,0,a\n2,2,a\n3,1,b\n8,0,b\n9,3,b\n"
@@ -161,6 +161,7 @@ def test_the_summary_and_inspect_state_each_decision(run):
     table = pd.read_csv(PENGUINS)[::3]
     table = table.assign(id=[f"P-{row}" for row in table.index], seen="2021-03-04")
     table.loc[0, ["bill_depth_mm", "sex", "seen"]] = None, "MALE", "2021-05-06"
+    table.loc[3, "species"] = None
     fit = run("fit data --target species -o model --C 3", data=table)
     inspect = run("inspect model")
     for text in (fit.out, inspect.out):
@@ -212,14 +213,14 @@ def test_names_never_drive_the_terminal(run):
 
 
 def test_no_help_imports_anything_slow():
-    names = [command.name or command.callback.__name__ for command in app.registered_commands]
+    names = list(COMMANDS)
     code = f"""
 import contextlib, sys
 from widemargin._cli import main
 for words in [[], *([name] for name in {names})]:
     with contextlib.suppress(SystemExit):
         main([*words, "--help"])
-print(sorted(sys.modules.keys() & {{"numpy", "scipy", "pandas", "sklearn", "rich"}}))
+print(sorted(sys.modules.keys() & {{"numpy", "scipy", "pandas", "sklearn", "rich", "pydantic"}}))
 """
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert out.count("Usage:") == len(names) + 1

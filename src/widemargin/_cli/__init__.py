@@ -4,6 +4,7 @@ Command modules import NumPy and everything built on it inside their functions, 
 answers at once.
 """
 
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -16,12 +17,7 @@ from widemargin._cli.fit import fit
 from widemargin._cli.inspect import inspect
 from widemargin._cli.predict import predict
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-app.command()(fit)
-app.command()(predict)
-app.command()(evaluate)
-app.command()(inspect)
-app.command()(export)
+COMMANDS = {command.__name__: command for command in (fit, predict, evaluate, inspect, export)}
 
 
 def _show_version(wanted: bool) -> None:
@@ -30,7 +26,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -42,4 +37,15 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
-    app(args=arguments, prog_name="widemargin")
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+    if words and words[0] in COMMANDS:
+        # On its own: to parse the options before a command, Typer loads its validation library,
+        # which doubles the time that --help takes.
+        app.command()(COMMANDS[words[0]])
+        app(args=words[1:], prog_name=f"widemargin {words[0]}")
+    else:
+        app.callback()(_options)
+        for command in COMMANDS.values():
+            app.command()(command)
+        app(args=words, prog_name="widemargin")
