@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import PENGUINS, runner
+from scipy import stats
 from sklearn import metrics
 
 from widemargin import SVC, OneClassSVM, load, save
@@ -108,6 +109,10 @@ def test_intervals_cover_the_truth_and_widen_for_groups():
         low, high = Outcomes(zeros, wrong, ["a", "b"]).interval("accuracy")
         covered += low < 0.9 < high
     assert 182 <= covered <= 198
+
+    wilson = stats.binomtest(60 - int(wrong.sum()), 60).proportion_ci(method="wilson")
+    assert (low, high) == pytest.approx(tuple(wilson))
+    assert Outcomes(zeros, zeros, ["a", "b"], WEIGHTS[:60]).interval("f1_macro")[0] < 0.95
 
     errors = random.normal(size=200)
     low, high = Outcomes(np.zeros(200), errors, None).interval("mae")

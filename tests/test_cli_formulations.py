@@ -119,6 +119,7 @@ def test_class_weights_take_a_class_as_any_file_spells_it(run):
         ("--time-budget 5", "--time-budget"),
         ("--scoring r2", "--scoring"),
         ("--groups x", "--groups"),
+        ("--report -", "--report"),
     ],
 )
 def test_a_flag_that_would_be_ignored_is_refused_before_any_reading(flags, named, run):

@@ -8,7 +8,8 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from widemargin import SVC, SVR, TableModel, plot
+from widemargin import SVC, SVCCV, SVR, TableModel, plot
+from widemargin.kernels import Laplacian
 
 matplotlib = pytest.importorskip("matplotlib")
 plt = pytest.importorskip("matplotlib.pyplot")
@@ -55,6 +56,12 @@ def test_other_axes_give_their_best_and_other_kernels_are_left_out():
     assert scores == {("1", "1"): max(score(SVR(gamma=1, epsilon=e)) for e in grid["epsilon"])}
     assert "chosen kernel, rbf" in caption
     assert "best epsilon" in caption
+
+
+def test_our_search_s_kernel_is_one_kernel_at_every_gamma():
+    search = SVCCV(Cs=[3], gammas=[0.5, 2], kernel=Laplacian(), cv=2).fit(X, Y)
+    expected = {("3", f"{g:g}"): score(SVC(C=3, kernel=Laplacian(gamma=g))) for g in (0.5, 2)}
+    assert drawn(search)[0] == pytest.approx(expected)
 
 
 def test_a_pipeline_s_search_without_gamma_is_one_line():

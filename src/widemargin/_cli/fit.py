@@ -68,6 +68,9 @@ def fit(
         max_time=max_time,
         n_jobs=jobs,
     )
+    for name, path in (("output", output), ("report", report)):
+        if str(path) == "-":
+            refuse(name, "it needs a file's name, since the summary goes to standard output")
     if form is Form.linear:
         _refuse_any(
             _given(kernel=kernel or None) | kernel_flags, "--formulation linear has no kernel"

@@ -57,7 +57,7 @@ class KernelChoice:
         """Return a value for `kernel` that needs no other parameter, but for a searched gamma."""
         if isinstance(self._tree, Term) and self._tree.name in ("rbf", "linear"):
             return self.settings(encoded_rows)["kernel"]
-        return _build(self._tree, None if self.takes_strings else encoded_rows())
+        return _build(self._tree, encoded_rows())
 
     def settings(self, encoded_rows: Callable[[], Any]) -> dict[str, Any]:
         """Return the estimator's parameters. The rows are asked for only if they matter."""
@@ -111,8 +111,8 @@ def choose_kernels(texts: list[str], flags: dict[str, Value]) -> list[KernelChoi
             raise typer.BadParameter(f"no --kernel has a {name}", param_hint=f"'--{name}'")
     if any(choice.sets_gamma for choice in choices):
         problem = "gamma cannot be fixed when several kernels are compared"
-    elif len({choice.takes_strings for choice in choices}) > 1:
-        problem = "spectrum takes text, so it cannot be compared with a kernel on numbers"
+    elif any(choice.takes_strings for choice in choices):
+        problem = "spectrum cannot be one of several kernels: tune it on its own"
     else:
         return choices
     raise typer.BadParameter(problem, param_hint="'--kernel'")

@@ -8,6 +8,7 @@ from widemargin._report.wording import (
     capitalised,
     commonest_mistakes,
     figure,
+    interval,
     share,
     visible,
     weakest_classes,
@@ -31,10 +32,8 @@ def _metric_lines(scores: dict[str, Any], intervals: dict[str, list[float]]) -> 
     lines = {}
     for metric, value in scores["metrics"].items():
         text = figure(metric, value)
-        if metric in intervals and intervals[metric][0] <= intervals[metric][1]:
-            text += " (95% interval {} to {})".format(
-                *(figure(metric, v) for v in intervals[metric])
-            )
+        if metric in intervals:
+            text += f" ({interval(metric, intervals[metric])})"
         lines[capitalised(METRICS[metric])] = text
     return lines
 

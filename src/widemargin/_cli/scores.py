@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from widemargin._arrays import Floats
 
+_Z = 1.959964  # standard errors each way, for 95%
 _RESAMPLES = 400
 # With more rows than this, the resamples' cost would show, and their spread is close to normal.
 _MOST_RESAMPLED_ROWS = 100_000
@@ -81,11 +81,18 @@ class Outcomes:
 
     def interval(self, metric: str, groups: np.ndarray | None = None) -> list[float]:
         """Return a 95% interval for the luck of which rows, or which groups, were scored."""
-        rows, weights = len(self.truth), self._weights()
+        if self.classes is None:
+            return self._bootstrap(metric, groups)
+        weights = self._weights() / self._weights().max()
+        wilson = _wilson(self.score(metric), weights.sum() ** 2 / (weights**2).sum())
         if metric == "accuracy" and groups is None and self.weights is None:
-            # Wilson's, which unlike a bootstrap is not fooled by a few rows that are all right.
-            right = int((self.truth == self.predicted).sum())
-            return list(map(float, stats.binomtest(right, rows).proportion_ci(method="wilson")))
+            return wilson
+        # On its own, a bootstrap of rows that are all right would claim certainty.
+        low, high = self._bootstrap(metric, groups)
+        return [float(np.fmin(low, wilson[0])), float(np.fmax(high, wilson[1]))]
+
+    def _bootstrap(self, metric: str, groups: np.ndarray | None) -> list[float]:
+        rows, weights = len(self.truth), self._weights()
         units = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
         count, random = units.max() + 1, np.random.default_rng(0)
         is_large = rows > _MOST_RESAMPLED_ROWS
@@ -97,7 +104,7 @@ class Outcomes:
         if len(scores) < 2:
             return [math.nan, math.nan]
         if is_large:
-            return (self.score(metric) + scores.std(ddof=1) * np.array([-1.96, 1.96])).tolist()
+            return (self.score(metric) + scores.std(ddof=1) * np.array([-_Z, _Z])).tolist()
         return np.percentile(scores, [2.5, 97.5]).tolist()
 
     def _weights(self) -> Floats:
@@ -117,6 +124,12 @@ def chances_of(model: Any, X: Any, labels: np.ndarray) -> Floats:
     """Return the probability of each row's own label, which is 0 if the model lacks it."""
     is_own = np.asarray(labels)[:, np.newaxis] == model.classes_
     return (model.predict_proba(X) * is_own).sum(axis=1)
+
+
+def _wilson(share: float, rows: float) -> list[float]:
+    pull = _Z**2 / rows
+    reach = math.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
+    return [min(max((share + pull / 2 + end) / (1 + pull), 0), 1) for end in (-reach, reach)]
 
 
 def _mean_of_defined(values: Floats) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 import widemargin
 from widemargin._cli.layout import columns, titled
-from widemargin._report.wording import METRICS, figure, visible
+from widemargin._report.wording import METRICS, figure, interval, visible
 from widemargin._tables.cells import counted, listed, quoted
 
 Facts = dict[str, Any]
@@ -63,6 +63,8 @@ def model_lines(facts: Facts) -> dict[str, str]:
     others = settings.keys() - {*_MAIN_SETTINGS, *_IN_THE_KERNEL}
     names = [name for name in _MAIN_SETTINGS if name in settings]
     names += sorted(name for name in others if repr(settings[name]) != repr(usual[name]))
+    if isinstance(weights := settings.get("class_weight"), dict):
+        settings = settings | {"class_weight": {k: w for k, w in weights.items() if w != 1}}
     if settings.get("multi_class") == "crammer_singer":
         names = [name for name in names if name not in ("penalty", "loss")]
     lines = {"Model": ", ".join([facts["estimator"], *_assignments(settings, names)])}
@@ -138,7 +140,6 @@ def _estimate_lines(facts: Facts) -> dict[str, str]:
     if not (found := facts["validation"]):
         return {}
     scoring, folds = found["scoring"], len(found["fold_scores"])
-    low, high = (figure(scoring, end) for end in found["interval"])
     method = {
         "nested": f"nested cross-validation in {folds:,} outer folds",
         "cross-validation": f"cross-validation in {folds:,} folds",
@@ -149,7 +150,7 @@ def _estimate_lines(facts: Facts) -> dict[str, str]:
     guess = "the commonest class" if facts["classes"] else "the mean"
     lines = [
         f"{METRICS[scoring]} {figure(scoring, found['score'])} on new rows "
-        f"(95% interval {low} to {high})",
+        f"({interval(scoring, found['interval'])})",
         f"by {method}",
         f"always answering with {guess} would give {figure(scoring, found['baseline'])}",
     ]

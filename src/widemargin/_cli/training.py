@@ -30,7 +30,7 @@ def train(examples: Examples, recipe: Recipe, title: str, **search: Any) -> Tabl
             warnings.catch_warnings(record=True) as caught,
         ):
             # Of a class with fewer rows than there are folds, which does no harm.
-            warnings.filterwarnings("ignore", "The least populated class")
+            warnings.filterwarnings("ignore", "The least populated class|y_pred contains classes")
             model.fit(examples.features, examples.y, examples.weights, **groups)
     except NotSeparableError as error:
         raise ValueError(_why_not_separable(error, examples, estimator)) from error

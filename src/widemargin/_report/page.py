@@ -12,7 +12,7 @@ from widemargin import __version__
 from widemargin._report import sections
 from widemargin._report.margins import margins_figure
 from widemargin._report.markup import document, node, table, terms
-from widemargin._report.wording import METRICS, figure
+from widemargin._report.wording import METRICS, figure, interval
 from widemargin._tables.cells import counted
 
 _MOST_COLUMNS = 200
@@ -82,10 +82,14 @@ def _cards(facts: dict[str, Any]) -> Element:
     cards, certificate = node("div.cards"), facts["certificate"]
     if scores := facts["validation"]:
         scoring = scores["scoring"]
-        low, high = (figure(scoring, end) for end in scores["interval"])
         above = f"Estimated {METRICS[scoring]} on new rows"
         cards.append(
-            card(".lead", above, figure(scoring, scores["score"]), f"95% interval {low} to {high}")
+            card(
+                ".lead",
+                above,
+                figure(scoring, scores["score"]),
+                interval(scoring, scores["interval"]),
+            )
         )
     if (count := facts["support_vectors"]) is not None:
         part = f"{count / facts['data']['rows']:.1%} of the rows"

@@ -29,6 +29,11 @@ def figure(metric: str, value: float) -> str:
     return number(value) if metric in _IN_TARGET_UNITS or abs(value) > 100 else f"{value:.4f}"
 
 
+def interval(metric: str, ends: list[float]) -> str:
+    low, high = (figure(metric, end) for end in ends)
+    return f"95% interval {low} to {high}" if ends[0] <= ends[1] else "no interval"
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
 
