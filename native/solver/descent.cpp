@@ -89,7 +89,7 @@ size_t Descent::working_set_size() const {
   // Larger sets need fewer passes over the rows, until the block costs as much as a pass.
   const size_t active = active_.variables().size();
   const auto repays_fetch = size_t(2 * gram_.entries_per_fetch());
-  size_t size = std::max({active / 16, 2 * extremes_.free, repays_fetch});
+  size_t size = std::max({active / 16, extremes_.free * 3 / 2, repays_fetch});
   // A ray needs more variables than the feature space has dimensions, and a block that holds one
   // finds it at once.
   const size_t most = is_cone_ ? std::min(2 * extremes_.free, 4 * usual_most_working_set) : 0;

@@ -58,7 +58,7 @@ std::vector<Index> free_to_keep(const Problem& problem, Indices active, const Ex
   for (const Index v : all_fit ? active : previous) {
     if (problem.is_free(v)) kept.push_back(v);
   }
-  if (!all_fit) kept.resize(std::min(kept.size(), size / 2));
+  if (!all_fit) kept.resize(std::min(kept.size(), size * 2 / 3));
   return kept;
 }
 
