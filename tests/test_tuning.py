@@ -17,6 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import SVC, SVCCV, SVRCV, certify, load, save
 from widemargin._storage.codec import _SPLITTERS
+from widemargin._tuning import settings
 from widemargin.kernels import RBF, Laplacian, Linear, Spectrum
 
 GRID = {"Cs": [8, 0.5, 2, 300], "gammas": [0.05, 1]}
@@ -85,6 +86,15 @@ def test_any_splitter(classes):
     drawn = np.random.default_rng(0).integers(0, 120, 120)
     splits = [(drawn, np.arange(60)), (np.flatnonzero(y < 2)[:50], np.arange(60, 120))]
     agrees(SVCCV(**GRID, cv=splits), X, np.array(["c", "a", "b"])[y])
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
+def test_wide_rows_share_their_distances(convert, monkeypatch):
+    X, y = dataset("SVC", 90, 400, classes=3)
+    calls, compute = [], settings.squared_distances
+    monkeypatch.setattr(settings, "squared_distances", lambda *a: calls.append(1) or compute(*a))
+    agrees(SVCCV(Cs=[1, 10], gammas=[1e-3, 1e-2], cv=3), convert(X + 7), y)
+    assert len(calls) == 1
 
 
 def test_sparse_rows_and_balanced_classes():

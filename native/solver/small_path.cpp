@@ -8,8 +8,8 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 // Up to this size a solution is polished in float64, so that equal models score equally.
 constexpr size_t polished_size = 128;
-// Of the sum of |beta|. If those at a bound hold less, the margin is all but hard and ignores C.
-constexpr double bounded_share = 0.3;
+// Of the sum of |beta|. If those at a bound hold less, scaling with C overshoots the solution.
+constexpr double bounded_share = 0.8;
 
 }  // namespace
 

@@ -47,7 +47,7 @@ class RBF(BuiltIn, public=True):
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
         (leaf,) = self._plan(Z)
         assert isinstance(leaf, Leaf)
-        return np.exp(-leaf.gamma * _squared_distances(leaf.embed(X), leaf.embed(Z), leaf.gamma))
+        return np.exp(-leaf.gamma * squared_distances(leaf.embed(X), leaf.embed(Z), leaf.gamma))
 
     def _plan(self, reference: Rows) -> Plan:
         gammas = np.asarray(self.gamma, dtype=np.float64)
@@ -149,7 +149,7 @@ def _stretched(X: Rows, centre: Floats | None, by: Floats) -> Rows:
     return sparse.csr_array((X.data * by[X.indices], X.indices, X.indptr), shape=X.shape)
 
 
-def _squared_distances(X: Rows, Z: Rows, gamma: float) -> Floats:
+def squared_distances(X: Rows, Z: Rows, gamma: float) -> Floats:
     if sparse.issparse(X) or sparse.issparse(Z):
         if gamma * batches.squares(Z).max(initial=0) > _FAR:
             return _fold_differences(X, Z, np.add, np.square)

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin._tuning import scales
+from widemargin._tuning.results import Result, beats, best_of
 from widemargin._tuning.settings import Axes, Family, Gamma, Setting
-from widemargin._tuning.trials import Result, Trial, Trials, beats, best_of
+from widemargin._tuning.trials import Trial, Trials
 
 # Folds that only steer a search are solved to this many times `tol`.
 _SLACK = 20
@@ -149,10 +150,10 @@ class Climb:
         if self._spread:
             # The tolerance is in the targets' units, and must stay well within the tube.
             slack *= max(self._spread, 1) * min((path[0].epsilon or 0) / self._spread * 8, 1)
-        trials = self._trials
-        trials.expected = max(trials.expected, len(trials.results) + 3)
+        board = self._trials.board
+        board.expected = max(board.expected, len(board.results) + 3)
         self._seen.update(path)
-        return trials.run(path, start, threads=self._threads, slack=max(slack, 1))
+        return self._trials.run(path, start, threads=self._threads, slack=max(slack, 1))
 
     def _natural_C(self, gamma: Gamma) -> float:
         if gamma not in self._natural:

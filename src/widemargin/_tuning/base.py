@@ -26,9 +26,10 @@ from widemargin._tuning import record
 from widemargin._tuning.adaptive import Climb, usual_trials
 from widemargin._tuning.folds import make_folds
 from widemargin._tuning.grid import search_grid
+from widemargin._tuning.results import Result, Scoreboard, best_of
 from widemargin._tuning.scoring import Scoring, takes_weights
 from widemargin._tuning.settings import Axes, Family, checked_axis
-from widemargin._tuning.trials import OutOfTime, Result, Trials, best_of
+from widemargin._tuning.trials import OutOfTime, Trials
 
 AXIS = [None, list, tuple, range, np.ndarray]
 # The refitted model's attributes, which the search offers as its own.
@@ -105,13 +106,14 @@ class SearchCV(StoredEstimator):
             model, self.scoring, rows, targets, None if sample_weight is None else weights
         )
         watcher = current_watcher(bool(self.verbose))
-        trials = Trials(model, rows, targets, folds, scoring, deadline, watcher)
+        board = Scoreboard(len(folds), watcher)
+        trials = Trials(model, rows, targets, folds, scoring, deadline, board)
         families = [
             Family(number, kernel, model, rows, weights)
             for number, kernel in enumerate(self._kernels())
         ]
         is_whole = self._search(trials, families, axes, self._spread(targets, weights))
-        results = sorted(trials.results, key=lambda result: _place(result, axes))
+        results = sorted(board.results.values(), key=lambda result: _place(result, axes))
         best = best_of(results)
         if best.score == -np.inf:
             raise ValueError(
@@ -121,7 +123,11 @@ class SearchCV(StoredEstimator):
         model.set_params(**best.setting.parameters)
         with watched_by(lambda _: None):
             model.fit(X, y, sample_weight)
-        self._adopt(model, record.tabulate(results, _is_list(self.kernel)), results.index(best))
+        self._adopt(
+            model,
+            record.tabulate(results, _is_list(self.kernel)),
+            [each.setting for each in results].index(best.setting),
+        )
         if watcher:
             steps, violation = int(np.sum(model.n_iter_)), model.certificate_.kkt_violation
             watcher(Progress(1, len(results), len(results), steps, violation, best.score))
@@ -159,8 +165,10 @@ class SearchCV(StoredEstimator):
         threads = thread_count(self.n_jobs)
         plans = [(family, axes.for_family(family)) for family in families]
         if all(None not in (own.Cs, own.gammas, own.epsilons) for _, own in plans):
-            return search_grid(trials, plans, threads)
-        trials.expected = sum(usual_trials(own) for _, own in plans)
+            # The user's code need not be thread-safe.
+            is_native = all(family.is_native for family in families)
+            return search_grid(trials, plans, threads if is_native else 1)
+        trials.board.expected = sum(usual_trials(own) for _, own in plans)
         try:
             for family, own in plans:
                 Climb(trials, family, own, spread, threads).run()

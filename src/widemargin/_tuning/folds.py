@@ -19,6 +19,12 @@ class Fold:
     weights: Floats  # of every row, and zero for those that it does not train on
     test: Integers
 
+    @property
+    def most_rows(self) -> int:
+        """The size of its largest problem."""
+        held_out = len(self.test) if self.training.problem_count == 1 else 0
+        return int(np.sort(self.training.class_sizes)[-2:].sum()) + held_out
+
 
 @dataclass(frozen=True)
 class Piece:

@@ -16,14 +16,17 @@ def search_grid(trials: Trials, grids: list[tuple[Family, Axes]], threads: int) 
     ]
     # Narrow kernels are the slowest, so they go first and the threads finish together.
     paths.sort(key=lambda path: path[0].complexity[2], reverse=True)
-    trials.expected = sum(map(len, paths))
+    trials.board.expected = sum(map(len, paths))
+    # One path can cost more than all the others, so its folds are shared out too.
+    tasks = list(product(paths, trials.lanes(threads if len(paths) < 8 * threads else 1)))
 
     def walk(number: int, threads: int, checkpoint: Checkpoint) -> bool:
+        path, lane = tasks[number]
         try:
-            for _ in trials.run(paths[number], None, threads=threads, checkpoint=checkpoint):
+            for _ in lane.run(path, None, threads=threads, checkpoint=checkpoint):
                 checkpoint()
         except OutOfTime:
             return False
         return True
 
-    return all(side_by_side(walk, len(paths), threads))
+    return all(side_by_side(walk, len(tasks), threads))

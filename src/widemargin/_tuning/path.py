@@ -22,8 +22,8 @@ Boxed = CClassification | EpsilonRegression
 _RESIDENT = 700
 # After a larger rise in C, the earlier solution is a worse start than none.
 _MOST_GROWTH = 16
-# Of the sum of |β|. If those at a bound hold less, the margin is all but hard and ignores C.
-_BOUNDED_SHARE = 0.3
+# Of the sum of |β|. If those at a bound hold less, scaling with C overshoots the solution.
+_BOUNDED_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Solved:
 class Path:
     engine: CpuEngine
     samples: Samples
+    most_rows: int  # of any problem in the search, so that bundling cannot change a result
     tol: Floats
     max_iter: int
     shrinking: bool
@@ -61,7 +62,7 @@ class Path:
         self, stops: Sequence[Boxed], earlier: Solved | None, same_kernel: bool, deadline: Deadline
     ) -> Iterator[Solved]:
         """Solve formulations that differ only in C. `earlier` may differ in anything."""
-        is_resident = self.samples.sizes.max() * stops[0].variables_per_row <= _RESIDENT
+        is_resident = self.most_rows * stops[0].variables_per_row <= _RESIDENT
         if is_resident and self.engine.likes_batches:
             for found in self._resident(stops, earlier):
                 is_done = np.isfinite(found.levels).all()

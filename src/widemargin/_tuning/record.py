@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from widemargin._estimators.stored_parts import array_in, require
 from widemargin._state import State
-from widemargin._tuning.trials import Result
+from widemargin._tuning.results import Result
 
 
 def tabulate(results: list[Result], names_kernel: bool) -> State:

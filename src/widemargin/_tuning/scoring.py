@@ -1,5 +1,6 @@
 """Scoring a fold: from its held-out decision values if they suffice, else as an estimator."""
 
+import threading
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -23,6 +24,7 @@ class Scoring:
         self._scorer = None if is_usual else check_scoring(model, scoring)
         self.needs_probabilities = not is_usual and hasattr(model, "predict_proba")
         self.reads_votes = is_usual and not getattr(model, "break_ties", False)
+        self._lock = threading.Lock()  # a scorer need not be thread-safe
         self._tol = float(model.tol)
         self.weighs = weights is not None and takes_weights(self._scorer)
 
@@ -52,7 +54,8 @@ class Scoring:
             return self._of_predictions(fold, model.predict(rows))
         weights = self._weights if self.weighs else None
         extra = {} if weights is None else {"sample_weight": weights[fold.test]}
-        score = self._scorer(model, rows, self._y[fold.test], **extra)
+        with self._lock:
+            score = self._scorer(model, rows, self._y[fold.test], **extra)
         if np.ndim(score) != 0 or isinstance(score, dict | str | None):
             raise ValueError(f"scoring must return one number, but it returned {score!r:.80}")
         return float(score)

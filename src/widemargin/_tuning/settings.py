@@ -1,17 +1,26 @@
 """The kernels that a search may use, and one cell of it."""
 
+import threading
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 
 from widemargin._arrays import Floats
+from widemargin._blas import one_blas_thread
 from widemargin._estimators.kernel_input import resolve_kernel
 from widemargin._kernels.base import BUILT_INS, BuiltIn, is_number
+from widemargin._kernels.distance import RBF, squared_distances
 from widemargin._solver.formulations import CClassification, EpsilonRegression
 
 Gamma = float | str | None
+
+# From this many features, or half as many that are not zero, a kernel value costs more to compute
+# than to read from memory.
+_LEAST_STORED_TERMS = 350
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,9 @@ class Family:
     X: Any
     weights: Floats
     _kernels: dict[Gamma, BuiltIn] = field(default_factory=dict)
+    _distances: Floats | None = None
+    _matrices: WeakValueDictionary[Gamma, Floats] = field(default_factory=WeakValueDictionary)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def parameters(self, gamma: Gamma) -> dict[str, Any]:
         if isinstance(self.given, str) or gamma is None:
@@ -67,6 +79,34 @@ class Family:
             model = clone(self.model).set_params(**self.parameters(gamma))
             self._kernels.setdefault(gamma, resolve_kernel(model, self.X, self.weights))
         return self._kernels[gamma]
+
+    @property
+    def is_native(self) -> bool:
+        """Whether the kernel is evaluated without running the user's code."""
+        if isinstance(self.given, str):
+            return True
+        parts = [self.given, *getattr(self.given, "get_params", dict)().values()]
+        return all(type(part) in BUILT_INS.values() for part in parts if callable(part))
+
+    def matrix(self, gamma: Gamma) -> Floats | None:
+        """Return the Gaussian's whole matrix, if reading it beats computing it and it fits."""
+        kernel, X = self.at(gamma), self.X
+        if type(kernel) is not RBF or gamma is None:
+            return None
+        # The distances, and two matrices at a time. Threads must not enter into this choice.
+        if 24 * X.shape[0] ** 2 > self.model.cache_size * 2**20:
+            return None
+        filled = (X.nnz if sparse.issparse(X) else np.count_nonzero(X)) / X.shape[0]
+        if min(X.shape[1], 2 * filled) < _LEAST_STORED_TERMS:
+            return None
+        with self._lock:
+            if self._distances is None:
+                with one_blas_thread():
+                    self._distances = squared_distances(X, X, cast(float, kernel.gamma))
+            if (matrix := self._matrices.get(gamma)) is None:
+                matrix = self._matrices[gamma] = self._distances * -cast(float, kernel.gamma)
+                np.exp(matrix, out=matrix)
+        return matrix
 
 
 @dataclass(frozen=True)
