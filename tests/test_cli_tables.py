@@ -72,6 +72,9 @@ def test_the_summary_states_each_decision_and_flags_override_them(run):
     for decision in ("semicolons", "line 1 skipped", "decimal comma", "median, 30.5", "2 rare"):
         assert decision in summary
     assert "like an ID" in summary
+    summary = " ".join(run("fit data -o model --fill 2=0 --rare 1").out.split())
+    assert ("given value, 0" in summary, "rare levels" in summary) == (True, False)
+    assert "line 6, column 'x'" in run("fit data -o model --missing error", 1).err
     run("fit data -o model --keep i --drop X --categorical 4")
     kinds = {column["name"]: column["kind"] for column in load("model").columns_}
     assert kinds == {"i": "category", "c": "category", "n": "category", "x": "dropped"}

@@ -65,6 +65,7 @@ def test_cells_get_the_values_that_people_mean(cells, values):
         (["none", "some", "lots"] * 2, "category"),
         ([f"PC {row % 30}" if row % 90 < 30 else str(row % 90) for row in range(900)], "category"),
         ([f"user{row}" for row in range(30)], "dropped"),
+        ([*range(10001, 10015), *range(10017, 10040)], "dropped"),
         (range(1, 31), "dropped"),
         ([None, "NA"] * 2, "dropped"),
         (range(1990, 2020), "number"),
@@ -101,6 +102,28 @@ def test_levels_are_merged_pooled_and_imputed():
         assert seen(model, ["grey"]).tolist() == [[0, 0, 1]]
     with pytest.warns(UserWarning, match="every feature empty"):
         assert seen(model, ["?"]).tolist() == [[0, 1, 0]]
+
+
+def test_pooling_and_imputing_can_be_overridden():
+    cells = ["a"] * 90 + ["b"] * 7 + ["c", "d", None]
+    pooled = [fitted(cells, rare=rare).columns_[0]["pooled"] for rare in (1, None, 8)]
+    assert pooled == [[], ["c", "d"], ["b", "c", "d"]]
+    assert fitted(cells, fill={"x": "Unknown"}).columns_[0]["levels"] == ["a", "b", "unknown"]
+    table = pd.DataFrame({"x": [4, None, 6], "on": ["1970-01-09", "1970-01-05", None]})
+    model = fitted(table, fill={"x": 0, "on": "1970-01-03"}, missing="error")
+    assert model.transform(table).tolist() == [[4, 8], [0, 4], [6, 2]]
+    with pytest.raises(ValueError, match="row 99, column 'x': the value is missing"):
+        fitted(cells, missing="error")
+    with pytest.raises(ValueError, match="row 0, column 'x': the value is missing"):
+        seen(fitted([1, 5], missing="error"), ["?"])
+
+
+def test_case_can_tell_levels_apart():
+    cells = ["AA", "Aa", "aa", "aa "]
+    assert (
+        seen(fitted(cells, match_case=["x"]), cells[1:]).tolist() == np.eye(3)[[1, 2, 2]].tolist()
+    )
+    assert seen(fitted(cells), cells).tolist() == [[1]] * 4
 
 
 def test_a_column_of_ticks_keeps_its_meaning():

@@ -131,6 +131,13 @@ def test_a_last_row_that_only_sounds_like_totals_stays(last):
     [
         (BODY, None, 12),
         ("1,2,a\n5,3,b\n", None, 2),
+        ("0,1,a\n1,0,b\n1,1,b\n", None, 3),
+        ("Results of the first trial\n\n1 5 3\n4 5 6\n7 8 9\n", None, 3),
+        ("Made by Ann, today\nx,y\n1,7\n4,5\n7,8\n", ["x", "y"], 3),
+        ("0,1\n0.5,0.7\n0.1,0.2\n", ["0", "1"], 2),
+        ("9.5,10,10.5,y\n" + ".3,.2,.4,p\n" * 8, ["9.5", "10", "10.5", "y"], 8),
+        ("| a | b |\n|---|---|\n| 1 | x |\n| 2 | y |\n", ["a", "b"], 2),
+        ("a    b\n---  ---\n1    5\n2    7\n", ["a", "b"], 2),
         ("?,2,a\n5,3,a\n", None, 2),
         ("low,red\nhigh,red\nlow,blue\n", None, 3),
         ("  1.5e+00  -2.0\n  3.5e+00   4.0\n", None, 2),
@@ -154,6 +161,7 @@ def test_a_last_row_that_only_sounds_like_totals_stays(last):
     ],
     ids=lambda value: str(value)[:16],
 )
+@pytest.mark.filterwarnings("ignore:line 1 skipped")
 def test_the_header_is_told_from_the_data(content, names, n_rows):
     table = read(content)
     assert list(table) == (names or [f"column{at + 1}" for at in range(table.shape[1])])
@@ -209,6 +217,7 @@ def test_another_script_in_a_windows_encoding_is_not_misread_silently():
         ('a,b\n1,"x\n2,y\n', "line 2: not valid CSV"),
         ("1 1:2\n2 1:3\n", "use read_libsvm"),
         (b"\xd0\xcf\x11\xe0", r"\.xls workbook"),
+        ('[{"a":1,"b":2},\n{"a":3,"b":4}]', "JSON"),
         (bytes(range(32)), "binary"),
         (b"PAR1\x15\x00", "Parquet file is damaged"),
         (gzip.compress(CLEAN.encode())[:-20], "compressed file is damaged"),

@@ -28,12 +28,14 @@ from widemargin._tables.kinds import Survey, kind_of, survey
 from widemargin._tables.layout import ROW_LABELS, Expected
 from widemargin._tables.libsvm_reader import LibsvmData, parse_libsvm
 from widemargin._tables.model import TableModel
-from widemargin._tables.options import TableOptions
+from widemargin._tables.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.origin import Origin
 from widemargin._tables.source import opened
 from widemargin._tables.strings import NEEDS_TEXT, name_column, strings_of
 from widemargin._tables.table_file import TableFile, holds_libsvm
 from widemargin._tables.target import Target, read_target
+
+_SETTINGS = ("stray", "missing", "fill", "rare", "match_case")
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class TrainingData:
     dropped: dict[str, str] = field(default_factory=dict)
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None  # each row's group, as written
-    stray: str = "error"
+    settings: dict[str, Any] = field(default_factory=dict)  # of the `TableModel`
 
     @property
     def class_names(self) -> list[str] | None:
@@ -68,7 +70,7 @@ class TrainingData:
 
     def table_model(self, estimator: Any, *, scale: bool) -> TableModel:
         keep = [column.name for column in self.columns]
-        return TableModel(estimator, scale=scale, keep=keep, stray=self.stray)
+        return TableModel(estimator, scale=scale, keep=keep, **self.settings)
 
     def annotate(self, model: TableModel) -> TableModel:
         """Tell a fitted model how the file was read, so that it reads others alike."""
@@ -117,7 +119,8 @@ def read_training_data(
     """
     roles = {"target": target, "weights": weights, "groups": groups}
     named = [name for name in roles.values() if name is not None]
-    named += [*options.categorical, *options.numeric, *options.drop, *options.keep]
+    named += [name for flag in COLUMN_LISTS for name in getattr(options, flag)]
+    named += options.fill or ()
     with opened(path, whole=True) as content:
         if holds_libsvm(content, options):
             if as_strings:
@@ -133,6 +136,10 @@ def read_training_data(
         table = file.whole()
 
     options = _with_columns(options, lambda given: resolve(given, file.names))
+    fill = options.fill or {}
+    options = replace(
+        options, fill=dict(zip(resolve(fill, file.names), fill.values(), strict=True))
+    )
     names = {role: resolve([name], file.names)[0] for role, name in roles.items() if name}
     if has_target and target is None:
         others = {*names.values(), *options.drop}
@@ -177,7 +184,7 @@ def _from_table(
     if task != "none":
         if name in options.drop:
             raise ValueError(f"--drop names the target, {name!r}")
-        asked = "categorical" if name in options.categorical else None
+        asked = "categorical" if name in (*options.categorical, *options.match_case) else None
         task = task or ("regression" if name in options.numeric else None)
         table = _with_a_target(table, str(name), asked is not None)
     reader = CellReader(options, file.separator)
@@ -199,13 +206,14 @@ def _from_table(
         name, target.class_names, None, file.names, file.has_header, file.separator, target.notation
     )
     read = file.format, file.notes, found.columns, found.dropped, weights, groups
-    stray = options.stray or "error"
-    return TrainingData(rows, rows.index, target.y, target.text, origin, *read, stray)
+    in_use = [one for one in options.match_case if one not in found.dropped]
+    options = replace(options, match_case=in_use)
+    settings = {key: one for key in _SETTINGS if (one := getattr(options, key))}
+    return TrainingData(rows, rows.index, target.y, target.text, origin, *read, settings)
 
 
 def _with_columns(options: TableOptions, change: Callable[[Any], list[str]]) -> TableOptions:
-    flags = ("categorical", "numeric", "drop", "keep")
-    changed: dict[str, Any] = {flag: change(getattr(options, flag)) for flag in flags}
+    changed: dict[str, Any] = {flag: change(getattr(options, flag)) for flag in COLUMN_LISTS}
     return replace(options, **changed)
 
 

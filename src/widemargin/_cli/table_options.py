@@ -47,7 +47,7 @@ TaskFlag = Annotated[Task | None, Option("--task", help="Default: inferred from 
 
 def _flag(name: str, metavar: str, text: str, *aliases: str) -> Parameter:
     option = Option(f"--{name.replace('_', '-')}", *aliases, metavar=metavar, help=text)
-    kind: Any = list[str] | None if metavar == "COLUMN" else str | None
+    kind: Any = list[str] | None if metavar.startswith("COLUMN") else str | None
     return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
 
 
@@ -65,6 +65,10 @@ _TRAINING = [
     _flag("numeric", "COLUMN", "Take this column's cells as numbers. Repeatable."),
     _flag("drop", "COLUMN", "Leave this column out. Repeatable."),
     _flag("keep", "COLUMN", "Use this column, even if it looks like an ID. Repeatable."),
+    _flag("match_case", "COLUMN", "Tell this column's levels apart by case. Repeatable."),
+    _flag("missing", "impute|error", "Missing cells, now and in predict. Default: impute."),
+    _flag("fill", "COLUMN=VALUE", "Impute this, not the median or commonest level. Repeatable."),
+    _flag("rare", "ROWS", "Pool levels on fewer rows; 1 pools none. Default: 5, in large tables."),
 ]
 _WORDS = {"point": ".", "dot": ".", "comma": ","}
 
@@ -98,6 +102,11 @@ def _options(given: dict[str, Any]) -> TableOptions:
     given = {name: value for name, value in given.items() if value is not None}
     if "decimal" in given:
         given["decimal"] = _WORDS.get(given["decimal"], given["decimal"])
+    if str(given.get("rare")).isdecimal():
+        given["rare"] = int(given["rare"])
+    if not all("=" in pair for pair in given.get("fill", ())):
+        raise BadParameter("must be COLUMN=VALUE", param_hint="'--fill'")
+    given["fill"] = dict(pair.rsplit("=", 1) for pair in given.get("fill", ()))
     if (header := given.get("header")) is not None:
         if header.lower() != "none" and not (header.isdecimal() and int(header)):
             problem = f"must be a line number from 1, or none, got {header!r}"

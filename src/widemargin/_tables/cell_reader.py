@@ -165,7 +165,7 @@ class CellReader:
         remedy = f"{self._options.spell('stray', 'missing')} to take such cells as missing"
         if reads_otherwise:
             remedy += f", or {self._options.spell(_OPTION[scan.kind])} to read all the other way"
-        elif column.fill is None and column.reason:  # its kind is not yet fixed by a model
+        elif column.low is None and column.reason:  # its kind is not yet fixed by a model
             remedy += f", or {self._options.spell('categorical', column.name)} for categories"
         raise StrayTextError(
             f"{problem}, and this is a column of {column.kind}s{others}. "

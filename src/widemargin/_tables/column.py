@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -29,8 +30,9 @@ class Column:
     unit: str = ""  # written beside its numbers, such as "mm", "$" or "%"
     n_missing: int = 0  # in training, stray cells included
     n_stray: int = 0
-    # What a missing cell becomes: the median, or the commonest level. None in format 1.
+    # What a missing cell becomes: the median, or the commonest level. None refuses them.
     fill: float | str | None = None
+    fill_rule: str = ""  # "median", "commonest level" or "given"
     low: float | None = None
     high: float | None = None
     # A category's levels, as `level_of` gives them, sorted. "" is the level of missing cells.
@@ -39,6 +41,7 @@ class Column:
     pooled: list[str] = field(default_factory=list)
     # How training spelled `levels`, without padding, the commonest first.
     spellings: list[str] = field(default_factory=list)
+    match_case: bool = False  # whether it has levels that differ only in case
 
     @property
     def is_numeric(self) -> bool:
@@ -49,8 +52,11 @@ class Column:
         """The number of its indicators."""
         return len(self.levels or ()) + bool(self.pooled)
 
+    def level_of(self, spelling: str) -> str:
+        return normalize("NFKC", spelling) if self.match_case else level_of(spelling)
+
     def spelling_of(self, level: str) -> str:
-        return next((word for word in self.spellings if level_of(word) == level), level)
+        return next((word for word in self.spellings if self.level_of(word) == level), level)
 
     @classmethod
     def restore(cls, state: State) -> Self:
@@ -64,7 +70,7 @@ class Column:
 
     def _is_consistent(self) -> bool:
         levels = [*(self.levels or ()), *self.pooled]
-        words = [self.name, self.reason, self.unit, *levels, *self.spellings]
+        words = [self.name, self.reason, self.fill_rule, self.unit, *levels, *self.spellings]
         numbers = [self.low, self.high, *[self.fill] * self.is_numeric]
         return (
             all(isinstance(word, str) for word in words)

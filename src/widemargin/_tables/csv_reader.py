@@ -121,7 +121,11 @@ class CsvTable:
         if is_short and row.cells[0].startswith("#"):
             return False
         is_note = is_short and (len(row.cells) == 1 or self.dialect.separator == " ")
-        if is_note and not row.cells[0][:1].isdigit() and len(self._footer) < _MOST_FOOTER_LINES:
+        if (
+            is_note
+            and not row.cells[0].lstrip("+-.")[:1].isdigit()
+            and len(self._footer) < _MOST_FOOTER_LINES
+        ):
             self._footer.append(row)
             return False
         if self._footer or is_short or any(map(str.strip, row.cells[len(self.layout.names) :])):

@@ -63,5 +63,5 @@ def _imputation(column: Column) -> str:
     )
     if column.fill == "":
         return f"{cells}, a level of their own"
-    rule = "median" if column.is_numeric else "commonest level"
+    rule = "given value" if column.fill_rule == "given" else column.fill_rule
     return f"{cells}, imputed as the {rule}, {shown(column, column.fill)}"

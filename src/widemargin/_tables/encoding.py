@@ -10,11 +10,13 @@ from scipy import sparse
 
 from widemargin._state import State
 from widemargin._tables.cells import as_written, place, quoted
-from widemargin._tables.column import Column
+from widemargin._tables.column import Column, resolve
 from widemargin._tables.date_cells import SECONDS_A_DAY, as_moments, scan_dates
 from widemargin._tables.findings import Findings
 from widemargin._tables.kinds import Survey
 from widemargin._tables.levels import ABSENT, UNSEEN, learn_levels, level_codes
+from widemargin._tables.number_cells import scan_numbers
+from widemargin._tables.options import TableOptions
 
 # With more levels than this the rows are sparse, so a column of IDs costs one entry a row.
 _MOST_DENSE_LEVELS = 256
@@ -32,13 +34,26 @@ class Encoding:
     given: list[str] | None = None  # all the columns that `fit` got, if it dropped some
 
     @classmethod
-    def learn(cls, survey: Survey, given: list[str], weights: np.ndarray) -> Self:
-        columns = [
-            (_learn_numbers if column.is_numeric else learn_levels)(
-                column, survey.table[column.name], weights
-            )
-            for column in survey.columns
-        ]
+    def learn(
+        cls, survey: Survey, given: list[str], weights: np.ndarray, options: TableOptions
+    ) -> Self:
+        asked = options.fill or {}
+        names = [column.name for column in survey.columns]
+        fills = dict(zip(resolve(map(str, asked), names), asked.values(), strict=True))
+        options = replace(options, match_case=resolve(options.match_case, given))
+        columns = []
+        for column in survey.columns:
+            cells, fill = survey.table[column.name], fills.get(column.name)
+            if column.is_numeric:
+                column = _learn_numbers(column, cells, weights)
+            else:
+                column = learn_levels(column, cells, weights, options, fill)
+            if fill is not None:
+                value = _given_number(column, fill) if column.is_numeric else column.fill
+                column = replace(column, fill=value, fill_rule="given")
+            elif options.missing == "error":
+                column = replace(column, fill=None, fill_rule="")
+            columns.append(column)
         return cls(columns, survey.dropped, given if survey.dropped else None)
 
     @property
@@ -143,9 +158,18 @@ def _learn_numbers(column: Column, cells: pd.Series, weights: np.ndarray) -> Col
         column,
         n_missing=int(missing.sum()),
         fill=float(below / 2 + above / 2),
+        fill_rule="median",
         low=float(values.min()),
         high=float(values.max()),
     )
+
+
+def _given_number(column: Column, fill: Any) -> float:
+    scan = (scan_dates if column.kind == "date" else scan_numbers)(pd.Series([fill]))
+    (value,) = scan.values(scan.evidence)
+    if not np.isfinite(value):
+        raise ValueError(f"column {column.name!r} holds {column.kind}s, so {fill!r} cannot fill it")
+    return float(value / SECONDS_A_DAY if column.kind == "date" else value)
 
 
 def _note_far_values(

@@ -23,6 +23,7 @@ _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^(?:index|row|key|no\.?|nr|#|unnamed: \d+)$"
     r"|^(?:row|serial|record|case)[\W_]?(?:id|no\.?|num|number)$)|[a-z]I[dD]$"
 )
+_CODE_NAME = re.compile(r"[\W_](?:no\.?|nr|number|code|key|ref)$", re.IGNORECASE)
 _BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|(?:or )?more|[-–] ?\d+)")
 _FEWEST_ROWS_A_BAND = 5
 _ORDINALS = ("st", "nd", "rd", "th")
@@ -153,6 +154,13 @@ def _is_mostly(scan: Scan, chosen: np.ndarray) -> bool:
     return 2 * len(np.unique(codes[chosen])) > len(np.unique(codes[~scan.missing]))
 
 
+def _counts_rows(values: np.ndarray) -> bool:
+    """A few rows may have gone. Ages and years also rise by one, but start elsewhere."""
+    steps, first = np.diff(values), values[0]
+    is_start = first in (0, 1) or (first >= 1000 and not 1500 <= first <= 2100)
+    return bool(is_start and steps.min() > 0 and (steps == 1).mean() >= 0.8)
+
+
 def _why_useless(cells: pd.Series, scan: Scan | None) -> str | None:
     if cells.name == ROW_LABELS:
         return "it has no name, so it is taken for row labels"
@@ -172,12 +180,14 @@ def _why_useless(cells: pd.Series, scan: Scan | None) -> str | None:
         count = len(values)
         if not count or (values % 1).any():
             return None
-        if count >= _MANY and values[0] in (0, 1) and (np.diff(values) == 1).all():
+        if count >= _MANY and _counts_rows(values):
             return "it numbers the rows"
-        if not is_named_so:
+        if not (is_named_so or _CODE_NAME.search(str(cells.name))):
             return None
         n_different = len(np.unique(values))
-        is_id = 2 * n_different > count >= _MANY or n_different == count > 2
+        is_id = n_different == count >= _MANY
+        if is_named_so:
+            is_id = 2 * n_different > count >= _MANY or n_different == count > 2
     if not count:
         return "it is empty"
     return f"like an ID, it has {n_different:,} values in {count:,} rows" if is_id else None

@@ -19,7 +19,12 @@ SAMPLE_ROWS = 300
 ROW_LABELS = "Unnamed: 0"  # as pandas calls that column
 _MOST_TITLE_ROWS, _MOST_JUDGED_COLUMNS = 100, 200
 _IN_BRACKETS = re.compile(r"\(.*\)|\[.*\]")
-_UNIT = re.compile(r"[^\s\d]{1,8}[23]?")
+_UNIT = re.compile(
+    r"[kcmnµμd]?(?:g|m|l|s|w|v|pa|hz|j)[23²³]?|in|ft|lbs?|oz|h|min|sec|days?|y(?:ea)?rs?|°[cf]?|deg"
+    r"|[%$€£]|usd|eur|gbp|ppm|units?|count|\S{1,4}/\S{1,4}",
+    re.IGNORECASE,
+)
+_RULE = re.compile(r"[-=+:| ]*[-=]{3}[-=+:| ]*")
 
 
 class Row(NamedTuple):
@@ -47,7 +52,7 @@ class Layout:
 def find_layout(rows: list[Row], options: TableOptions, expected: Expected) -> Layout:
     rows = [Row(line, [spelled(cell).strip() for cell in cells]) for line, cells in rows]
     require_few_columns(max((len(row.cells) for row in rows), default=0))
-    filled = [row for row in rows if any(row.cells)]
+    filled = [row for row in rows if any(row.cells) and not _is_rule(row)]
     if not filled:
         raise ValueError("the file is empty")
     body = _Body(filled)
@@ -68,6 +73,8 @@ def find_layout(rows: list[Row], options: TableOptions, expected: Expected) -> L
         if header is None:  # they may have been meant as data
             warn(f"{notes[-1]} ({listed(filled[0].cells, 2)})")
     below = [row for row in filled if row.line >= start]
+    if header and below and any(_is_rule(row) for row in rows if start <= row.line < below[0].line):
+        start = below[0].line
     if header and len(below) > 1 and body.has_units(below[0]):
         warn(f"line {below[0].line} is taken for a row of units, and skipped")
         start, below = below[1].line, below[1:]
@@ -126,7 +133,14 @@ class _Body:
         if all(map(_IN_BRACKETS.fullmatch, cells)):
             return True
         n_units = sum(_is_given(row.cells[at]) for at in self._shapes)
-        return n_units > 1 and all(map(_UNIT.fullmatch, cells)) and not self._recurs(row)
+        is_known = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+        return n_units > 1 and is_known and not self._recurs(row)
+
+    def names_all_values(self, row: Row) -> bool:
+        """Whether it has words above several columns of values: too many for slips in data."""
+        if len(self._shapes) < 2 or not self.spans(row) or self.has_units(row):
+            return False
+        return all(_is_given(row.cells[at]) and not _shape(row.cells[at]) for at in self._shapes)
 
     def _recurs(self, row: Row) -> bool:
         """Whether its words turn up again in their columns, as categories do and names do not."""
@@ -146,13 +160,16 @@ class _Body:
             return min(steps, default=1) > 0 and all(value.isdigit() for value in values)
         if not steps or min(steps) <= 0:
             return False
-        if max(steps) == min(steps) == 1:
-            return values[0] == "0" or int(float(values[0])) > 1000 or len(steps) >= 4
-        last = self._filled[-1].cells
-        also = [
-            last[at] for at in self._shapes if at < len(last) and re.fullmatch(NUMBER, last[at])
-        ]
-        return len(steps) >= 8 and min(_steps(also), default=0) <= 0
+        later = [row.cells for row in self._filled[len(self._filled) // 2 :] if self.spans(row)]
+        seen = {cells[at] for cells in later for at in self._shapes}
+        if max(steps) == min(steps) == 1 and values[0].isdigit():
+            if not any(cell.isdigit() for cell in seen) or int(values[0]) > 1000:
+                return True
+            return len(steps) >= (2 if values[0] == "0" else 4) and not seen.issuperset(values)
+        also = [later[-1][at] for at in self._shapes if re.fullmatch(NUMBER, later[-1][at])]
+        # Its word above a column of a few categories is none of them.
+        has_name = any(3 * len({cells[at] for cells in later}) < len(later) for at in self._worded)
+        return len(steps) >= (2 if has_name else 8) and min(_steps(also), default=0) <= 0
 
 
 def _find_header(
@@ -183,11 +200,17 @@ def _find_header(
 
     candidates = [row for row, verdict in above if verdict is False or expected.had_header]
     candidates += [row for row, _ in above if merit(row)[0] and row not in candidates]
-    if is_sure and len(candidates) > 1:
+    if is_sure:
         # A blank row parts the details of an export from the table.
-        gaps = [row.line for row in rows if not any(row.cells) and row.line < candidates[-1].line]
-        later = [row for row in candidates if row.line > max(gaps, default=0)]
-        candidates = later if max(map(merit, later)) == max(map(merit, candidates)) else candidates
+        gaps = [row.line for row in rows if not any(row.cells) and row.line < start]
+        candidates = [
+            row for row in candidates if not (merit(row)[3] and row.line < max(gaps, default=0))
+        ]
+        best = max(map(merit, candidates), default=None)
+        candidates = [row for row in candidates if merit(row) == best]
+        gap = max((line for line in gaps if candidates and line < candidates[-1].line), default=0)
+        candidates = [row for row in candidates if row.line > gap]
+        candidates = [row for row in candidates if body.names_all_values(row)][-1:] or candidates
     header = max(candidates, key=merit, default=None)
     if header and (merit(header)[0] or merit(header)[1] or merit(header)[2] > 0.5):
         return header, header.line + 1
@@ -235,6 +258,11 @@ def _by_position(rows: list[Row], body: _Body, expected: Expected) -> list[str]:
         f"the file has no header, so its columns are matched by position, but it has {width:,} "
         f"and the model needs {counts}. Add a header with the names {listed(expected.names)}."
     )
+
+
+def _is_rule(row: Row) -> bool:
+    """A line of dashes, as below the names of a printed table."""
+    return bool(_RULE.fullmatch(" ".join(row.cells[:8])[:200]))
 
 
 def _is_given(cell: str) -> bool:

@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from widemargin._tables.cells import MISSING, NUMBER, distinct, level_of, text_of
+from widemargin._tables.cells import MISSING, NUMBER, distinct, level_of, spelled, text_of
 from widemargin._tables.column import ASKED, BY_TYPE, Column
+from widemargin._tables.options import TableOptions
 
 # A level is rare if it is on fewer rows than this, and on no more than this share of them.
 _FEWEST_ROWS, _RARE_SHARE = 5, 0.02
@@ -18,12 +20,18 @@ UNSEEN, ABSENT = -1, -2
 _SHORT_NUMBER = re.compile(rf"(?!.*[eE]){NUMBER}")
 
 
-def learn_levels(column: Column, cells: pd.Series, weights: np.ndarray) -> Column:
+def learn_levels(
+    column: Column, cells: pd.Series, weights: np.ndarray, options: TableOptions, given_fill: Any
+) -> Column:
     """Marks such as "NA" are levels too if the column was declared to hold categories."""
     marks = ("",) if column.reason in (ASKED, BY_TYPE) else MISSING
     words, codes = distinct(text_of(cells).filter(weights > 0))
     weights = weights[weights > 0]
-    levels = ["" if word.lower() in marks else level_of(word) for word in words]
+    if column.name in options.match_case:
+        exact = replace(column, match_case=True)
+        has_twins = len(set(map(exact.level_of, words))) > len(set(map(level_of, words)))
+        column = exact if has_twins else column
+    levels = ["" if word.lower() in marks else column.level_of(word) for word in words]
     # "male." is "male", if that is there too.
     present = set(levels)
     levels = [
@@ -37,21 +45,27 @@ def learn_levels(column: Column, cells: pd.Series, weights: np.ndarray) -> Colum
         weight[level] += mass
 
     # Where missing is the commonest state, as in a column of ticks, it is a level itself.
-    fill, *others = sorted(weight, key=lambda level: (-weight[level], not level, level))
-    others = [level for level in others if level]
+    ranked = sorted(weight, key=lambda level: (-weight[level], not level, level))
+    if options.missing == "error":
+        ranked = [level for level in ranked if level] or ranked
+    fill = ranked[0] if given_fill is None else column.level_of(spelled(given_fill).strip())
+    others = [level for level in ranked if level and level != fill]
     small = _RARE_SHARE * weights.sum()
-    pooled = {
-        level
-        for rank, level in enumerate(others, start=2)
-        if rank > _MOST_LEVELS
-        or (max(rows[level], weight[level]) < _FEWEST_ROWS and weight[level] <= small)
-    }
+
+    def is_rare(rank: int, level: str) -> bool:
+        count = max(rows[level], weight[level])
+        if options.rare:
+            return count < options.rare
+        return rank > _MOST_LEVELS or (count < _FEWEST_ROWS and weight[level] <= small)
+
+    pooled = {level for rank, level in enumerate(others, start=2) if is_rare(rank, level)}
     pooled = pooled if len(pooled) > 1 else set()
     commonest_first = np.argsort(-rows_of_word, kind="stable")
     return replace(
         column,
         n_missing=int(rows[""]),
         fill=fill,
+        fill_rule="commonest level",
         levels=sorted({fill, *others} - pooled),
         pooled=sorted(pooled),
         spellings=[words[at] for at in commonest_first if levels[at] and levels[at] not in pooled],
@@ -62,20 +76,16 @@ def level_codes(column: Column, cells: pd.Series) -> np.ndarray:
     """Return the position of each cell's indicator, or UNSEEN, or ABSENT."""
     levels = column.levels or []
     known = dict.fromkeys(column.pooled, len(levels)) | {one: at for at, one in enumerate(levels)}
+    for level in (column.level_of(word) for word in column.spellings if word.endswith(".")):
+        known.setdefault(level, known.get(level[:-1], UNSEEN))
     words, codes = distinct(text_of(cells))
-    found = np.array([known.get(level_of(word), UNSEEN) for word in words], np.int32)
+    found = np.array([known.get(column.level_of(word), UNSEEN) for word in words], np.int32)
     if len(strangers := np.flatnonzero(found == UNSEEN)):
         # A spreadsheet turns the code 007 into 7, and pandas into 7.0.
         numbers = {Decimal(one): at for one, at in known.items() if _SHORT_NUMBER.fullmatch(one)}
         for at in strangers:
             if words[at].lower() in MISSING:
                 found[at] = known.get("", ABSENT)
-            elif (
-                column.fill is not None
-                and (bare := level_of(words[at]).removesuffix("."))
-                and bare in known
-            ):
-                found[at] = known[bare]
             elif numbers and _SHORT_NUMBER.fullmatch(words[at]):
                 found[at] = numbers.get(Decimal(words[at]), UNSEEN)
     return found[codes]

@@ -22,7 +22,7 @@ from widemargin._tables.column import ASKED
 from widemargin._tables.encoding import Encoding
 from widemargin._tables.findings import Findings
 from widemargin._tables.kinds import survey
-from widemargin._tables.options import TableOptions
+from widemargin._tables.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.origin import Origin
 from widemargin._tables.scaling import Scaling
 from widemargin._tables.strings import name_column, read_strings, takes_strings
@@ -56,6 +56,8 @@ class TableModel(TransformerMixin, StoredEstimator):
         Columns to take as categories or as numbers, whatever their cells look like.
     drop, keep : list of str, default=()
         Columns to leave out, and columns to use even if they look like IDs.
+    match_case : list of str, default=()
+        Columns whose levels, such as ``Aa`` and ``AA``, are to be told apart by case.
     decimal : {".", ","}, default=None
         The decimal mark of numbers that are held as text. None infers it.
     date_order : {"dmy", "mdy"}, default=None
@@ -63,6 +65,13 @@ class TableModel(TransformerMixin, StoredEstimator):
     stray : {"error", "missing"}, default="error"
         Whether text in a column of numbers or dates is an error, or missing, with a warning.
         Either names its row and column.
+    missing : {"impute", "error"}, default="impute"
+        What a missing cell is met with, in `fit` and later, in the columns that `fill` lacks.
+    fill : dict, default=None
+        By column, the value to impute in place of the median or the commonest level.
+    rare : int, default=None
+        Levels on fewer rows are pooled, so 1 pools none. None pools those that are on under 5 rows
+        and on at most 2% of them, and all but the 1,000 commonest.
 
     Attributes
     ----------
@@ -102,9 +111,13 @@ class TableModel(TransformerMixin, StoredEstimator):
         numeric: Sequence[str] = (),
         drop: Sequence[str] = (),
         keep: Sequence[str] = (),
+        match_case: Sequence[str] = (),
         decimal: str | None = None,
         date_order: str | None = None,
         stray: str = "error",
+        missing: str = "impute",
+        fill: dict[str, Any] | None = None,
+        rare: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.scale = scale
@@ -112,9 +125,13 @@ class TableModel(TransformerMixin, StoredEstimator):
         self.numeric = numeric
         self.drop = drop
         self.keep = keep
+        self.match_case = match_case
         self.decimal = decimal
         self.date_order = date_order
         self.stray = stray
+        self.missing = missing
+        self.fill = fill
+        self.rare = rare
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **parameters: Any) -> Self:
         """Learn the encoding and scaling of `X`, and fit the estimator on the result.
@@ -196,8 +213,8 @@ class TableModel(TransformerMixin, StoredEstimator):
         """Learn the encoding and the scaling of training rows, and return the rows they give."""
         options = self._options()
         if not isinstance(X, pd.DataFrame):
-            if options.categorical or options.numeric or options.drop or options.keep:
-                raise TypeError("categorical, numeric, drop and keep name columns of a DataFrame")
+            if given := [name for name in (*COLUMN_LISTS, "fill") if getattr(options, name)]:
+                raise TypeError(f"{given[0]} names columns, so X must be a DataFrame")
             X = batches.numbers_of_any_width(X)
         if 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column, got shape {X.shape}")
@@ -211,8 +228,8 @@ class TableModel(TransformerMixin, StoredEstimator):
         return encoding, scaling, encoding.append_indicators(rows, codes) if encoding else rows
 
     def _options(self) -> TableOptions:
-        names = ("categorical", "numeric", "drop", "keep", "decimal", "date_order", "stray")
-        return TableOptions(**{name: getattr(self, name) for name in names})
+        given = self.get_params(deep=False)
+        return TableOptions(**{name: given[name] for name in given.keys() - {"estimator", "scale"}})
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the estimator's prediction for each row of `X`."""
@@ -318,12 +335,6 @@ class TableModel(TransformerMixin, StoredEstimator):
         self._verbatim = verbatim
 
 
-def encode(X: Any, scale: bool, sample_weight: Any = None) -> tuple[Encoding | None, Scaling, Any]:
-    """Encode rows whose columns have their kinds already, and are all to be used."""
-    keep = list(X.columns) if isinstance(X, pd.DataFrame) else []
-    return TableModel(scale=scale, keep=keep)._encode(X, sample_weight)
-
-
 def _learn_encoding(
     X: pd.DataFrame, options: TableOptions, weights: np.ndarray
 ) -> tuple[Encoding, pd.DataFrame]:
@@ -333,7 +344,7 @@ def _learn_encoding(
     for name, reason in found.dropped.items():
         if reason != ASKED:
             warn(f"column {name!r} is left out: {reason}. {options.spell('keep', name)} keeps it.")
-    return Encoding.learn(found, [str(label) for label in X.columns], weights), found.table
+    return Encoding.learn(found, [str(label) for label in X.columns], weights, options), found.table
 
 
 def _pass_through(X: Any) -> tuple[Encoding | None, Scaling, list[str]]:

@@ -4,14 +4,17 @@ This imports nothing slow, since ``--help`` needs it.
 """
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
+COLUMN_LISTS = ("categorical", "numeric", "drop", "keep", "match_case")
 _CHOICES = {
     "decimal": (None, ".", ","),
     "date_order": (None, "dmy", "mdy"),
+    "missing": (None, "impute", "error"),
     "stray": (None, "error", "missing"),
 }
 
@@ -31,6 +34,10 @@ class TableOptions:
     numeric: Sequence[str] = ()
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
+    match_case: Sequence[str] = ()
+    missing: str | None = None
+    fill: Mapping[str, Any] | None = None
+    rare: int | None = None
     as_flags: bool = False  # whether messages are for the command line
 
     def __post_init__(self) -> None:
@@ -44,13 +51,17 @@ class TableOptions:
             object.__setattr__(self, "separator", separator)
         if self.header is not None and (not isinstance(self.header, int) or self.header < 0):
             raise self._invalid("header", "a line number, counted from 1")
+        if self.rare is not None and (not isinstance(self.rare, Integral) or self.rare < 1):
+            raise self._invalid("rare", "a number of rows, from 1")
+        if not isinstance(self.fill, Mapping | None):
+            raise self._invalid("fill", "a dict from columns to values")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
                 codecs.getincrementaldecoder(self.encoding)
             except (LookupError, TypeError, UnicodeError):
                 raise self._invalid("encoding", "a text encoding such as 'cp1251'") from None
-        for name in ("categorical", "numeric", "drop", "keep"):
+        for name in COLUMN_LISTS:
             given = getattr(self, name)
             names = () if given is None else [given] if isinstance(given, str) else given
             object.__setattr__(self, name, tuple(map(str, names)))
@@ -61,7 +72,7 @@ class TableOptions:
             flag = "--" + name.replace("_", "-")
             plain = str(value).replace("_", "").isalnum()
             return flag if value is None else f"{flag} {value if plain else repr(value)}"
-        if value is not None and name in ("categorical", "numeric", "drop", "keep"):
+        if value is not None and name in COLUMN_LISTS:
             value = [value]
         return f"{name}={'' if value is None else repr(value)}"
 

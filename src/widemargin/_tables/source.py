@@ -26,13 +26,19 @@ MOST_COLUMNS = 100_000
 MOST_EXPANSION, MOST_STREAMED_EXPANSION, FREE_SIZE = 200, 500, 2**25
 BLOCK_SIZE = 2**21
 
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ\0": lzma.open}
+_OPENERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ\0": lzma.open,
+}
 _DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an .xls workbook, or one with a password",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     b"ARROW1": "an Arrow file",
     b"%PDF-": "a PDF",
+    **dict.fromkeys([b'[{"', b'{"', b"[\n", b"{\n"], "JSON"),
+    **dict.fromkeys([b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"], "a web page or XML"),
 }
 
 
@@ -107,25 +113,33 @@ def _content(file: IO[Any], stack: ExitStack, whole: bool) -> Content:
 
 def _zipped(file: IO[bytes], stack: ExitStack, whole: bool) -> Content:
     """Return a workbook, or the one file that an archive holds."""
-    try:
+    with _zipfile():
         archive = stack.enter_context(zipfile.ZipFile(file))
-        members = [one for one in archive.infolist() if not one.is_dir()]
-        names = [one.filename for one in members if not one.filename.startswith("__MACOSX/")]
-        is_workbook = "[Content_Types].xml" in names
-        # The zipfile module never gives more than the size that a member declares.
-        size = sum(one.file_size for one in members)
-        require_size(size, file.seek(0, os.SEEK_END), whole=whole or is_workbook)
-        if is_workbook:
-            return Content("xlsx", file)
-        if len(names) != 1:
-            raise ValueError(
-                "the file is a zip archive, but neither an xlsx workbook nor one table. "
-                "Save the table as CSV, xlsx or Parquet."
-            )
-        stream = _Stream(stack.enter_context(archive.open(names[0])))
-    except (*_DAMAGE, NotImplementedError, RuntimeError, OSError) as error:
-        raise ValueError(f"the zip or xlsx file is damaged or locked: {error}") from None
+    members = [one for one in archive.infolist() if not one.filename.endswith("/")]
+    names = [one.filename for one in members if not one.filename.startswith("__MACOSX/")]
+    is_workbook = "[Content_Types].xml" in names
+    # The zipfile module never gives more than the size that a member declares.
+    size = sum(one.file_size for one in members)
+    require_size(size, file.seek(0, os.SEEK_END), whole=whole or is_workbook)
+    if is_workbook:
+        return Content("xlsx", file)
+    if len(names) != 1:
+        raise ValueError(
+            "the file is a zip archive, but neither an xlsx workbook nor one table. "
+            "Save the table as CSV, xlsx or Parquet."
+        )
+    with _zipfile():
+        member = stack.enter_context(archive.open(names[0]))
+    stream = _Stream(member)
     return Content("text", io.BufferedReader(stream), stream.head)
+
+
+@contextmanager
+def _zipfile() -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, RuntimeError, OSError, ValueError) as error:
+        raise ValueError(f"the zip or xlsx file is damaged or locked: {error}") from None
 
 
 class _Stream(io.RawIOBase):

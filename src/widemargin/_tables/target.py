@@ -90,7 +90,7 @@ def with_one_spelling(text: pd.Series) -> pd.Series:
     others = f", and likewise {listed(merged[1:], 3)}" * (len(merged) > 1)
     warn(
         f"column {text.name!r}: {merged[0]!r} is taken for the class {spelling[merged[0]]!r}"
-        f"{others}. Name the column with --categorical to keep them apart."
+        f"{others}. Name the column with --match-case to keep them apart."
     )
     return text.map(spelling)
 
