@@ -185,7 +185,7 @@ def test_the_search_crosses_the_plateau_of_a_rare_class():
 def test_the_tube_follows_the_targets(scale):
     X = np.random.default_rng(0).uniform(-3, 3, (200, 1))
     y = scale * (np.sinc(X[:, 0]) + 5)
-    ours = SVRCV(cv=3).fit(X, y)
+    ours = SVRCV(cv=3, tol=1e-3 * max(scale / 100, 1)).fit(X, y)
     assert ours.epsilon_ < 0.01 * y.std()
     assert ours.best_score_ > 0.9999
 

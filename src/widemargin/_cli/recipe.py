@@ -70,11 +70,13 @@ class Recipe:
             settings["penalize_intercept"] = False
         if settings.get("probability"):
             settings["random_state"] = self.seed
-        if self.tunes:
-            return self._search(is_regression, settings, cache(encode))
         defaults = {}
         if is_regression and examples.y is not None and self.scale:
             defaults = _defaults_in_units_of(examples, estimator.set_params(**settings))
+        if self.tunes:
+            # The search finds the rest itself. Its tubes can be far narrower than the usual one.
+            unsearched = {"tol": max(defaults["tol"] / 10, estimator.tol)} if defaults else {}
+            return self._search(is_regression, unsearched | settings, cache(encode))
         kernel = self.kernels[0].settings(encode) if self.kernels else {}
         return estimator.set_params(**defaults | settings | kernel)
 

@@ -16,8 +16,8 @@ from widemargin._tuning.results import Result, beats, best_of
 from widemargin._tuning.settings import Axes, Family, Gamma, Setting
 from widemargin._tuning.trials import Trial, Trials
 
-# Folds that only steer a search are solved to this many times `tol`.
-_SLACK = 20
+# Folds that only steer a search are solved to this many times `tol`, up to a limit.
+_SLACK, _ROUGHEST = 20, 0.02
 # How far C may go, as a multiple of its natural size, and epsilon, of the targets' deviation.
 _C_RANGE, _EPSILON_RANGE = (2.0**-8, 2.0**18), (2.0**-12, 1.0)
 _FIRST_C, _FIRST_EPSILON = 2.0, 2.0**-3
@@ -146,14 +146,14 @@ class Climb:
         return next(self._walk([setting], start))
 
     def _walk(self, path: list[Setting], start: Trial | None) -> Iterator[Trial]:
-        slack = float(_SLACK)
+        tol = min(_SLACK * self._trials.model.tol, _ROUGHEST)
         if self._spread:
             # The tolerance is in the targets' units, and must stay well within the tube.
-            slack *= max(self._spread, 1) * min((path[0].epsilon or 0) / self._spread * 8, 1)
+            tol *= min(self._spread, (path[0].epsilon or self._spread / 64) / _FIRST_EPSILON)
         board = self._trials.board
         board.expected = max(board.expected, len(board.results) + 3)
         self._seen.update(path)
-        return self._trials.run(path, start, threads=self._threads, slack=max(slack, 1))
+        return self._trials.run(path, start, threads=self._threads, least_tol=tol)
 
     def _natural_C(self, gamma: Gamma) -> float:
         if gamma not in self._natural:

@@ -80,17 +80,17 @@ class Trials:
         start: Trial | None,
         *,
         threads: int,
-        slack: float = 1,
+        least_tol: float = 0,
         checkpoint: Checkpoint = lambda: None,
     ) -> Iterator[Trial]:
-        """Score settings that differ only in C, with folds solved to `slack` times `tol`."""
+        """Score settings that differ only in C, with folds solved to `tol` or `least_tol`."""
         model, kernel = self.model, settings[0].kernel
         stops = [setting.formulation for setting in settings]
         same_kernel = start is not None and start.setting.kernel is kernel
         engine = start.engine if start and same_kernel else self._engine(settings[0], threads)
         walks, most_rows = [], max(fold.most_rows for fold in self.folds)
         for number, bundle in enumerate(self._bundles):
-            tol = slack * stops[0].tolerance(bundle.samples, float(model.tol))
+            tol = np.maximum(stops[0].tolerance(bundle.samples, float(model.tol)), least_tol)
             path = Path(
                 engine, bundle.samples, most_rows, tol, model.max_iter, model.shrinking, checkpoint
             )
