@@ -4,10 +4,12 @@ Prints Markdown. Exits with 1 if a comparison is not accepted, and 2 on bad inpu
 """
 
 import argparse
+import math
 import statistics
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from benchmarks import measure, report
 from benchmarks.engines import OURS
@@ -32,44 +34,46 @@ class Comparison:
     name: str
     shape: tuple[int, int]
     ours: Result
-    peer: Result | None  # the fastest that reached our objective
+    peer: Result | None  # the fastest that reached our objective in time
     peer_label: str
+    patience: float = math.inf  # how many times our own time the peers were given
 
     def fault(self) -> str | None:
         if self.ours.status != "optimal":
             return f"widemargin's status is {self.ours.status}"
         if self.peer and not self.ours.objective <= self.peer.objective * (1 + EQUAL):
             return f"{self.peer_label} reached a lower objective"
-        return None if self.peer else "no peer reached widemargin's objective"
+        if self.peer is None and math.isinf(self.patience):
+            return "no peer reached widemargin's objective"
+        return None
 
     @property
     def speedup(self) -> float:
-        assert self.peer
-        return self.peer.seconds / self.ours.seconds
+        """A lower bound, if no peer finished in time."""
+        return self.peer.seconds / self.ours.seconds if self.peer else self.patience
 
 
-def compare(name: str, job: Job, timeout: float | None) -> Comparison:
-    ours = measure.call_in_child(measure_fit, job, timeout)
-    best, label = None, ""
+def compare(name: str, job: Job, patience: float) -> Comparison:
+    ours = measure.call_in_child(measure_fit, job, None)
+    best, label, allowed = None, "", patience * ours.seconds
     is_wide = job.X.shape[1] > job.X.shape[0]
     # The likely winner first, so that the others can be dropped early.
-    for dual in (is_wide, not is_wide):
-        for library in ("LIBLINEAR", "scikit-learn"):
-            for tol in TOLERANCES:
-                attempt = replace(job, library=library, dual=dual, tol=tol)
-                runs = 1 if best and best.seconds > job.once_over else job.repeat
-                limit = runs * best.seconds + START_UP_SECONDS if best else timeout
-                try:
-                    result = measure.call_in_child(measure_fit, attempt, limit)
-                except measure.EngineError as error:
-                    print(f"{name}, {library}, tol {tol:g}: {error}", file=sys.stderr)
-                    break
-                if best and result.seconds >= best.seconds:
-                    break
-                if result.objective <= ours.objective * (1 + EQUAL):
-                    best, label = result, f"{library} {'dual' if dual else 'primal'}, tol {tol:g}"
-                    break
-    return Comparison(name, job.X.shape, ours, best, label)
+    for dual, library in product((is_wide, not is_wide), ("LIBLINEAR", "scikit-learn")):
+        for tol in TOLERANCES:
+            runs = job.repeat if allowed <= job.once_over or math.isinf(allowed) else 1
+            attempt = replace(job, library=library, dual=dual, tol=tol, repeat=runs)
+            limit = None if math.isinf(allowed) else runs * allowed + START_UP_SECONDS
+            try:
+                result = measure.call_in_child(measure_fit, attempt, limit)
+            except measure.OutOfTime:
+                break
+            if result.seconds >= allowed:
+                break
+            if result.objective <= ours.objective * (1 + EQUAL):
+                best, allowed = result, result.seconds
+                label = f"{library} {'dual' if dual else 'primal'}, tol {tol:g}"
+                break
+    return Comparison(name, job.X.shape, ours, best, label, patience)
 
 
 def as_markdown(comparisons: Sequence[Comparison]) -> str:
@@ -80,16 +84,16 @@ def as_markdown(comparisons: Sequence[Comparison]) -> str:
             each.name,
             "{:,} × {:,}".format(*each.shape),
             report.seconds(each.ours.seconds),
-            f"{report.seconds(each.peer.seconds)} ({each.peer_label})",
-            f"{each.speedup:.1f}×",
-            f"{each.peer.objective / each.ours.objective - 1:.1e}",
+            f"{report.seconds(each.peer.seconds)} ({each.peer_label})" if each.peer else "none",
+            f"{'' if each.peer else 'over '}{each.speedup:.1f}×",
+            f"{each.peer.objective / each.ours.objective - 1:.1e}" if each.peer else "–",
         ]
         for each in accepted
-        if each.peer
     ]
     if accepted:
         mean = statistics.geometric_mean(each.speedup for each in accepted)
-        rows.append(["geometric mean", "", "", "", f"{mean:.1f}×", ""])
+        over = "" if all(each.peer for each in accepted) else "over "
+        rows.append(["geometric mean", "", "", "", f"{over}{mean:.1f}×", ""])
     machine = report.describe_machine([OURS, "sklearn"], "liblinear-official")
     notes = [f"FAILED {each.name}: {each.fault()}" for each in comparisons if each.fault()]
     return "\n\n".join([report.table(header, rows), *report.machine_remarks(machine), *notes])
@@ -99,7 +103,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.linear", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(PROBLEMS)} (default: all)")
     Folder.add_options(parser)
-    measure.add_options(parser)
+    measure.add_repeat_options(parser)
+    parser.add_argument(
+        "--patience",
+        type=float,
+        default=math.inf,
+        metavar="N",
+        help="stop a peer at N times widemargin's time, and report a lower bound (default: never)",
+    )
     options = parser.parse_args(argv)
     if set(options.names) - set(PROBLEMS) or options.repeat < 1:
         parser.error(f"the data sets are {', '.join(PROBLEMS)}, and --repeat is at least 1")
@@ -108,7 +119,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name in options.names or PROBLEMS:
             X, y, _, _ = PROBLEMS[name].load(Folder(options.data, options.download, options.mirror))
             job = Job(OURS, X, y, options.repeat, options.once_over)
-            comparisons.append(compare(name, job, options.timeout))
+            comparisons.append(compare(name, job, options.patience))
     except (DataError, measure.EngineError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, DataError) else 1

@@ -32,6 +32,10 @@ class EngineError(Exception):
     """The child process crashed or ran out of time."""
 
 
+class OutOfTime(EngineError):
+    pass
+
+
 @dataclass(frozen=True)
 class Job:
     engine: Engine
@@ -51,7 +55,7 @@ class Result:
     kkt_violation: float
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_repeat_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--repeat", type=int, default=3, metavar="N", help="keep the best of N runs (default: 3)"
     )
@@ -62,6 +66,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="do not repeat a fit or prediction that takes longer than this (default: 20)",
     )
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_repeat_options(parser)
     parser.add_argument(
         "--timeout", type=float, metavar="SECONDS", help="limit for one library on one workload"
     )
@@ -93,7 +101,7 @@ def call_in_child(
                 timeout=timeout,
             )
         except subprocess.TimeoutExpired:
-            raise EngineError(f"stopped after {timeout:g} s") from None
+            raise OutOfTime(f"stopped after {timeout:g} s") from None
         if child.returncode != 0:
             last_line = child.stderr.strip().rpartition("\n")[2]
             raise EngineError(f"exit status {child.returncode}. {last_line}".strip())

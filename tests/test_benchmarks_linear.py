@@ -26,6 +26,8 @@ def test_a_worse_objective_does_not_count():
     ours = Result(1, 100, "optimal")
     assert linear.Comparison("", (1, 1), ours, Result(5, 100), "peer").fault() is None
     assert "lower" in linear.Comparison("", (1, 1), ours, Result(5, 99.9), "peer").fault()
+    assert "no peer" in linear.Comparison("", (1, 1), ours, None, "").fault()
+    assert "over 4.0×" in linear.as_markdown([linear.Comparison("", (1, 1), ours, None, "", 4)])
 
 
 def test_the_program_prints_its_table(tmp_path, capsys, monkeypatch):
