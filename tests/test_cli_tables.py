@@ -107,6 +107,17 @@ def test_rows_without_a_target_are_left_out_and_classes_get_one_spelling(fit):
     assert model.estimator_.shape_fit_ == (4, 1)
 
 
+def test_a_dash_for_a_quantity_is_no_target(fit):
+    with pytest.warns(UserWarning, match=r"1 row \(line 3\) with no target"):
+        assert fit("x,y\n0,0.5\n1,-\n2,1.5\n4,2.5\n").estimator_.shape_fit_ == (3, 1)
+
+
+def test_an_unreadable_input_is_not_blamed_on_the_output(run, fit):
+    fit(SMALL)
+    Path("folder").mkdir()
+    assert "folder: Is a directory" in run("predict model folder -o out", 1).err
+
+
 def test_labels_are_matched_despite_case_padding_and_a_full_stop(fit):
     model = fit(SMALL)
     Path("new").write_text("Y,C,X\n B.,u,9\nA,u,0\n?,u,1\nz,v,2\n")

@@ -199,7 +199,8 @@ def _from_table(
     reader.report()
 
     rows = found.table if as_strings else _with_categories(found)
-    if target.y is not None and not (usable := pd.notna(target.y)).all():  # stray cells
+    if target.y is not None and not (usable := pd.notna(target.y)).all():  # "-", or stray cells
+        _warn_of_no_target(table[name], ~usable)
         rows, target = rows[usable], replace(target, y=target.y[usable], text=table[name][usable])
         weights, groups = (one if one is None else one[usable] for one in (weights, groups))
     origin = Origin(
@@ -228,9 +229,14 @@ def _with_a_target(table: pd.DataFrame, name: str, is_categorical: bool) -> pd.D
     if missing.all():
         raise ValueError(f"the target column {name!r} is empty. Choose another with --target.")
     if missing.any():
-        first = f"{'first at ' * (int(missing.sum()) > 1)}{row_name(table.index, missing.argmax())}"
-        warn(f"column {name!r}: {counted(missing.sum(), 'row')} ({first}) with no target, left out")
+        _warn_of_no_target(cells, missing)
     return table[~missing]
+
+
+def _warn_of_no_target(cells: pd.Series, missing: np.ndarray) -> None:
+    count = int(missing.sum())
+    first = f"{'first at ' * (count > 1)}{row_name(cells.index, missing.argmax())}"
+    warn(f"column {cells.name!r}: {counted(count, 'row')} ({first}) with no target, left out")
 
 
 def _strings(features: pd.DataFrame, options: TableOptions) -> Survey:

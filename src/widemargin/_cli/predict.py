@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -44,12 +45,14 @@ def predict(
             require_usable_output(output, model_file, data)
         model = load(model_file)
         predictor = Predictor(model, proba=proba)
-        if str(data) != "-":
-            data.stat()  # later, the error would be given the output's name
-        writing = nullcontext(sys.stdout.buffer) if output is None else atomic_output(output)
-        with writing as file, about_file(data):
+        with about_file(data):
             results = predictor.results(read_chunks(model, data, table, carry=ids or ()))
-            (write_json if json else write_csv)(results, file)
-            file.flush()
+            # Before the output is opened, which would give its own name to an OSError.
+            results = chain([next(results)], results)
+            with (
+                nullcontext(sys.stdout.buffer) if output is None else atomic_output(output) as file
+            ):
+                (write_json if json else write_csv)(results, file)
+                file.flush()
         if score := predictor.score():
             say(score, err=True)
