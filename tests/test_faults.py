@@ -92,6 +92,14 @@ def test_a_column_number_beyond_the_matrix_is_refused(name):
         make(name).fit(X, y).predict(S)
 
 
+def test_rows_that_point_beyond_an_empty_matrix_are_refused():
+    X, y = dataset("SVC", 30)
+    S = sparse.csr_array(X.shape)
+    S.indptr[3] = 10**6
+    with pytest.raises(ValueError, match="malformed sparse matrix: indptr"):
+        make("SVC").fit(S, y)
+
+
 @each_estimator
 @dense_and_sparse
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])

@@ -20,7 +20,7 @@ from widemargin._tables import libsvm_saving as saving
 from widemargin._tables.origin import Origin
 from widemargin.io import load_libsvm_model, save_libsvm_model
 from widemargin.kernels import RBF, Laplacian, Linear, Polynomial
-from widemargin.theory import margins
+from widemargin.theory import margins, support_vector_bound
 
 PROBLEMS = [(0, 2), (0, 4), (1, 3), (2, 1), (3, 1), (4, 1)]  # -s, and the number of classes
 
@@ -152,6 +152,8 @@ def test_a_loaded_model_claims_nothing_until_it_is_fitted(path):
     assert set(margins(model, X[y == 7], y[y == 7], pair=(7, 3)).position) >= {"on", "outside"}
     with pytest.raises(ValueError, match="cannot be certified"):
         certify(model, X, y)
+    with pytest.raises(ValueError, match="how many rows it was fitted on"):
+        support_vector_bound(model)
     assert certify(model.set_params(warm_start=True).fit(X, y), X, y).status == "optimal"
     with pytest.raises(ValueError, match="expecting 4 features"):
         model.predict(scattered(5))

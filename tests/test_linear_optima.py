@@ -167,3 +167,10 @@ def test_l1_min_c_is_where_the_first_weight_appears(convert, intercept, classes)
 def test_l1_min_c_refuses_features_that_say_nothing():
     with pytest.raises(ValueError, match="Ill-posed"):
         l1_min_c(np.ones((4, 2)), [0, 1, 0, 1])
+
+
+def test_a_tolerance_beyond_float64_stalls_in_few_steps():
+    with pytest.warns(ConvergenceWarning, match="stalled"):
+        model = make("hinge", tol=1e-30, penalize_intercept=False).fit(*clouds(seed=3))
+    assert model.n_iter_ < 250
+    assert model.certificate_.kkt_violation < 1e-11

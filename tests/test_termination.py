@@ -7,7 +7,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from textbook import breach
 
-from widemargin import SVC, SVR
+from widemargin import SVC, SVR, NuSVC
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*columns? .*scale")
 
@@ -120,3 +120,21 @@ def test_a_matrix_that_rounding_made_indefinite():
     K = gram(X, X, gamma=0.05).astype(np.float32).astype(np.float64)
     model = SVC(kernel="precomputed", C=1e7, max_iter=1_000_000).fit(K, y)
     assert breach(model, K, y) <= 1.5
+
+
+def test_a_margin_that_rounding_would_drown_is_given_up_early():
+    y = np.arange(300) % 2
+    X = np.random.default_rng(2).normal(size=(300, 2)) + 0.5 * y[:, None]
+    with pytest.warns(ConvergenceWarning, match="raise nu"):
+        model = NuSVC(nu=0.1).fit(X, y)
+    assert model.n_iter_[0] < 500_000
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "weight", "remedy"),
+    [("OneClassSVM", 1, 1e14, "scale down the weights"), ("SVR", 1e20, 1, "scale the targets")],
+)
+def test_a_stall_names_huge_weights_or_targets(name, unit, weight, remedy):
+    X, y = dataset(name, 60)
+    with pytest.warns(ConvergenceWarning, match=remedy):
+        make(name).fit(X, y * unit, sample_weight=weight)

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,6 +18,7 @@ from widemargin._estimators.stored_parts import require
 from widemargin._estimators.train import train
 from widemargin._estimators.training import Training
 from widemargin._estimators.warm_start import WarmStart
+from widemargin._kernels.batches import as_configured
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._native import thread_count
@@ -83,7 +83,9 @@ class KernelSVM(KernelEstimator):
             lots=self._draw_lots(training, len(weights)),
         )
         self._adopt(fit)
-        return explain(fit, self.max_iter, self.max_time) if self.fit_status_ else ""
+        if not self.fit_status_:
+            return ""
+        return explain(fit, self.max_iter, self.max_time, float(training.weights.max()))
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
         """Return the rows to learn from."""
@@ -108,8 +110,8 @@ class KernelSVM(KernelEstimator):
         if isinstance(machine.kernel, Precomputed):
             self.support_vectors_ = np.empty((0, 0))
         elif sparse.issparse(machine.vectors):
-            self.support_vectors_ = _as_configured(machine.vectors)
-            self.dual_coef_ = _as_configured(_with_zeros_stored(self.dual_coef_))
+            self.support_vectors_ = as_configured(machine.vectors)
+            self.dual_coef_ = as_configured(_with_zeros_stored(self.dual_coef_))
 
     @property
     def coef_(self) -> Any:
@@ -119,7 +121,7 @@ class KernelSVM(KernelEstimator):
         normals = self._fit.machine.normals.copy()
         # Read-only, because changing it would not change the model.
         (normals.data if sparse.issparse(normals) else normals).flags.writeable = False
-        return _as_configured(normals) if sparse.issparse(normals) else normals
+        return as_configured(normals) if sparse.issparse(normals) else normals
 
     @property
     def _gamma(self) -> Any:
@@ -159,12 +161,6 @@ class KernelSVM(KernelEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)
-
-
-def _as_configured(matrix: sparse.csr_array) -> Any:
-    return (
-        matrix if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix(matrix)
-    )
 
 
 def _with_zeros_stored(dense: Floats) -> sparse.csr_array:

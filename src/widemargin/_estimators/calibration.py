@@ -16,8 +16,8 @@ from widemargin._solver.solve import Solution, Solver
 _LEAST_ROWS = 5
 # Folds feed only two parameters. This is their tolerance, as a share of the spread of the scores.
 _FOLD_TOL = 0.2
-# Rows beyond the margin that go into the folds: this many for each support vector, plus a few.
-_RESERVE_SHARE, _RESERVE_ROWS = 0.4, 10
+# Rows beyond the margin that go into the folds, however few the support vectors are.
+_RESERVE_ROWS = 10
 # A fold costs about the square of the share of variables that are free, and all may cost this much.
 _FOLD_BUDGET = 0.7
 # In a pair of no more rows than this, every row of a fold costs as much as a free one.
@@ -44,6 +44,11 @@ class Calibrator:
         return 5 if self.classes == 2 else 3
 
     @property
+    def reserve(self) -> float:
+        """Rows beyond the margin for each support vector. Too few make the folds pessimistic."""
+        return 1.5 if self.classes == 2 else 0.4
+
+    @property
     def least_held_out(self) -> int:
         """Rows of a pair that are held out whatever that costs."""
         return max(120 // self.classes, 10)
@@ -58,7 +63,7 @@ class Calibrator:
         is_tiny = sides.sizes.reshape(-1, 2).min(axis=1) < _LEAST_ROWS
         scores, is_hurried = own.copy(), np.zeros(len(samples), bool)
         weights = samples.weights.copy()
-        near = _near_margin(sides, samples.targets * own, solution.point.beta != 0)
+        near = _near_margin(sides, samples.targets * own, solution.point.beta != 0, self.reserve)
         sizes = np.add.reduceat(near, samples.starts[:-1], dtype=np.intp)
         runs = np.where(is_tiny, 0, self._affordable_runs(solution, sizes))
         extent = np.minimum(samples.most(own) - samples.least(own), 2) / 2
@@ -143,14 +148,14 @@ def _ranks(keys: Floats, batch: Ragged) -> Integers:
     return ranks - batch.starts[:-1].repeat(batch.sizes)
 
 
-def _near_margin(sides: Ragged, margins: Floats, is_support: Flags) -> Flags:
+def _near_margin(sides: Ragged, margins: Floats, is_support: Flags, reserve: float) -> Flags:
     """Return the support vectors, and the rows most likely to take over from them.
 
     The others need no fold: leaving one out changes nothing, so its own score is a held-out one.
     """
     support = sides.total(is_support.astype(np.float64))
     distance: Floats = np.where(is_support, 0, 0.9 - 0.8 / (1 + np.maximum(margins, 0)))
-    wanted = (1 + _RESERVE_SHARE) * support + _RESERVE_ROWS
+    wanted = (1 + reserve) * support + _RESERVE_ROWS
     return _ranks(distance + sides.owners, sides) < sides.spread(wanted)
 
 

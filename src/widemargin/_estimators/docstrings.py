@@ -1,5 +1,6 @@
 """The parts of their docstrings that the estimators share."""
 
+from collections.abc import Callable
 from inspect import cleandoc
 from typing import TypeVar
 
@@ -83,9 +84,16 @@ _PARTS = {
 _Class = TypeVar("_Class", bound=type)
 
 
-def public(estimator: _Class) -> _Class:
-    """Complete an estimator's docstring, and give it the path that pickles will record."""
-    parts = {name: cleandoc(text) for name, text in _PARTS.items()}
-    estimator.__doc__ = cleandoc(estimator.__doc__ or "").format(**parts)
-    estimator.__module__ = "widemargin"
-    return estimator
+def public_with(parts: dict[str, str]) -> Callable[[_Class], _Class]:
+    """Return a decorator that completes a docstring, and sets the path that pickles will record."""
+
+    def publish(estimator: _Class) -> _Class:
+        texts = {name: cleandoc(text) for name, text in parts.items()}
+        estimator.__doc__ = cleandoc(estimator.__doc__ or "").format(**texts)
+        estimator.__module__ = "widemargin"
+        return estimator
+
+    return publish
+
+
+public = public_with(_PARTS)

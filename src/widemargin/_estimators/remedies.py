@@ -3,11 +3,14 @@
 from widemargin._estimators.fit import Fit
 from widemargin._kernels.base import Called
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
-from widemargin._solver.formulations import NuClassification
+from widemargin._solver.formulations import NuClassification, Regression
 from widemargin.kernels import Polynomial
 
+# Weights multiply the gains and their rounding, while `tol` stays as it is.
+_HEAVY = 1e6
 
-def explain(fit: Fit, max_iter: int, max_time: float | None) -> str:
+
+def explain(fit: Fit, max_iter: int, max_time: float | None, heaviest: float) -> str:
     certificate = summarise(fit.table)
     where = ""
     if len(fit.table) > 1:
@@ -32,11 +35,11 @@ def explain(fit: Fit, max_iter: int, max_time: float | None) -> str:
         )
     return (
         f"The solver stalled{where} {standing}: float64 cannot prove this problem's optimum. "
-        + _stall_remedy(fit)
+        + _stall_remedy(fit, heaviest)
     )
 
 
-def _stall_remedy(fit: Fit) -> str:
+def _stall_remedy(fit: Fit, heaviest: float) -> str:
     if fit.formulation.is_hard:
         return (
             "With C=inf, the margin is too thin to resolve and yet may exist: use a finite C, or "
@@ -45,6 +48,10 @@ def _stall_remedy(fit: Fit) -> str:
     remedies = ["scale the features"]
     if isinstance(fit.formulation, NuClassification):
         remedies.insert(0, "raise nu (too small a nu leaves no margin between the classes)")
+    if isinstance(fit.formulation, Regression):
+        remedies.append("centre and scale the targets")
+    if heaviest > _HEAVY:
+        remedies.insert(0, f"scale down the weights (the largest is {heaviest:.3g})")
     if hasattr(fit.formulation, "C"):
         remedies.append("lower C")
     if isinstance(fit.machine.kernel, Polynomial):

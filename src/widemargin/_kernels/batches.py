@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils import check_array
 
 from widemargin._arrays import Floats, Integers, Rows
@@ -58,6 +59,9 @@ def _tidied(X: Any) -> Rows:
     # A new wrapper, since SciPy caches its verdict on the object and that can go stale.
     X = sparse.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
     try:
+        # SciPy leaves this unchecked if the last entry is not positive.
+        if (X.indptr[1:] < X.indptr[:-1]).any():
+            raise ValueError("indptr must be a non-decreasing sequence")
         X.check_format(full_check=True)
     except ValueError as error:
         raise ValueError(f"X is a malformed sparse matrix: {error}") from None
@@ -91,6 +95,12 @@ def objects(batch: Any) -> Any:
 
 def dense(X: Rows) -> Floats:
     return X.toarray() if sparse.issparse(X) else X
+
+
+def as_configured(matrix: sparse.csr_array) -> Any:
+    """Return it as the kind of sparse matrix that scikit-learn is set to hand out."""
+    wants_arrays = get_config().get("sparse_interface") == "sparray"
+    return matrix if wants_arrays else sparse.csr_matrix(matrix)
 
 
 def looks_like_float32(values: Floats) -> bool:

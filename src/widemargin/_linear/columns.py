@@ -30,12 +30,6 @@ def column_squares(X: Rows, costs: Floats) -> Floats:
     return np.einsum("ij,ij,i->j", X, X, costs)
 
 
-def row_squares(X: Rows) -> Floats:
-    if sparse.issparse(X):
-        return X.power(2) @ np.ones(X.shape[1])
-    return np.einsum("ij,ij->i", X, X)
-
-
 def scaled_rows(X: Rows, factors: Floats) -> Rows:
     if not sparse.issparse(X):
         return X * factors[:, None]

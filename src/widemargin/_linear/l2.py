@@ -24,6 +24,8 @@ _SMALL = 20_000
 _MOST_PASSES = 150
 # Judged solutions in a row that fail to narrow the gap, before and after `tol` is met.
 _PATIENCE, _POLISHING_PATIENCE = 25, 4
+# A relative gap that counts as met for that purpose, however small `tol` is.
+_NEAR_ROUNDING = 1e-12
 
 
 def solve(
@@ -78,7 +80,8 @@ def solve_on(
             before, best = best, _joined(best, found)
             risen = best.primal - best.gap > 1.1 * (before.primal - before.gap)
             idle = 0 if best.gap < 0.9 * before.gap or risen or search.is_sweeping else idle + 1
-            if idle >= (_POLISHING_PATIENCE if _proven(best, limits) else _PATIENCE):
+            is_polishing = best.gap <= max(limits.tol, _NEAR_ROUNDING) * best.primal
+            if idle >= (_POLISHING_PATIENCE if is_polishing else _PATIENCE):
                 break
     return replace(best, steps=steps, status=OPTIMAL if _proven(best, limits) else status)
 

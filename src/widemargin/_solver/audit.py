@@ -30,7 +30,7 @@ def audit(
     beta = formulation.unfold(samples, coefficients * stretch, residuals)
     gain = -(sums * stretch).repeat(formulation.variables_per_row) - problems.linear
     feasible = _is_feasible(problems, beta)
-    point = Point(_snapped(problems, beta), gain)
+    point = Point(problems.snapped(beta, _AT_BOUND), gain)
 
     balance = Balance.at(problems, point)
     levels = formulation.levels_of(intercepts * margin, margin, balance)
@@ -46,8 +46,3 @@ def _is_feasible(problems: Problems, beta: Floats) -> Flags:
     for group in range(problems.groups):
         broken += np.abs(problems.total((beta - problems.start) * (problems.group == group)))
     return broken <= allowed
-
-
-def _snapped(problems: Problems, beta: Floats) -> Floats:
-    beta = np.where(beta >= problems.high * (1 - _AT_BOUND), problems.high, beta)
-    return np.where(beta <= problems.low * (1 - _AT_BOUND), problems.low, beta)

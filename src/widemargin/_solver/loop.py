@@ -85,6 +85,12 @@ class Ledger:
         """Say where the last recheck shows that the tolerance is met."""
         return (tol > 0) & (self.violation <= tol) & (self.rounding <= _ROUNDING_SHARE * tol)
 
+    def can_never_prove(self, tol: Floats) -> Flags:
+        """Say where the tolerance is below the rounding of float64 itself."""
+        # `rounding` alone may be float32's, which a smaller tolerance would get rid of.
+        first = np.where(self._first_violation < np.inf, self._first_violation, 0)
+        return np.minimum(self.rounding, 2e-15 * first) > _ROUNDING_SHARE * tol
+
     def judge(self, chosen: Integers) -> None:
         """Give a status to those just rechecked that are indeed over."""
         over = chosen[self.seems_over(chosen)]

@@ -78,3 +78,8 @@ class Problems(Ragged):
     @cached_property
     def groups(self) -> int:
         return int(self.group.max()) + 1
+
+    def snapped(self, beta: Floats, share: float) -> Floats:
+        """Return β with whatever is past a bound, or within this share of it, at that bound."""
+        beta = np.where(beta >= self.high * (1 - share), self.high, beta)
+        return np.where(beta <= self.low * (1 - share), self.low, beta)

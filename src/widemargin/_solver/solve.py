@@ -18,6 +18,8 @@ from widemargin._solver.warm import group_sums
 
 # Relative to the size of β: more than rounding can take from a sum on the way from a cold start.
 _DRIFT = 1e-10
+# A model that can meet this is worth finishing, even if a smaller `tol` is out of reach.
+_USUAL_TOL = 1e-3
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,10 @@ class Solver:
             margin = formulation.margin(balance.levels)
             needed = scaled_tol * np.minimum(margin, 1)
             unproven = (ledger.status == OPTIMAL) & ~ledger.proves(needed)
-            hopeless = unproven & (ledger.tol <= 1e-30 * scaled_tol)
+            # Where even a margin well beyond this one would drown in rounding, SMO only creeps.
+            widest = np.abs(margin) + 10 * np.maximum(ledger.violation, 0)
+            is_drowned = ledger.can_never_prove(max(self.tol, _USUAL_TOL) * widest)
+            hopeless = unproven & (is_drowned | (ledger.tol <= 1e-30 * scaled_tol))
             ledger.status[hopeless] = STALLED
             again = unproven & ~hopeless
             if not again.any():

@@ -48,8 +48,7 @@ def started_near(
 
 def _snapped(problems: Problems, beta: Floats) -> Floats:
     """A variable left a rounding error away from a bound would pass for free."""
-    beta = np.where(beta >= problems.high * (1 - _CRUMB), problems.high, beta)
-    beta = np.where(beta <= problems.low * (1 - _CRUMB), problems.low, beta)
+    beta = problems.snapped(beta, _CRUMB)
     size = np.abs(beta)
     return np.where(size <= 0.01 * _CRUMB * problems.spread(problems.most(size)), 0, beta)
 

@@ -39,6 +39,8 @@ def support_vector_bound(model: Any) -> float:
     row passed to ``fit`` counts once in m, so drop rows of zero weight first.
     """
     svm = classifier_in(model)
+    if svm._fit.is_imported:
+        raise ValueError("a model from LIBSVM's file does not say how many rows it was fitted on")
     return len(svm.support_) / svm.shape_fit_[0]
 
 

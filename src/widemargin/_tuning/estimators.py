@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from inspect import cleandoc
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -12,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
 from widemargin._estimators.classification import SVC
+from widemargin._estimators.docstrings import public_with
 from widemargin._estimators.regression import SVR
 from widemargin._tuning.base import AXIS, SearchCV, constraints_of
 from widemargin._tuning.settings import Axes, checked_axis, has_single_gamma
@@ -46,14 +46,7 @@ _PARTS = {
         and the like are attributes of the search too.""",
 }
 
-_Class = TypeVar("_Class", bound=type)
-
-
-def _public(estimator: _Class) -> _Class:
-    parts = {name: cleandoc(text) for name, text in _PARTS.items()}
-    estimator.__doc__ = cleandoc(estimator.__doc__ or "").format(**parts)
-    estimator.__module__ = "widemargin"
-    return estimator
+_public = public_with(_PARTS)
 
 
 @_public

@@ -1,12 +1,9 @@
 """The parts of their docstrings that the linear estimators share."""
 
-from inspect import cleandoc
-from typing import TypeVar
-
-from widemargin._estimators import docstrings
+from widemargin._estimators.docstrings import public_with
 
 _PARTS = {
-    "{linear}": """
+    "linear": """
     C : float, default=1.0
         The cost of the loss against the penalty.
     fit_intercept : bool, default=True
@@ -31,7 +28,7 @@ _PARTS = {
         Whether to print the fit's time, steps and gap on standard error.
     random_state : int, RandomState or None, default=None
         Has no effect: fitting is deterministic.""",
-    "{linear_attributes}": """
+    "linear_attributes": """
     certificate_ : Certificate
         Its ``kkt_violation`` is ``gap / primal``; see `certify`.
     n_iter_ : int
@@ -40,11 +37,4 @@ _PARTS = {
         As in scikit-learn.""",
 }
 
-_Class = TypeVar("_Class", bound=type)
-
-
-def public(estimator: _Class) -> _Class:
-    estimator.__doc__ = cleandoc(estimator.__doc__ or "")
-    for name, text in _PARTS.items():
-        estimator.__doc__ = estimator.__doc__.replace(name, cleandoc(text))
-    return docstrings.public(estimator)
+public = public_with(_PARTS)

@@ -11,9 +11,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
-from widemargin._estimators.base import _as_configured
 from widemargin._estimators.linear.base import LinearSVM
 from widemargin._estimators.linear.docstrings import public
+from widemargin._kernels.batches import as_configured
 
 
 @public
@@ -111,7 +111,7 @@ class LinearSVC(ClassifierMixin, LinearSVM):
     def sparsify(self) -> Self:
         """Hold ``coef_`` as a sparse matrix, which saves memory after an L1 fit."""
         check_is_fitted(self)
-        self.coef_ = _as_configured(sparse.csr_array(self.coef_))
+        self.coef_ = as_configured(sparse.csr_array(self.coef_))
         return self
 
     def densify(self) -> Self:

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from widemargin._arrays import Flags, Floats, Rows
+from widemargin._kernels import batches
 from widemargin._kernels.batches import dense
-from widemargin._linear.columns import row_squares
 from widemargin._linear.crammer_singer.hessian import solve_newton
 from widemargin._linear.crammer_singer.objective import Problem
 from widemargin._linear.line_search import where_level
@@ -38,7 +38,7 @@ class Newton:
         self._scores = np.zeros((self._X.shape[0], problem.classes))
         self.duals = np.zeros_like(self._scores)
         # The first smoothed problem is close to one of least squares.
-        size = problem.costs.mean() * row_squares(problem.X).mean() + 1e-6
+        size = problem.costs.mean() * batches.squares(problem.X).mean() + 1e-6
         self._sharpness = min(0.3, 10 / size)
         self._most_sharpness = _MOST_SHARPNESS / min(size, 1)
         self._smooth()
@@ -80,7 +80,7 @@ class Newton:
         length = self._move(direction, X @ direction, promise) if promise > 0 else 0.0
 
         self._steps_here += 1
-        moved = row_squares(self.duals - self._anchor) @ (1 / stiffness)
+        moved = batches.squares(self.duals - self._anchor) @ (1 / stiffness)
         self._is_solved = bool(
             length == 0
             or promise <= 0.1 * moved

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin._arrays import Floats
-from widemargin._linear.columns import row_squares
+from widemargin._kernels import batches
 from widemargin._linear.crammer_singer.objective import Problem
 from widemargin._native import core
 
@@ -18,7 +18,7 @@ class Sweeps:
         self._problem, X = problem, problem.X
         self._core = core()
         self._team = self._core.Team(1)
-        self._squares = row_squares(X)
+        self._squares = batches.squares(X)
         self._constant_square = problem.scaling**2
         if math.isinf(problem.scaling):
             self._constant_square = 0.1 * self._squares.mean()
