@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin._arrays import Floats
-from widemargin._linear.curvature import Curvature
+from widemargin._linear.curvature import MOST_FACTORED, Curvature
 from widemargin._linear.design import Design, dot
 from widemargin._linear.objective import judged
 from widemargin._linear.problem import Loss, Solution
@@ -21,6 +21,8 @@ from widemargin._linear.problem import Loss, Solution
 _MOST_STEPS_A_ROUND = 40
 # A row's stiffness times its squared norm, at the start. Far stiffer rows come in one at a time.
 _FIRST_TENSION = 1e3
+# Data too large to factor leans on conjugate gradients, which stiff rows slow down as well.
+_FIRST_TENSION_UNFACTORED = 10
 _MOST_STIFFENING = 1e8
 
 
@@ -50,7 +52,9 @@ class Newton:
         loss, duals = self._loss, self._last.duals
         tension = dot(loss.costs, self._design.squares() - 1) / self._design.size
         natural = 2 if loss.squared else 1 / self._typical_distance()
-        stiffness = natural if natural * tension <= _FIRST_TENSION else _FIRST_TENSION / tension
+        is_large = min(self._design.size, self._design.width) > MOST_FACTORED
+        first = _FIRST_TENSION_UNFACTORED if is_large else _FIRST_TENSION
+        stiffness = natural if natural * tension <= first else first / tension
         if loss.squared and stiffness == natural:
             stiffness = math.inf
         last_travel = math.inf
