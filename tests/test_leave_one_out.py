@@ -61,6 +61,15 @@ def test_the_hard_margin_and_models_with_no_short_cut():
         assert_array_equal(leave_one_out(model, X, y), brute_force(model, X, y))
 
 
+def test_a_close_call_is_not_left_to_float32():
+    rng = np.random.default_rng(17)
+    X = rng.normal(size=(140, 20))
+    y = X[:, 0] + 3 * rng.normal(size=140) > 0
+    model, others = SVC(C=1e4, gamma=5e-4), np.arange(140) != 121
+    expected = model.fit(X[others], y[others]).predict(X[~others])
+    assert leave_one_out(model, X, y)[121] == expected[0]
+
+
 def test_only_rows_that_could_change_are_refitted(monkeypatch):
     X, y = dataset("SVC", 400)
     refitted, solved = [], held_out_rows._solved
@@ -80,3 +89,5 @@ def test_what_it_cannot_do_is_named():
             leave_one_out(model, X, y)
     with pytest.raises(ValueError, match="without row 3"):
         leave_one_out(SVC(), X, np.arange(10) == 3)
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        leave_one_out(LinearSVC(), X, y[:-1])

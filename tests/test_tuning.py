@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -17,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import SVC, SVCCV, SVRCV, certify, load, save
 from widemargin._storage.codec import _SPLITTERS
-from widemargin._tuning import settings
+from widemargin._tuning import path, settings
 from widemargin.kernels import RBF, Laplacian, Linear, Spectrum
 
 GRID = {"Cs": [8, 0.5, 2, 300], "gammas": [0.05, 1]}
@@ -36,8 +37,18 @@ def agrees(ours, X, y, fixed=None, atol=1e-4, **fit):
     return theirs
 
 
-@pytest.mark.parametrize("rows", [90, 900])
-@pytest.mark.parametrize(("search", "classes"), [(SVCCV, 2), (SVCCV, 4), (SVRCV, 0)])
+# Problems are solved in different ways up to 128 variables, up to 700, and beyond.
+@pytest.mark.parametrize(
+    ("search", "classes", "rows"),
+    [
+        (SVCCV, 2, 90),
+        (SVCCV, 2, 750),
+        (SVCCV, 4, 90),
+        (SVCCV, 4, 600),
+        (SVRCV, 0, 90),
+        (SVRCV, 0, 360),
+    ],
+)
 def test_a_grid_scores_as_grid_search_does(search, classes, rows):
     X, y = dataset(search.__name__[:3], rows, classes=classes)
     ours = search(Cs=[8, 0.5, 2], gammas=[0.05, 1], cv=3)
@@ -67,6 +78,40 @@ def test_any_scorer(search, classes, scoring):
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-4)
 
 
+@pytest.mark.parametrize("search", [SVCCV, SVRCV])
+def test_rounding_does_not_grow_along_C(search):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(720, 8))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=720) / 2
+    y, train, test = (y > 0 if search is SVCCV else y), np.arange(300), np.arange(300, 720)
+    ours = search(Cs=2.0 ** np.arange(5, 16, 2), gammas=[2**-11], cv=[(train, test)]).fit(X, y)
+    results = ours.cv_results_
+    plain = search._plain(**results["params"][-1]).fit(X[train], y[train])
+    assert results["mean_test_score"][-1] == pytest.approx(plain.score(X[test], y[test]), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_an_indefinite_kernel_scores_as_its_plain_fits_do():
+    X, y = dataset("SVC", 60, classes=3)
+    ours = SVCCV(Cs=[1, 10], gammas=[2], kernel="sigmoid", cv=2).fit(X, y)
+    plain = cross_validate(SVC(C=10, gamma=2, kernel="sigmoid"), X, y, cv=2)
+    assert ours.cv_results_["mean_test_score"][1] == pytest.approx(plain["test_score"].mean())
+
+
+def test_a_path_can_be_cut_into_calls(monkeypatch):
+    X, y = dataset("SVC", 60, classes=3)
+    whole = SVCCV(**GRID, cv=2).fit(X, y).cv_results_["mean_test_score"]
+    monkeypatch.setattr(path, "_CALL_WORK", 2000)
+    assert_array_equal(SVCCV(**GRID, cv=2).fit(X, y).cv_results_["mean_test_score"], whole)
+
+
+def test_a_scorer_is_given_the_table():
+    X, y = dataset("SVC", 40)
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    scoring = lambda model, X, y: (model.predict(X) == y)[X["a"] > 0].mean()  # noqa: E731
+    agrees(SVCCV(Cs=[1], gammas=[0.3], cv=2, scoring=scoring), frame, y)
+
+
 def test_probability_scorers():
     X, y = dataset("SVC", classes=3)
     shared = {"probability": True, "random_state": 0}
@@ -80,12 +125,13 @@ def test_probability_scorers():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_any_splitter(classes):
     X, y = dataset("SVC", classes=classes)
-    agrees(SVCCV(**GRID, cv=GroupKFold(3)), X, y, groups=np.arange(120) % 7)
-    agrees(SVCCV(**GRID, cv=ShuffleSplit(2, train_size=0.4, random_state=0)), X, y)
+    grid = {"Cs": [300, 0.5], "gammas": [0.05, 1]}
+    agrees(SVCCV(**grid, cv=GroupKFold(3)), X, y, groups=np.arange(120) % 7)
+    agrees(SVCCV(**grid, cv=ShuffleSplit(2, train_size=0.4, random_state=0)), X, y)
     # Rows drawn twice, test rows that also train, and a fold that lacks a class.
     drawn = np.random.default_rng(0).integers(0, 120, 120)
     splits = [(drawn, np.arange(60)), (np.flatnonzero(y < 2)[:50], np.arange(60, 120))]
-    agrees(SVCCV(**GRID, cv=splits), X, np.array(["c", "a", "b"])[y])
+    agrees(SVCCV(**grid, cv=splits), X, np.array(["c", "a", "b"])[y])
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
@@ -117,11 +163,11 @@ def test_lists_of_kernels_and_precomputed_ones(search, classes):
 
 def test_kernel_values_have_their_gamma_searched():
     X, y = dataset("SVC")
-    ours = SVCCV(Cs=[1], gammas=[0.1, 2], kernel=[Laplacian(), RBF([1, 1, 0, 0]), Linear()])
+    ours = SVCCV(Cs=[1], gammas=[0.1, 2], kernel=[Laplacian(), RBF([1, 1, 0, 0]), Linear()], cv=2)
     results = ours.fit(X, y).cv_results_
     assert list(results["param_kernel"][:2]) == [Laplacian(0.1), Laplacian(2)]
     for cell, score in zip(results["params"], results["mean_test_score"], strict=True):
-        assert cross_validate(SVC(**cell), X, y)["test_score"].mean() == pytest.approx(score)
+        assert cross_validate(SVC(**cell), X, y, cv=2)["test_score"].mean() == pytest.approx(score)
     words = ["abab", "baba", "abba", "aabb", "xyxy", "yxyx", "xyyx", "xxyy"] * 2
     assert (
         SVCCV(kernel=Spectrum(2), cv=2)

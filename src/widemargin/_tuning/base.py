@@ -103,7 +103,7 @@ class SearchCV(StoredEstimator):
         splitter = check_cv(self.cv, targets, classifier=is_classifier(self))
         folds = make_folds(model, targets, weights, splitter.split(rows, targets, groups))
         scoring = Scoring(
-            model, self.scoring, rows, targets, None if sample_weight is None else weights
+            checker, self.scoring, rows, targets, None if sample_weight is None else weights, X
         )
         watcher = current_watcher(bool(self.verbose))
         board = Scoreboard(len(folds), watcher)

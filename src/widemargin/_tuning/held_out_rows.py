@@ -78,8 +78,13 @@ def _solved(solver: Solver, folds: Problems, held: Flags, units: Floats) -> Floa
         values[left] = outputs.values[held] / np.maximum(outputs.margin, 1e-100)
         is_free = (folds.low < point.beta) & (point.beta < folds.high)
         is_loose = folds.total(is_free.astype(np.float64)) < 2
-        unsure = np.flatnonzero(is_loose | ~(tol <= _SURE_SHARE * np.abs(values[left])))
+        # A held row can violate nothing, so no recheck clears its gain of float32's rounding.
+        rounding = 0 if point.error is None else point.error[held] / 8
+        clearance = np.abs(values[left]) - rounding / np.maximum(outputs.margin, 1e-100)
+        unsure = np.flatnonzero(is_loose | ~(tol <= _SURE_SHARE * clearance))
         if unsure.size == 0 or tol <= solver.tol:
             return values
         folds, variables = _copies(resumed(folds, point), unsure)
         held, left, tol = held[variables], left[unsure], max(tol / 10, solver.tol)
+        if tol <= solver.tol:
+            folds = replace(folds, known=None)  # so that the gains are computed anew, in float64

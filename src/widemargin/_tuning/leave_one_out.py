@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, indexable
 
 from widemargin._arrays import Flags, Floats
 from widemargin._estimators import kernel_input, voting
@@ -30,6 +30,8 @@ from widemargin.kernels import RBF, Laplacian
 _TOL = 1e-6
 # How many times the measured effect of gamma on the values a row must be clear of zero.
 _GAMMA_CAUTION = 5
+# A value within so many tolerances of zero has its sign left to a fresh fit.
+_TIE = 16
 
 
 def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
@@ -66,6 +68,7 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
             f"{type(model).__name__}. For others, use sklearn.model_selection.cross_val_predict"
         )
     if not isinstance(model, OneVsOneSVM) or hasattr(model, "predict_proba"):
+        X, y = indexable(X, y)
         return _afresh(model, X, np.asarray(y), np.arange(len(y)))
 
     model = clone(model).set_params(tol=min(model.tol, _TOL), max_iter=-1, max_time=None)
@@ -77,7 +80,7 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
     # A class that leaves with its only row changes the whole model.
     doubtful = np.bincount(codes)[codes] == 1
     predictions = np.empty(len(y), whole.classes_.dtype)
-    blur = _blur_of_gamma(whole, X, y)
+    blur = _blur_of_gamma(whole, X, y) + _TIE * model.tol
     for fitted, wanted in _as_seen_without_a_row(whole, X, y, ~doubtful):
         values = _values(fitted, X, y, wanted)
         classes = len(fitted.classes_)
@@ -94,15 +97,21 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
 def _afresh(model: Any, X: Any, y: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
     model, predictions = clone(model), []
     is_pairwise = model.__sklearn_tags__().input_tags.pairwise
-    for row in rows.tolist():
-        others = np.delete(np.arange(len(y)), row)
-        train, test = _safe_indexing(X, others), _safe_indexing(X, [row])
-        if is_pairwise:
-            train, test = (_safe_indexing(part, others, axis=1) for part in (train, test))
-        try:
-            predictions.append(model.fit(train, y[others]).predict(test))
-        except ValueError as error:
-            raise ValueError(f"the model cannot be fitted without row {row}: {error}") from error
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for row in rows.tolist():
+            others = np.delete(np.arange(len(y)), row)
+            train, test = _safe_indexing(X, others), _safe_indexing(X, [row])
+            if is_pairwise:
+                train, test = (_safe_indexing(part, others, axis=1) for part in (train, test))
+            try:
+                predictions.append(model.fit(train, y[others]).predict(test))
+            except ValueError as error:
+                message = f"the model cannot be fitted without row {row}: {error}"
+                raise ValueError(message) from error
+    # Every row's fit would say much the same.
+    for warning in {each.category: each for each in caught}.values():
+        warnings.warn(warning.message, stacklevel=3)
     return np.concatenate(predictions)
 
 

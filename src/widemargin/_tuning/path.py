@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from widemargin._arrays import Floats, Integers
 from widemargin._solver.certificate import OPTIMAL
 from widemargin._solver.deadline import Deadline
 from widemargin._solver.engines.cpu import CpuEngine
+from widemargin._solver.folds import gather
 from widemargin._solver.formulations import CClassification, EpsilonRegression
 from widemargin._solver.loop import Ledger, descend
 from widemargin._solver.optimality import Balance
@@ -24,6 +27,8 @@ _RESIDENT = 700
 _MOST_GROWTH = 16
 # Of the sum of |β|. If those at a bound hold less, scaling with C overshoots the solution.
 _BOUNDED_SHARE = 0.8
+# Kernel entries times values of C in one native call, which cannot be stopped from another thread.
+_CALL_WORK = 2e7
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Solved:
     levels: Floats
     steps: Integers
     status: Integers
+    tol: Floats
 
     @cached_property
     def problems(self) -> Problems:
@@ -73,15 +79,27 @@ class Path:
             same_kernel = True
             yield earlier
 
+    def cold(self, stops: Sequence[Boxed], deadline: Deadline) -> Iterator[Solved]:
+        """Start each from zero, as the refit will: an indefinite kernel has many local optima."""
+        for formulation in stops:
+            yield from self.walk([formulation], None, False, deadline)
+
     def _resident(self, stops: Sequence[Boxed], earlier: Solved | None) -> Iterator[Solved]:
-        self.checkpoint()
         unit = replace(stops[0], C=1.0).pose(self.samples)
-        start = (earlier.point.beta, earlier.formulation.C) if earlier else (unit.start, 1.0)
-        Cs = np.array([each.C for each in stops])
-        found = self.engine.small_paths(unit, *start, Cs, self.tol, self.max_iter)
+        start, C = (earlier.point.beta, earlier.formulation.C) if earlier else (unit.start, 1.0)
+        Cs, parts = np.array([each.C for each in stops]), []
+        # A single C is soon done, and one call shares it best among the threads.
+        calls = np.cumsum(unit.sizes**2) * (len(Cs) - 1) // _CALL_WORK
+        for first, stop in pairwise([0, *np.flatnonzero(np.diff(calls)) + 1, len(unit)]):
+            self.checkpoint()
+            own: Any = slice(unit.starts[first], unit.starts[stop])
+            some, tol = gather(unit, own, unit.sizes[first:stop]), self.tol[first:stop]
+            parts.append(self.engine.small_paths(some, start[own], C, Cs, tol, self.max_iter))
+        found = map(np.hstack, zip(*parts, strict=True))
         status = np.full(len(unit), OPTIMAL)
         for formulation, beta, gain, levels, steps in zip(stops, *found, strict=True):
-            yield Solved(formulation, self.samples, Point(beta, gain), levels[None], steps, status)
+            point = Point(beta, gain)
+            yield Solved(formulation, self.samples, point, levels[None], steps, status, self.tol)
 
     def _step(
         self, formulation: Boxed, earlier: Solved | None, same_kernel: bool, deadline: Deadline
@@ -96,7 +114,8 @@ class Path:
         descend(descent, ledger, shrinking=self.shrinking, report=lambda _: self.checkpoint())
         point = descent.point()
         levels = Balance.at(problems, point).levels
-        return Solved(formulation, self.samples, point, levels, ledger.steps, ledger.status)
+        steps, status = ledger.steps, ledger.status
+        return Solved(formulation, self.samples, point, levels, steps, status, self.tol)
 
 
 def _started_from(earlier: Solved, problems: Problems, ratio: float, same_kernel: bool) -> Problems:

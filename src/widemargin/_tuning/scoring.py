@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
+from sklearn.utils import _safe_indexing
 
 from widemargin._arrays import Floats
 from widemargin._estimators import voting
@@ -17,7 +18,10 @@ from widemargin._tuning.folds import Fold
 
 
 class Scoring:
-    def __init__(self, model: Any, scoring: Any, X: Any, y: Any, weights: Floats | None) -> None:
+    def __init__(
+        self, model: Any, scoring: Any, X: Any, y: Any, weights: Floats | None, given: Any
+    ) -> None:
+        """`model` has checked `given`, the user's X, and made X of it."""
         self._X, self._y, self._weights = X, y, weights
         self._classifies = is_classifier(model)
         is_usual = scoring is None or scoring == ("accuracy" if self._classifies else "r2")
@@ -27,6 +31,10 @@ class Scoring:
         self._lock = threading.Lock()  # a scorer need not be thread-safe
         self._tol = float(model.tol)
         self.weighs = weights is not None and takes_weights(self._scorer)
+        # The user's own scorer may pick columns by name.
+        self._frame = given if callable(scoring) and hasattr(given, "columns") else None
+        names = getattr(model, "feature_names_in_", None)
+        self.feature_names = None if self._frame is None else names
 
     def reads_values(self, fold: Fold) -> bool:
         return self._scorer is None and fold.training.problem_count == 1
@@ -49,7 +57,10 @@ class Scoring:
         return self._of_predictions(fold, fold.model.classes_[winners])
 
     def of_model(self, fold: Fold, model: Any) -> float:
-        rows = batches.take(self._X, fold.test)
+        if self._frame is None:
+            rows = batches.take(self._X, fold.test)
+        else:
+            rows = _safe_indexing(self._frame, fold.test)
         if self._scorer is None:
             return self._of_predictions(fold, model.predict(rows))
         weights = self._weights if self.weighs else None

@@ -13,12 +13,15 @@ from widemargin._estimators.kernel_input import shape_of
 from widemargin._estimators.machine import Machine
 from widemargin._estimators.schedule import Support
 from widemargin._estimators.train import batch_entries, gather_machine
+from widemargin._kernels import batches
+from widemargin._kernels.base import DOUBTED
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._linear.engine import FeatureSpaceEngine
 from widemargin._solver.certificate import MAX_TIME, OPTIMAL, tabulate
 from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.engines.cpu import CpuEngine
 from widemargin._solver.folds import Outputs
+from widemargin._solver.formulations import CClassification
 from widemargin._solver.optimality import Balance
 from widemargin._tuning.folds import Bundle, Fold, Piece, bundled
 from widemargin._tuning.path import Path, Solved
@@ -26,6 +29,9 @@ from widemargin._tuning.results import Result, Scoreboard
 from widemargin._tuning.scoring import Scoring
 from widemargin._tuning.settings import Setting
 from widemargin._workers import Checkpoint
+
+# Of the worst-case bound on a gain's rounding: what it hardly ever exceeds.
+_LIKELY_SHARE = 1 / 64
 
 
 class OutOfTime(Exception):
@@ -89,19 +95,27 @@ class Trials:
         same_kernel = start is not None and start.setting.kernel is kernel
         engine = start.engine if start and same_kernel else self._engine(settings[0], threads)
         walks, most_rows = [], max(fold.most_rows for fold in self.folds)
+
+        def check() -> None:
+            checkpoint()
+            # With no result yet, a trial that is cut short must still do for one.
+            if self.board.results and self.deadline.has_passed():
+                raise OutOfTime
+
         for number, bundle in enumerate(self._bundles):
             tol = np.maximum(stops[0].tolerance(bundle.samples, float(model.tol)), least_tol)
             path = Path(
-                engine, bundle.samples, most_rows, tol, model.max_iter, model.shrinking, checkpoint
+                engine, bundle.samples, most_rows, tol, model.max_iter, model.shrinking, check
             )
+            if kernel._definiteness() == DOUBTED:
+                walks.append(path.cold(stops, self.deadline))
+                continue
             earlier = start.solved[number] if start else None
             walks.append(path.walk(stops, earlier, same_kernel, self.deadline))
         for setting in settings:
             solved = []
             for walk in walks:
-                # With no result yet, a trial that is cut short must still do for one.
-                if self.board.results and self.deadline.has_passed():
-                    raise OutOfTime
+                check()
                 solved.append(next(walk))
                 if self.board.results and (solved[-1].status == MAX_TIME).any():
                     raise OutOfTime
@@ -140,19 +154,43 @@ class Trials:
                     continue
                 if values is None:
                     values = Outputs.at(formulation, found.problems, found.point, found.levels)
-                scores[piece.fold] = self.scoring.of_values(fold, values.values[piece.held_out])
+                held = values.values[piece.held_out]
+                if (rows := self._blurred(piece, found, held)).size:
+                    machine = self._machine(fold, setting, engine, [(piece, found)])
+                    exact = machine.values(batches.take(self.X, fold.test[rows]), threads)
+                    held[rows] = fold.training.first_class_sign * exact[0]
+                scores[piece.fold] = self.scoring.of_values(fold, held)
         for number, own in parts.items():
             fold = folds[number]
-            supports, intercepts = zip(*(_read(engine, *part) for part in own), strict=True)
-            machine = gather_machine(
-                self.X, fold.training, setting.kernel, formulation, supports, np.hstack(intercepts)
-            )
+            machine = self._machine(fold, setting, engine, own)
             if self.scoring.reads_votes:
                 scores[number] = self.scoring.of_votes(fold, machine, threads)
             else:
                 model = self._fitted(fold, setting, machine, own, threads)
                 scores[number] = self.scoring.of_model(fold, model)
         return scores
+
+    def _blurred(self, piece: Piece, found: Solved, values: Floats) -> Integers:
+        """Return the held-out rows whose gains are too inexact to score.
+
+        They can violate nothing, so no recheck clears their rounding, and it grows with C.
+        """
+        if found.point.error is None:
+            return np.empty(0, np.intp)
+        errors = found.point.error[:: found.formulation.variables_per_row][piece.held_out]
+        harmless = found.tol[piece.problems]
+        if isinstance(found.formulation, CClassification):
+            harmless = np.maximum(harmless, np.abs(values))
+        return np.flatnonzero(~(_LIKELY_SHARE * errors <= harmless))
+
+    def _machine(
+        self, fold: Fold, setting: Setting, engine: CpuEngine, parts: list[tuple[Piece, Solved]]
+    ) -> Machine:
+        supports, intercepts = zip(*(_read(engine, *part) for part in parts), strict=True)
+        kernel, formulation = setting.kernel, setting.formulation
+        return gather_machine(
+            self.X, fold.training, kernel, formulation, supports, np.hstack(intercepts)
+        )
 
     def _fitted(
         self,
@@ -171,6 +209,7 @@ class Trials:
         model._restore_features({"feature_names": None}, shape)
         if self.scoring.needs_probabilities:
             model.set_params(warm_start=True).fit(self.X, self.y, fold.weights)
+        model._restore_features({"feature_names": self.scoring.feature_names}, shape)
         return model
 
 
