@@ -1,26 +1,20 @@
 """A text file as blocks of whole lines, in memory that does not grow with the file."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import os
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import IO, Any
 
+from widemargin._compression import damage_explained, opener_for, require_modest_expansion
+
 Source = str | os.PathLike[str] | IO[Any]
 
 LONGEST_LINE = 2**26
-# Real data shrinks up to fifty times. Past the free size, a file may not have shrunk this much.
-MOST_EXPANSION, FREE_SIZE = 200, 2**25
-
 _BLOCK_SIZE = 2**20
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ\0": lzma.open}
 
 
 class LongLineError(ValueError):
@@ -88,24 +82,17 @@ class _Counted(io.RawIOBase):
 
 def _decompressed(file: IO[bytes]) -> Iterator[bytes]:
     start = file.read(_BLOCK_SIZE)
-    opener = next((each for magic, each in _OPENERS.items() if start.startswith(magic)), None)
+    opener = opener_for(start)
     if opener is None:
         yield start
         yield from iter(partial(file.read, _BLOCK_SIZE), b"")
         return
     packed, size = _Counted(start, file), 0
-    try:
-        with opener(packed) as unpacked:
-            while piece := unpacked.read(_BLOCK_SIZE):
-                size += len(piece)
-                if size > max(FREE_SIZE, MOST_EXPANSION * packed.taken):
-                    raise ValueError(
-                        f"the file expands to over {FREE_SIZE >> 20} MiB and over {MOST_EXPANSION} "
-                        "times its size, which is the limit. If you trust it, decompress it first"
-                    )
-                yield piece
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise ValueError(f"the compressed file is damaged: {error}") from None
+    with damage_explained(), opener(packed) as unpacked:
+        while piece := unpacked.read(_BLOCK_SIZE):
+            size += len(piece)
+            require_modest_expansion(size, packed.taken)
+            yield piece
 
 
 def _as_utf8(pieces: Iterator[bytes]) -> Iterator[bytes]:

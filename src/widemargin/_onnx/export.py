@@ -1,13 +1,12 @@
 """`to_onnx`."""
 
 from contextlib import suppress
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from widemargin._plot.extra import _project_folder
+from widemargin._extras import require_extra
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -61,7 +60,7 @@ def to_onnx(model: Any, X: Any = None, *, dtype: Any = None) -> "ModelProto":
 
 def export(model: Any, data: list[Any], dtype: Any) -> "Export":
     """Return what `to_onnx` does, with the outcome of its check on each X of `data`."""
-    _require_extra()
+    require_extra("onnx", "exporting to ONNX", "onnx", "onnxruntime")
     from widemargin._onnx.conversion import convert
 
     input_type = None if dtype is None else _float_type(dtype)
@@ -79,17 +78,3 @@ def _float_type(dtype: Any) -> type:
             if np.dtype(dtype) == known:
                 return known
     raise ValueError(f"dtype must be 'float32', 'float64' or None, not {dtype!r}")
-
-
-def _require_extra() -> None:
-    for module in ("onnx", "onnxruntime"):
-        try:
-            import_module(module)
-        except ModuleNotFoundError as error:
-            if error.name != module:
-                raise
-            raise ModuleNotFoundError(
-                f"exporting to ONNX needs {module}, which comes with the 'onnx' extra. Install it "
-                f'from the project\'s folder: python -m pip install "{_project_folder()}[onnx]"',
-                name=module,
-            ) from None

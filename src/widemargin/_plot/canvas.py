@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from widemargin._arrays import Flags, Floats, Integers
-from widemargin._plot.extra import require_matplotlib
+from widemargin._extras import require_matplotlib
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,37 +1,33 @@
 """A file or a pipe as a stream of bytes, unpacked, and the limits on its size."""
 
-import bz2
-import gzip
 import io
-import lzma
 import os
 import shutil
 import sys
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
+from widemargin._compression import (
+    DAMAGE,
+    MOST_EXPANSION,
+    damage_explained,
+    opener_for,
+    require_modest_expansion,
+)
 from widemargin._limits import memory
 
 Source = str | os.PathLike[str] | IO[Any]
 
 LONGEST_LINE = 2**24
 MOST_COLUMNS = 100_000
-# Real tables shrink up to fifty times. Past the free size, a file may not have shrunk this much.
-# One that is streamed costs only time, so it gets more room.
-MOST_EXPANSION, MOST_STREAMED_EXPANSION, FREE_SIZE = 200, 500, 2**25
+# A file that is streamed costs only time, so it gets more room.
+MOST_STREAMED_EXPANSION = 500
 BLOCK_SIZE = 2**21
 
-_OPENERS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
-}
-_DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an .xls workbook, or one with a password",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
@@ -56,12 +52,7 @@ def most_bytes() -> int:
 
 def require_size(size: int, packed: int, *, whole: bool) -> None:
     """Refuse content of `size` bytes, of which `packed` were stored."""
-    most = MOST_EXPANSION if whole else MOST_STREAMED_EXPANSION
-    if size > max(FREE_SIZE, most * packed):
-        raise ValueError(
-            f"the file expands to over {FREE_SIZE >> 20} MiB and over {most} times its "
-            "size, which is the limit. If you trust it, save it as plain CSV first."
-        )
+    require_modest_expansion(size, packed, MOST_EXPANSION if whole else MOST_STREAMED_EXPANSION)
     if whole and size > most_bytes():
         raise ValueError(
             f"the table holds over {most_bytes() / 1e9:,.1f} GB, and the limit for one that is "
@@ -93,7 +84,7 @@ def opened(source: Source, *, whole: bool) -> Iterator[Content]:
 def _content(file: IO[Any], stack: ExitStack, whole: bool) -> Content:
     original = file if file.seekable() and file.tell() == 0 else None
     stream = stored = _Stream(file)
-    if opener := next((one for key, one in _OPENERS.items() if stream.head.startswith(key)), None):
+    if opener := opener_for(stream.head):
         stream, original = _Stream(stack.enter_context(opener(stored)), stored, whole), None
     for magic, what in _OTHER_FORMATS.items():
         if stream.head.startswith(magic):
@@ -138,7 +129,7 @@ def _zipped(file: IO[bytes], stack: ExitStack, whole: bool) -> Content:
 def _zipfile() -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, RuntimeError, OSError, ValueError) as error:
+    except (*DAMAGE, RuntimeError, ValueError) as error:
         raise ValueError(f"the zip or xlsx file is damaged or locked: {error}") from None
 
 
@@ -167,10 +158,6 @@ class _Stream(io.RawIOBase):
         return count
 
     def _next(self) -> bytes:
-        try:
+        with damage_explained():
             piece = self._file.read(BLOCK_SIZE)
-        except (*_DAMAGE, OSError) as error:
-            if isinstance(error, OSError) and error.errno is not None:
-                raise
-            raise ValueError(f"the compressed file is damaged: {error}") from None
         return piece.encode() if isinstance(piece, str) else piece

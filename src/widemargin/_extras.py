@@ -1,4 +1,4 @@
-"""Matplotlib is optional, so its absence needs explaining."""
+"""Some libraries are optional, so their absence needs explaining."""
 
 import json
 from importlib import import_module, metadata
@@ -7,22 +7,27 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    for module in modules:
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            if error.name != module:
+                raise
+            raise ModuleNotFoundError(
+                f"{purpose} needs {module}, which comes with the {extra!r} extra. Install it "
+                f'from the project\'s folder: python -m pip install "{_project_folder()}[{extra}]"',
+                name=module,
+            ) from None
+
+
 def require_matplotlib() -> None:
-    try:
-        import_module("matplotlib")
-    except ModuleNotFoundError as error:
-        if error.name != "matplotlib":
-            raise
-        raise ModuleNotFoundError(
-            "widemargin.plot needs Matplotlib, which comes with the 'plot' extra. Install it from "
-            f'the project\'s folder: python -m pip install "{_project_folder()}[plot]"',
-            name="matplotlib",
-        ) from None
+    require_extra("plot", "widemargin.plot", "matplotlib")
 
 
 def _project_folder() -> str:
     """The bare name would send pip to PyPI, where the project is not published."""
-    folders = [Path(__file__).resolve().parents[3]]
+    folders = [Path(__file__).resolve().parents[2]]
     for distribution in metadata.distributions(name="widemargin"):
         origin = urlparse(json.loads(distribution.read_text("direct_url.json") or "{}").get("url"))
         if origin.scheme == "file":
