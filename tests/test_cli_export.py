@@ -15,6 +15,7 @@ from test_onnx_tables import run as run_in_onnx
 
 import widemargin as wm
 from widemargin._cli import libsvm_check
+from widemargin.io import load_libsvm_model, save_libsvm_model
 
 # ruff: noqa: F811
 
@@ -104,3 +105,11 @@ def test_the_check_of_a_libsvm_file_can_fail(run, monkeypatch):
     monkeypatch.setattr(libsvm_check, "_scaled", lambda rows, *_: rows)
     assert "the file predicts" in run(command, status=1, data=TABLE.to_csv(index=False)).err
     assert not Path("out").exists()
+
+
+def test_inspect_invents_nothing_about_a_model_from_libsvm_s_file(run):
+    save_libsvm_model(wm.SVC(C=8).fit([[0.0], [1.0]], [0, 1]), "text")
+    wm.save(load_libsvm_model("text"), "loaded")
+    shown = run("inspect loaded").out
+    assert "unchecked" in shown
+    assert not any(word in shown for word in ("C=", "tol=", "nan"))

@@ -192,6 +192,14 @@ def test_spectrum_takes_the_text_as_written(text, kernel, run):
     assert "of 8 rows" in result.err
 
 
+def test_spectrum_kernels_are_compared_with_each_other_only(run):
+    data = "s,y\n" + "aabb,p\nabab,q\nbbaa,p\nbaba,q\n" * 3
+    command = "fit data -o model --tune --C 10 --kernel 2*spectrum(length=1) --kernel "
+    assert "Kernel       3*spectrum(length=2)" in run(command + "3*spectrum(length=2)", data).out
+    assert run("predict model data", "s\nabab\naabb\n").out.split()[1:] == ["q", "p"]
+    assert "cannot be compared" in run(command + "rbf", data, status=2).err
+
+
 def test_strings_of_digits_stay_strings(run):
     run("fit data -o model --kernel spectrum", "bits,y\n0000,p\n0001,p\n0111,q\n1111,q\n")
     assert run("predict model data", "id,bits\n1,000\n2,111\n").out.split()[1:] == ["p", "q"]

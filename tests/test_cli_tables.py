@@ -107,6 +107,14 @@ def test_rows_without_a_target_are_left_out_and_classes_get_one_spelling(fit):
     assert model.estimator_.shape_fit_ == (4, 1)
 
 
+def test_zero_padded_ids_and_a_class_of_one_row_are_noticed(fit):
+    rows = [[f"{row * 7919 % 10007:06}", row % 7, row % 2] for row in range(60)]
+    with pytest.warns(UserWarning, match="line 62, column 'y': 'l' makes a class of one row"):
+        model = fit(text([*rows, ["020000", 1, "l"]], ["customer", "x", "y"]))
+    assert [column["kind"] == "number" for column in model.columns_].count(True) == 1
+    assert model.transform(pd.DataFrame({"x": [1]})).shape == (1, 1)
+
+
 def test_a_dash_for_a_quantity_is_no_target(fit):
     with pytest.warns(UserWarning, match=r"1 row \(line 3\) with no target"):
         assert fit("x,y\n0,0.5\n1,-\n2,1.5\n4,2.5\n").estimator_.shape_fit_ == (3, 1)

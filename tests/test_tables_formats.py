@@ -9,6 +9,7 @@ import random
 import warnings
 import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
 from table_samples import NAMES, ROWS, numbers_as, text, workbook
@@ -109,11 +110,28 @@ def test_line_numbers_survive_blocks_and_cells_of_many_lines(monkeypatch):
     ("content", "message"),
     [
         (CLEAN + "Total,20442,456,,\n", "line 14 is taken for totals"),
+        (CLEAN + "Gesamtergebnis,20442,1,,\n", "line 14 is taken for totals"),
+        (CLEAN + "All sites,20442,456,,\n", "line 14 is taken for totals"),
+        (CLEAN + ",20442,456,,\n", "line 14 is taken for totals"),
+        (CLEAN + ",20442,,,\n", "line 14 is taken for totals"),
+        (CLEAN + "Total,20442,,,\nMean,1703.5,,,\n,,,,\nOur own,,,,\n", "14 .* with all below"),
+        (CLEAN + HEADER, "line 14 repeats the header"),
         (CLEAN + "Mean,1703.5,38,,\n", "line 14 is taken for totals"),
         (CLEAN + "\nSource: our own\n", "line 15 is taken for a note"),
         (f"{HEADER}\n,(g),(mm),,\n{BODY}", "line 2 is taken for a row of units"),
     ],
-    ids=["total", "mean", "source", "units"],
+    ids=[
+        "total",
+        "pivot",
+        "any label",
+        "no label",
+        "lone",
+        "stacked",
+        "header",
+        "mean",
+        "source",
+        "units",
+    ],
 )
 def test_rows_that_are_not_data_are_skipped_aloud(content, message):
     with pytest.warns(UserWarning, match=message):
@@ -194,6 +212,37 @@ def test_a_sheet_is_chosen_by_name_or_number():
         assert read(book, sheet=sheet).to_dict("list") == {"a": [1.234], "b": [2.5]}
     with pytest.raises(ValueError, match=r"no sheet 'z'\. The sheets are 'old', 'new'"):
         read(book, sheet="z")
+
+
+@pytest.mark.parametrize("ones", [0, 1])
+def test_a_last_row_that_adds_up_by_chance_stays(ones):
+    assert len(read("a,b\n" + "p,0\n" * 12 + f"p,{ones}\nq,{ones}\n")) == 14
+
+
+def test_the_sheet_with_the_table_is_found():
+    cover = [["Author", "Ann"], ["Version", 2]]
+    book = workbook(cover=cover, other=[list("abc"), [1, 2, 3]], data=[NAMES, *ROWS])
+    assert list(read(book)) == list("abc")
+    assert list(read(book, numeric=["grams"])) == NAMES
+
+
+def test_a_cell_that_is_merged_downwards_counts_in_each_row():
+    rows = [["site", "x", "y"], ["A", 1, 5], [None, 2], [None, 3], ["B", 4, 6], [None, 5, 7]]
+    book, file = openpyxl.load_workbook(io.BytesIO(workbook(data=rows))), io.BytesIO()
+    for cells in ("A2:A4", "A5:A9", "C2:C3"):
+        book.active.merge_cells(cells)
+    book.save(file)
+    table = read(file.getvalue())
+    assert table["site"].tolist() == list("AAABB")
+    assert table["y"].fillna(0).tolist() == [5, 5, 0, 6, 7]
+
+
+def test_a_pandas_index_in_parquet_is_not_the_last_column():
+    assert list(read(FRAME.set_index("site").to_parquet())) == NAMES
+
+
+def test_bzip2_is_known_at_any_level():
+    assert list(read(bz2.compress(CLEAN.encode(), 1))) == NAMES
 
 
 def test_another_script_in_a_windows_encoding_is_not_misread_silently():

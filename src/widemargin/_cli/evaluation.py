@@ -9,7 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 from widemargin._arrays import Floats
 from widemargin._cli.console import warn
 from widemargin._cli.facts import task_of
-from widemargin._cli.inputs import _weights
+from widemargin._cli.inputs import read_weights
 from widemargin._cli.new_rows import LabelledRows, class_names, read_chunks, read_labelled_rows
 from widemargin._cli.scores import Outcomes, chances_of
 from widemargin._tables.cell_reader import CellReader
@@ -29,7 +29,7 @@ def evaluate_file(
     rows = read_labelled_rows(model, path, options, target, carry)
     weights = None
     for cells in rows.carried.values():
-        weights = _weights(cells, CellReader(options))
+        weights = read_weights(cells, CellReader(options))
         if not weights.any():
             raise ValueError("every weight is zero")
     estimator, X = _encoded(model, rows.features)

@@ -15,6 +15,8 @@ from widemargin._tables.model import TableModel
 # scikit-learn's searches maximise, so errors go into them with a minus sign.
 SCORERS = {"rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error"}
 _CERTIFICATE = ("status", "kkt_violation", "primal", "dual", "gap", "convex")
+# A model that was read from such a file has mere defaults for its other settings.
+_IN_LIBSVM_FILES = ("kernel", "gamma", "degree", "coef0", "probability")
 
 
 def describe_model(model: Any) -> dict[str, Any]:
@@ -27,6 +29,8 @@ def describe_model(model: Any) -> dict[str, Any]:
     if "kernel" in settings:
         settings["kernel"] = spell(settings["kernel"])
     certificate = getattr(core, "certificate_", None)
+    if certificate and certificate.status == "unchecked":
+        settings = {name: value for name, value in settings.items() if name in _IN_LIBSVM_FILES}
     return {
         "task": task_of(model),
         "target": model._origin.target if is_table else None,

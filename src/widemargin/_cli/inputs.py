@@ -36,6 +36,7 @@ from widemargin._tables.table_file import TableFile, holds_libsvm
 from widemargin._tables.target import Target, read_target
 
 _SETTINGS = ("stray", "missing", "fill", "rare", "match_case")
+_ROWS_A_FULL_CLASS = 20
 
 
 @dataclass(frozen=True)
@@ -194,7 +195,7 @@ def _from_table(
     options = _with_columns(options, lambda given: [one for one in given if one in features])
     found = _strings(features, options) if as_strings else survey(features, options, reader)
     target = Target() if task == "none" else read_target(table[name], task, reader, asked=asked)
-    weights = _weights(table[names["weights"]], reader) if "weights" in names else None
+    weights = read_weights(table[names["weights"]], reader) if "weights" in names else None
     groups = _groups(table[names["groups"]]) if "groups" in names else None
     reader.report()
 
@@ -203,6 +204,8 @@ def _from_table(
         _warn_of_no_target(table[name], ~usable)
         rows, target = rows[usable], replace(target, y=target.y[usable], text=table[name][usable])
         weights, groups = (one if one is None else one[usable] for one in (weights, groups))
+    if target.class_names and target.text is not None:
+        _warn_of_lone_classes(target.text)
     origin = Origin(
         name, target.class_names, None, file.names, file.has_header, file.separator, target.notation
     )
@@ -239,6 +242,14 @@ def _warn_of_no_target(cells: pd.Series, missing: np.ndarray) -> None:
     warn(f"column {cells.name!r}: {counted(count, 'row')} ({first}) with no target, left out")
 
 
+def _warn_of_lone_classes(labels: pd.Series) -> None:
+    """Where the other classes have many rows, a class of one is likely a slip."""
+    is_lone = ~labels.duplicated(keep=False).to_numpy()
+    if is_lone.any() and len(labels) >= _ROWS_A_FULL_CLASS * labels.nunique():
+        others = f", and so do {listed(labels[is_lone].iloc[1:], 3)}" * int(is_lone.sum() > 1)
+        warn(f"{first_of(labels, is_lone)} makes a class of one row{others}")
+
+
 def _strings(features: pd.DataFrame, options: TableOptions) -> Survey:
     if options.categorical or options.numeric:
         raise ValueError("--categorical or --numeric does not apply to the spectrum kernel's text")
@@ -257,7 +268,7 @@ def _with_categories(found: Survey) -> pd.DataFrame:
     return table
 
 
-def _weights(cells: pd.Series, reader: CellReader) -> np.ndarray:
+def read_weights(cells: pd.Series, reader: CellReader) -> np.ndarray:
     column, scan = kind_of(cells, "numeric")
     assert scan is not None
     ((_, values),) = reader.read([(replace(column, reason=""), scan)])

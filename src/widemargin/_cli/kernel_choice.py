@@ -111,8 +111,8 @@ def choose_kernels(texts: list[str], flags: dict[str, Value]) -> list[KernelChoi
             raise typer.BadParameter(f"no --kernel has a {name}", param_hint=f"'--{name}'")
     if any(choice.sets_gamma for choice in choices):
         problem = "gamma cannot be fixed when several kernels are compared"
-    elif any(choice.takes_strings for choice in choices):
-        problem = "spectrum cannot be one of several kernels: tune it on its own"
+    elif len({choice.takes_strings for choice in choices}) > 1:
+        problem = "spectrum takes text, so it cannot be compared with a kernel on numbers"
     else:
         return choices
     raise typer.BadParameter(problem, param_hint="'--kernel'")

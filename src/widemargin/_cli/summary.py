@@ -109,7 +109,9 @@ def _features(facts: Facts) -> str:
     if categories := [one for one in facts["columns"] if one["kind"] == "category"]:
         # Those with the most values first: a column of IDs should be noticed.
         categories.sort(key=lambda column: -len(column["levels"]))
-        shown = [f"{quoted(one['name'])} ({len(one['levels']):,} values)" for one in categories]
+        shown = [
+            f"{quoted(one['name'])} ({counted(len(one['levels']), 'value')})" for one in categories
+        ]
         parts.append(f"{len(categories):,} text, one-hot: {', '.join(_first_of(shown))}")
     return "; ".join(parts)
 
@@ -126,6 +128,8 @@ def _first_of(phrases: list[str]) -> list[str]:
 def _certificate_lines(facts: Facts) -> dict[str, str]:
     if not (found := facts["certificate"]):
         return {}
+    if found["status"] == "unchecked":
+        return {"Certificate": "unchecked: LIBSVM's file holds neither the rows nor the settings"}
     measure = "relative gap" if facts["kernel"] is None else "KKT violation"
     lines = [
         f"{found['status']}, {measure} {found['kkt_violation']:.2g}",

@@ -22,6 +22,11 @@ _MOST_PATTERN_LENGTH = 20_000
 
 def indicators(cells: Value, column: Column) -> Value:
     """Return (rows, column.width), with NaN for a missing cell that cannot be imputed."""
+    if column.match_case:
+        raise ValueError(
+            f"column {column.name!r} tells its levels apart by case, and the exported graph "
+            "ignores case. Rename those levels, or fit without match_case (--match-case)."
+        )
     levels = column.levels or []
     values = {Decimal(level) for level in levels if _SHORT_NUMBER.fullmatch(level)}
     # Other rare levels need no pattern, since they are treated as unseen ones are.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from pandas.api import types
 
 from widemargin._tables.cell_reader import CellReader
@@ -161,6 +162,13 @@ def _counts_rows(values: np.ndarray) -> bool:
     return bool(is_start and steps.min() > 0 and (steps == 1).mean() >= 0.8)
 
 
+def _is_zero_padded(cells: pd.Series) -> bool:
+    """Whether these are codes such as 004217. A time of day such as 0930 is too short."""
+    if types.is_numeric_dtype(cells):
+        return False
+    return bool(pc.any(pc.match_substring_regex(text_of(cells), r"^0\d{4,}$")).as_py())
+
+
 def _why_useless(cells: pd.Series, scan: Scan | None) -> str | None:
     if cells.name == ROW_LABELS:
         return "it has no name, so it is taken for row labels"
@@ -182,7 +190,7 @@ def _why_useless(cells: pd.Series, scan: Scan | None) -> str | None:
             return None
         if count >= _MANY and _counts_rows(values):
             return "it numbers the rows"
-        if not (is_named_so or _CODE_NAME.search(str(cells.name))):
+        if not (is_named_so or _CODE_NAME.search(str(cells.name)) or _is_zero_padded(cells)):
             return None
         n_different = len(np.unique(values))
         is_id = n_different == count >= _MANY

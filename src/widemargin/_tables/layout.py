@@ -81,7 +81,7 @@ def find_layout(rows: list[Row], options: TableOptions, expected: Expected) -> L
     if header is None:
         notes.append(f"no header, so the columns are column1 to column{body.width}")
         return Layout(_by_position(below, body, expected), start, None, notes)
-    return Layout(_names(header, below, body, expected), start, header.line, notes)
+    return Layout(_names(header, below, body, expected, options), start, header.line, notes)
 
 
 class _Body:
@@ -218,7 +218,9 @@ def _find_header(
     return None, min(start, next(is_full, start))
 
 
-def _names(header: Row, below: list[Row], body: _Body, expected: Expected) -> list[str]:
+def _names(
+    header: Row, below: list[Row], body: _Body, expected: Expected, options: TableOptions
+) -> list[str]:
     names = [" ".join(name.split()) if "\n" in name else name for name in header.cells]
     # NumPy writes its header as a comment.
     names = names[1:] if names[0] == "#" and len(names) > body.length else names
@@ -230,7 +232,10 @@ def _names(header: Row, below: list[Row], body: _Body, expected: Expected) -> li
         }:
             names.insert(0, "")
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise ValueError(f"line {header.line}: more than one column is named {repeated[0]!r}")
+        raise ValueError(
+            f"line {header.line}: more than one column is named {repeated[0]!r}. Rename one, or "
+            f"if this line is not the header, pass {options.spell('header')}."
+        )
     for at, name in enumerate(names):
         if not name and any(at < len(row.cells) and row.cells[at] for row in below):
             names[at] = f"column{at + 1}" if any(names[:at]) else ROW_LABELS

@@ -28,6 +28,7 @@ class ParquetTable:
             plain = parquet.ParquetFile(file)
             schema, metadata = plain.schema_arrow, plain.metadata
             require_few_columns(len(schema))
+            index = _pandas_index(schema)
             groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
             parts = [group.column(at) for group in groups for at in range(group.num_columns)]
         self._size = _BYTES_A_CELL * sum(group.num_rows for group in groups) * len(schema)
@@ -37,6 +38,8 @@ class ParquetTable:
         if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
             raise ValueError(f"more than one column is named {repeated[0]!r}")
         fields = [one for one in schema if not one.name.startswith("__index_level_")]
+        # pandas stores its index last, where it would be taken for the target.
+        fields.sort(key=lambda one: one.name not in index)
         if odd := [one.name for one in fields if not _is_plain(one.type)]:
             warn(f"columns of lists, records or bytes are left out: {listed(odd)}")
         self._fields = {one.name: one.type for one in fields if one.name not in odd}
@@ -81,6 +84,13 @@ class ParquetTable:
             # A group at a time, or Arrow holds on to what it has read.
             for group in range(self._file.num_row_groups):
                 yield from self._file.iter_batches(self._n_rows, [group], list(self._fields), False)
+
+
+def _pandas_index(schema: Any) -> set[str]:
+    try:
+        return {name for name in schema.pandas_metadata["index_columns"] if isinstance(name, str)}
+    except (TypeError, KeyError, ValueError, RecursionError):  # the note is absent or damaged
+        return set()
 
 
 def _is_text(kind: Any) -> bool:

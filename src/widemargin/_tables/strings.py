@@ -15,7 +15,15 @@ NEEDS_TEXT = "the spectrum kernel needs a table with a column of text, and this 
 
 def takes_strings(estimator: Any) -> bool:
     # The deep parameters include the parts of a sum, and the kernel inside a search.
-    return any(isinstance(value, Spectrum) for value in estimator.get_params().values())
+    return any(map(_has_spectrum, estimator.get_params().values()))
+
+
+def _has_spectrum(value: Any) -> bool:
+    if isinstance(value, list | tuple):  # the kernels that a search compares
+        return any(
+            _has_spectrum(one) or (hasattr(one, "k1") and takes_strings(one)) for one in value
+        )
+    return isinstance(value, Spectrum)
 
 
 def name_column(table: pd.DataFrame) -> Encoding:

@@ -1,34 +1,23 @@
 """A table in any format, as chunks of cells that have not yet been given a kind."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from widemargin._tables.cells import (
-    NO_VALUE,
     counted,
-    flags,
-    is_among,
-    quoted,
     row_name,
-    spelled,
-    text_of,
     warn,
 )
 from widemargin._tables.csv_reader import CsvTable
 from widemargin._tables.layout import Expected
 from widemargin._tables.libsvm_reader import is_libsvm
-from widemargin._tables.number_cells import scan_numbers
+from widemargin._tables.odd_rows import empty_rows, rows_like, without_totals
 from widemargin._tables.options import TableOptions
 from widemargin._tables.source import Content
 from widemargin._tables.text_file import TextFile, first_lines
-
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|totale|totaal|sum|summe|gesamt)")
-_AVERAGE = ("average", "avg", "mean")
 
 
 def holds_libsvm(content: Content, options: TableOptions, *, labels_suffice: bool = False) -> bool:
@@ -102,7 +91,16 @@ class TableFile:
     def whole(self) -> pd.DataFrame:
         """Return the rows that are not empty."""
         parts = [one[~empty] if (empty := empty_rows(one)).any() else one for one in self.chunks()]
-        return pd.concat(parts) if len(parts) > 1 else parts[0]
+        table = pd.concat(parts) if len(parts) > 1 else parts[0]
+        if (
+            self.has_header
+            and len(self.names) > 1
+            and (again := rows_like(table, self.names)).any()
+        ):
+            first = row_name(table.index, again.argmax())
+            warn(f"{first} repeats the header: {counted(int(again.sum()), 'such row')} skipped")
+            table = table[~again]
+        return table
 
     def _without_tail(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         held: pd.DataFrame | None = None  # it ends with the last row that has data, so far
@@ -121,44 +119,9 @@ class TableFile:
                 gap.append(chunk.index[end:])
         self.n_empty_at_end = sum(map(len, gap))
         if held is not None:
-            yield held if is_first and len(held) < 3 else _without_totals(held)
+            yield without_totals(held, is_whole=is_first)
 
     def warn_of_empty_end(self) -> None:
         if self.n_empty_at_end and self._text and len(self.names) > 1:
             rows = counted(self.n_empty_at_end, "empty row")
             warn(f"the table ends at its last row with data: {rows} below it skipped")
-
-
-def empty_rows(chunk: pd.DataFrame) -> np.ndarray:
-    rows = np.arange(len(chunk))
-    for _, cells in chunk.items():
-        rows = rows[flags(pc.equal(text_of(cells.iloc[rows]), ""))]
-        if not len(rows):
-            break
-    empty = np.zeros(len(chunk), bool)
-    empty[rows] = True
-    return empty
-
-
-def _without_totals(chunk: pd.DataFrame) -> pd.DataFrame:
-    """A last row of numbers after "Total" is not data, unless that is a usual value there."""
-    last = chunk.iloc[-1].map(spelled).astype(object)
-    last = last[~is_among(text_of(last), NO_VALUE)].str.strip()
-    if len(last) < 2 or (chunk[last.index[0]].iloc[:-1] == last.iloc[0]).any():
-        return chunk
-    label = last.iloc[0].lower().removesuffix(":")
-    if not (_TOTAL.fullmatch(label) or label in _AVERAGE):
-        return chunk
-    scans = [scan_numbers(chunk[name]) for name in last.index[1:]]
-    if not all(scan.readable[-1] for scan in scans):
-        return chunk
-    if label in _AVERAGE and not all(_ends_in_mean(scan.values(scan.evidence)) for scan in scans):
-        return chunk
-    warn(f"{row_name(chunk.index, -1)} is taken for totals ({quoted(last.iloc[0])}), and skipped")
-    rest = chunk.iloc[:-1]
-    return rest.iloc[: np.flatnonzero(~empty_rows(rest)).max(initial=-1) + 1]
-
-
-def _ends_in_mean(values: np.ndarray) -> bool:
-    above = values[:-1][np.isfinite(values[:-1])]
-    return len(above) > 2 and abs(values[-1] - above.mean()) <= 0.02 * np.ptp(above)

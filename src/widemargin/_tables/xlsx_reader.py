@@ -1,5 +1,6 @@
 """One sheet of a workbook as chunks of cells, indexed by the sheet's row numbers."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +9,19 @@ from typing import IO, Any
 
 import openpyxl
 import pandas as pd
+from openpyxl.utils import column_index_from_string
 
 from widemargin._tables.cells import listed, spelled
-from widemargin._tables.column import match_names
+from widemargin._tables.column import match_names, name_key
 from widemargin._tables.layout import SAMPLE_ROWS, Expected, Row, find_layout
 from widemargin._tables.options import TableOptions
-from widemargin._tables.source import require_size
+from widemargin._tables.source import BLOCK_SIZE, require_size
 
 _MOST_ROWS = 2**20  # as in Excel
 _CELLS_A_CHUNK = 2**18
+_MERGE = re.compile(
+    rb"""<(?:\w+:)?mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']"""
+)
 
 
 class Sheet:
@@ -27,17 +32,14 @@ class Sheet:
         with _openpyxl():
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         sheets = _candidates(book.worksheets, options)
-        # The table is on the first sheet that has one. A cover sheet has one cell a row.
-        samples = []
+        samples, wanted = [], set(map(name_key, expected.names))
         for sheet in sheets:
             rows = self._rows(sheet)
             sample = _sample(rows, SAMPLE_ROWS + (options.header or 0))
-            samples.append((sheet, sample, rows))
-            if sum(sum(cell is not None for cell in row.cells) > 1 for row in sample) > 1:
+            samples.append((_merit(sample, wanted), sheet, sample, rows))
+            if all(samples[-1][0][:2]):
                 break
-        else:
-            samples.append(max(samples, key=lambda one: len(one[1])))
-        sheet, sample, rest = samples[-1]
+        _, sheet, sample, rest = max(samples, key=lambda one: one[0])
 
         width = max((len(row.cells) for row in sample), default=0)
         self.layout = find_layout([_padded(row, width) for row in sample], options, expected)
@@ -59,7 +61,7 @@ class Sheet:
     def _rows(self, sheet: Any) -> Iterator[Row]:
         """Yield rows up to the last that has a cell, and count what they expand to."""
         size = widest = last = 0
-        for line, values in _stored_rows(sheet):
+        for line, values in _unmerged(_stored_rows(sheet), _tall_cells(sheet)):
             if line > _MOST_ROWS:
                 raise ValueError(f"the sheet has more than the limit of {_MOST_ROWS:,} rows")
             if not values:
@@ -86,6 +88,51 @@ def _stored_rows(sheet: Any) -> Iterator[tuple[int, Any]]:
         if not some:
             return
         yield from some
+
+
+def _tall_cells(sheet: Any) -> dict[int, dict[int, int]]:
+    """Return the last row of each cell that is merged downwards, by its first row and column.
+
+    openpyxl gives them only by loading the whole sheet, since they are listed after its rows.
+    """
+    found: dict[int, dict[int, int]] = {}
+    with _openpyxl(), sheet._get_source() as xml:
+        text = b""
+        while more := xml.read(BLOCK_SIZE):
+            text = text[-100:] + more
+            for letters, first, last in _MERGE.findall(text) if b"mergeCell" in text else ():
+                if int(last) > int(first):
+                    column = column_index_from_string(letters.decode()) - 1
+                    found.setdefault(int(first), {})[column] = int(last)
+    return found
+
+
+def _unmerged(
+    rows: Iterator[tuple[int, Any]], tall: dict[int, dict[int, int]]
+) -> Iterator[tuple[int, Any]]:
+    """Only the first row of a merged cell stores its value. Give it to the others in use."""
+    running: dict[int, tuple[int, Any]] = {}
+    for line, values in rows:
+        if running and values.count(None) < len(values):
+            running = {at: pair for at, pair in running.items() if line <= pair[0]}
+            values = [*values, *[None] * (max(running, default=0) + 1 - len(values))]
+            for at, (_, value) in running.items():
+                values[at] = value
+        for at, last in tall.get(line, {}).items():
+            if at < len(values) and values[at] is not None:
+                running[at] = last, values[at]
+        yield line, values
+
+
+def _merit(sample: list[Row], wanted: set[str]) -> tuple[bool, bool, bool, int]:
+    """A cover sheet has one cell a row, or a few lines such as "Author" and a name."""
+    widths = [sum(cell is not None for cell in row.cells) for row in sample]
+    n_rows = sum(width > 1 for width in widths)
+    has_names = not wanted or any(
+        wanted <= {name_key(spelled(cell)) for cell in row.cells} for row in sample[:100]
+    )
+    is_table = n_rows > 10 or (n_rows > 1 and (max(widths) > 2 or (has_names and bool(wanted))))
+    return has_names, is_table, n_rows > 1, 0 if n_rows > 1 else len(sample)
 
 
 def _candidates(sheets: list[Any], options: TableOptions) -> list[Any]:
