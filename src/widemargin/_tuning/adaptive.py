@@ -25,6 +25,8 @@ _FIRST_C, _FIRST_EPSILON = 2.0, 2.0**-3
 _PLATEAU_STEPS = 4
 # Standard errors behind the best, on the ridge, from which no other C is tried for a gamma.
 _HOPELESS = 3
+# SMO steps for each row. An easy setting takes about one.
+_COSTLY_STEPS = 10
 
 
 class Ladder(NamedTuple):
@@ -80,7 +82,9 @@ class Climb:
             while (gamma := ladder.next(last.setting.gamma, factor)) is not None:
                 last = self._column(gamma, epsilon, last, best)
                 if beats(last, best):
-                    best = last
+                    best, before = last, best
+                    if _is_chasing_noise(before, best):
+                        break
                 # Structure too fine for this gamma looks like noise, so only a clear fall ends a
                 # rise.
                 elif factor < 1 or _is_clearly_below(last, best):
@@ -136,6 +140,8 @@ class Climb:
                 level = level + 1 if np.array_equal(last.scores, before.scores) else 0
                 if beats(last, best):
                     best = last
+                    if factor > 1 and _is_chasing_noise(before, best):
+                        break
                 elif not 0 < level < _PLATEAU_STEPS:
                     break
             if best is not start:
@@ -165,6 +171,13 @@ class Climb:
 def usual_trials(axes: Axes) -> int:
     counts = (len(axes.Cs or range(3)), len(axes.gammas or range(4)), len(axes.epsilons or [0]))
     return int(np.prod(counts)) + 1
+
+
+def _is_chasing_noise(before: Trial, after: Trial) -> bool:
+    """Whether a step gained no more than luck would, where the next is likely to be slow."""
+    steps = sum(int(each.steps.sum()) for each in after.solved)
+    rows = sum(len(each.samples.rows) for each in after.solved)
+    return steps > _COSTLY_STEPS * rows and not _is_clearly_below(before, after, 2)
 
 
 def _is_clearly_below(result: Result, other: Result, errors: float = 1) -> bool:
