@@ -34,6 +34,15 @@ function(add_extension name)
 endfunction()
 
 file(GLOB core_sources CONFIGURE_DEPENDS native/*/*.cpp)
+# Most of a small file's time goes on the standard headers, so each folder is compiled as one. The
+# tiles are large, and are better compiled side by side.
+foreach(source IN LISTS core_sources)
+  if(NOT source MATCHES "/(dense|sparse)\\.cpp$")
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endif()
+endforeach()
 
 # The whole core is built once for each instruction set, as a module of its own. Linked together,
 # the builds would share inline functions, and a wide one could run on a processor that lacks it.
@@ -43,6 +52,9 @@ function(add_core instruction_set vector_bytes)
   endif()
   set(name core_${instruction_set})
   add_extension(${name} ${core_sources})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC takes the joined files for headers, and so objects to their private types.
+  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   target_include_directories(${name} PRIVATE native)
   # nanobind tells classes apart by name, so each build gets a namespace of its own.
   target_compile_definitions(${name} PRIVATE

@@ -11,9 +11,9 @@ Lasso lasso(const Numbers& gradient, const Numbers& penalties, const Numbers& we
   return {step.size(), gradient.data(), penalties.data(), weights.data(), step.data()};
 }
 
-bool sweep(Team& team, Numbers gradient, Numbers penalties, Numbers weights, Array<double> step,
-           Numbers values, Counts rows, Counts starts, Numbers curvatures, double tol,
-           double most_work) {
+bool sweep_weights(Team& team, Numbers gradient, Numbers penalties, Numbers weights,
+                   Array<double> step, Numbers values, Counts rows, Counts starts,
+                   Numbers curvatures, double tol, double most_work) {
   require_length(step.size() + 1, starts);
   Crew crew = team.crew();
   return sweep_lasso(crew, lasso(gradient, penalties, weights, step),
@@ -32,7 +32,7 @@ void pivot(Team& team, Numbers gradient, Numbers penalties, Numbers weights, Arr
 }  // namespace
 
 void bind_l1(nb::module_& module) {
-  module.def("sweep_lasso", &sweep, "team"_a, "gradient"_a, "penalties"_a, "weights"_a,
+  module.def("sweep_lasso", &sweep_weights, "team"_a, "gradient"_a, "penalties"_a, "weights"_a,
              "step"_a.noconvert(), "values"_a, "rows"_a, "starts"_a, "curvatures"_a, "tol"_a,
              "most_work"_a, Unlocked());
   module.def("pivot_lasso", &pivot, "team"_a, "gradient"_a, "penalties"_a, "weights"_a,

@@ -154,11 +154,12 @@ void bind_newton(nb::module_& module) {
           Unlocked());
 }
 
-std::tuple<double, double, double> sweep(Team& team, const Design& design, Numbers lower,
-                                         Numbers upper, Numbers costs, bool squared,
-                                         Numbers squares, Numbers leans, double lift, Out duals,
-                                         Out pulled, double offset, bool frees_offset,
-                                         double target, double most_visits, unsigned seed) {
+std::tuple<double, double, double> sweep_rows(Team& team, const Design& design, Numbers lower,
+                                              Numbers upper, Numbers costs, bool squared,
+                                              Numbers squares, Numbers leans, double lift,
+                                              Out duals, Out pulled, double offset,
+                                              bool frees_offset, double target, double most_visits,
+                                              unsigned seed) {
   require_length(design.size(), lower, upper, costs, squares, leans, duals);
   require_length(design.width(), pulled);
   const Sweeper sweeper{design,         lower.data(), upper.data(), costs.data(), squared,
@@ -173,9 +174,10 @@ std::tuple<double, double, double> sweep(Team& team, const Design& design, Numbe
 void bind_linear(nb::module_& module) {
   bind_design(module);
   bind_newton(module);
-  module.def("sweep", &sweep, "team"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a, "squared"_a,
-             "squares"_a, "leans"_a, "lift"_a, "duals"_a.noconvert(), "pulled"_a.noconvert(),
-             "offset"_a, "frees_offset"_a, "target"_a, "most_visits"_a, "seed"_a, Unlocked());
+  module.def("sweep", &sweep_rows, "team"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a,
+             "squared"_a, "squares"_a, "leans"_a, "lift"_a, "duals"_a.noconvert(),
+             "pulled"_a.noconvert(), "offset"_a, "frees_offset"_a, "target"_a, "most_visits"_a,
+             "seed"_a, Unlocked());
 }
 
 }  // namespace wm

@@ -6,7 +6,7 @@ namespace wm {
 namespace {
 
 constexpr size_t width = UnfusedGram::tile_width, lines = UnfusedGram::tile_lines;
-constexpr double entry_cycles = 4;
+constexpr double unfused_cycles = 4;
 
 Indices stretch(Indices rows, size_t first, size_t most) {
   return rows.subspan(first, std::min(most, rows.size() - first));
@@ -99,7 +99,8 @@ void UnfusedGram::sum_terms(Crew& crew, Precision precision, const RowGram& quer
                             double* error) const {
   std::fill_n(error, outputs * rows.size(), 0.0);
   const auto sum = precision == Precision::float32 ? sum_band<float> : sum_band<double>;
-  crew.for_ranges(round_up(rows.size(), width) / width, entry_cycles * double(width * terms.size()),
+  crew.for_ranges(round_up(rows.size(), width) / width,
+                  unfused_cycles * double(width * terms.size()),
                   [&](size_t first, size_t last, Crew& own) {
                     Crew alone = own.at_most(1);
                     for (size_t at = first * width; at < last * width; at += width) {

@@ -34,14 +34,14 @@ void scatter(Crew& crew, const Design& design, Indices rows, const double* facto
 // Expands a chunk of rows into panels, and runs each column's non-zeros down them.
 void by_panels(Crew& crew, const Design& design, Indices rows, const double* factors, Lines lines,
                double* matrix) {
-  struct Entry {
+  struct NonZero {
     double value;
     size_t place;  // of its row, within a panel
   };
   const size_t width = design.width(), stride = product_stride(width);
   Aligned<double> panels(stride * chunk_rows);
   // One spare entry keeps the columns' lists from crowding a cache set.
-  Aligned<Entry> entries(width * (chunk_rows + 1));
+  Aligned<NonZero> entries(width * (chunk_rows + 1));
   std::vector<size_t> counts(width);
   for (size_t first = 0; first < rows.size(); first += chunk_rows) {
     crew.checkpoint();
@@ -61,7 +61,7 @@ void by_panels(Crew& crew, const Design& design, Indices rows, const double* fac
       for (size_t line = 0; line < std::min(left + panel_width, width); ++line) {
         if (counts[line] == 0 || !lines.has(line)) continue;
         Vec<double> sums[panel_vectors] = {};
-        for (const Entry& entry : std::span(&entries[line * (chunk_rows + 1)], counts[line])) {
+        for (const NonZero& entry : std::span(&entries[line * (chunk_rows + 1)], counts[line])) {
           WM_UNROLL for (size_t v = 0; v < panel_vectors; ++v) {
             sums[v] += entry.value * load(panel + entry.place + v * lanes<double>);
           }
