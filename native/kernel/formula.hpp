@@ -81,19 +81,28 @@ struct Formula {
   //
   // For float32 it is a worst-case bound. For float64, which is the standard that fits are judged
   // by, it is a generous estimate of the noise: it only decides when to give up.
-  double error(Precision precision, RowSize row, double mass, double travel) const {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
+  //
+  // It takes a vector of rows at once, because a prediction asks for every row and output.
+  using Each = Vec<double>;
+  WM_INLINE Each error(Precision precision, Each square, Each terms, Each mass,
+                       double travel) const {
+    const Each infinity = splat(std::numeric_limits<double>::infinity());
     const bool single = precision == Precision::float32;
     if (single && !fits_float32()) return infinity;
     const double unit = single ? 0x1p-24 * 1.25 : 0x1p-53;  // the quarter covers second order
-    const double in_argument = single ? row.terms + 5 : 0.5 + std::sqrt(row.terms) / 8;
+    const Each in_argument = single ? terms + 5 : 0.5 + root<double>(terms) / 8;
     const double in_sum = single ? run_length + 10 : 2;
     if (kind == Kind::polynomial || kind == Kind::sigmoid) {
       const double power = kind == Kind::polynomial ? degree : 1;
-      return unit * (power * (in_argument + 1) + in_sum) * reach(row) * travel;
+      Each reaches = square;
+      for (std::size_t lane = 0; lane < lanes<double>; ++lane) {
+        const bool repeats = lane > 0 && square[lane] == square[0];
+        reaches[lane] = repeats ? reaches[0] : reach({square[lane], 0});
+      }
+      return unit * (power * (in_argument + 1) + in_sum) * reaches * travel;
     }
     // Rounding the rows themselves moves gamma |x - z|, in either norm, by this many units.
-    const auto in_rows = [&] { return 2 * gamma * std::sqrt(row.terms * row.square); };
+    const auto in_rows = [&] { return 2 * gamma * root<double>(terms * square); };
     if (kind == Kind::spline) {
       // Each factor has a slope under 2, and errs by a share of the terms that cancel in it.
       const double in_factor = spline_cancellation * (single ? 6 * degree + 4 : 1);
@@ -101,15 +110,19 @@ struct Formula {
     }
 
     // The kernel is exp(-a), and by Jensen, a averages at most log(travel / mass) over the mass.
-    const double mean_exponent = mass > 0 ? log_above(travel / mass) : 0;
-    double in_exponent = in_rows() + in_argument * mean_exponent;
-    if (!by_difference) {
-      // a is off by in_argument * unit * gamma (|x| + |z|)^2, and |z| <= |x| + |x - z|.
-      const double span = 2 * std::sqrt(gamma * row.square) + std::sqrt(mean_exponent);
-      in_exponent = in_argument * span * span;
-    }
-    if (!(unit * in_exponent < 0.05)) return single ? infinity : travel;
-    return unit * (in_exponent + in_sum) * mass + travel * (single ? 0x1p-78 : 0x1p-898);
+    const Each mean = mass > 0 ? log_above(travel / mass) : Each{};
+    // From products, a is off by in_argument * unit * gamma (|x| + |z|)^2; |z| <= |x| + |x - z|.
+    const Each own = gamma * square;
+    const Each in_exponent = by_difference
+                                 ? in_rows() + in_argument * mean
+                                 : in_argument * (4 * (own + root<double>(own * mean)) + mean);
+    const Each found =
+        unit * (in_exponent + in_sum) * mass + travel * (single ? 0x1p-78 : 0x1p-898);
+    return unit * in_exponent < 0.05 ? found : single ? infinity : splat(travel);
+  }
+
+  double error(Precision precision, RowSize row, double mass, double travel) const {
+    return error(precision, splat(row.square), splat(row.terms), splat(mass), travel)[0];
   }
 
  private:
@@ -121,9 +134,11 @@ struct Formula {
   }
 
   // At most 0.06 above max(log x, 0), from the bits of x.
-  static double log_above(double x) {
-    const double bits = double(std::bit_cast<std::int64_t>(std::max(x, 1.0)));
-    return (bits * 0x1p-52 - 1023 + 0.0861) * std::numbers::ln2;
+  WM_INLINE static Each log_above(Each x) {
+    // The upper bits, made the mantissa of 2^52, are a number with no conversion.
+    const auto upper = (Vec<std::uint64_t>)larger(x, splat(1.0)) >> 12;
+    const Each bits = (Each)(upper | std::bit_cast<std::uint64_t>(0x1p52)) - 0x1p52;
+    return (bits * 0x1p-40 - 1023 + 0.0861) * std::numbers::ln2;
   }
 };
 

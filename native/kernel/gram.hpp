@@ -39,6 +39,10 @@ class Gram {
   // See Formula.
   virtual double reach(Index row) const = 0;
   virtual double error(Precision, Index row, double mass, double travel) const = 0;
+  // In place, on a mass for each row.
+  virtual void errors_of(Precision precision, Indices rows, double* mass, double travel) const {
+    for (size_t i = 0; i < rows.size(); ++i) mass[i] = error(precision, rows[i], mass[i], travel);
+  }
 
   std::vector<double> travels(std::span<const Term> terms, size_t outputs) const {
     std::vector<double> sums(outputs);
@@ -54,10 +58,8 @@ class Gram {
     const double cycles = 30.0 * double(travels.size());
     crew.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Crew&) {
       for (size_t output = 0; output < travels.size(); ++output) {
-        double* line = mass + output * rows.size();
-        for (size_t i = first; i < last; ++i) {
-          line[i] = error(precision, rows[i], line[i], travels[output]);
-        }
+        double* line = mass + output * rows.size() + first;
+        errors_of(precision, rows.subspan(first, last - first), line, travels[output]);
       }
     });
   }

@@ -18,6 +18,32 @@ class TiledGram final : public RowGram {
   double error(Precision precision, Index row, double mass, double travel) const override {
     return rows_.formula.error(precision, rows_.sizes[size_t(row)], mass, travel);
   }
+  __attribute__((noinline)) void errors_of(Precision precision, Indices rows, double* mass,
+                                           double travel) const override {
+    constexpr size_t step = lanes<double>;
+    const Formula formula = rows_.formula;
+    size_t at = 0;
+    for (; at + step <= rows.size(); at += step) {
+      Vec<double> squares{}, terms{};
+      WM_UNROLL for (size_t lane = 0; lane < step; ++lane) {
+        const RowSize size = rows_.sizes[size_t(rows[at + lane])];
+        squares[lane] = size.square;
+        terms[lane] = size.terms;
+      }
+      store(mass + at, formula.error(precision, squares, terms, load(mass + at), travel));
+    }
+    // By the same instructions, so that a row's bound cannot depend on where the stretch ends.
+    if (at == rows.size()) return;
+    Index rest[step];
+    double masses[step];
+    for (size_t lane = 0; lane < step; ++lane) {
+      const size_t from = std::min(at + lane, rows.size() - 1);
+      rest[lane] = rows[from];
+      masses[lane] = mass[from];
+    }
+    errors_of(precision, rest, masses, travel);
+    std::copy_n(masses, rows.size() - at, mass + at);
+  }
   double square(Index row) const override { return rows_.sizes[size_t(row)].square; }
 
   void cross(Crew& crew, const RowGram& queries, Indices across, Indices down, float* out,

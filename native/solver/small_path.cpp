@@ -45,6 +45,7 @@ void SmallPath::rescale(double C) {
     high_[v] = C * unit_high_[v];
     if (!follows) continue;
     const double scaled = std::clamp(beta_[v] * (C / C_), low_[v], high_[v]);
+    gain_[v] = C / C_ * (gain_[v] + linear_[v]) - linear_[v];
     beta_[v] = is_at(v, unit_low_) ? low_[v] : is_at(v, unit_high_) ? high_[v] : scaled;
   }
   C_ = C;
@@ -73,13 +74,14 @@ template <class T>
 bool SmallPath::solve(Crew& crew, Aligned<T>& kernel, double tol, std::int64_t most_steps,
                       std::int64_t& steps) {
   const size_t padded = rows_.size();
-  if (!std::exchange(is_single<T> ? has_single_ : has_exact_, true)) {
+  const bool is_new = !std::exchange(is_single<T> ? has_single_ : has_exact_, true);
+  if (is_new) {
     if (kernel.size() < padded * stride_) kernel = Aligned<T>(padded * stride_ * 5 / 4);
     gram_.block(crew, rows_, kernel.data(), stride_);
   }
   // The block solver's own gains drift, so it is done only when fresh ones agree.
   for (int attempt = 0;; ++attempt) {
-    recompute_gains(kernel.data());
+    if (is_new || attempt > 0) recompute_gains(kernel.data());
     const auto [top, bottom] = extremes();
     const bool polishes = size_ <= polished_size && attempt == 0;
     if (top - bottom <= tol && !polishes) return true;

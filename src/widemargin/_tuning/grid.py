@@ -17,8 +17,9 @@ def search_grid(trials: Trials, grids: list[tuple[Family, Axes]], threads: int) 
     # Narrow kernels are the slowest, so they go first and the threads finish together.
     paths.sort(key=lambda path: path[0].complexity[2], reverse=True)
     trials.board.expected = sum(map(len, paths))
-    # One path can cost more than all the others, so its folds are shared out too.
-    tasks = list(product(paths, trials.lanes(threads if len(paths) < 8 * threads else 1)))
+    # The slowest path can cost more than all the others, so the folds of the first are shared out.
+    lanes, shared = trials.lanes(threads), threads - 1
+    tasks = [*product(paths[:shared], lanes), *product(paths[shared:], [trials])]
 
     def walk(number: int, threads: int, checkpoint: Checkpoint) -> bool:
         path, lane = tasks[number]
