@@ -88,7 +88,7 @@ def test_labels_are_on_every_line_or_on_none():
         (b"1 qid:x 1:1", "line 1, item 'qid:x'"),
         (b"1 1000000000000000:1", "line 1.*15 digits"),
         (b"1 1:1\n\0\0\0", "line 2 is binary"),
-        (gzip.compress(b"1 1:1\n" * 9)[:-9], "the compressed file is damaged"),
+        (gzip.compress(b"1 1:1\n" * 9, mtime=0)[:-9], "the compressed file is damaged"),
     ],
 )
 def test_an_error_names_the_file_and_the_cause(content, message, tmp_path):

@@ -269,7 +269,7 @@ def test_another_script_in_a_windows_encoding_is_not_misread_silently():
         ('[{"a":1,"b":2},\n{"a":3,"b":4}]', "JSON"),
         (bytes(range(32)), "binary"),
         (b"PAR1\x15\x00", "Parquet file is damaged"),
-        (gzip.compress(CLEAN.encode())[:-20], "compressed file is damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "compressed file is damaged"),
         ("é,b\n1,2\n".encode() + b"\xe9,3\n", "line 3 is not UTF-8"),
     ],
     ids=lambda value: str(value)[:20],
