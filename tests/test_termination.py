@@ -122,9 +122,10 @@ def test_a_matrix_that_rounding_made_indefinite():
     assert breach(model, K, y) <= 1.5
 
 
-def test_a_margin_that_rounding_would_drown_is_given_up_early():
+@pytest.mark.parametrize("seed", [1, 2, 5])
+def test_a_margin_that_rounding_would_drown_is_given_up_early(seed):
     y = np.arange(300) % 2
-    X = np.random.default_rng(2).normal(size=(300, 2)) + 0.5 * y[:, None]
+    X = np.random.default_rng(seed).normal(size=(300, 2)) + 0.5 * y[:, None]
     with pytest.warns(ConvergenceWarning, match="raise nu"):
         model = NuSVC(nu=0.1).fit(X, y)
     assert model.n_iter_[0] < 500_000

@@ -13,6 +13,8 @@ RUNNING = -1
 
 # With gains this close on both sides, the true violation stays within the certificate's promise.
 _ROUNDING_SHARE = 0.12
+# Within this many times the rounding, steps are steered by noise.
+_NEAR_FLOOR = 100
 # Rounds in a row that lower neither the violation nor, beyond rounding, the objective.
 _PATIENCE = 30
 
@@ -52,7 +54,7 @@ class Ledger:
         )
         # Near the floor that rounding sets, a block's decrease may be noise as well.
         descends = advance.decrease > 1e-14 * self._decrease[chosen]
-        descends &= violation > 100 * self.rounding[chosen]
+        descends &= violation > _NEAR_FLOOR * self.rounding[chosen]
         useful = descends | (violation < 0.9 * least)
         self._least_violation[chosen] = np.where(useful, np.minimum(violation, least), least)
         idle = np.where(useful, 0, self._idle_rounds[chosen] + 1)
@@ -86,10 +88,10 @@ class Ledger:
         return (tol > 0) & (self.violation <= tol) & (self.rounding <= _ROUNDING_SHARE * tol)
 
     def can_never_prove(self, tol: Floats) -> Flags:
-        """Say where the tolerance is below the rounding of float64 itself."""
+        """Say where the tolerance is so near float64's own rounding that SMO would only creep."""
         # `rounding` alone may be float32's, which a smaller tolerance would get rid of.
         first = np.where(self._first_violation < np.inf, self._first_violation, 0)
-        return np.minimum(self.rounding, 2e-15 * first) > _ROUNDING_SHARE * tol
+        return _NEAR_FLOOR * np.minimum(self.rounding, 2e-15 * first) > tol
 
     def judge(self, chosen: Integers) -> None:
         """Give a status to those just rechecked that are indeed over."""
