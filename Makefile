@@ -52,9 +52,9 @@ clean:
 	$(PIP) --group $*
 	@touch $@
 
-.venv/extras: pyproject.toml .venv/created
+.venv/extras: pyproject.toml .ci/constraints.txt .venv/created
 	$(BIN)/python .ci/requirements.py extras >$@.txt
-	$(PIP) --requirement $@.txt
+	$(PIP) --requirement $@.txt --constraint .ci/constraints.txt
 	@touch $@
 
 # Editable, so changes to Python take effect at once, and changes to C++ rebuild only what they must.
