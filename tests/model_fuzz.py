@@ -90,7 +90,10 @@ def spoil_array(array, dice):
         odd = [np.nan, np.inf, -np.inf, 0, -1, 1e308, -1e200, 5e-324]
     else:
         odd = [0, 1, -1, 1000, np.iinfo(array.dtype).max, np.iinfo(array.dtype).min]
-    array.reshape(-1)[dice.randrange(array.size) if way == 2 else slice(None)] = dice.choice(odd)
+    with np.errstate(over="ignore"):  # in float32
+        array.reshape(-1)[dice.randrange(array.size) if way == 2 else slice(None)] = dice.choice(
+            odd
+        )
     return array
 
 

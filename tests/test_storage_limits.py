@@ -50,6 +50,8 @@ def test_the_fuzzer_starts_from_every_class():
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_spoiled_file_predicts_or_is_refused(stored, path):
+    if needed := json.loads(stored.with_suffix(".json").read_text()).get("needs"):
+        pytest.importorskip(needed)
     content, rows, dice = stored.read_bytes(), stored_rows(stored), random.Random(stored.stem)
     outcomes = Counter(outcome(spoiled(content, dice), rows, path) for _ in range(30))
     assert outcomes["predicted"]

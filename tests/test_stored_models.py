@@ -26,6 +26,8 @@ def test_every_format_has_stored_models():
 @pytest.mark.parametrize("record", RECORDS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_stored_model_opens(record, suffix):
     path, expected = record.with_suffix(suffix), json.loads(record.read_text())
+    if "needs" in expected:
+        pytest.importorskip(expected["needs"])
     model = load(path) if suffix == ".wm" else pickle.loads(path.read_bytes())
     rows = expected["rows"]
     rows = pd.DataFrame(rows) if isinstance(rows, dict) else np.array(rows)

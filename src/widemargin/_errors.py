@@ -32,3 +32,7 @@ class NotSeparableError(ValueError):
         super().__init__(message)
         self.weights = np.empty((2, 0)) if weights is None else weights
         self.classes = classes
+
+
+class NetworkError(ValueError):
+    """A sound model file needs a network from the caller, and got none or the wrong one."""

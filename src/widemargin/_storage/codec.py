@@ -7,6 +7,7 @@ appear, so a header can never ask for more memory than the file has bytes.
 
 import math
 import re
+import sys
 from importlib import import_module
 from inspect import signature
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils._param_validation import validate_parameter_constraints
 
-import widemargin
+from widemargin._errors import NetworkError
 from widemargin._kernels.base import BUILT_INS
 from widemargin._kernels.description import describe, rebuild
 from widemargin._state import StoredEstimator
@@ -35,7 +36,9 @@ STORED_CLASSES = (
     "SVCCV",
     "SVRCV",
     "TableModel",
+    "DeepKernelSVC",
 )
+_HOMES = {"DeepKernelSVC": "widemargin.neural"}
 
 # scikit-learn's splitters, which a search keeps as its `cv`.
 _SPLITTERS = (
@@ -64,7 +67,11 @@ _MERSENNE_WORDS = 624
 
 
 def is_stored_class(cls: type) -> bool:
-    return cls.__name__ in STORED_CLASSES and cls is getattr(widemargin, cls.__name__)
+    return cls.__name__ in STORED_CLASSES and cls is _stored_class(cls.__name__)
+
+
+def _stored_class(name: str) -> Any:
+    return getattr(import_module(_HOMES.get(name, "widemargin")), name)
 
 
 class Encoder:
@@ -103,6 +110,9 @@ class Encoder:
             return {"splitter": [kind.__name__, self.encode(_splitter_settings(value), place)]}
         if is_stored_class(kind):
             return {"estimator": self._estimator(value)}
+        if _is_network(value) and place.startswith("DeepKernelSVC"):
+            # The estimator stores the weights, and the caller of `load` brings the code.
+            return {"network": kind.__name__}
         if callable(value):
             raise _not_plain(place, f"the callable {getattr(value, '__qualname__', kind.__name__)}")
         raise _not_plain(place, f"a {kind.__module__}.{kind.__qualname__}")
@@ -119,9 +129,9 @@ class Encoder:
 
     def _estimator(self, model: StoredEstimator) -> Any:
         name = type(model).__name__
+        given = getattr(model, "_export_parameters", lambda: model.get_params(deep=False))()
         parameters = {
-            key: self.encode(value, f"{name}'s parameter {key!r}")
-            for key, value in model.get_params(deep=False).items()
+            key: self.encode(value, f"{name}'s parameter {key!r}") for key, value in given.items()
         }
         fit = None
         if model.__sklearn_is_fitted__():
@@ -134,6 +144,11 @@ def _require_usable_parameters(model: StoredEstimator) -> None:
     read = {name: value for name, value in vars(model).items() if name in _READ_BY_PREDICTIONS}
     constraints = getattr(model, "_parameter_constraints", {})
     validate_parameter_constraints(constraints, read, type(model).__name__)
+
+
+def _is_network(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.nn.Module)
 
 
 def _splitter(name: str) -> type:
@@ -157,8 +172,10 @@ class Decoder:
 
     ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
-    def __init__(self, payload: memoryview) -> None:
+    def __init__(self, payload: memoryview, network: Any = None) -> None:
         self.unread = payload
+        self.has_used_network = False
+        self._network = network
 
     def decode(self, data: Any) -> Any:
         match data:
@@ -185,11 +202,26 @@ class Decoder:
                 return rebuild(self.decode(description))
             case {"splitter": [str(name), settings]} if name in _SPLITTERS:
                 return _splitter(name)(**self.decode(settings))
+            case {"network": str(name)}:
+                return self._callers_network(name)
             case {"random_state": state}:
                 return _random_state(self.decode(state))
             case {"estimator": {"class": str(name), "parameters": dict(parameters), "fit": fit}}:
                 return self._estimator(name, parameters, fit)
         raise ValueError(f"unknown entry {str(data)[:60]}")
+
+    def _callers_network(self, name: str) -> Any:
+        if self._network is None:
+            raise NetworkError(
+                f"the file has the weights of a {name[:60]!r} network, but not its code: in "
+                "Python, build a module like it and call load(path, network=module)"
+            )
+        if not _is_network(self._network):
+            raise NetworkError(
+                f"network must be an instance of torch.nn.Module, not {self._network!r:.80}"
+            )
+        self.has_used_network = True
+        return self._network
 
     def _array(self, dtype_name: str, shape: list[Any]) -> np.ndarray:
         if not _PLAIN_DTYPE.fullmatch(dtype_name):
@@ -208,7 +240,7 @@ class Decoder:
     def _estimator(self, name: str, parameters: dict[str, Any], fit: Any) -> StoredEstimator:
         if name not in STORED_CLASSES:
             raise ValueError(f"unknown model {name[:60]!r}, perhaps from a newer widemargin")
-        cls = getattr(widemargin, name)
+        cls = _stored_class(name)
         if unknown := sorted(parameters.keys() - cls._default_parameters().keys()):
             raise ValueError(f"unknown parameter {unknown[0]!r}, perhaps from a newer widemargin")
         # Parameters that are younger than the file take their defaults.

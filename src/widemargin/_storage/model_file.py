@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 from sklearn.exceptions import NotFittedError
 
 from widemargin import __version__
+from widemargin._errors import NetworkError
 from widemargin._state import FORMAT_VERSION, StoredEstimator, require_known_format
 from widemargin._storage import limits
 from widemargin._storage.atomic import atomic_output
@@ -76,13 +77,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         file.write(checksum.digest())
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str], *, network: Any = None) -> Any:
     """Read a model that `save` or ``widemargin fit`` wrote. No code in the file is ever run.
 
     Parameters
     ----------
     path : str or path-like
         The model file.
+    network : torch.nn.Module, default=None
+        For a `DeepKernelSVC` that was given a network: a module of the same architecture. The
+        stored weights go into a copy of it.
 
     Returns
     -------
@@ -93,11 +97,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     ------
     ValueError
         If the file is not a model file, is damaged or too large, or is in a newer format.
+        Also if `network` is missing, needless, or unlike the one that was saved.
     OSError
         If the file cannot be read.
     """
     try:
-        return _decode(*_read_verified(Path(path)))
+        return _decode(*_read_verified(Path(path)), network)
     except ValueError as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from error.__cause__
 
@@ -148,8 +153,8 @@ def _require_checksum(file: BinaryIO, size: int) -> None:
         raise ValueError("the model file is damaged or cut short: its checksum does not match")
 
 
-def _decode(header: bytes, payload: memoryview) -> StoredEstimator:
-    decoder = Decoder(payload)
+def _decode(header: bytes, payload: memoryview, network: Any) -> StoredEstimator:
+    decoder = Decoder(payload, network)
     try:
         limits.require_modest_header(header)
         model = decoder.decode(json.loads(header.decode())["model"])
@@ -157,7 +162,11 @@ def _decode(header: bytes, payload: memoryview) -> StoredEstimator:
             raise ValueError("it holds no fitted model")
         if len(decoder.unread):
             raise ValueError("it has bytes that belong to no array")
+    except NetworkError:
+        raise
     except Decoder.ERRORS as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"the model file is malformed: {reason}") from error
+    if network is not None and not decoder.has_used_network:
+        raise NetworkError(f"this {type(model).__name__} takes no network: call load(path)")
     return model

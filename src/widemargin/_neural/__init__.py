@@ -1,0 +1,1 @@
+"""`DeepKernelSVC`. Only `estimator` and `inputs` can be imported without PyTorch."""

@@ -1,0 +1,80 @@
+"""Calling the user's network and augmentation, and checking what they return."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+
+def float_type(network: nn.Module) -> torch.dtype:
+    is_double = any(weight.dtype == torch.float64 for weight in network.parameters())
+    return torch.float64 if is_double else torch.float32
+
+
+def own_copy(network: Any) -> nn.Module:
+    """Return a copy in float32 or float64, since narrower weights would lose small updates."""
+    if not isinstance(network, nn.Module):
+        raise TypeError(
+            "network must be an instance of torch.nn.Module, such as "
+            f"torch.nn.Sequential(...), not {network!r:.80}"
+        )
+    copy = deepcopy(network)
+    return copy.double() if float_type(copy) == torch.float64 else copy.float()
+
+
+def outputs(network: nn.Module, batch: torch.Tensor) -> torch.Tensor:
+    """Return one flat row of features for each row of the batch."""
+    features = network(batch)
+    if not isinstance(features, torch.Tensor):
+        raise ValueError(
+            f"the network returned a {type(features).__name__}, but must return one tensor: wrap "
+            "it in a module that picks the features"
+        )
+    if features.shape[:1] != batch.shape[:1] or not features.numel():
+        raise ValueError(
+            f"the network returned shape {tuple(features.shape)} for a batch of {len(batch)} "
+            f"rows: it must return shape ({len(batch)}, n_features)"
+        )
+    return features.reshape(len(batch), -1)
+
+
+def try_out(network: nn.Module, rows: NDArray[Any]) -> tuple[torch.dtype, int]:
+    """Return the type of rows that a network on the CPU takes, and how many features it gives."""
+    floats, failures = float_type(network), []
+    # An embedding takes whole numbers.
+    for dtype in [floats, torch.int64] if rows.dtype.kind in "iu" else [floats]:
+        try:
+            with torch.no_grad():
+                return dtype, outputs(network.eval(), torch.tensor(rows, dtype=dtype)).shape[1]
+        except (RuntimeError, IndexError) as error:
+            failures.append(error)
+    raise ValueError(
+        f"the network cannot take a batch of X, of shape {rows.shape}: "
+        + "; as whole numbers: ".join(map(str, failures))
+    ) from failures[0]
+
+
+@torch.no_grad()
+def require_function_of_a_row(network: nn.Module, rows: NDArray[Any], dtype: torch.dtype) -> None:
+    """Without this there is no kernel, and the certificate would mean nothing."""
+    whole, part = (outputs(network.eval(), torch.tensor(x, dtype=dtype)) for x in (rows, rows[1:]))
+    if (whole[1:] - part).abs().max() > 1e-3 * whole.abs().max():
+        raise ValueError(
+            "in evaluation mode, the network's features for a row change from one batch to "
+            "another. Look for dropout that stays on, or a layer without batch_first=True"
+        )
+
+
+def augmented(augment: Callable[[torch.Tensor], Any], batch: torch.Tensor) -> torch.Tensor:
+    # It may work in place, and the batch may be needed again.
+    changed = augment(batch.clone())
+    if (shape := getattr(changed, "shape", None)) != batch.shape:
+        found = f"a {type(changed).__name__}" if shape is None else f"shape {tuple(shape)}"
+        raise ValueError(
+            f"augment returned {found} for a batch of shape {tuple(batch.shape)}: it takes a "
+            "whole batch, and must return a tensor of the same shape"
+        )
+    return torch.as_tensor(changed, dtype=batch.dtype, device=batch.device)

@@ -1,0 +1,44 @@
+"""Rows of any shape, checked, as arrays that PyTorch can share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from widemargin._limits import require_room
+
+Shape = tuple[int, ...]
+
+# Pixels stay bytes until their batch is drawn. Any other type becomes the first.
+_DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16, np.uint8]
+
+
+def untensored(values: Any) -> Any:
+    """Return a tensor as an array, wherever it lives, and anything else as it is."""
+    if not hasattr(values, "requires_grad"):
+        return values
+    is_narrow = values.is_floating_point() and values.element_size() < 4
+    return (values.float() if is_narrow else values).numpy(force=True)
+
+
+def checked_rows(estimator: Any, X: Any, shape: Shape | None, name: str = "X") -> NDArray[Any]:
+    """Check that each row has `shape`. Without one, record X's features on the estimator."""
+    X = untensored(X)
+    rows = check_array(
+        X, accept_sparse="csr", dtype=_DTYPES, allow_nd=True, estimator=estimator, input_name=name
+    )
+    is_table = name == "X" and rows.ndim == 2 and len(shape or ()) < 2
+    if shape is not None and rows.shape[1:] != shape and not is_table:
+        raise ValueError(
+            f"each row of {name} has shape {rows.shape[1:]}, but the training rows have {shape}"
+        )
+    if 0 in rows.shape:
+        raise ValueError(f"{name} has shape {rows.shape}, so its rows are empty")
+    validate_data(estimator, X, reset=shape is None, skip_check_array=True)
+    if sparse.issparse(rows):
+        require_room(f"{name} as a dense array", rows.shape, "reduce its columns, or use SVC")
+        rows = rows.toarray()
+    return np.require(rows, rows.dtype.newbyteorder("="), ["C", "A", "W", "E"])
