@@ -9,7 +9,7 @@ compares with `tol`, except that a misplaced intercept counts too.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,20 +24,22 @@ TILE_ROWS = 512
 ON_BOUND = 1e-6
 FEASIBLE = 1e-4
 
+Expand = Callable[[dict[str, Any], Matrix, Matrix, np.ndarray], np.ndarray]  # see `_expand`
 
-def kkt_violation(model: Any, workload: Workload, X: Matrix, y: np.ndarray) -> float:
+
+def kkt_violation(model: Any, workload: Workload, X: Matrix, y: np.ndarray, expand: Expand | None = None) -> float:
     """Return the worst violation over all rows and class pairs; infinity if β is infeasible."""
     support, coef, intercept = _solution(model)
     if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
         return np.inf
-    params = workload.params
+    params, expand = workload.params, expand or _expand
     if workload.estimator in ("SVC", "NuSVC"):
-        pairs = _class_pairs(params, X, y, support, coef, intercept)
+        pairs = _class_pairs(params, X, y, support, coef, intercept, expand)
         return max(_pair(params, *pair) for pair in pairs)
 
     beta = np.zeros(len(y))
     beta[support] = coef[0]
-    output = _expand(params, X, X[support], coef[0]) + intercept[0]
+    output = expand(params, X, X[support], coef[0]) + intercept[0]
     if workload.estimator == "OneClassSVM":
         return _violation(beta, 0, 1, -output) if _sums_to(beta, params["nu"] * len(y)) else np.inf
     if not _sums_to(beta, 0):
@@ -51,7 +53,7 @@ def kkt_violation(model: Any, workload: Workload, X: Matrix, y: np.ndarray) -> f
 
 def dual_objective(model: Any, workload: Workload, X: Matrix, y: np.ndarray) -> float:
     """Return an SVC's Σ|β| - ½ βᵀKβ, summed over the class pairs."""
-    pairs = _class_pairs(workload.params, X, y, *_solution(model))
+    pairs = _class_pairs(workload.params, X, y, *_solution(model), _expand)
     # Kβ is side - pull, less an intercept that Σβ = 0 cancels.
     return float(sum(beta @ (side + pull) / 2 for side, beta, pull in pairs))
 
@@ -71,6 +73,7 @@ def _class_pairs(
     support: np.ndarray,
     coef: np.ndarray,
     intercept: np.ndarray,
+    expand: Expand,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield the side, β and pull of the rows of each pair of classes."""
     classes, codes = np.unique(y, return_inverse=True)
@@ -81,7 +84,7 @@ def _class_pairs(
     weights[support] = coef.T
     # Summing by class first evaluates each kernel entry once, however many pairs share it.
     vectors = [support[codes[support] == code] for code in range(len(classes))]
-    sums = [_expand(params, X, X[own], weights[own]) for own in vectors]
+    sums = [expand(params, X, X[own], weights[own]) for own in vectors]
 
     pairs = itertools.combinations(range(len(classes)), 2)
     for (a, b), offset in zip(pairs, intercept, strict=True):

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from widemargin._cli import console
+from widemargin._cli.device import Device, Where, place
 from widemargin._cli.table_options import DataFile, TableOptions, with_reading_flags
 
 
@@ -24,6 +25,7 @@ def evaluate(
         str | None, Option(metavar="COLUMN", help="A column of weights for the metrics.")
     ] = None,
     as_json: console.AsJson = False,
+    device: Where = Device.cpu,
     table: TableOptions,
 ) -> None:
     """Score a model on DATA, with metrics and a confusion matrix."""
@@ -32,7 +34,7 @@ def evaluate(
         from widemargin._cli.score_text import summarise_scores
         from widemargin._storage import load
 
-        model = load(model_file)
+        model = place(load(model_file), device)
         with console.about_file(data):
             facts = evaluate_file(model, data, table, target, weights)
         console.say(console.as_json(facts) if as_json else summarise_scores(facts))

@@ -7,6 +7,7 @@ from typer import Option
 
 from widemargin._cli import console
 from widemargin._cli import fit_options as options
+from widemargin._cli.device import Device, Where, require
 from widemargin._cli.fit_options import Form, refuse
 from widemargin._cli.table_options import (
     DataFile,
@@ -50,6 +51,7 @@ def fit(
     max_iter: options.MaxIter = None,
     max_time: options.MaxTime = None,
     jobs: options.Jobs = None,
+    device: Where = Device.cpu,
     seed: options.Seed = 0,
 ) -> None:
     """Train a model on DATA and save it."""
@@ -67,6 +69,7 @@ def fit(
         max_iter=max_iter,
         max_time=max_time,
         n_jobs=jobs,
+        device=device.value if device is Device.cuda else None,
     )
     for name, path in (("output", output), ("report", report)):
         if str(path) == "-":
@@ -91,6 +94,7 @@ def fit(
 
         kernels = [] if form is Form.linear else choose_kernels(kernel or ["rbf"], kernel_flags)
         recipe = Recipe(form, kernels, settings, scale=scale, tunes=tune, seed=seed)
+        require(device)
         job = Job(
             data=data,
             table=table,

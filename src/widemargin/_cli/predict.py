@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from widemargin._cli.console import AsJson, about_file, plain_messages, say
+from widemargin._cli.device import Device, Where, place
 from widemargin._cli.table_options import DataFile, TableOptions, with_reading_flags
 
 
@@ -29,6 +30,7 @@ def predict(
     ] = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     json: AsJson = False,
+    device: Where = Device.cpu,
     table: TableOptions,
 ) -> None:
     """Predict each row of DATA, and write a CSV file. DATA needs no target."""
@@ -43,7 +45,7 @@ def predict(
         output = None if str(output) == "-" else output
         if output is not None:
             require_usable_output(output, model_file, data)
-        model = load(model_file)
+        model = place(load(model_file), device)
         predictor = Predictor(model, proba=proba)
         with about_file(data):
             results = predictor.results(read_chunks(model, data, table, carry=ids or ()))

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Flags, Floats
@@ -13,6 +13,7 @@ from widemargin._estimators import kernel_input
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.kernel_estimator import KernelEstimator
+from widemargin._estimators.machine import Machine
 from widemargin._estimators.remedies import explain
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.train import train
@@ -25,6 +26,7 @@ from widemargin._native import thread_count
 from widemargin._progress import current_watcher
 from widemargin._solver.certificate import summarise
 from widemargin._solver.deadline import Deadline
+from widemargin._solver.engines import devices
 from widemargin._solver.formulations import Formulation
 from widemargin._state import State
 
@@ -43,6 +45,7 @@ class KernelSVM(KernelEstimator):
         "max_iter": [Interval(Integral, -1, None, closed="left")],
         "max_time": [None, Interval(Real, 0, None, closed="right")],
         "warm_start": ["boolean"],
+        "device": [StrOptions({devices.CPU, devices.CUDA})],
     }
     _fit_attributes: tuple[str, ...] = (
         "_fit",
@@ -81,6 +84,7 @@ class KernelSVM(KernelEstimator):
             deadline=deadline,
             warm=WarmStart(earlier, earlier_classes, training) if earlier else None,
             lots=self._draw_lots(training, len(weights)),
+            device=self.device,
         )
         self._adopt(fit)
         if not self.fit_status_:
@@ -134,15 +138,18 @@ class KernelSVM(KernelEstimator):
             return self._fit.machine.checked(X)
         return kernel_input.new_rows(self, self._fit.machine.kernel, X)
 
+    def _predictor(self) -> Machine:
+        return self._fit.machine.on(devices.for_prediction(self.device))
+
     def _single_output(self, X: Any) -> Floats:
         X = self._check_rows(X)
-        machine, threads = self._fit.machine, thread_count(self.n_jobs)
+        machine, threads = self._predictor(), thread_count(self.n_jobs)
         return np.concatenate([machine.values(part, threads)[0] for part in machine.chunks(X)])
 
     def _is_negative(self, X: Any) -> Flags:
         """Return ``_single_output(X) < 0``, using float64 only where float32 leaves doubt."""
         X = self._check_rows(X)
-        machine, threads = self._fit.machine, thread_count(self.n_jobs)
+        machine, threads = self._predictor(), thread_count(self.n_jobs)
         return machine.decide(
             X,
             threads,

@@ -22,6 +22,7 @@ from widemargin._kernels.precomputed import Precomputed, matrix_on, vectors_of
 from widemargin._solver.audit import audit
 from widemargin._solver.certificate import OPTIMAL, STATUS, Certificate, summarise
 from widemargin._solver.convexity import qualify
+from widemargin._solver.engines.devices import on_host
 from widemargin._solver.formulations import FORMULATIONS, Formulation, OneClass
 from widemargin._state import StoredEstimator
 
@@ -62,7 +63,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     if is_linear_svm(model):
         return certify_linear(model, X, y, sample_weight)
     kernel, formulation, tol = _settings(model)
-    X = kernel._check(X)
+    X, y = kernel._check(on_host(X)), on_host(y)
     if shape_of(X)[0] != model.shape_fit_[0] or (
         kernel._takes() == "numbers" and X.shape != tuple(model.shape_fit_)
     ):

@@ -55,6 +55,7 @@ class SVC(OneVsOneSVM):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -74,6 +75,7 @@ class SVC(OneVsOneSVM):
         self.n_jobs = n_jobs
         self.warm_start = warm_start
         self.max_time = max_time
+        self.device = device
 
 
 @public
@@ -119,6 +121,7 @@ class NuSVC(OneVsOneSVM):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.nu = nu
         self.kernel = kernel
@@ -138,6 +141,7 @@ class NuSVC(OneVsOneSVM):
         self.n_jobs = n_jobs
         self.warm_start = warm_start
         self.max_time = max_time
+        self.device = device
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
         training = super()._arrange(y, weights)

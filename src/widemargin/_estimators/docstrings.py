@@ -37,7 +37,10 @@ _PARTS = {
         only speed, and helps where the parameters or weights change a little or rows are appended.
     max_time : float, default=None
         Seconds after which `fit` stops, warns, and leaves a usable model with the status
-        "max_time".""",
+        "max_time".
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit and predict. "cuda" needs the ``gpu`` extra and an NVIDIA card, takes PyTorch
+        tensors too, and goes by the card's free memory instead of `cache_size`.""",
     "classifier": """
     class_weight : dict or "balanced", default=None
         Multiplies the sample weights of each class. "balanced" gives every class the same total.

@@ -16,6 +16,7 @@ from widemargin._estimators.stored_parts import array_in, require
 from widemargin._kernels import batches, precomputed
 from widemargin._kernels.distance import RBF
 from widemargin._kernels.precomputed import Precomputed
+from widemargin._solver.engines.devices import on_host
 from widemargin._state import State
 
 
@@ -40,7 +41,7 @@ class ImportedMachine(Machine):
         return cls(**_parts(replace(machine, sums_to_zero=False)), listing=listing, spread=spread)
 
     def checked(self, X: Any) -> Rows:
-        X = batches.numbers(X)
+        X = batches.numbers(on_host(X))
         if batches.count(X) == 0:
             raise ValueError("X has no rows")
         if isinstance(self.kernel, Precomputed):

@@ -10,6 +10,8 @@ from widemargin._arrays import Floats, Rows
 from widemargin._kernels import batches, description, precomputed
 from widemargin._kernels.base import BuiltIn, understood
 from widemargin._kernels.precomputed import Precomputed
+from widemargin._solver.engines import devices
+from widemargin._solver.engines.devices import CardRows
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 
 _CELLS_AT_A_TIME = 2**18
@@ -20,7 +22,17 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     targets = estimator.__sklearn_tags__().target_tags
     needs_y, many = targets.required, targets.multi_output
     kernel = None if isinstance(estimator.kernel, str) else understood(estimator.kernel)
-    if kernel is None or kernel._takes() == "numbers":
+    takes_numbers, y = kernel is None or kernel._takes() == "numbers", devices.on_host(y)
+    if _wants_card(estimator):
+        devices.require_card()
+    if takes_numbers and _wants_card(estimator) and devices.is_tensor(X):
+        X = CardRows.checked(X)
+        if kernel is None and estimator.kernel == "precomputed":
+            X.require_gram_matrix()
+        validate_data(estimator, X, skip_check_array=True)
+        return X, _checked_targets(estimator, X, y) if needs_y else y
+    if takes_numbers:
+        X = devices.on_host(X)
         if needs_y:
             X, y = validate_data(estimator, X, y, multi_output=many, **batches.ARRAY_CHECKS)
         else:
@@ -30,6 +42,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
             precomputed.require_gram_matrix(X)
         return X, y
 
+    assert kernel is not None
     X = kernel._check(X)
     if batches.count(X) == 0:
         raise ValueError("X has no rows")
@@ -43,9 +56,23 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     return X, y
 
 
+def _wants_card(estimator: Any) -> bool:
+    return getattr(estimator, "device", devices.CPU) == devices.CUDA
+
+
+def _checked_targets(estimator: Any, X: CardRows, y: Any) -> Any:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but it is None")
+    check_consistent_length(np.empty(len(X), bool), y := validate_data(estimator, y=y, reset=False))
+    return y
+
+
 def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
     """Check X against what the estimator was fitted on."""
     if kernel._takes() == "numbers":
+        if devices.is_tensor(X) and _wants_card(estimator) and devices.has_card():
+            return validate_data(estimator, CardRows.checked(X), reset=False, skip_check_array=True)
+        X = devices.on_host(X)
         X = batches.canonical(validate_data(estimator, X, reset=False, **batches.ARRAY_CHECKS))
         if isinstance(kernel, Precomputed):
             precomputed.require_dense(X)
@@ -109,6 +136,8 @@ def _variance(X: Rows, shares: Floats) -> float:
     """Return the variance of all cells, as if each row were repeated in proportion to its share."""
     # The mean is measured from one of the cells, so that constant data gives exactly zero.
     width = X.shape[1]
+    if isinstance(X, CardRows):
+        return X.variance(shares)
     if sparse.issparse(X):
         cell_shares = shares.repeat(np.diff(X.indptr)) / width
         values = np.where(cell_shares > 0, X.data, 0)

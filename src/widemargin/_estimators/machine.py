@@ -1,9 +1,9 @@
 """A fitted kernel machine: what a fit learns, and the decision values that follow from it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit, Linear
 from widemargin._limits import require_room
+from widemargin._solver.engines import devices
 from widemargin._solver.engines.expansion import Expansion
 
 _CELLS_AT_A_TIME = 2**21
@@ -33,6 +34,18 @@ class Machine:
     coefficients: Floats  # (classes - 1, support vectors)
     intercepts: Floats
     sums_to_zero: bool  # see Formulation
+    device: str = field(default=devices.CPU, kw_only=True)  # where it is evaluated
+
+    def on(self, device: str) -> Self:
+        return (
+            self
+            if device == self.device
+            else self._twins.setdefault(device, replace(self, device=device))
+        )
+
+    @cached_property
+    def _twins(self) -> dict[str, Self]:
+        return {}
 
     @cached_property
     def weights(self) -> sparse.csr_array:
@@ -74,12 +87,20 @@ class Machine:
         sample = batches.take(self.vectors, slice(None, None, len(self.support) // 16 + 1))
         return batches.far_centre(sparse.csr_array(self._features(sample)), _RUINOUS).nnz > 0
 
+    def _terms(self) -> tuple[BuiltIn, Any, sparse.csr_array]:
+        if not self.uses_normals:
+            return self.kernel, self.vectors, self.weights
+        return Linear(), self.normals, sparse.eye_array(len(self.intercepts), format="csr")
+
     @cached_property
     def _expansion(self) -> Expansion:
-        if not self.uses_normals:
-            return Expansion(self.kernel, self.vectors, self.weights)
-        identity = sparse.eye_array(len(self.intercepts), format="csr")
-        return Expansion(Linear(), self.normals, identity)
+        return Expansion(*self._terms())
+
+    @cached_property
+    def _card_expansion(self) -> Callable[[Any], Floats]:
+        from widemargin._solver.engines.gpu.expansion import GpuExpansion
+
+        return GpuExpansion(*self._terms())
 
     def chunks(self, X: Any) -> Iterator[Any]:
         """Cut X so that the work on a part takes little memory."""
@@ -92,13 +113,14 @@ class Machine:
         if rows <= step:
             yield X
         else:
-            yield from (batches.take(X, slice(at, at + step)) for at in range(0, rows, step))
+            yield from (devices.take(X, slice(at, at + step)) for at in range(0, rows, step))
 
     def values(self, X: Any, threads: int) -> Floats:
         """Return the decision values in float64, (outputs, rows)."""
         if self.uses_normals:
             X = self._features(X)
-        sums, _ = self._expansion(X, threads)
+        on_cpu = self.device == devices.CPU
+        sums = self._expansion(X, threads)[0] if on_cpu else self._card_expansion(X)
         if not np.isfinite(sums).all():
             raise ValueError(
                 "the kernel overflows on X: its values are far larger than those that "
@@ -120,7 +142,11 @@ class Machine:
         `roughly` takes float32 values and bounds on their errors. It returns its decisions, and
         the rows where such errors could have changed them.
         """
-        tiled = not self.uses_normals and self._expansion.plan is not None
+        tiled = (
+            self.device == devices.CPU
+            and not self.uses_normals
+            and self._expansion.plan is not None
+        )
         parts = []
         for part in self.chunks(X):
             if not tiled or batches.count(part) * len(self.support) < _WORTH_TWO_PASSES:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +60,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         return _gathered("the decision values", (part.T for part in parts), X, width)
 
     def _pair_values(self, X: Any) -> Iterator[Floats]:
-        machine, threads = self._fit.machine, thread_count(self.n_jobs)
+        machine, threads = self._predictor(), thread_count(self.n_jobs)
         return (machine.values(part, threads) for part in machine.chunks(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -72,7 +72,8 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         if self._fit.sigmoids.size:
             parts = self._calibrated(self._check_rows(X), coupling.probabilities)
             return self.classes_[np.concatenate([part.argmax(axis=1) for part in parts])]
-        if isinstance(machine := self._fit.machine, ImportedMachine) and not self.break_ties:
+        if self._fit.is_imported and not self.break_ties:
+            machine = cast(ImportedMachine, self._predictor())
             return self.classes_[machine.winners(self._check_rows(X), thread_count(self.n_jobs))]
         if classes == 2:
             return self.classes_[np.where(self._is_negative(X), 0, 1)]
@@ -80,7 +81,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             parts = self._pair_values(self._check_rows(X))
             best = [voting.one_vs_rest(values, classes).argmax(axis=0) for values in parts]
             return self.classes_[np.concatenate(best)]
-        winners = self._fit.machine.decide(
+        winners = self._predictor().decide(
             self._check_rows(X),
             thread_count(self.n_jobs),
             exactly=partial(voting.winners, classes=classes),

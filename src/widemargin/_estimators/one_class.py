@@ -52,6 +52,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -66,6 +67,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         self.n_jobs = n_jobs
         self.warm_start = warm_start
         self.max_time = max_time
+        self.device = device
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the region from X. `y` is ignored, and a weight of k counts as k copies."""

@@ -71,6 +71,7 @@ class SVR(KernelRegressor):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.kernel = kernel
         self.degree = degree
@@ -86,6 +87,7 @@ class SVR(KernelRegressor):
         self.n_jobs = n_jobs
         self.warm_start = warm_start
         self.max_time = max_time
+        self.device = device
 
 
 @public
@@ -130,6 +132,7 @@ class NuSVR(KernelRegressor):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.nu = nu
         self.C = C
@@ -145,3 +148,4 @@ class NuSVR(KernelRegressor):
         self.n_jobs = n_jobs
         self.warm_start = warm_start
         self.max_time = max_time
+        self.device = device

@@ -12,6 +12,7 @@ from widemargin._estimators.calibration import Calibrator
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.kernel_input import shape_of
 from widemargin._estimators.machine import Machine
+from widemargin._estimators.resources import Resources
 from widemargin._estimators.schedule import Schedule, Support
 from widemargin._estimators.separability import Prover
 from widemargin._estimators.training import Training
@@ -20,16 +21,14 @@ from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import vectors_of
-from widemargin._linear.engine import FeatureSpaceEngine
 from widemargin._progress import Watcher
 from widemargin._solver.convexity import qualify
 from widemargin._solver.deadline import NEVER, Deadline
+from widemargin._solver.engines.devices import CPU
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.meter import Meter
 from widemargin._solver.solve import Solver
 
-# All the arrays, here and in the engine, that one row of one problem takes up at the peak.
-_BYTES_PER_ENTRY = 300
 _CELLS_WORTH_EXPANDING = 2**16
 
 
@@ -48,25 +47,24 @@ def train(
     deadline: Deadline = NEVER,
     warm: WarmStart | None = None,
     lots: Floats | None = None,
+    device: str = CPU,
 ) -> Fit:
     """With `lots`, which deal the rows into folds, fit the sigmoids for probabilities too."""
     prover = None
     if formulation.is_hard:
         prover = Prover(kernel, X, training, getattr(formulation, "epsilon", None))
         prover.refuse_conflicting_copies()
-    cache_bytes = int(min(cache_size, 2**30) * 2**20)
     seen, origin = _without_offsets(X, training, kernel, formulation)
-    engine = FeatureSpaceEngine(
+    resources = Resources(cache_size, threads, device)
+    engine = resources.engine(
         seen,
         training.rows,
         kernel,
-        deadline=deadline,
         sums_to_zero=formulation.sums_to_zero,
         tol=tol,
-        threads=threads,
-        cache_bytes=cache_bytes - cache_bytes // 4,
+        deadline=deadline,
     )
-    entries = batch_entries(cache_bytes) if engine.likes_batches else 1
+    entries = resources.batch_entries() if engine.likes_batches else 1
     classes = len(training.class_sizes)
     solver = Solver(engine, formulation, tol, max_iter, shrinking)
     schedule = Schedule(
@@ -88,11 +86,6 @@ def train(
     if origin is not None:
         machine.intercepts[:] -= batches.products(machine.normals, origin)[:, 0]
     return Fit(machine, formulation, tol, shape_of(X), steps, table, sigmoids)
-
-
-def batch_entries(cache_bytes: int) -> int:
-    """Return how many rows a batch may have in all, on a quarter of the cache."""
-    return int(np.clip(cache_bytes // 4 // _BYTES_PER_ENTRY, 2**12, 2**18))
 
 
 def gather_machine(

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from widemargin._arrays import Floats
+from widemargin._solver.engines.devices import on_host
 
 
 def checked_weights(sample_weight: Any, count: int) -> Floats:
@@ -15,7 +16,7 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
     if np.isscalar(sample_weight):
         sample_weight = np.full(count, sample_weight)
     weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+        on_host(sample_weight), ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
     if weights.shape != (count,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows")

@@ -21,6 +21,7 @@ from widemargin._kernels.base import understood
 from widemargin._native import thread_count
 from widemargin._progress import Progress, current_watcher, watched_by
 from widemargin._solver.deadline import Deadline
+from widemargin._solver.engines.devices import CPU
 from widemargin._state import State, StoredEstimator
 from widemargin._tuning import record
 from widemargin._tuning.adaptive import Climb, usual_trials
@@ -165,9 +166,9 @@ class SearchCV(StoredEstimator):
         threads = thread_count(self.n_jobs)
         plans = [(family, axes.for_family(family)) for family in families]
         if all(None not in (own.Cs, own.gammas, own.epsilons) for _, own in plans):
-            # The user's code need not be thread-safe.
-            is_native = all(family.is_native for family in families)
-            return search_grid(trials, plans, threads if is_native else 1)
+            # The user's code need not be thread-safe, and a card is filled by batches instead.
+            shares = self.device == CPU and all(family.is_native for family in families)
+            return search_grid(trials, plans, threads if shares else 1)
         trials.board.expected = sum(usual_trials(own) for _, own in plans)
         try:
             for family, own in plans:

@@ -58,7 +58,7 @@ class SVCCV(ClassifierMixin, SearchCV):
     {search}
     degree, coef0, shrinking, probability, tol, cache_size, class_weight, verbose, max_iter
         As in `SVC`.
-    decision_function_shape, break_ties, random_state, n_jobs
+    decision_function_shape, break_ties, random_state, n_jobs, device
         As in `SVC`.
 
     Attributes
@@ -92,6 +92,7 @@ class SVCCV(ClassifierMixin, SearchCV):
         random_state: Any = None,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.Cs = Cs
         self.gammas = gammas
@@ -112,6 +113,7 @@ class SVCCV(ClassifierMixin, SearchCV):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.max_time = max_time
+        self.device = device
 
     def decision_function(self, X: Any) -> Floats:
         """Return the refitted model's scores."""
@@ -145,7 +147,7 @@ class SVRCV(RegressorMixin, SearchCV):
     epsilons : sequence of float, default=None
         The tubes to try. None means SVR's 0.1 if `Cs` and `gammas` fix the grid, and otherwise an
         adaptive search in the targets' own scale.
-    degree, coef0, shrinking, tol, cache_size, verbose, max_iter, n_jobs
+    degree, coef0, shrinking, tol, cache_size, verbose, max_iter, n_jobs, device
         As in `SVR`.
 
     Attributes
@@ -177,6 +179,7 @@ class SVRCV(RegressorMixin, SearchCV):
         max_iter: int = -1,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        device: str = "cpu",
     ) -> None:
         self.Cs = Cs
         self.gammas = gammas
@@ -193,6 +196,7 @@ class SVRCV(RegressorMixin, SearchCV):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
         self.max_time = max_time
+        self.device = device
 
     def _axes(self) -> Axes:
         axes, epsilons = super()._axes(), checked_axis("epsilons", self.epsilons, zero=True)

@@ -12,14 +12,13 @@ from sklearn.utils import _safe_indexing, indexable
 from widemargin._arrays import Flags, Floats
 from widemargin._estimators import kernel_input, voting
 from widemargin._estimators.multiclass import OneVsOneSVM
-from widemargin._estimators.train import batch_entries
+from widemargin._estimators.resources import Resources
 from widemargin._estimators.warm_start import WarmStart
 from widemargin._kernels import batches
 from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
 from widemargin._kernels.precomputed import Precomputed, matrix_on
-from widemargin._linear.engine import FeatureSpaceEngine
 from widemargin._native import thread_count
-from widemargin._solver.deadline import NEVER
+from widemargin._solver.engines.devices import on_host
 from widemargin._solver.solve import Solver
 from widemargin._solver.warm import pose_from
 from widemargin._state import StoredEstimator
@@ -72,7 +71,7 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
         return _afresh(model, X, np.asarray(y), np.arange(len(y)))
 
     model = clone(model).set_params(tol=min(model.tol, _TOL), max_iter=-1, max_time=None)
-    X, y = kernel_input.training_data(clone(model), X, y)
+    X, y = kernel_input.training_data(clone(model), on_host(X), y)
     whole = clone(model).fit(X, y)
     if not whole.certificate_.convex:
         return _afresh(model, X, y, np.arange(len(y)))
@@ -165,20 +164,11 @@ def _values(fitted: Any, X: Any, y: Any, wanted: Flags) -> Floats:
     values = training.first_class_sign * fit.machine.values(
         batches.take(X, np.flatnonzero(wanted)), threads
     )
-    cache_bytes = int(min(fitted.cache_size, 2**30) * 2**20)
-    engine = FeatureSpaceEngine(
-        X,
-        training.rows,
-        kernel,
-        deadline=NEVER,
-        sums_to_zero=True,
-        tol=fit.tol,
-        threads=threads,
-        cache_bytes=cache_bytes * 3 // 4,
-    )
+    resources = Resources(fitted.cache_size, threads, fitted.device)
+    engine = resources.engine(X, training.rows, kernel, sums_to_zero=True, tol=fit.tol)
     solver = Solver(engine, fit.formulation, fit.tol, -1, shrinking=True)
     warm, column = WarmStart(fit, fitted.classes_.tolist(), training), wanted.cumsum() - 1
-    spread, entries = _spread(kernel, X), batch_entries(cache_bytes)
+    spread, entries = _spread(kernel, X), resources.batch_entries()
     for batch in training.batches(entries):
         samples = batch.samples
         start = pose_from(fit.formulation, samples, warm.coefficients(batch), fit.formulation)

@@ -11,6 +11,7 @@ import numpy as np
 from widemargin._arrays import Floats, Integers
 from widemargin._solver.certificate import OPTIMAL
 from widemargin._solver.deadline import Deadline
+from widemargin._solver.engines.base import Engine
 from widemargin._solver.engines.cpu import CpuEngine
 from widemargin._solver.folds import gather
 from widemargin._solver.formulations import CClassification, EpsilonRegression
@@ -56,7 +57,7 @@ class Solved:
 
 @dataclass(frozen=True)
 class Path:
-    engine: CpuEngine
+    engine: Engine
     samples: Samples
     most_rows: int  # of any problem in the search, so that bundling cannot change a result
     tol: Floats
@@ -69,8 +70,8 @@ class Path:
     ) -> Iterator[Solved]:
         """Solve formulations that differ only in C. `earlier` may differ in anything."""
         is_resident = self.most_rows * stops[0].variables_per_row <= _RESIDENT
-        if is_resident and self.engine.likes_batches:
-            for found in self._resident(stops, earlier):
+        if is_resident and isinstance(self.engine, CpuEngine) and self.engine.likes_batches:
+            for found in self._resident(self.engine, stops, earlier):
                 is_done = np.isfinite(found.levels).all()
                 yield found if is_done else self._step(found.formulation, found, True, deadline)
             return
@@ -84,7 +85,43 @@ class Path:
         for formulation in stops:
             yield from self.walk([formulation], None, False, deadline)
 
-    def _resident(self, stops: Sequence[Boxed], earlier: Solved | None) -> Iterator[Solved]:
+    def abreast(
+        self, stops: Sequence[Boxed], most_entries: int, deadline: Deadline
+    ) -> Iterator[Solved]:
+        """Solve many values of C as one batch, from zero: a card has a program for each problem."""
+        unit = replace(stops[0], C=1.0).pose(self.samples)
+        at_once = max(most_entries // len(self.samples.rows), 1)
+        for first in range(0, len(stops), at_once):
+            some = stops[first : first + at_once]
+            count, variables = len(some), np.arange(len(unit.rows))
+            copies = gather(unit, np.tile(variables, count), np.tile(unit.sizes, count))
+            Cs = np.repeat([each.C for each in some], len(variables))
+            problems = replace(copies, low=Cs * copies.low, high=Cs * copies.high, is_rough=True)
+            point, ledger = self._descend(problems, np.tile(self.tol, count), deadline)
+            assert point.error is not None
+            parts = (
+                point.beta,
+                point.gain,
+                point.error,
+                *Balance.at(problems, point).levels,
+                ledger.steps,
+                ledger.status,
+            )
+            for formulation, (*own, levels, steps, status) in zip(
+                some, zip(*(np.split(part, count) for part in parts), strict=True), strict=True
+            ):
+                yield Solved(
+                    formulation, self.samples, Point(*own), levels[None], steps, status, self.tol
+                )
+
+    def _descend(self, problems: Problems, tol: Floats, deadline: Deadline) -> tuple[Point, Ledger]:
+        descent, ledger = self.engine.start(problems, tol), Ledger(tol, self.max_iter, deadline)
+        descend(descent, ledger, shrinking=self.shrinking, report=lambda _: self.checkpoint())
+        return descent.point(), ledger
+
+    def _resident(
+        self, engine: CpuEngine, stops: Sequence[Boxed], earlier: Solved | None
+    ) -> Iterator[Solved]:
         unit = replace(stops[0], C=1.0).pose(self.samples)
         start, C = (earlier.point.beta, earlier.formulation.C) if earlier else (unit.start, 1.0)
         Cs, parts = np.array([each.C for each in stops]), []
@@ -94,7 +131,7 @@ class Path:
             self.checkpoint()
             own: Any = slice(unit.starts[first], unit.starts[stop])
             some, tol = gather(unit, own, unit.sizes[first:stop]), self.tol[first:stop]
-            parts.append(self.engine.small_paths(some, start[own], C, Cs, tol, self.max_iter))
+            parts.append(engine.small_paths(some, start[own], C, Cs, tol, self.max_iter))
         found = map(np.hstack, zip(*parts, strict=True))
         status = np.full(len(unit), OPTIMAL)
         for formulation, beta, gain, levels, steps in zip(stops, *found, strict=True):
@@ -109,10 +146,7 @@ class Path:
             ratio = formulation.C / earlier.formulation.C
             if ratio <= _MOST_GROWTH or not earlier.is_bounded:
                 problems = _started_from(earlier, problems, ratio, same_kernel)
-        descent = self.engine.start(problems, self.tol)
-        ledger = Ledger(self.tol, self.max_iter, deadline)
-        descend(descent, ledger, shrinking=self.shrinking, report=lambda _: self.checkpoint())
-        point = descent.point()
+        point, ledger = self._descend(problems, self.tol, deadline)
         levels = Balance.at(problems, point).levels
         steps, status = ledger.steps, ledger.status
         return Solved(formulation, self.samples, point, levels, steps, status, self.tol)

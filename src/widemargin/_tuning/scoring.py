@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing
 from widemargin._arrays import Floats
 from widemargin._estimators import voting
 from widemargin._estimators.machine import Machine
-from widemargin._kernels import batches
+from widemargin._solver.engines import devices
 from widemargin._tuning.folds import Fold
 
 
@@ -48,7 +48,7 @@ class Scoring:
     def of_votes(self, fold: Fold, machine: Machine, threads: int) -> float:
         vote = partial(voting.winners, classes=len(fold.model.classes_))
         winners = machine.decide(
-            batches.take(self._X, fold.test),
+            devices.take(self._X, fold.test),
             threads,
             exactly=vote,
             # The folds are no more exact than `tol`, and float32 errs by far less than its bound.
@@ -58,7 +58,7 @@ class Scoring:
 
     def of_model(self, fold: Fold, model: Any) -> float:
         if self._frame is None:
-            rows = batches.take(self._X, fold.test)
+            rows = devices.take(self._X, fold.test)
         else:
             rows = _safe_indexing(self._frame, fold.test)
         if self._scorer is None:

@@ -14,6 +14,7 @@ from widemargin._blas import one_blas_thread
 from widemargin._estimators.kernel_input import resolve_kernel
 from widemargin._kernels.base import BUILT_INS, BuiltIn, is_number
 from widemargin._kernels.distance import RBF, squared_distances
+from widemargin._solver.engines.devices import CPU
 from widemargin._solver.formulations import CClassification, EpsilonRegression
 
 Gamma = float | str | None
@@ -91,7 +92,7 @@ class Family:
     def matrix(self, gamma: Gamma) -> Floats | None:
         """Return the Gaussian's whole matrix, if reading it beats computing it and it fits."""
         kernel, X = self.at(gamma), self.X
-        if type(kernel) is not RBF or gamma is None:
+        if type(kernel) is not RBF or gamma is None or self.model.device != CPU:
             return None
         # The distances, and two matrices at a time. Threads must not enter into this choice.
         if 24 * X.shape[0] ** 2 > self.model.cache_size * 2**20:

@@ -11,15 +11,15 @@ from widemargin._arrays import Floats, Integers
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.kernel_input import shape_of
 from widemargin._estimators.machine import Machine
+from widemargin._estimators.resources import Resources
 from widemargin._estimators.schedule import Support
-from widemargin._estimators.train import batch_entries, gather_machine
-from widemargin._kernels import batches
+from widemargin._estimators.train import gather_machine
 from widemargin._kernels.base import DOUBTED
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._linear.engine import FeatureSpaceEngine
 from widemargin._solver.certificate import MAX_TIME, OPTIMAL, tabulate
 from widemargin._solver.deadline import NEVER, Deadline
-from widemargin._solver.engines.cpu import CpuEngine
+from widemargin._solver.engines import devices
+from widemargin._solver.engines.base import Engine
 from widemargin._solver.folds import Outputs
 from widemargin._solver.formulations import CClassification
 from widemargin._solver.optimality import Balance
@@ -42,7 +42,7 @@ class OutOfTime(Exception):
 class Trial(Result):
     """A result with its solutions, from which another trial can start."""
 
-    engine: CpuEngine = field(repr=False)
+    engine: Engine = field(repr=False)
     solved: list[Solved] = field(repr=False)
 
     @property
@@ -68,13 +68,16 @@ class Trials:
         count = min(count, len(self.folds))
         return [replace(self, lane=slice(first, None, count)) for first in range(count)]
 
+    def _resources(self, threads: int = 1) -> Resources:
+        return Resources(self.model.cache_size, threads, self.model.device)
+
     @cached_property
-    def _cache_bytes(self) -> int:
-        return int(min(self.model.cache_size, 2**30) * 2**20)
+    def _most_entries(self) -> int:
+        return self._resources().batch_entries()
 
     @cached_property
     def _bundles(self) -> list[Bundle]:
-        return bundled(self.folds[self.lane], batch_entries(self._cache_bytes))
+        return bundled(self.folds[self.lane], self._most_entries)
 
     @cached_property
     def _rows(self) -> Integers:
@@ -110,6 +113,10 @@ class Trials:
             if kernel._definiteness() == DOUBTED:
                 walks.append(path.cold(stops, self.deadline))
                 continue
+            # A search that adapts may never ask for the later values of C, which cost the most.
+            if model.device != devices.CPU and engine.likes_batches and not least_tol:
+                walks.append(path.abreast(stops, self._most_entries, self.deadline))
+                continue
             earlier = start.solved[number] if start else None
             walks.append(path.walk(stops, earlier, same_kernel, self.deadline))
         for setting in settings:
@@ -126,21 +133,19 @@ class Trials:
             self.board.add(Result(setting, scores, is_optimal), numbers, steps)
             yield Trial(setting, scores, is_optimal, engine, solved)
 
-    def _engine(self, setting: Setting, threads: int) -> CpuEngine:
+    def _engine(self, setting: Setting, threads: int) -> Engine:
         matrix = setting.family.matrix(setting.gamma)
-        return FeatureSpaceEngine(
+        return self._resources(threads).engine(
             self.X if matrix is None else matrix,
             self._rows,
             setting.kernel if matrix is None else Precomputed(),
             deadline=self.deadline if self.board.results else NEVER,
             sums_to_zero=True,
             tol=float(self.model.tol),
-            threads=threads,
-            cache_bytes=self._cache_bytes * 3 // 4,
         )
 
     def _score(
-        self, setting: Setting, engine: CpuEngine, solved: list[Solved], threads: int
+        self, setting: Setting, engine: Engine, solved: list[Solved], threads: int
     ) -> Floats:
         folds = self.folds[self.lane]
         scores, formulation = np.empty(len(folds)), setting.formulation
@@ -157,7 +162,7 @@ class Trials:
                 held = values.values[piece.held_out]
                 if (rows := self._blurred(piece, found, held)).size:
                     machine = self._machine(fold, setting, engine, [(piece, found)])
-                    exact = machine.values(batches.take(self.X, fold.test[rows]), threads)
+                    exact = machine.values(devices.take(self.X, fold.test[rows]), threads)
                     held[rows] = fold.training.first_class_sign * exact[0]
                 scores[piece.fold] = self.scoring.of_values(fold, held)
         for number, own in parts.items():
@@ -184,13 +189,13 @@ class Trials:
         return np.flatnonzero(~(_LIKELY_SHARE * errors <= harmless))
 
     def _machine(
-        self, fold: Fold, setting: Setting, engine: CpuEngine, parts: list[tuple[Piece, Solved]]
+        self, fold: Fold, setting: Setting, engine: Engine, parts: list[tuple[Piece, Solved]]
     ) -> Machine:
         supports, intercepts = zip(*(_read(engine, *part) for part in parts), strict=True)
         kernel, formulation = setting.kernel, setting.formulation
         return gather_machine(
             self.X, fold.training, kernel, formulation, supports, np.hstack(intercepts)
-        )
+        ).on(self.model.device)
 
     def _fitted(
         self,
@@ -205,6 +210,7 @@ class Trials:
         vars(model).update(vars(fold.model), **setting.parameters, n_jobs=threads)
         steps = np.concatenate([found.steps[piece.problems] for piece, found in parts])
         table = np.vstack([_table(found)[piece.problems] for piece, found in parts])
+        machine = machine.on(devices.CPU)
         model._adopt(Fit(machine, setting.formulation, float(model.tol), shape, steps, table))
         model._restore_features({"feature_names": None}, shape)
         if self.scoring.needs_probabilities:
@@ -213,7 +219,7 @@ class Trials:
         return model
 
 
-def _read(engine: CpuEngine, piece: Piece, found: Solved) -> tuple[Support, Floats]:
+def _read(engine: Engine, piece: Piece, found: Solved) -> tuple[Support, Floats]:
     """Return a piece's coefficients and intercepts."""
     samples, copies = piece.batch.samples, found.formulation.variables_per_row
     beta = found.point.beta[copies * piece.entries.start : copies * piece.entries.stop]

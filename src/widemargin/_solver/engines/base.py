@@ -1,5 +1,6 @@
 """All that the solver loop asks of an engine."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from widemargin._arrays import Floats, Integers
@@ -33,7 +34,10 @@ class Descent(Protocol):
         """Choose each working set from the active variables."""
 
     def solve_blocks(self, chosen: Integers, tol: Floats, most_steps: Integers) -> Advance:
-        """Gather each working set's kernel matrix, and improve β on it."""
+        """Gather each working set's kernel matrix, and improve β on it.
+
+        The result need be filled in only once `update` returns, so that an engine can wait there.
+        """
 
     def update(self, chosen: Integers) -> None:
         """Bring the active variables' gains up to date with the variables that moved."""
@@ -49,6 +53,7 @@ class Engine(Protocol):
     """A data set under a kernel."""
 
     likes_batches: bool  # false if problems that advance together would evict one another's cache
+    matrix_on: Callable[[Integers], Floats]  # the kernel matrix of a few rows
 
     def start(self, problems: Problems, tol: Floats) -> Descent: ...
 

@@ -15,7 +15,7 @@ from widemargin._solver.engines.called_kernel import BLOCK_SIDE
 from widemargin._solver.engines.native_kernel import NativeKernel
 
 # Keeps the Gaussian's float64 values good to about ten digits.
-_FAR = 1e5
+FAR = 1e5
 _CELLS_AT_A_TIME = 2**21
 
 
@@ -61,7 +61,7 @@ class Expansion:
 
     def _prepare(self, core: Any, team: Any, plan: Plan, single: bool) -> tuple[NativeKernel, Any]:
         rows = np.arange(batches.count(self._vectors))
-        bound, gram = NativeKernel.bind(core, team, plan, self._vectors, rows, _FAR)
+        bound, gram = NativeKernel.bind(core, team, plan, self._vectors, rows, FAR)
         terms = self._weights.tocoo()
         return bound, gram.expansion(
             core.Precision.float32 if single else core.Precision.float64,

@@ -64,15 +64,15 @@ def lay_out(
     if leaf.kind not in ("laplacian", "spline"):
         layout = _choose(X, rows, shift or leaf.kind == "gaussian")
         gram = layout.gram(core, team, X, leaf)
-        if len(rows) < X.shape[0] and not _is_in_range(leaf, gram.largest_square(), far):
+        if len(rows) < X.shape[0] and not is_in_range(leaf, gram.largest_square(), far):
             # Rows without weight must have no say, so one that counts stands in for them.
             stand_ins = np.full(X.shape[0], rows[0])
             stand_ins[rows] = rows
             gram = layout.gram(core, team, X[stand_ins], leaf)
-        if _is_in_range(leaf, gram.largest_square(), far):
+        if is_in_range(leaf, gram.largest_square(), far):
             return layout, gram
         if leaf.kind != "gaussian":
-            raise _overflow(leaf, gram.largest_square())
+            raise overflow(leaf, gram.largest_square())
     if not _fits_dense(X):
         layout = Layout(head=np.empty(0, np.int64), by_difference=True)
     elif leaf.kind == "gaussian":
@@ -128,7 +128,7 @@ def _fits_dense(X: Rows) -> bool:
     return rows * width <= max(4 * X.nnz, _HARMLESS_CELLS)
 
 
-def _is_in_range(leaf: Leaf, square: float, far: float) -> bool:
+def is_in_range(leaf: Leaf, square: float, far: float) -> bool:
     """Whether products of rows up to this squared norm give the kernel's values."""
     if leaf.kind == "gaussian":
         return leaf.gamma * square <= far
@@ -136,7 +136,7 @@ def _is_in_range(leaf: Leaf, square: float, far: float) -> bool:
     return leaf.gamma * square + abs(leaf.coef0) <= 1e140 ** (1 / max(leaf.degree, 1))
 
 
-def _overflow(leaf: Leaf, square: float) -> ValueError:
+def overflow(leaf: Leaf, square: float) -> ValueError:
     remedy = ", or lower gamma or degree" if leaf.degree > 1 else ""
     return ValueError(
         f"the kernel overflows on these rows, whose largest norm is {square**0.5:.3g}: "
