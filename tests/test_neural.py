@@ -83,6 +83,7 @@ def test_the_final_svm_is_libsvms_on_the_learned_features():
     peer = svm.SVC(kernel="linear", **settings).fit(model.transform(X), Y, weights)
     expected = peer.decision_function(model.transform(FRESH))
     assert_allclose(model.decision_function(FRESH), expected, atol=1e-4)
+    assert_allclose(model.coef_, peer.coef_, atol=1e-4)
     assert model.certificate_.status == certify(model, X, Y, weights).status == "optimal"
     assert certify(model, X, Y, 5 * weights).status != "optimal"
 

@@ -22,6 +22,7 @@ from widemargin._neural.inputs import checked_rows, untensored
 from widemargin._state import State, StoredEstimator
 
 _PASSED_TO_SVC = ("C", "tol", "class_weight", "probability", "n_jobs")
+_BORROWED = ("certificate_", "classes_", "coef_", "intercept_", "n_support_", "support_")
 _POSITIVE = [Interval(Real, 0, None, closed="neither")]
 _COUNT = [Interval(Integral, 0, None, closed="left")]
 
@@ -88,7 +89,9 @@ class DeepKernelSVC(
         The final SVM's. It says nothing about the network, whose training is not convex.
     history_ : dict of lists
         The "contrastive_loss", "loss" and "validation_loss" of each epoch that had one.
-    classes_, support_, n_features_in_, feature_names_in_
+    coef_, intercept_
+        The final SVM's weights on Φ's features, and its intercepts, for each pair of classes.
+    classes_, support_, n_support_, n_features_in_, feature_names_in_
         As in `SVC`.
     """
 
@@ -245,7 +248,7 @@ class DeepKernelSVC(
         return FeatureMap(twin.transform)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("certificate_", "classes_", "support_") and self.__sklearn_is_fitted__():
+        if name in _BORROWED and self.__sklearn_is_fitted__():
             return getattr(self.estimator_, name)
         return object.__getattribute__(self, name)
 
