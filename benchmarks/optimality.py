@@ -27,7 +27,9 @@ FEASIBLE = 1e-4
 Expand = Callable[[dict[str, Any], Matrix, Matrix, np.ndarray], np.ndarray]  # see `_expand`
 
 
-def kkt_violation(model: Any, workload: Workload, X: Matrix, y: np.ndarray, expand: Expand | None = None) -> float:
+def kkt_violation(
+    model: Any, workload: Workload, X: Matrix, y: np.ndarray, expand: Expand | None = None
+) -> float:
     """Return the worst violation over all rows and class pairs; infinity if β is infeasible."""
     support, coef, intercept = _solution(model)
     if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from commands import runner
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -121,11 +122,14 @@ def test_the_wrong_network_is_refused(network, message, path):
     assert "malformed" not in str(refusal.value)
 
 
-def test_inside_a_table_model(path):
+def test_inside_a_table_model_and_at_the_command_line(path, monkeypatch, capsys):
     table = pd.DataFrame({"a": X[:, 0], "kind": np.array(["p", "q"])[Y]})
     model = TableModel(quick()).fit(table, Y)
     save(model, path)
     assert_array_equal(load(path).predict(table), Y)
+    run = runner(path.parent, monkeypatch, capsys)
+    assert "DeepKernelSVC, C=1" in run("inspect model.wm").out
+    assert run("predict model.wm rows", rows=table).out.split()[1:] == list(map(str, Y))
 
 
 @pytest.mark.parametrize("network", [None, small_network()], ids=["default", "custom"])

@@ -57,6 +57,7 @@ _HOMES = {
     "KernelRidge": "_estimators.relatives.ridge",
     "SVCCV": "_tuning.estimators",
     "SVRCV": "_tuning.estimators",
+    "DeepKernelSVC": "neural",  # so that every stored class can be found by its name
     "NotSeparableError": "_errors",
     "Certificate": "_solver.certificate",
     "certify": "_estimators.certify",

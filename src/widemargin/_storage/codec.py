@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils._param_validation import validate_parameter_constraints
 
+import widemargin
 from widemargin._errors import NetworkError
 from widemargin._kernels.base import BUILT_INS
 from widemargin._kernels.description import describe, rebuild
@@ -38,7 +39,6 @@ STORED_CLASSES = (
     "TableModel",
     "DeepKernelSVC",
 )
-_HOMES = {"DeepKernelSVC": "widemargin.neural"}
 
 # scikit-learn's splitters, which a search keeps as its `cv`.
 _SPLITTERS = (
@@ -67,11 +67,7 @@ _MERSENNE_WORDS = 624
 
 
 def is_stored_class(cls: type) -> bool:
-    return cls.__name__ in STORED_CLASSES and cls is _stored_class(cls.__name__)
-
-
-def _stored_class(name: str) -> Any:
-    return getattr(import_module(_HOMES.get(name, "widemargin")), name)
+    return cls.__name__ in STORED_CLASSES and cls is getattr(widemargin, cls.__name__)
 
 
 class Encoder:
@@ -240,7 +236,7 @@ class Decoder:
     def _estimator(self, name: str, parameters: dict[str, Any], fit: Any) -> StoredEstimator:
         if name not in STORED_CLASSES:
             raise ValueError(f"unknown model {name[:60]!r}, perhaps from a newer widemargin")
-        cls = _stored_class(name)
+        cls = getattr(widemargin, name)
         if unknown := sorted(parameters.keys() - cls._default_parameters().keys()):
             raise ValueError(f"unknown parameter {unknown[0]!r}, perhaps from a newer widemargin")
         # Parameters that are younger than the file take their defaults.
