@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from widemargin._estimators.relatives.class_means import ClassMeanClassifier
     from widemargin._estimators.relatives.logistic import KernelLogisticRegression
     from widemargin._estimators.relatives.ridge import KernelRidge
+    from widemargin._learning.estimators import LearnedKernelSVC, LearnedKernelSVR
     from widemargin._solver.certificate import Certificate
     from widemargin._storage import load, save
     from widemargin._tables.model import TableModel
@@ -29,6 +30,8 @@ __all__ = [
     "ClassMeanClassifier",
     "KernelLogisticRegression",
     "KernelRidge",
+    "LearnedKernelSVC",
+    "LearnedKernelSVR",
     "LinearSVC",
     "LinearSVR",
     "NotSeparableError",
@@ -58,6 +61,8 @@ _HOMES = {
     "SVCCV": "_tuning.estimators",
     "SVRCV": "_tuning.estimators",
     "DeepKernelSVC": "neural",  # so that every stored class can be found by its name
+    "LearnedKernelSVC": "_learning.estimators",
+    "LearnedKernelSVR": "_learning.estimators",
     "NotSeparableError": "_errors",
     "Certificate": "_solver.certificate",
     "certify": "_estimators.certify",

@@ -36,6 +36,8 @@ STORED_CLASSES = (
     "KernelRidge",
     "SVCCV",
     "SVRCV",
+    "LearnedKernelSVC",
+    "LearnedKernelSVR",
     "TableModel",
     "DeepKernelSVC",
 )

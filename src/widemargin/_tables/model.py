@@ -88,6 +88,8 @@ class TableModel(TransformerMixin, StoredEstimator):
     columns_ : list of dict
         What was decided about each of them: its ``name``, ``kind`` and ``reason``, and unless its
         kind is "dropped", its ``fill``, ``levels``, ``pooled`` and more.
+    feature_relevances_ : ndarray of shape (n_features_in_,)
+        If the estimator has them, as `LearnedKernelSVC` does. A category gets its indicators' sum.
 
     Examples
     --------
@@ -286,6 +288,21 @@ class TableModel(TransformerMixin, StoredEstimator):
             *map(asdict, self._encoding.columns),
             *({"name": name, "kind": "dropped", "reason": reason} for name, reason in dropped),
         ]
+
+    @property
+    def feature_relevances_(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.bincount(
+            self._sources(), self.estimator_.feature_relevances_, self.n_features_in_
+        )
+
+    def _sources(self) -> np.ndarray:
+        """Return, for each of the estimator's features, the column of X that it comes from."""
+        if self._encoding is None:
+            return self._scaling.kept
+        place = {name: number for number, name in enumerate(self.feature_names_in_)}
+        columns = sorted(self._encoding.columns, key=lambda column: not column.is_numeric)
+        return np.repeat([place[one.name] for one in columns], [one.width or 1 for one in columns])
 
     def _template(self) -> Any:
         return widemargin.SVC() if self.estimator is None else self.estimator

@@ -7,6 +7,7 @@ from widemargin._plot.boundary import boundary
 from widemargin._plot.histogram import margin_histogram
 from widemargin._plot.lift import xor_lift
 from widemargin._plot.panel import c_gamma_panel
+from widemargin._plot.ranking import relevances
 from widemargin._plot.region import region
 from widemargin._plot.score_map import score_map
 from widemargin._plot.tube import tube
@@ -16,6 +17,7 @@ __all__ = [
     "c_gamma_panel",
     "margin_histogram",
     "region",
+    "relevances",
     "score_map",
     "tube",
     "xor_lift",

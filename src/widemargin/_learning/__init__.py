@@ -1,0 +1,1 @@
+"""Learning the parameters of a kernel together with its support vector machine."""

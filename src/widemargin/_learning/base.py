@@ -1,0 +1,199 @@
+"""What LearnedKernelSVC and LearnedKernelSVR share."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin._arrays import Floats
+from widemargin._blas import one_blas_thread
+from widemargin._estimators import kernel_input
+from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.resources import Resources
+from widemargin._estimators.stored_parts import require
+from widemargin._estimators.weights import checked_weights
+from widemargin._kernels import batches, description
+from widemargin._kernels.base import understood
+from widemargin._learning import expression
+from widemargin._learning.criterion import Criterion
+from widemargin._learning.folds import Folds, make_folds
+from widemargin._learning.record import Record
+from widemargin._learning.search import Search
+from widemargin._learning.starts import Starts
+from widemargin._native import thread_count
+from widemargin._progress import Progress, Watcher, current_watcher, watched_by
+from widemargin._solver.deadline import Deadline
+from widemargin._state import State, StoredEstimator
+from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
+
+_NAMED = {"rbf": RBF, "linear": Linear, "poly": Polynomial, "sigmoid": Sigmoid}
+# With more features than this, the default kernel has one gamma for all.
+_MOST_GAMMAS = 1_000
+# Folds only steer, so they are solved to this many times `tol`, up to a limit.
+_SLACK, _ROUGHEST = 10, 0.01
+# The final model's attributes, which the learner offers as its own.
+_BORROWED = (
+    *("certificate_", "class_weight_", "classes_", "dual_coef_", "feature_names_in_"),
+    *("intercept_", "n_features_in_", "n_support_", "support_", "support_vectors_"),
+)
+_OWN_CONSTRAINTS = {
+    "kernel": [None, StrOptions(set(_NAMED)), callable],
+    "C": [None, Interval(Real, 0, None, closed="neither")],
+    "cv": [None, Interval(Integral, 2, None, closed="left"), "cv_object"],
+    "max_rows": [None, Interval(Integral, 10, None, closed="left")],
+    "max_iter": [Interval(Integral, 1, None, closed="left")],
+}
+_NOT_PASSED_ON = {*_OWN_CONSTRAINTS, "epsilon", "max_time", "verbose"}
+
+
+def constraints_of(plain: type[KernelSVM], *names: str) -> dict[str, Any]:
+    shared = ("tol", "cache_size", "verbose", "n_jobs", "max_time", *names)
+    return {name: plain._parameter_constraints[name] for name in shared} | _OWN_CONSTRAINTS
+
+
+class KernelLearner(StoredEstimator):
+    _plain: ClassVar[type[KernelSVM]]
+    _fit_attributes = (
+        *("_record", "best_estimator_", "C_", "epsilon_"),
+        *("history_", "kernel_", "n_iter_"),
+    )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the kernel, and fit an exact SVM with it on all rows.
+
+        If that fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows, in any form that the kernel takes.
+        y : array-like of shape (n_samples,)
+            Class labels or regression targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            They count in the fits and in the criterion.
+        groups : array-like of shape (n_samples,), default=None
+            For a splitter such as ``GroupKFold``.
+        """
+        self._validate_params()
+        deadline, model = Deadline(self.max_time), self._template()
+        checker = clone(model)
+        rows, targets = kernel_input.training_data(checker, X, y)
+        training = checker._arrange(targets, checked_weights(sample_weight, batches.count(rows)))
+        folds = make_folds(rows, training, self._splits(rows, targets, groups), self.max_rows)
+        kernel = model.kernel
+        if self.kernel is None and rows.shape[1] <= _MOST_GAMMAS:
+            kernel = RBF(np.ones(rows.shape[1]))
+        # The kernel's own complaint about the rows is the clearest.
+        understood(kernel)._plan(folds.X)
+        watcher = current_watcher(bool(self.verbose))
+        with one_blas_thread():
+            record, status = self._learn(kernel, folds, deadline, watcher)
+
+        model.set_params(**_setting(kernel, record.values[-1], is_classifier(self)))
+        with watched_by(lambda _: None):
+            model.fit(X, y, sample_weight)
+        self._adopt(model, record)
+        if watcher:
+            watcher(Progress(1, record.trials, record.trials, 0, 0, -record.criteria[-1]))
+        if status != "converged":
+            warnings.warn(
+                f"Learning the kernel stopped at {status}={getattr(self, status)}, and the best "
+                f"kernel so far was fitted. Raise {status} to learn further.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Return the predictions of the SVM with the learned kernel."""
+        check_is_fitted(self)
+        return self.best_estimator_.predict(X)
+
+    @property
+    def feature_relevances_(self) -> Floats:
+        """Each feature's share of what moves the decision values."""
+        check_is_fitted(self)
+        if self._record.relevances is None:
+            raise AttributeError("feature_relevances_ needs a kernel on rows of numbers")
+        return self._record.relevances.of_all(self.n_features_in_)
+
+    def _template(self) -> Any:
+        """Return a plain estimator with the parameters that are not learned."""
+        given = self.get_params(deep=False)
+        kernel = RBF() if self.kernel is None else self.kernel
+        kernel = _NAMED[kernel]() if isinstance(kernel, str) else kernel
+        understood(kernel)._validate()
+        kernel = expression.with_weights(description.rebuild(description.describe(kernel)))
+        return self._plain(kernel=kernel, **{n: given[n] for n in given.keys() - _NOT_PASSED_ON})
+
+    def _splits(self, X: Any, y: Any, groups: Any) -> Any:
+        if self.cv is not None and not isinstance(self.cv, Integral):
+            return check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
+        if groups is not None:
+            raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(3)")
+        return self.cv and int(self.cv)
+
+    def _learn(
+        self, kernel: Any, folds: Folds, deadline: Deadline, watcher: Watcher | None
+    ) -> tuple[Record, str]:
+        """Return what was learned, in the targets' own units, and why learning ended."""
+        folds, unit = folds.standardised()
+        epsilon = getattr(self, "epsilon", 0.0)
+        starts = Starts(kernel, folds, self.C and self.C / unit, epsilon and epsilon / unit)
+        tol = min(_SLACK * self.tol, _ROUGHEST)
+        resources = Resources(self.cache_size, thread_count(self.n_jobs))
+        criterion = Criterion(kernel, folds, tol, resources, deadline)
+        search = Search(criterion, starts, self.max_iter, watcher)
+        search.run()
+        values, losses, criteria = map(np.array, zip(*search.history, strict=True))
+        for place, given in ((-2, self.C), (-1, epsilon)):
+            values[:, place] = values[:, place] * unit if given is None else given
+        has_features = understood(kernel)._takes() == "numbers"
+        relevances = criterion.relevances(search.best.trial) if has_features else None
+        return Record(values, losses, criteria, search.trials, relevances), search.status
+
+    def _adopt(self, model: KernelSVM, record: Record) -> None:
+        settings = [_setting(model.kernel, row, is_classifier(self)) for row in record.values]
+        self.best_estimator_, self._record, self.n_iter_ = model, record, record.trials
+        self.history_ = {
+            "criterion": record.criteria.tolist(),
+            "loss": record.losses.tolist(),
+            **{name: [each[name] for each in settings] for name in settings[0]},
+        }
+        for name, value in settings[-1].items():
+            setattr(self, f"{name}_", value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _BORROWED and self.__sklearn_is_fitted__():
+            return getattr(self.best_estimator_, name)
+        return object.__getattribute__(self, name)
+
+    def _export_fit(self) -> State:
+        return {"model": self.best_estimator_, "record": self._record.to_state()}
+
+    def _restore_fit(self, state: State) -> None:
+        model = state["model"]
+        require(isinstance(model, self._plain) and model.__sklearn_is_fitted__(), "model")
+        require(callable(model.kernel), "kernel")
+        understood(model.kernel)._validate()
+        self._adopt(model, Record.from_state(state["record"], model))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "best_estimator_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _setting(kernel: Any, values: Floats, has_classes: bool) -> dict[str, Any]:
+    """Return the parameters of an SVC or SVR."""
+    setting = {"kernel": expression.at(kernel, values), "C": float(values[-2])}
+    return setting if has_classes else {**setting, "epsilon": float(values[-1])}

@@ -1,0 +1,167 @@
+"""The rows that a kernel is learned on, and which of them each fold holds out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin._arrays import Flags, Floats, Integers
+from widemargin._estimators.training import Training
+from widemargin._kernels import batches
+
+# Up to so many rows: so many folds, dealt so many times. Few rows leave much to the luck of the
+# deal, and of many rows a smaller share trains as well.
+_FOLDS = ((500, 5, 3), (2_000, 5, 1), (6_000, 3, 1), (np.inf, 2, 1))
+# Rows that take at most so many values, this often each, are categories and will all come again.
+_FEW_VALUES, _MANY_COPIES = 100, 4
+_LEAST_OF_A_CLASS = 50
+# How far a target may lie beyond the middle 90% of them, in widths of that range.
+_WILD = 3
+_CELLS_WORTH_EXPANDING = 2**21
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Distinct rows, in an order that does not depend on the order that they came in."""
+
+    X: Any
+    targets: Any  # class numbers or quantities
+    train: Floats  # each row's weight in each fold, (folds, rows)
+    test: Floats
+
+    @property
+    def has_classes(self) -> bool:
+        return self.targets.dtype.kind == "i"
+
+    @property
+    def weights(self) -> Floats:
+        return (self.train + self.test).mean(axis=0)
+
+    def standardised(self) -> tuple["Folds", float]:
+        """Return folds whose quantities vary by about 1, and what they were divided by."""
+        if self.has_classes:
+            return self, 1.0
+        weights = self.weights * _is_tame(self.targets)
+        centred = self.targets - np.average(self.targets, weights=weights)
+        unit = float(np.sqrt(np.average(centred**2, weights=weights)))
+        unit = unit if unit > 1e-14 * np.abs(self.targets).max() else 1.0
+        return replace(self, targets=centred / unit), unit
+
+
+def make_folds(
+    X: Any, training: Training, cv: int | Iterable[Any] | None, most_rows: int | None
+) -> Folds:
+    """`cv` is a number of folds, or splits of X."""
+    has_classes = len(training.class_sizes) > 1
+    targets: Any = training.labels if has_classes else training.targets
+    marks = _fingerprints(batches.take(X, training.rows))
+    order = np.lexsort((marks, targets))
+    rows, targets, marks = training.rows[order], targets[order], marks[order]
+    is_first = np.append(True, (marks[1:] != marks[:-1]) | (targets[1:] != targets[:-1]))
+    firsts = np.flatnonzero(is_first)
+    strata = targets[firsts] if has_classes else np.zeros(len(firsts), np.intp)
+    kept, boost = _thinned(strata, most_rows or len(firsts))
+
+    if cv is None or isinstance(cv, int):
+        count, deals = (cv, 1) if cv else next(r[1:] for r in _FOLDS if len(kept) <= r[0])
+        is_kept = np.isin(is_first.cumsum() - 1, kept)
+        turns = np.zeros(len(rows), np.intp)
+        turns[is_kept] = _turns(marks[is_kept])
+        uses = _dealt(turns, count, deals)
+    else:
+        uses = _uses(cv, rows, batches.count(X))
+    weights, targets = training.weights[order], targets[firsts[kept]]
+    train, test, is_scored = [], [], has_classes or _is_tame(targets)
+    for use in uses:
+        own, held = (np.add.reduceat(weights * times, firsts)[kept] * boost for times in use)
+        # A class that a fold does not train on says nothing about the kernel.
+        known = np.unique(strata[kept][own > 0])
+        held *= np.isin(strata[kept], known) & is_scored
+        if held.any() and len(known) > has_classes:
+            train.append(own)
+            test.append(held)
+    if not train:
+        raise ValueError(
+            f"no fold of these {len(rows)} sample(s) has rows both to train on and to hold out, "
+            "so the kernel cannot be learned: pass more distinct rows, or another cv"
+        )
+    X = batches.take(X, rows[firsts[kept]])
+    if sparse.issparse(X) and X.shape[0] * X.shape[1] <= max(_CELLS_WORTH_EXPANDING, 4 * X.nnz):
+        X = X.toarray()
+    return Folds(X, targets, np.array(train), np.array(test))
+
+
+def _is_tame(targets: Floats) -> Flags:
+    """SVR shrugs off a few wild targets, but their squared errors would drown all the others."""
+    low, high = np.quantile(targets, [0.05, 0.95])
+    reach = _WILD * (high - low) or np.inf
+    return (low - reach <= targets) & (targets <= high + reach)
+
+
+def _fingerprints(X: Any) -> Integers:
+    """Return numbers that look random, and are equal for equal rows, be they dense or sparse."""
+    digests = b"".join(blake2b(content, digest_size=8).digest() for content in _contents(X))
+    return np.frombuffer(digests, "<i8")
+
+
+def _contents(X: Any) -> Iterator[bytes]:
+    is_numeric = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
+    if not (is_numeric or sparse.issparse(X)):
+        rows = X if isinstance(X, list) else range(batches.count(X))
+        # Objects other than strings need not define equality, so each counts as distinct.
+        yield from (ascii(r if isinstance(r, str) else at).encode() for at, r in enumerate(rows))
+        return
+    for first in range(0, X.shape[0], 1024):
+        part = sparse.csr_array(X[first : first + 1024], dtype=np.float64, copy=True)
+        part.eliminate_zeros()
+        cells = np.column_stack([part.indices, part.data]).astype("<f8")
+        yield from (row.tobytes() for row in np.split(cells, part.indptr[1:-1]))
+
+
+def _thinned(strata: Integers, most: int) -> tuple[Integers, Floats]:
+    """Return about `most` places, evenly from sorted strata, and what to multiply their weights by.
+
+    A rare class keeps more than its share of the rows, but not of the weight.
+    """
+    sizes, share = np.bincount(strata), min(most / len(strata), 1)
+    least = min(_LEAST_OF_A_CLASS, max(most // len(sizes), 2))
+    counts = np.minimum(np.maximum(share * sizes, least).round().astype(np.intp), sizes)
+    starts = sizes.cumsum() - sizes
+    parts = zip(starts, sizes, counts, strict=True)
+    kept = [
+        start + (2 * np.arange(count) + 1) * size // (2 * count) for start, size, count in parts
+    ]
+    return np.concatenate(kept), (share * sizes / counts).repeat(counts)
+
+
+def _turns(marks: Integers) -> Integers:
+    """Number the rows in turn, with one number for all the copies of a row.
+
+    A copy among the training rows would reward the kernel that only recognises rows.
+    """
+    _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
+    if len(firsts) <= min(_FEW_VALUES, len(marks) / _MANY_COPIES):
+        return np.arange(len(marks))
+    return firsts.argsort().argsort()[groups]
+
+
+def _dealt(turns: Integers, count: int, deals: int) -> Iterator[list[Any]]:
+    """Yield who trains and who is held out. Each run of `count` turns goes to all the folds."""
+    # RandomState's stream never changes.
+    random, count = np.random.RandomState(0), min(count, int(turns.max()) + 1)
+    for _ in range(deals):
+        lots = random.random((turns.max() // count + 1, count)).argsort().ravel()[turns]
+        yield from ([lots != fold, lots == fold] for fold in range(count))
+
+
+def _uses(splits: Iterable[Any], rows: Integers, count: int) -> Iterator[list[Any]]:
+    """Yield how often each split trains on each of `rows`, and how often it tests on it."""
+    everything = np.arange(count)
+    for number, split in enumerate(splits):
+        try:
+            yield [np.bincount(everything[part], minlength=count)[rows] for part in split]
+        except IndexError as error:
+            raise ValueError(f"split {number} of cv does not index the rows: {error}") from None

@@ -1,0 +1,84 @@
+"""Which features a learned kernel relies on."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin._plot.canvas import PLAIN, Canvas, colour
+from widemargin._tables.cells import counted
+from widemargin._tables.model import TableModel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LONGEST_NAME = 36
+
+
+def relevances(
+    model: Any, *, names: Sequence[str] | None = None, top: int = 20, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw a bar for each feature's share of ``feature_relevances_``, the largest first.
+
+    Parameters
+    ----------
+    model : fitted LearnedKernelSVC or LearnedKernelSVR
+        It may be inside a `TableModel`, a ``Pipeline`` or a search such as ``GridSearchCV``.
+    names : sequence of str, default=None
+        One for each feature. None takes the names that the model was fitted with, if any.
+    top : int, default=20
+        The most features to show.
+    ax : matplotlib Axes, default=None
+        None opens a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+    """
+    if not (isinstance(top, Integral) and top > 0):
+        raise ValueError(f"top must be a whole number above 0, not {top!r}")
+    check_is_fitted(model)
+    shares, known = _shares_and_names(model)
+    labels = known if names is None else list(names)
+    if labels is not None and len(labels) != len(shares):
+        raise ValueError(f"names has {len(labels)} entries, but there are {len(shares)} features")
+    shown = np.argsort(-shares, kind="stable")[:top]
+
+    canvas = Canvas(ax, (7.0, 1.4 + 0.26 * len(shown)))
+    bars = canvas.ax.barh(range(len(shown)), shares[shown], color=colour(0))
+    canvas.ax.bar_label(bars, [f"{share:.1%}" for share in shares[shown]], padding=3, fontsize=9)
+    texts = (f"feature {place}" if labels is None else str(labels[place]) for place in shown)
+    canvas.ax.set_yticks(range(len(shown)), [_shortened(text) for text in texts], **PLAIN)
+    canvas.ax.set(xlim=(0, 1.14 * (shares.max() or 1)), ylim=(len(shown) - 0.4, -0.6))
+    canvas.ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    canvas.name_axes("share of the change in decision values", "")
+    if rest := len(shares) - len(shown):
+        held = max(shares.sum() - shares[shown].sum(), 0)
+        canvas.notes = [f"Not shown: {counted(rest, 'feature')}, with {held:.1%} in all."]
+    return canvas.finish()
+
+
+def _shares_and_names(model: Any) -> tuple[Any, Any]:
+    inner = model.estimator_ if isinstance(model, TableModel) else model
+    if hasattr(type(inner), "feature_relevances_"):
+        return model.feature_relevances_, getattr(model, "feature_names_in_", None)
+    if isinstance(model, Pipeline):
+        shares, names = _shares_and_names(model[-1])
+        if names is None and hasattr(model, "feature_names_in_"):
+            steps = [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+            if all(hasattr(step, "get_feature_names_out") for step in steps):
+                names = model[:-1].get_feature_names_out()
+        return shares, names
+    if hasattr(model, "best_estimator_"):
+        return _shares_and_names(model.best_estimator_)
+    raise TypeError(
+        f"this picture is of a LearnedKernelSVC or LearnedKernelSVR, not {type(inner).__name__}"
+    )
+
+
+def _shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
