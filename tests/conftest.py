@@ -18,3 +18,20 @@ def one_torch_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="session")
+def dask_cluster():
+    """A scheduler and four worker processes on loopback. They are slow to start, so all share."""
+    pytest.importorskip("distributed")
+    from dask_support import running_cluster
+
+    with running_cluster() as client:
+        yield client
+
+
+@pytest.fixture
+def client(dask_cluster):
+    """The cluster's client, as the current one."""
+    with dask_cluster.as_current():
+        yield dask_cluster

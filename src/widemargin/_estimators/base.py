@@ -1,5 +1,6 @@
 """What the five kernel estimators share."""
 
+from contextlib import AbstractContextManager
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Flags, Floats
-from widemargin._estimators import kernel_input
+from widemargin._estimators import kernel_input, sharded
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.kernel_estimator import KernelEstimator
@@ -61,6 +62,9 @@ class KernelSVM(KernelEstimator):
         "support_",
         "support_vectors_",
     )
+
+    def _training_data(self, X: Any, y: Any) -> AbstractContextManager[tuple[Any, Any]]:
+        return sharded.training_data(self, X, y)
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
         deadline = Deadline(self.max_time)

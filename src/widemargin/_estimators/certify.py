@@ -1,6 +1,7 @@
 """Recomputing a model's certificate from scratch."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,8 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats, Integers
+from widemargin._cluster.collections import computed, is_dask
+from widemargin._cluster.rows import ShardedRows
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_input import named_kernel, resolve_kernel, shape_of
 from widemargin._estimators.linear.audit import certify_linear, is_linear_svm
@@ -63,7 +66,20 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     if is_linear_svm(model):
         return certify_linear(model, X, y, sample_weight)
     kernel, formulation, tol = _settings(model)
-    X, y = kernel._check(on_host(X)), on_host(y)
+    check, y = kernel._check, on_host(computed(y))
+    with ShardedRows(X, check) if is_dask(X) else nullcontext(check(on_host(X))) as rows:
+        return _certify(model, kernel, formulation, tol, rows, y, sample_weight)
+
+
+def _certify(
+    model: Any,
+    kernel: BuiltIn,
+    formulation: Formulation,
+    tol: float,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+) -> Certificate:
     if shape_of(X)[0] != model.shape_fit_[0] or (
         kernel._takes() == "numbers" and X.shape != tuple(model.shape_fit_)
     ):

@@ -1,6 +1,7 @@
 """What every estimator with a `kernel` parameter shares."""
 
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -35,7 +36,8 @@ class KernelEstimator(StoredEstimator):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows, or for ``kernel="precomputed"`` their square kernel matrix. If the kernel
-            takes strings or other objects, a list of those.
+            takes strings or other objects, a list of those. The five SVMs train a Dask array or
+            DataFrame on the current client's workers.
         y : array-like of shape (n_samples,)
             Class labels or regression targets. `KernelRidge` also takes (n_samples, n_targets).
         sample_weight : array-like of shape (n_samples,), default=None
@@ -44,17 +46,20 @@ class KernelEstimator(StoredEstimator):
         self._validate_params()
         before = dict(vars(self))
         try:
-            X, y = kernel_input.training_data(self, X, y)
-            weights = checked_weights(sample_weight, batches.count(X))
-            if complaint := self._complaint_about_scales(X, weights):
-                warnings.warn(complaint, UserWarning, stacklevel=2)
-            doubt = self._train(X, y, weights)
+            with self._training_data(X, y) as (X, y):
+                weights = checked_weights(sample_weight, batches.count(X))
+                if complaint := self._complaint_about_scales(X, weights):
+                    warnings.warn(complaint, UserWarning, stacklevel=2)
+                doubt = self._train(X, y, weights)
         except BaseException:
             self.__dict__ = before
             raise
         if doubt:
             warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
         return self
+
+    def _training_data(self, X: Any, y: Any) -> AbstractContextManager[tuple[Any, Any]]:
+        return nullcontext(kernel_input.training_data(self, X, y))
 
     def _complaint_about_scales(self, X: Any, weights: Floats) -> str:
         if self.kernel not in ("rbf", "poly", "sigmoid") or self.gamma != "scale":

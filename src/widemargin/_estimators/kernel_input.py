@@ -7,6 +7,8 @@ from scipy import sparse
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from widemargin._arrays import Floats, Rows
+from widemargin._cluster import moments
+from widemargin._cluster.rows import ShardedRows
 from widemargin._kernels import batches, description, precomputed
 from widemargin._kernels.base import BuiltIn, understood
 from widemargin._kernels.precomputed import Precomputed
@@ -126,7 +128,9 @@ def _resolve_gamma(gamma: str | float, X: Rows, weights: Floats) -> float:
         raise ValueError("the variance of X overflows, so gamma='scale' is undefined: scale X")
     if variance > 1e-300:
         return 1 / (X.shape[1] * variance)
-    counted = X[np.flatnonzero(weights)]
+    counted = (
+        moments.extremes(X, weights) if isinstance(X, ShardedRows) else X[np.flatnonzero(weights)]
+    )
     if counted.min() != counted.max():
         raise ValueError("the variance of X underflows, so gamma='scale' is undefined: scale X")
     return 1.0
@@ -138,6 +142,8 @@ def _variance(X: Rows, shares: Floats) -> float:
     width = X.shape[1]
     if isinstance(X, CardRows):
         return X.variance(shares)
+    if isinstance(X, ShardedRows):
+        return moments.variance(X, shares)
     if sparse.issparse(X):
         cell_shares = shares.repeat(np.diff(X.indptr)) / width
         values = np.where(cell_shares > 0, X.data, 0)

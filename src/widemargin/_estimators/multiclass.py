@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
@@ -15,11 +16,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
+from widemargin._cluster.collections import computed
 from widemargin._estimators import coupling, voting
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.labels import weigh_classes
+from widemargin._estimators.lazy import lazy_on_dask
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.training import Training
 from widemargin._kernels import batches
@@ -40,6 +43,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
     }
     _fit_attributes = (*KernelSVM._fit_attributes, "classes_", "class_weight_", "probA_", "probB_")
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
         """Return the scores of each row.
 
@@ -63,6 +67,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         machine, threads = self._predictor(), thread_count(self.n_jobs)
         return (machine.values(part, threads) for part in machine.chunks(X))
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class of each row: the one that wins the most pairs, or is most probable."""
         check_is_fitted(self)
@@ -89,6 +94,11 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         )
         return self.classes_[winners]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of the predictions for X."""
+        predicted, weights = computed(self.predict(X)), computed(sample_weight)
+        return float(accuracy_score(computed(y), predicted, sample_weight=weights))
+
     def _wants_probabilities(self) -> bool:
         return bool(self.probability) and self.probability != "deprecated"
 
@@ -98,6 +108,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         raise AttributeError("predict_proba is not available when probability=False")
 
     @available_if(_offers_probabilities)
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each class. It needs ``probability=True``.
 
@@ -111,6 +122,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         return _gathered("the probabilities", parts, X, len(self.classes_))
 
     @available_if(_offers_probabilities)
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithms of `predict_proba`, which stay finite where it underflows."""
         X = self._check_rows(X)

@@ -9,6 +9,7 @@ from widemargin._arrays import Floats, Integers
 from widemargin._estimators.base import NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.fit import Fit
+from widemargin._estimators.lazy import lazy_on_dask
 from widemargin._estimators.training import Training
 from widemargin._solver.formulations import OneClass
 
@@ -73,14 +74,17 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         """Learn the region from X. `y` is ignored, and a weight of k counts as k copies."""
         return super().fit(X, None, sample_weight)
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
         """Return each row's signed score: negative for an outlier."""
         return self._single_output(X)
 
+    @lazy_on_dask
     def score_samples(self, X: Any) -> Floats:
         """Return each row's score before the offset is taken off."""
         return self.decision_function(X) + self.offset_
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Integers:
         """Return +1 for an inlier, rows on the boundary included, and -1 for an outlier."""
         if self.__sklearn_is_fitted__() and self._fit.is_imported:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from widemargin._arrays import Integers
+from widemargin._cluster.rows import ShardedRows
 from widemargin._kernels.base import BuiltIn
 from widemargin._linear.engine import FeatureSpaceEngine
 from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.engines.base import Engine
+from widemargin._solver.engines.dask.engine import DaskEngine
 from widemargin._solver.engines.devices import CPU
 
 # All the arrays, here and in the engine, that one row of one problem takes up at the peak.
@@ -49,7 +51,7 @@ class Resources:
             from widemargin._solver.engines.gpu.engine import GpuEngine
 
             return GpuEngine(X, rows, kernel, sums_to_zero=sums_to_zero, tol=tol)
-        return FeatureSpaceEngine(
+        return (DaskEngine if isinstance(X, ShardedRows) else FeatureSpaceEngine)(
             X,
             rows,
             kernel,

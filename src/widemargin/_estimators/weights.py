@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from widemargin._arrays import Floats
+from widemargin._cluster.collections import computed
 from widemargin._solver.engines.devices import on_host
 
 
@@ -13,6 +14,7 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
     """Return a weight for each row, with negative ones as zero."""
     if sample_weight is None:
         return np.ones(count)
+    sample_weight = computed(sample_weight)
     if np.isscalar(sample_weight):
         sample_weight = np.full(count, sample_weight)
     weights = check_array(

@@ -1,0 +1,44 @@
+"""Dask's arrays and DataFrames, seen as a list of partitions of rows."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+
+def is_dask(value: Any) -> bool:
+    # Whoever has a collection has imported Dask, and the others should not pay for that.
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(value)
+
+
+def computed(value: Any) -> Any:
+    return value.compute() if is_dask(value) else value
+
+
+def partitions(X: Any) -> list[Any]:
+    """Return a delayed batch of whole rows for each partition, in order."""
+    if not hasattr(X, "to_delayed") or getattr(X, "ndim", None) not in (1, 2):
+        shape = f" of shape {X.shape}" if hasattr(X, "chunks") else ""
+        raise TypeError(
+            f"X must be a Dask DataFrame or a Dask array of rows, not a {type(X).__name__}{shape}"
+        )
+    if not hasattr(X, "chunks"):
+        return list(X.to_delayed())
+    if X.ndim == 2 and X.numblocks[1] > 1:
+        X = X.rechunk({1: -1})
+    return X.to_delayed().ravel().tolist()
+
+
+def partition_sizes(X: Any) -> list[float]:
+    """Return the number of rows in each partition, which is NaN where Dask does not know it."""
+    return list(X.chunks[0]) if hasattr(X, "chunks") else [math.nan] * X.npartitions
+
+
+def header(X: Any) -> Any:
+    """Return a batch of no rows that has X's columns, or None if they are not known."""
+    if X.ndim != 2:
+        return None
+    if not hasattr(X, "chunks"):
+        return X._meta
+    return None if math.isnan(X.shape[1]) else np.empty((0, X.shape[1]))

@@ -1,0 +1,63 @@
+"""The cluster that the Dask tests share, and data for it."""
+
+import logging
+import time
+from contextlib import contextmanager
+
+import numpy as np
+from sklearn.datasets import make_classification
+
+WORKERS = 4
+
+
+@contextmanager
+def running_cluster():
+    import dask
+    from distributed import Client, LocalCluster
+
+    # The profiler would keep idle workers busy.
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        LocalCluster(
+            n_workers=WORKERS,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def problem(rows=1200, classes=2, features=6):
+    """Return rows, their classes and a quantity."""
+    X, y = make_classification(
+        rows, features, n_informative=4, n_classes=classes, flip_y=0.05, random_state=0
+    )
+    return X, y, np.sin(X[:, 0]) + 0.3 * X[:, 1]
+
+
+def sharded(X, chunks=None):
+    import dask.array as da
+
+    return da.from_array(X, chunks=(chunks or -(-X.shape[0] // 3), *X.shape[1:]), asarray=False)
+
+
+def use_workers(client, monkeypatch, count):
+    """Hide all but some of the workers from fits."""
+    chosen = dict(list(client.nthreads().items())[:count])
+    monkeypatch.setattr(client, "nthreads", lambda: chosen)
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def actors_left(client):
+    return sum(client.run(lambda dask_worker: len(dask_worker.state.actors)).values())
