@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
 from widemargin._cli.kernel_choice import spell
+from widemargin._cli.learning import describe_learning
 from widemargin._cli.new_rows import class_names
 from widemargin._tables.decisions import decisions, describe
 from widemargin._tables.encoding import Encoding
@@ -46,7 +47,8 @@ def describe_model(model: Any) -> dict[str, Any]:
         "support_vectors": len(core.support_) if hasattr(core, "support_") else None,
         "nonzero_weights": _count_nonzero(core.coef_) if machine is None else None,
         "certificate": certificate and {name: getattr(certificate, name) for name in _CERTIFICATE},
-        "tuning": None if outer is core else _tuning(outer),
+        "tuning": _tuning(outer) if hasattr(outer, "cv_results_") else None,
+        "learning": describe_learning(model),
     }
 
 

@@ -26,6 +26,7 @@ def fit(
     target: Target = None,
     task: TaskFlag = None,
     tune: options.Tune = False,
+    learn_kernel: options.Learn = False,
     time_budget: options.Budget = None,
     cv: options.Folds = None,
     groups: options.Groups = None,
@@ -84,7 +85,8 @@ def fit(
     if not tune:
         _refuse_any(_given(time_budget=time_budget), "it needs --tune")
     if not (tune or cv or report):
-        _refuse_any(_given(groups=groups, scoring=scoring), "it needs --tune, --cv or --report")
+        unused = _given(groups=None if learn_kernel else groups, scoring=scoring)
+        _refuse_any(unused, "it needs --tune, --cv or --report")
 
     with console.plain_messages():
         from widemargin._cli.fitting import Job, run
@@ -93,7 +95,9 @@ def fit(
         from widemargin._cli.summary import summarise_fit
 
         kernels = [] if form is Form.linear else choose_kernels(kernel or ["rbf"], kernel_flags)
-        recipe = Recipe(form, kernels, settings, scale=scale, tunes=tune, seed=seed)
+        recipe = Recipe(
+            form, kernels, settings, scale=scale, tunes=tune, learns=learn_kernel, seed=seed
+        )
         require(device)
         job = Job(
             data=data,

@@ -175,6 +175,14 @@ Tune = Annotated[
         "the result on rows that took no part in the choice.",
     ),
 ]
+Learn = Annotated[
+    bool,
+    Option(
+        "--learn-kernel",
+        help="Learn the kernel's weights and gammas, one for each feature unless --gamma is given, "
+        "and C and epsilon unless those are. The summary then ranks the columns.",
+    ),
+]
 Budget = Annotated[
     float | None,
     Option(

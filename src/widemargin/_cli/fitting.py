@@ -126,6 +126,7 @@ def _page(
     lines = {
         "data": summary.data_lines(facts) | summary.task_lines(facts),
         "tuning": summary.tuning_lines(facts),
+        "learning": summary.learning_lines(facts),
         "model": summary.model_lines(facts),
     }
     held_out = (validation.outcomes.truth, validation.outcomes.predicted) if validation else None

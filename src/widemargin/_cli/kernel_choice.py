@@ -18,6 +18,7 @@ from widemargin._cli.kernel_syntax import (
     parse,
     terms,
 )
+from widemargin._learning.base import usual_gammas
 
 # The estimators take these as strings, and work out gamma themselves.
 _ESTIMATORS_OWN = ("rbf", "linear", "poly", "sigmoid")
@@ -72,6 +73,21 @@ class KernelChoice:
         needs_rows = any(isinstance(value, str | list) for value in values)
         return {"kernel": _build(tree, encoded_rows() if needs_rows else None)}
 
+    def learnable(self, encoded_rows: Callable[[], Any]) -> Any:
+        """Return the form to learn. What the user left open gets the most freedom."""
+        rows: Any = None if self.takes_strings else encoded_rows()
+
+        def opened(term: Term) -> Mapping[str, Value]:
+            parameters = from_data(term.name, term.parameters, rows)
+            if term.name == "rbf" and "gamma" not in term.given:
+                parameters["gamma"] = np.multiply(parameters["gamma"], usual_gammas(rows.shape[1]))
+            # Learning would leave a zero as it is.
+            if term.name == "poly" and "coef0" not in term.given:
+                parameters["coef0"] = 1.0
+            return parameters
+
+        return _assemble(self._tree, opened)
+
     def _apply(self, name: str, value: Value) -> None:
         """A flag serves every part that has the parameter and leaves it open."""
         having = [term for term in self._terms if name in term.parameters]
@@ -123,7 +139,9 @@ def spell(kernel: Any) -> str:
     if isinstance(kernel, kernels.Constant):
         return _spell_value(kernel.constant_value)
     if isinstance(kernel, kernels.Sum):
-        return f"{spell(kernel.k1)} + {spell(kernel.k2)}"
+        # The syntax has no weight of zero, which learning gives to the terms that it drops.
+        kept = [part for part in (kernel.k1, kernel.k2) if not is_off(part)]
+        return " + ".join(map(spell, kept or [kernel.k1, kernel.k2]))
     if isinstance(kernel, kernels.Product):
         parts = (kernel.k1, kernel.k2)
         return "*".join(f"({spell(k)})" if isinstance(k, kernels.Sum) else spell(k) for k in parts)
@@ -133,16 +151,29 @@ def spell(kernel: Any) -> str:
     return f"{name}({listing})" if listing else name
 
 
+def is_off(kernel: Any) -> bool:
+    """Whether a weight of zero makes the kernel zero everywhere."""
+    if isinstance(kernel, kernels.Sum | kernels.Product):
+        return (all if isinstance(kernel, kernels.Sum) else any)(
+            map(is_off, (kernel.k1, kernel.k2))
+        )
+    return isinstance(kernel, kernels.Constant) and kernel.constant_value == 0
+
+
 def _spell_value(value: Any) -> str:
     return f"[{', '.join(map(_spell_value, value))}]" if np.ndim(value) else f"{value:g}"
 
 
 def _build(node: Node, rows: Any) -> Any:
+    return _assemble(node, lambda term: from_data(term.name, term.parameters, rows))
+
+
+def _assemble(node: Node, parameters_of: Callable[[Term], Mapping[str, Value]]) -> Any:
     if isinstance(node, Operation):
         combine = kernels.Sum if node.sign == "+" else kernels.Product
-        return combine(_build(node.left, rows), _build(node.right, rows))
+        return combine(_assemble(node.left, parameters_of), _assemble(node.right, parameters_of))
     if isinstance(node, Term):
-        return _instance(node.name, from_data(node.name, node.parameters, rows))
+        return _instance(node.name, parameters_of(node))
     return kernels.Constant(node)
 
 

@@ -24,6 +24,7 @@ _ESTIMATORS = {
     Form.one_class: ("OneClassSVM", "OneClassSVM"),
 }
 _SEARCHES = ("SVCCV", "SVRCV")
+_LEARNERS = ("LearnedKernelSVC", "LearnedKernelSVR")
 _AXES = {"C": "Cs", "gamma": "gammas", "epsilon": "epsilons"}
 
 
@@ -34,6 +35,7 @@ class Recipe:
     settings: dict[str, Any]  # those that the user gave, under the estimators' names
     scale: bool
     tunes: bool
+    learns: bool
     seed: int
 
     def __post_init__(self) -> None:
@@ -44,6 +46,8 @@ class Recipe:
                 forms = " or ".join(form for form in Form if _takes(form, name))
                 refuse(name, f"it is for --formulation {forms}, not {self.form}")
         is_hard = settings.get("C") == math.inf
+        if self.learns:
+            self._refuse_what_learning_lacks(is_hard)
         if is_hard and (self.form is not Form.c or self.tunes):
             refuse("C", "inf is only for --formulation c, without --tune")
         if settings.get("penalty") == "l1" and settings.get("loss") not in (None, "squared_hinge"):
@@ -55,6 +59,18 @@ class Recipe:
             refuse("max_time", "with --tune, the limit is --time-budget")
         if len(self.kernels) > 1 and not self.tunes:
             refuse("kernel", "several kernels need --tune, which chooses among them")
+
+    def _refuse_what_learning_lacks(self, is_hard: bool) -> None:
+        if self.form is not Form.c:
+            refuse("learn_kernel", f"it is for --formulation c, not {self.form}")
+        if self.tunes:
+            refuse("tune", "--learn-kernel chooses the settings itself. Add --cv for an estimate")
+        if is_hard:
+            refuse("C", "--learn-kernel needs a finite C")
+        if "device" in self.settings:
+            refuse("device", "--learn-kernel runs on the CPU")
+        if len(self.kernels) > 1:
+            refuse("kernel", 'with --learn-kernel, give their sum, as in "rbf + linear"')
 
     @property
     def takes_strings(self) -> bool:
@@ -73,9 +89,12 @@ class Recipe:
         defaults = {}
         if is_regression and examples.y is not None and self.scale:
             defaults = _defaults_in_units_of(examples, estimator.set_params(**settings))
-        if self.tunes:
-            # The search finds the rest itself. Its tubes can be far narrower than the usual one.
+        if self.tunes or self.learns:
+            # They find the rest themselves. Their tubes can be far narrower than the usual one.
             unsearched = {"tol": max(defaults["tol"] / 10, estimator.tol)} if defaults else {}
+            if self.learns:
+                learner = getattr(widemargin, _LEARNERS[is_regression])
+                return learner(self.kernels[0].learnable(encode), **unsearched | settings)
             return self._search(is_regression, unsearched | settings, cache(encode))
         kernel = self.kernels[0].settings(encode) if self.kernels else {}
         return estimator.set_params(**defaults | settings | kernel)

@@ -1,6 +1,7 @@
 """The facts about a model, or about its fit, as titled lines for people."""
 
 import math
+import re
 from collections import Counter
 from typing import Any
 
@@ -19,13 +20,15 @@ _IN_THE_KERNEL = ("kernel", "gamma", "degree", "coef0")
 
 def summarise_fit(facts: Facts) -> str:
     lines = data_lines(facts) | task_lines(facts) | _decision_lines(facts) | model_lines(facts)
-    lines |= _certificate_lines(facts) | tuning_lines(facts) | _estimate_lines(facts)
+    lines |= _certificate_lines(facts) | tuning_lines(facts) | learning_lines(facts)
+    lines |= _relevance_lines(facts) | _estimate_lines(facts)
     files = " and ".join(filter(None, (facts["model_file"], facts["report_file"])))
     return titled(lines | {"Time": f"{facts['seconds']:.2f} s", "Saved": files})
 
 
 def summarise_model(facts: Facts) -> str:
     lines = task_lines(facts) | model_lines(facts) | _certificate_lines(facts) | tuning_lines(facts)
+    lines |= learning_lines(facts) | _relevance_lines(facts)
     table = column_table(facts)
     return titled(lines) + (f"\n\n{columns(table, len(table[0]))}" if table else "")
 
@@ -69,7 +72,7 @@ def model_lines(facts: Facts) -> dict[str, str]:
         names = [name for name in names if name not in ("penalty", "loss")]
     lines = {"Model": ", ".join([facts["estimator"], *_assignments(settings, names)])}
     if facts["kernel"] is not None:
-        lines["Kernel"] = facts["kernel"]
+        lines["Kernel"] = _without_long_lists(facts["kernel"])
     if facts["support_vectors"] is not None:
         lines["Fit"] = counted(facts["support_vectors"], "support vector")
     elif facts["nonzero_weights"] is not None:
@@ -87,6 +90,33 @@ def tuning_lines(facts: Facts) -> dict[str, str]:
     tried = f"{counted(len(tuning['tried']), 'setting')} tried on {on}; chose {choice}"
     bias = "it picked the winner, so it is optimistic: not an estimate"
     return {"Search": f"{tried}\nbest {score} ({bias})"}
+
+
+def learning_lines(facts: Facts) -> dict[str, str]:
+    if not (learning := facts["learning"]):
+        return {}
+    first, last = learning["criterion"][0], learning["criterion"][-1]
+    tried = counted(learning["tried"], "setting")
+    lines = [f"{tried} tried; the criterion went from {first:.4f} to {last:.4f}"]
+    if off := learning["switched_off"]:
+        lines.append(f"switched off: {_without_long_lists(', '.join(off))}")
+    return {"Learning": "\n".join(lines)}
+
+
+def _relevance_lines(facts: Facts) -> dict[str, str]:
+    if not (ranked := facts["learning"] and facts["learning"]["relevances"]):
+        return {}
+    lines = [f"{one['share']:6.1%}  {visible(one['name'], 60)}" for one in ranked[:_MOST_LISTED]]
+    more = len(ranked) - _MOST_LISTED
+    return {"Relevance": "\n".join(lines + [f"and {more:,} more, which --json lists"] * (more > 0))}
+
+
+def _without_long_lists(kernel: str) -> str:
+    def shortened(found: re.Match[str]) -> str:
+        count = found[0].count(",") + 1
+        return found[0] if count <= _MOST_LISTED else f"[{count:,} values, which --json lists]"
+
+    return re.sub(r"\[[^]]*]", shortened, kernel)
 
 
 def column_table(facts: Facts) -> list[list[str]]:

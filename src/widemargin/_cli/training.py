@@ -6,6 +6,7 @@ from typing import Any
 
 from widemargin._cli.console import progress_bar
 from widemargin._cli.examples import Examples
+from widemargin._cli.folds import USUAL_FOLDS, k_fold, most_folds
 from widemargin._cli.recipe import Recipe
 from widemargin._errors import NotSeparableError
 from widemargin._tables.cells import quoted
@@ -23,10 +24,15 @@ def train(examples: Examples, recipe: Recipe, title: str, **search: Any) -> Tabl
 
     estimator = recipe.estimator(examples, encoded_rows).set_params(**search)
     model = examples.table_model(estimator, scale=recipe.scale)
-    groups = {"groups": examples.groups} if recipe.tunes and examples.groups is not None else {}
+    chooses = recipe.tunes or recipe.learns
+    groups = {"groups": examples.groups} if chooses and examples.groups is not None else {}
+    if recipe.learns and groups:
+        if most_folds(examples) < 2:
+            raise ValueError("too few groups to learn the kernel on")
+        estimator.cv = k_fold(examples, min(USUAL_FOLDS, most_folds(examples)), recipe.seed)
     try:
         with (
-            progress_bar(title, is_search=recipe.tunes),
+            progress_bar(title, is_search=chooses),
             warnings.catch_warnings(record=True) as caught,
         ):
             # Of a class with fewer rows than there are folds, which does no harm.
@@ -45,6 +51,11 @@ def _with_flags(warning: str) -> str:
         return (
             f"the search used its part of the time budget after {found[1]}, and the model has the "
             "best of those. Raise --time-budget to search further."
+        )
+    if found := re.match(r"Learning the kernel stopped at max_(iter|time)=", warning):
+        return (
+            f"learning stopped at --max-{found[1]}, and the model has the best kernel so far. "
+            "Raise it to learn further."
         )
     if found := re.match(r"The solver .*?max_(iter|time)=", warning):
         return (

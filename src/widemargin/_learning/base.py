@@ -57,6 +57,10 @@ def constraints_of(plain: type[KernelSVM], *names: str) -> dict[str, Any]:
     return {name: plain._parameter_constraints[name] for name in shared} | _OWN_CONSTRAINTS
 
 
+def usual_gammas(features: int) -> Floats | float:
+    return np.ones(features) if features <= _MOST_GAMMAS else 1.0
+
+
 class KernelLearner(StoredEstimator):
     _plain: ClassVar[type[KernelSVM]]
     _fit_attributes = (
@@ -86,9 +90,7 @@ class KernelLearner(StoredEstimator):
         rows, targets = kernel_input.training_data(checker, X, y)
         training = checker._arrange(targets, checked_weights(sample_weight, batches.count(rows)))
         folds = make_folds(rows, training, self._splits(rows, targets, groups), self.max_rows)
-        kernel = model.kernel
-        if self.kernel is None and rows.shape[1] <= _MOST_GAMMAS:
-            kernel = RBF(np.ones(rows.shape[1]))
+        kernel = RBF(usual_gammas(rows.shape[1])) if self.kernel is None else model.kernel
         # The kernel's own complaint about the rows is the clearest.
         understood(kernel)._plan(folds.X)
         watcher = current_watcher(bool(self.verbose))

@@ -83,6 +83,18 @@ def _padded(values: Floats) -> tuple[float, float]:
     return values.min() - room, values.max() + room
 
 
+def bars(names: Sequence[str], shares: Sequence[float]) -> Element:
+    short = [visible(name, 36) for name in names]
+    left, step = 16.0 + 7.5 * max(map(len, short)), 24.0
+    svg = picture(WIDE, step * len(names) + 4, "the relevance of each column")
+    for place, (name, share) in enumerate(zip(names, shares, strict=True)):
+        top, length = step * place + 4, max((WIDE - left - 60) * share / max(shares), 1.0)
+        svg.append(label(short[place], left - 8, top + 13, "end", ".name"))
+        svg.append(node("rect.clear", node("title", name), x=left, y=top, width=length, height=17))
+        svg.append(label(f"{share:.1%}", left + length + 6, top + 13, "start"))
+    return svg
+
+
 def score_map(lattice: Lattice, spell: Callable[[float], str]) -> Element:
     lines, columns = lattice.scores.shape
     left, top = 76.0 if lattice.has_gamma else 4.0, 4.0

@@ -63,6 +63,9 @@ def render(contents: Contents) -> bytes:
             terms(lines["tuning"]),
             *sections.tuning(contents.model, facts["tuning"]),
         ]
+    if facts["learning"]:
+        ranked = facts["learning"]["relevances"]
+        parts["Learned kernel"] = [terms(lines["learning"]), *sections.relevances(ranked)]
     parts["Model"] = [terms(lines["model"])]
     parts["Certificate"] = [node("p.note", _CERTIFICATE), _certificate(facts)]
     body = (

@@ -20,6 +20,7 @@ from widemargin._report.wording import (
 from widemargin._tables.cells import counted
 
 _MOST_CLASSES, _MOST_LISTED, _MOST_FOLDS = 30, 10, 10
+_MOST_BARS = 20
 _METHODS = {
     "nested": "Nested cross-validation. Encoding, scaling and the whole search were run again "
     "inside each of {folds} outer folds, so every row was predicted by a model that it had no "
@@ -90,6 +91,19 @@ def residuals(truth: np.ndarray, predicted: np.ndarray) -> list[Element]:
     caption += ". A perfect model would put every point on the line."
     pair = node("div.pair", *charts.fit_and_residuals(truth, predicted))
     return [node("figure", pair, node("figcaption", caption))]
+
+
+def relevances(ranked: list[dict[str, Any]] | None) -> list[Element]:
+    if not ranked:
+        return []
+    shown, more = ranked[:_MOST_BARS], len(ranked) - _MOST_BARS
+    caption = (
+        "Each column's share of the change in the model's output when its value is replaced by "
+        "another row's. Columns that have none are left out"
+    )
+    caption += f", and so are {more:,} with less." if more > 0 else "."
+    bars = charts.bars([each["name"] for each in shown], [each["share"] for each in shown])
+    return [node("figure", bars, node("figcaption", caption))]
 
 
 def tuning(model: Any, facts: dict[str, Any]) -> list[Element]:
