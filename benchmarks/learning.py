@@ -26,7 +26,8 @@ REAL = {
     "magic": Workload("magic", "SVC", {}, "z-score", max_rows=5_000),
     "letter": Workload("letter", "SVC", {}, "z-score", max_rows=5_000),
     "codrna": Workload("codrna", "SVC", {}, "z-score", max_rows=5_000),
-    "ijcnn1": Workload("ijcnn1", "SVC", {}, "z-score", max_rows=5_000),
+    "covtype": Workload("covtype", "SVC", {}, "0..1", max_rows=5_000),
+    "a9a": Workload("a9a", "SVC", {}, max_rows=5_000),
     "abalone": Workload("abalone", "SVR", {}, "z-score"),
     "svmguide1": Workload("svmguide1", "SVC", {}, "z-score"),
 }

@@ -22,15 +22,17 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_a_sum_is_learned_shown_and_can_be_given_back(run):
     fit = "fit data.csv --task regression --json -o"
-    command = f"{fit} model --learn-kernel --kernel 'rbf + cosine' --groups g"
+    kernel = "rbf(gamma=[0,1,1,1,1]) + rbf(gamma=[1,0,0,0,0])"
+    command = f"{fit} model --learn-kernel --kernel '{kernel}' --groups g"
     found = run(command, **{"data.csv": TABLE.assign(g=np.arange(60) % 3 + np.arange(60) // 30)})
     learning, learner = found.json["learning"], load("model").estimator_
     assert type(learner.cv).__name__ == "GroupKFold"
     assert found.json["tuning"] is None
-    assert learning["switched_off"] == ["cosine"]
+    (off,) = learning["switched_off"]
+    assert off.endswith(", 0, 0, 0, 0])")
     assert [each["name"] for each in learning["relevances"][:2]] == ["<b>x</b>", "site"]
     assert run("inspect model --json").json["learning"] == learning
-    assert "switched off: cosine" in run("inspect model").out
+    assert f"switched off: {off}" in run("inspect model").out
 
     given = f"--kernel '{found.json['kernel']}' --C {learner.C_} --epsilon {learner.epsilon_}"
     run(f"{fit} plain {given} --tol {learner.tol}", **{"data.csv": TABLE})

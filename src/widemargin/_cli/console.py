@@ -14,7 +14,6 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from widemargin._cli.device import in_flags
-from widemargin._errors import CardMemoryError
 from widemargin._progress import Progress, watched_by
 
 # The shell's statuses for the two signals.
@@ -44,10 +43,10 @@ def plain_messages() -> Iterator[None]:
         if error.filename is None:
             _discard_output()
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except CardMemoryError as error:
-        _fail(in_flags(error))
-    except MemoryError:
-        _fail("out of memory")
+    except MemoryError as error:
+        from widemargin._errors import CardMemoryError  # it would slow down --help
+
+        _fail(in_flags(error) if isinstance(error, CardMemoryError) else "out of memory")
     except (ValueError, TypeError) as error:
         _fail(str(error))
     except Exception as error:

@@ -19,6 +19,7 @@ from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.engines.expansion import Expansion
 from widemargin._solver.folds import Outputs
 from widemargin._solver.formulations import CClassification, EpsilonRegression
+from widemargin._solver.optimality import Balance
 from widemargin._solver.problem import Point, Problems, Samples
 from widemargin._solver.solve import Solver
 from widemargin._solver.warm import pose_from
@@ -26,8 +27,8 @@ from widemargin._workers import Checkpoint, side_by_side
 
 # SMO steps for each row of a fold. A setting that needs more is judged as far as it got.
 _MOST_STEPS = 200
-# The gradient takes the hinge as rounded off over this many tolerances, which adds a ridge to K.
-# It then follows the loss's trend, not the ripples that single support vectors make.
+# The gradient takes the hinge as rounded off over this many tolerances: rows that near the margin
+# count as free, and K gets a ridge. It then follows the trend of the loss, not its ripples.
 _ROUNDING = 10
 # The tolerance shrinks with a tube that is narrower than this share of the targets' deviation.
 _USUAL_TUBE, _NARROWEST_TUBE = 1 / 8, 1 / 256
@@ -160,9 +161,10 @@ class Criterion:
         """Return g - u for each entry of one part, and the derivative in epsilon."""
         part, point, pulls = self._parts[number], trial.points[number], trial.pulls[number]
         problems = self._formulation(trial.values).pose(part.samples)
+        rounding, room = _ROUNDING * self._tolerance(trial.values), problems.high - problems.low
+        excess = point.gain - problems.spread(Balance.at(problems, point).levels[0])
         is_free = (problems.low < point.beta) & (point.beta < problems.high)
-        rounding = _ROUNDING * self._tolerance(trial.values)
-        ridges = rounding / np.where(is_free, problems.high - problems.low, 1)
+        is_free |= (room > 0) & (np.abs(excess) < rounding / 2)
         edges, u = np.searchsorted(part.held, part.samples.starts), np.zeros_like(point.beta)
         for problem in np.flatnonzero(np.diff(edges)):
             checkpoint()
@@ -170,7 +172,7 @@ class Criterion:
             free = own.start + np.flatnonzero(is_free[own])
             if free.size:
                 rows = problems.rows[free], part.samples.rows[part.held[held]]
-                u[free] = equations.multipliers(*rows, pulls[held], ridges[free])
+                u[free] = equations.multipliers(*rows, pulls[held], rounding / room[free])
             else:
                 pair = _level_setters(problems, point, own)
                 u[pair] = pulls[held].sum() / len(pair)

@@ -130,7 +130,12 @@ class Search:
         def visit(point: Floats, near: Position) -> Position:
             return self._visit(start.chart, point, near)
 
-        return descend(start, moves, visit, self._slope, least_gain)
+        while True:
+            found = descend(start, moves, visit, self._slope, least_gain)
+            # Ripples in the loss can teach the optimiser to take tiny steps, so it starts afresh.
+            if haste > 1 or start.total - found.total < _HASTE * least_gain:
+                return found
+            start = found
 
     def _slope(self, position: Position) -> Floats:
         chart, point = position.chart, position.point
