@@ -12,7 +12,7 @@ from widemargin import LearnedKernelSVC, load
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame(RANDOM.normal(size=(60, 2)).round(3), columns=["idle", "<b>x</b>"])
 TABLE["site"] = list("abc") * 20
-TABLE["y"] = 1e4 * (np.sin(2 * TABLE["<b>x</b>"]) + (TABLE["site"] == "a")).round(3)
+TABLE["y"] = 1e4 * RANDOM.normal(np.sin(2 * TABLE["<b>x</b>"]) + (TABLE["site"] == "a"), 0.1)
 
 
 @pytest.fixture
