@@ -12,7 +12,7 @@ from benchmarks import measure, report
 from benchmarks.engines import ENGINES, OURS, PEERS
 from benchmarks.report import Comparison
 from benchmarks.sources import DataError, Folder
-from benchmarks.workloads import TOL, WORKLOADS
+from benchmarks.workloads import EVERY_WORKLOAD, TOL, WORKLOADS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,15 +33,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         # A missing or damaged file should stop the run now, not an hour into it.
-        splits = {name: WORKLOADS[name].load(folder) for name in names}
+        splits = {name: EVERY_WORKLOAD[name].load(folder) for name in names}
     except DataError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
 
     comparisons = []
     for name in names:
-        workload, split = WORKLOADS[name], splits.pop(name)
-        comparison = Comparison(name, split.X.shape, len(split.y_test))
+        workload, split = EVERY_WORKLOAD[name], splits.pop(name)
+        terms = split.X.size / len(split.y)  # a sparse matrix's size counts its non-zeros
+        comparison = Comparison(name, split.X.shape, len(split.y_test), row_terms=terms)
         for engine in engines:
             job = measure.Job(ENGINES[engine], workload, split, options.repeat, options.once_over)
             _record(comparison, engine, job, options.timeout)
@@ -50,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     machine = report.describe_machine(engines)
     print(report.as_markdown(comparisons, machine, notes))
     if options.json:
+        machine["flops"] = measure.matrix_product_rate()
         options.json.write_text(report.as_json(comparisons, machine, notes) + "\n")
     return 1 if any(comparison.fault() for comparison in comparisons) else 0
 
@@ -88,7 +90,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     options = parser.parse_intermixed_args(argv)
 
     for kind, chosen, known in (
-        ("workload", options.names, WORKLOADS),
+        ("workload", options.names, EVERY_WORKLOAD),
         ("peer", options.peers, PEERS),
     ):
         for name in chosen:

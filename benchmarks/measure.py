@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +54,13 @@ class Result:
     support_vectors: int
     score: float
     kkt_violation: float
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    extra_mb: float | None
+    support_vectors: int
 
 
 def add_repeat_options(parser: argparse.ArgumentParser) -> None:
@@ -113,10 +121,7 @@ def measure(job: Job) -> Result:
     engine, workload = job.engine, job.workload
     X, y, X_test, y_test = job.split
     train, test = (rows.astype(engine.dtype, copy=False) for rows in (X, X_test))
-
-    few = np.random.default_rng(0).permutation(len(y))[:WARM_UP_ROWS]
-    engine.build(workload).fit(train[few], y[few]).predict(train[few])
-
+    _warm_up(job, train)
     fit, extra_mb, model = best(job, lambda rows: engine.build(workload).fit(rows, y), train)
     predict, _, predicted = best(job, model.predict, test)
     return Result(
@@ -127,6 +132,37 @@ def measure(job: Job) -> Result:
         score=workload.score(y_test, predicted),
         kkt_violation=kkt_violation(model, workload, X, y),
     )
+
+
+def certified_fit(job: Job) -> Cost:
+    """Time a widemargin fit, taking its certificate's word that it is optimal."""
+    X, y = job.split[:2]
+    _warm_up(job, X)
+    seconds, extra_mb, model = best(
+        job, lambda rows: job.engine.build(job.workload).fit(rows, y), X
+    )
+    if model.certificate_.status != "optimal":
+        raise EngineError(f"the fit ended as {model.certificate_.status!r}")
+    return Cost(seconds, extra_mb, len(model.support_))
+
+
+def one_row_seconds(job: Job) -> float:
+    model, row = job.engine.build(job.workload).fit(*job.split[:2]), job.split.X_test[:1]
+    return min(timeit.repeat(lambda: model.predict(row), number=200, repeat=5 * job.repeat)) / 200
+
+
+def matrix_product_rate(side: int = 1536) -> float:
+    """Return the floating-point operations a second of NumPy's float32 product, on all cores."""
+    matrix = np.random.default_rng(0).random((side, side), np.float32)
+    other, product = matrix.copy(), np.empty_like(matrix)
+    times = timeit.repeat(lambda: np.matmul(matrix, other, out=product), number=1, repeat=5)
+    return 2 * side**3 / min(times)
+
+
+def _warm_up(job: Job, X: Matrix) -> None:
+    y = job.split.y
+    few = np.random.default_rng(0).permutation(len(y))[:WARM_UP_ROWS]
+    job.engine.build(job.workload).fit(X[few], y[few]).predict(X[few])
 
 
 def best(job: Job, step: Callable[[Matrix], Any], X: Matrix) -> tuple[float, float | None, Any]:

@@ -15,7 +15,7 @@ import joblib
 from benchmarks.engines import ENGINES, OURS, version
 from benchmarks.measure import Result
 from benchmarks.sources import SOURCES
-from benchmarks.workloads import TOL, WORKLOADS
+from benchmarks.workloads import EVERY_WORKLOAD, TOL
 
 KKT_LIMIT = 1.5 * TOL
 SCORE_MARGIN = 0.003  # correct solvers disagree on a few test rows near the boundary
@@ -31,6 +31,7 @@ class Comparison:
     test_rows: int
     results: dict[str, Result] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
+    row_terms: float = 0  # the values that a row stores, on average
 
     @property
     def peers(self) -> dict[str, Result]:
@@ -64,7 +65,7 @@ def mean_speedup(comparisons: Sequence[Comparison], step: str) -> float | None:
     """Return the geometric mean, unless a failure would flatter it by dropping out."""
     if any(comparison.fault() for comparison in comparisons):
         return None
-    ratios = [ratio for comparison in comparisons if (ratio := comparison.speedup(step))]
+    ratios = [each for comparison in comparisons if (each := comparison.speedup(step))]
     return statistics.geometric_mean(ratios) if ratios else None
 
 
@@ -96,7 +97,7 @@ def as_markdown(
             for engine, error in comparison.errors.items()
             if engine != OURS
         ]
-    used = dict.fromkeys(WORKLOADS[comparison.name].data for comparison in comparisons)
+    used = dict.fromkeys(EVERY_WORKLOAD[comparison.name].data for comparison in comparisons)
     remarks.append("Data. " + " ".join(f"{n}: {SOURCES[n].credit.rstrip('.')}." for n in used))
     bullets = "\n".join(f"- {remark}" for remark in remarks)
     return "\n\n".join([_summary(comparisons), _details(comparisons), bullets])
@@ -136,10 +137,10 @@ def _summary(comparisons: Sequence[Comparison]) -> str:
             peer = comparison.fastest_peer(step)
             ours = _seconds(comparison, OURS, step)
             theirs = f"{_seconds(comparison, peer, step)} ({ENGINES[peer].label})" if peer else "–"
-            ratio = "FAILED" if comparison.fault() else _ratio(comparison.speedup(step))
-            row += [ours, theirs, ratio]
+            verdict = "FAILED" if comparison.fault() else ratio(comparison.speedup(step))
+            row += [ours, theirs, verdict]
         rows.append(row)
-    fit, predict = (_ratio(mean_speedup(comparisons, step)) for step in STEPS)
+    fit, predict = (ratio(mean_speedup(comparisons, step)) for step in STEPS)
     rows.append(["**geometric mean**", "", "", "", f"**{fit}**", "", "", f"**{predict}**"])
     against = ["fastest peer, s", "speed-up"]
     return table(["workload", "rows × features", "fit, s", *against, "predict, s", *against], rows)
@@ -169,8 +170,8 @@ def _seconds(comparison: Comparison, engine: str, step: str) -> str:
     return seconds(getattr(comparison.results[engine], step))
 
 
-def _ratio(ratio: float | None) -> str:
-    return "–" if ratio is None else f"{ratio:.1f}×"
+def ratio(value: float | None) -> str:
+    return "–" if value is None else f"{value:.1f}×"
 
 
 def _cpu_name() -> str:

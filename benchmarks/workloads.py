@@ -1,6 +1,6 @@
 """The problems that every library is given: a data set, its preparation and the settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -92,4 +92,13 @@ WORKLOADS = {
     "magic-nu": Workload("magic", "NuSVC", {"nu": 0.35, "gamma": 0.2}, "z-score"),
     "cadata-svr": Workload("cadata", "SVR", {"C": 10, "gamma": 0.5, "epsilon": 0.1}, "z-score"),
     "codrna-oneclass": Workload("codrna", "OneClassSVM", {"nu": 0.1, "gamma": 0.5}),
+}
+
+# Run by name only: the small, the ill-conditioned and the large.
+EVERY_WORKLOAD = WORKLOADS | {
+    "svmguide1": Workload("svmguide1", "SVC", {"C": 2, "gamma": 2}, "-1..1"),
+    "magic-largeC": Workload("magic", "SVC", {"C": 1000, "gamma": 0.1}, "z-score"),
+    "mnist": replace(WORKLOADS["mnist-20k"], max_rows=None),
+    "covtype-100k": replace(WORKLOADS["covtype-30k"], max_rows=100_000),
+    "covtype": replace(WORKLOADS["covtype-30k"], max_rows=None),
 }
