@@ -60,6 +60,8 @@ function(add_core instruction_set vector_bytes)
   target_compile_definitions(${name} PRIVATE
     wm=wm_${instruction_set} WM_MODULE=${name} WM_VECTOR_BYTES=${vector_bytes})
   target_compile_options(${name} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
+  # Without this, GCC undoes the interleaving that hides the latency of exp.
+  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
   target_link_libraries(${name} PRIVATE Threads::Threads)
 endfunction()
 

@@ -80,6 +80,7 @@ void bind_solver(nb::module_& module) {
              "linear"_a, "low"_a, "high"_a, "start"_a, "start_C"_a, "Cs"_a, "tols"_a,
              "most_steps"_a, "beta"_a.noconvert(), "gain"_a.noconvert(), "levels"_a.noconvert(),
              "steps"_a.noconvert(), Unlocked());
+  module.def("largest_whole_block", &largest_whole_block);
   nb::class_<Batch>(module, "Batch")
       .def("__init__", &construct_batch, "team"_a, "gram"_a, "starts"_a, "rows"_a.noconvert(),
            "linear"_a.noconvert(), "low"_a.noconvert(), "high"_a.noconvert(), "group"_a.noconvert(),
@@ -114,7 +115,7 @@ void bind_solver(nb::module_& module) {
       .def(
           "select",
           [](Batch& batch, Counts problems) {
-            batch.each(chosen(problems), [](Descent& d, size_t, Crew&) { d.select(); });
+            batch.each(chosen(problems), [](Descent& d, size_t, Crew& crew) { d.select(crew); });
           },
           Unlocked())
       .def(
@@ -128,10 +129,7 @@ void bind_solver(nb::module_& module) {
           "problems"_a, "tols"_a, "most_steps"_a, "steps"_a.noconvert(), "decrease"_a.noconvert(),
           Unlocked())
       .def(
-          "update",
-          [](Batch& batch, Counts problems) {
-            batch.each(chosen(problems), [](Descent& d, size_t, Crew& crew) { d.update(crew); });
-          },
+          "update", [](Batch& batch, Counts problems) { batch.update(chosen(problems)); },
           Unlocked());
 }
 

@@ -19,6 +19,12 @@ struct Term {
 // A block's stride must leave room for its size rounded up to this.
 inline constexpr size_t widest_panel = 8 * lanes<float>;
 
+// Sums that are about to be asked for: those of terms on `sources`, at some of `rows`.
+struct Demand {
+  Indices rows;
+  std::vector<Index> sources;
+};
+
 // Every entry depends on its two rows alone, so no result depends on how work is shared out.
 class Gram {
  public:
@@ -27,6 +33,15 @@ class Gram {
   virtual size_t size() const = 0;
   // Roughly how many entries of a row cost as much as fetching that row.
   virtual double entries_per_fetch() const = 0;
+  // Roughly what a float32 entry costs.
+  virtual double entry_cycles() const { return 1; }
+
+  // For a matrix that keeps entries, in up to kept_bytes(), until it must forget them for good.
+  // No other call may run beside these.
+  virtual size_t kept_bytes() const { return 0; }
+  virtual void forget() const {}
+  virtual void begin_batch() const {}
+  virtual void prepare(Crew&, std::span<const Demand>) const {}
 
   // out[j * stride + i] = K(rows[i], rows[j]). It may overwrite the padding of a line.
   virtual void block(Crew&, Indices rows, float* out, size_t stride) const = 0;

@@ -55,7 +55,8 @@ struct Tanh {
 template <class T, std::size_t Lines, std::size_t Vectors, class Outer, class Sink>
 WM_INLINE void finish_tile(const Vec<T> (&tile)[Lines][Vectors], std::size_t first_line,
                            const Outer& outer, Sink& sink) {
-  constexpr std::size_t count = Lines * Vectors, group = count % 4 == 0 ? 4 : 2;
+  constexpr std::size_t count = Lines * Vectors;
+  constexpr std::size_t group = count % 6 == 0 ? 6 : count % 4 == 0 ? 4 : 2;
   WM_UNROLL for (std::size_t at = 0; at < count; at += group) {
     Vec<T> x[group];
     WM_UNROLL for (std::size_t i = 0; i < group; ++i) {

@@ -4,7 +4,7 @@
 namespace wm {
 namespace {
 
-constexpr double entry_cycles = 3;
+constexpr double read_cycles = 3;
 
 class PrecomputedGram final : public GivenGram {
  public:
@@ -15,7 +15,7 @@ class PrecomputedGram final : public GivenGram {
 
   // Transposed, as Gram asks, so that a block agrees with `times` if symmetry is only approximate.
   void block(Crew& crew, Indices rows, double* out, size_t stride) const override {
-    const double cycles = entry_cycles * double(rows.size());
+    const double cycles = read_cycles * double(rows.size());
     crew.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Crew&) {
       constexpr size_t band = 8;
       for (size_t left = first; left < last; left += band) {
@@ -30,7 +30,7 @@ class PrecomputedGram final : public GivenGram {
 
   void times(Crew& crew, Precision, Indices rows, std::span<const Term> terms, double* value,
              double* errors) const override {
-    const double cycles = entry_cycles * double(terms.size());
+    const double cycles = read_cycles * double(terms.size());
     crew.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Crew& alone) {
       for (size_t i = first; i < last; ++i) {
         if (i % 64 == 0) alone.checkpoint();

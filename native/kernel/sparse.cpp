@@ -95,11 +95,14 @@ struct SparseRows : SparseStore {
 
   // Eight independent sums hide the latency of a multiply-add.
   static constexpr size_t vectors = 8;
+  static constexpr size_t rows_ahead = 4;
 
   template <class T>
   struct Side {
     static constexpr size_t panel_width = vectors * lanes<T>;
-    Aligned<Entry<T>> entries;
+    // An odd number of cache lines, or one row's values would crowd a few sets of the cache.
+    static constexpr size_t column_stride = panel_width + 64 / sizeof(T);
+    Aligned<Entry<T>> entries;  // each row ends with one whose offset is beyond all columns
     std::vector<size_t> starts;
     Aligned<T> offsets;
     TailIndex<T> tail;
@@ -108,16 +111,18 @@ struct SparseRows : SparseStore {
         : starts(rows.size() + 1),
           offsets(rows.size()),
           tail(source, rows, source.formula.scale()) {
-      for (size_t j = 0; j < size(); ++j) starts[j + 1] = starts[j] + source.row(rows[j]).head;
+      for (size_t j = 0; j < size(); ++j) starts[j + 1] = starts[j] + source.row(rows[j]).head + 1;
       entries.resize(starts.back());
       const double scale = source.formula.scale();
       for (size_t j = 0; j < size(); ++j) {
+        if (j + rows_ahead < size()) source.prefetch(rows[j + rows_ahead]);
         const SparseRow row = source.row(rows[j]);
         Entry<T>* packed = entries.data() + starts[j];
         for (size_t e = 0; e < row.head; ++e) {
-          packed[e] = {std::uint32_t(size_t(row.columns[e]) * panel_width),
+          packed[e] = {std::uint32_t(size_t(row.columns[e]) * column_stride),
                        T(row.values[e] * scale)};
         }
+        packed[row.head] = {std::numeric_limits<std::uint32_t>::max(), 0};
         offsets[j] = T(source.formula.offset(source.sizes[size_t(rows[j])]));
       }
     }
@@ -127,21 +132,32 @@ struct SparseRows : SparseStore {
   template <class T>
   class Panel {
    public:
-    static constexpr size_t width = Side<T>::panel_width;
+    static constexpr size_t width = Side<T>::panel_width, stride = Side<T>::column_stride;
 
     Panel(const SparseRows& source, const Side<T>& side)
         : source_(source),
           side_(side),
-          head_(source.width() * width, 0),
+          head_(source.width() * stride, 0),
           tail_products_(side.tail.empty() ? 0 : side.size() * width),
-          lines_(side.tail.empty() ? 0 : side.size() * band) {}
+          lines_(side.tail.empty() ? 0 : side.size() * band),
+          is_sliced_(source.width() > 2 * slice_columns &&
+                     source.mean_head_terms() * slice_columns >
+                         least_terms_of_a_slice * double(source.width())) {}
 
     void load(Indices rows) {
+      // The rows lie all over memory, so their cache misses are made to overlap.
+      for (const Index i : rows) {
+        __builtin_prefetch(&source_.row(i));
+        __builtin_prefetch(&source_.sizes[size_t(i)]);
+      }
       clear_head();
+      for (const Index i : rows.first(std::min(rows_ahead, rows.size()))) source_.prefetch(i);
       for (size_t i = 0; i < rows.size(); ++i) {
+        if (i + rows_ahead < rows.size()) source_.prefetch(rows[i + rows_ahead]);
         const SparseRow row = source_.row(rows[i]);
+        T* lane = head_.data() + i;
         for (size_t e = 0; e < row.head; ++e) {
-          head_[size_t(row.columns[e]) * width + i] = T(row.values[e]);
+          lane[size_t(row.columns[e]) * stride] = T(row.values[e]);
         }
         offsets_[i] = T(source_.formula.offset(source_.sizes[size_t(rows[i])]));
       }
@@ -152,32 +168,73 @@ struct SparseRows : SparseStore {
     // Calls sink(j, v, kernel values) for side rows [first, last).
     template <class Outer, class Sink>
     WM_INLINE void sweep(size_t first, size_t last, Outer outer, Sink sink) const {
-      const T* head = head_.data();
-      const T* tail = tail_products_.empty() ? nullptr : tail_products_.data();
+      if (is_sliced_) return sweep_in_slices(first, last, outer, sink);
       for (size_t j = first; j < last; ++j) {
         Vec<T> tile[1][vectors];
-        auto& sum = tile[0];
-        WM_UNROLL for (size_t v = 0; v < vectors; ++v) {
-          sum[v] = wm::load(offsets_ + v * lanes<T>) + side_.offsets[j];
-        }
-        if (tail) {
-          WM_UNROLL for (size_t v = 0; v < vectors; ++v) {
-            sum[v] += wm::load(tail + j * width + v * lanes<T>);
-          }
-        }
-        const Entry<T>* end = side_.entries.data() + side_.starts[j + 1];
-        for (const Entry<T>* entry = side_.entries.data() + side_.starts[j]; entry != end;
-             ++entry) {
-          const T* column = head + entry->offset;
-          WM_UNROLL for (size_t v = 0; v < vectors; ++v) {
-            sum[v] += entry->value * wm::load(column + v * lanes<T>);
-          }
+        begin(j, tile[0]);
+        const Entry<T>* end = side_.entries.data() + side_.starts[j + 1] - 1;
+        for (auto* entry = side_.entries.data() + side_.starts[j]; entry != end; ++entry) {
+          add(*entry, tile[0]);
         }
         finish_tile<T>(tile, j, outer, sink);
       }
     }
 
    private:
+    using Sums = Vec<T>[vectors];
+    // So many of the panel's columns fit the first-level cache, beside the sums of a run.
+    static constexpr size_t slice_columns = 20'000 / sizeof(Sums);
+    static constexpr double least_terms_of_a_slice = 8;
+
+    WM_INLINE void begin(size_t j, Sums& sum) const {
+      WM_UNROLL for (size_t v = 0; v < vectors; ++v) {
+        sum[v] = wm::load(offsets_ + v * lanes<T>) + side_.offsets[j];
+      }
+      if (tail_products_.empty()) return;
+      WM_UNROLL for (size_t v = 0; v < vectors; ++v) {
+        sum[v] += wm::load(tail_products_.data() + j * width + v * lanes<T>);
+      }
+    }
+
+    WM_INLINE void add(Entry<T> entry, Sums& sum) const {
+      const T* column = head_.data() + entry.offset;
+      WM_UNROLL for (size_t v = 0; v < vectors; ++v) {
+        sum[v] += entry.value * wm::load(column + v * lanes<T>);
+      }
+    }
+
+    template <class Outer, class Sink>
+    WM_INLINE void sweep_in_slices(size_t first, size_t last, Outer outer, Sink& sink) const {
+      for (size_t top = first; top < last; top += run_length) {
+        const size_t count = std::min(run_length, last - top);
+        Vec<T> tiles[run_length][1][vectors];
+        multiply_in_slices(top, count, tiles);
+        for (size_t j = 0; j < count; ++j) finish_tile<T>(tiles[j], top + j, outer, sink);
+      }
+    }
+
+    // The same sums in the same order, but a run of side rows takes one slice of columns at a time.
+    __attribute__((noinline)) void multiply_in_slices(size_t top, size_t count,
+                                                      Sums (*tiles)[1]) const {
+      const Entry<T>* next[run_length];
+      for (size_t j = 0; j < count; ++j) {
+        begin(top + j, tiles[j][0]);
+        next[j] = side_.entries.data() + side_.starts[top + j];
+      }
+      for (size_t column = 0; column < source_.width(); column += slice_columns) {
+        const size_t limit = (column + slice_columns) * stride;
+        for (size_t j = 0; j < count; ++j) {
+          const Entry<T>* entry = next[j];
+          if (entry->offset >= limit) continue;
+          Sums sum;
+          WM_UNROLL for (size_t v = 0; v < vectors; ++v) sum[v] = tiles[j][0][v];
+          for (; entry->offset < limit; ++entry) add(*entry, sum);
+          WM_UNROLL for (size_t v = 0; v < vectors; ++v) tiles[j][0][v] = sum[v];
+          next[j] = entry;
+        }
+      }
+    }
+
     // Scattered sums are fast only in the first-level cache, so each row gets a line of its own
     // before a band of them is turned into lanes.
     static constexpr size_t band = 4;
@@ -198,18 +255,22 @@ struct SparseRows : SparseStore {
 
     void clear_head() {
       if (source_.mean_head_terms() * lanes<T> * 2 > double(source_.width())) {
-        if (!loaded_.empty()) std::fill(head_.begin(), head_.end(), T(0));
+        for (T *column = head_.data(), *end = column + (loaded_.empty() ? 0 : head_.size());
+             column != end; column += stride) {
+          WM_UNROLL for (size_t v = 0; v < vectors; ++v) store(column + v * lanes<T>, Vec<T>{});
+        }
         return;
       }
       for (size_t i = 0; i < loaded_.size(); ++i) {
         const SparseRow row = source_.row(loaded_[i]);
-        for (size_t e = 0; e < row.head; ++e) head_[size_t(row.columns[e]) * width + i] = 0;
+        for (size_t e = 0; e < row.head; ++e) head_[size_t(row.columns[e]) * stride + i] = 0;
       }
     }
 
     const SparseRows& source_;
     const Side<T>& side_;
     Aligned<T> head_, tail_products_, lines_;
+    bool is_sliced_;
     Indices loaded_;
     alignas(64) T offsets_[width] = {};
   };

@@ -5,7 +5,7 @@
 namespace wm {
 namespace {
 
-constexpr size_t piece_rows = 256;
+constexpr size_t piece_rows = 256, most_pool_entries = size_t{1} << 23;
 
 struct NonZeros {
   const std::int64_t* columns;
@@ -68,6 +68,19 @@ class Splitter {
 
 }  // namespace
 
+std::pair<Index*, double*> SparseStore::claim(size_t size, size_t expected) {
+  if (pools_.empty() || pools_.back().values.size() + size > pools_.back().values.capacity()) {
+    Pool& fresh = pools_.emplace_back();
+    fresh.columns.reserve(std::clamp(expected, size, std::max(size, most_pool_entries)));
+    fresh.values.reserve(fresh.columns.capacity());
+  }
+  Pool& pool = pools_.back();
+  const size_t used = pool.values.size();
+  pool.columns.resize(used + size);
+  pool.values.resize(used + size);
+  return {pool.columns.data() + used, pool.values.data() + used};
+}
+
 template <class MakeReader>
 void SparseStore::encode(Crew& crew, size_t count, double row_cycles, const ColumnPlan& plan,
                          MakeReader make_reader) {
@@ -76,12 +89,14 @@ void SparseStore::encode(Crew& crew, size_t count, double row_cycles, const Colu
   for (const auto column : plan.head) places.insert(Index(column));
   sizes.resize(count);
   rows_.resize(count);
-  pieces_.resize(round_up(count, piece_rows) / piece_rows);
+  const size_t pieces = round_up(count, piece_rows) / piece_rows;
+  size_t pieces_left = pieces;
+  std::mutex claiming;
 
   const auto fill = [&](size_t first_piece, size_t last_piece, Crew& alone) {
     auto read = make_reader();
     Splitter splitter(plan, places);
-    Piece growing;
+    Pool growing;
     for (size_t p = first_piece; p < last_piece; ++p) {
       alone.checkpoint();
       const size_t first = p * piece_rows, last = std::min(first + piece_rows, count);
@@ -95,14 +110,19 @@ void SparseStore::encode(Crew& crew, size_t count, double row_cycles, const Colu
         for (size_t e = 0; e < row.size; ++e) square += row.values[e] * row.values[e];
         sizes[i] = {square, double(row.size)};
       }
-      pieces_[p] = growing;
+      std::unique_lock lock(claiming);
+      const size_t size = growing.values.size();
+      const auto [columns, values] = claim(size, size * pieces_left-- * 9 / 8);
+      lock.unlock();
+      std::ranges::copy(growing.columns, columns);
+      std::ranges::copy(growing.values, values);
       for (size_t i = first, at = 0; i < last; at += rows_[i++].size) {
-        rows_[i].columns = pieces_[p].columns.data() + at;
-        rows_[i].values = pieces_[p].values.data() + at;
+        rows_[i].columns = columns + at;
+        rows_[i].values = values + at;
       }
     }
   };
-  crew.for_ranges(pieces_.size(), piece_rows * row_cycles, fill);
+  crew.for_ranges(pieces, piece_rows * row_cycles, fill);
 
   for (const SparseRow& row : rows_) {
     mean_terms_ += row.size / double(count);

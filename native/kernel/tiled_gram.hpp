@@ -14,6 +14,7 @@ class TiledGram final : public RowGram {
 
   size_t size() const override { return rows_.sizes.size(); }
   double entries_per_fetch() const override { return rows_.fetch_cycles() / rows_.entry_cycles(); }
+  double entry_cycles() const override { return rows_.entry_cycles(); }
   double reach(Index row) const override { return rows_.formula.reach(rows_.sizes[size_t(row)]); }
   double error(Precision precision, Index row, double mass, double travel) const override {
     return rows_.formula.error(precision, rows_.sizes[size_t(row)], mass, travel);

@@ -15,7 +15,8 @@ class Batch {
   // for each problem.
   Batch(Crew crew, const Gram& gram, std::span<const Problem> problems, const double* tols,
         size_t cache_bytes, std::span<const Known> known = {}, bool is_rough = false)
-      : crew_(crew), cache_bytes_(cache_bytes), descents_(problems.size()) {
+      : crew_(crew), gram_(gram), cache_bytes_(cache_bytes), descents_(problems.size()) {
+    gram.begin_batch();
     share(problems.size(), [&](size_t p, Crew& own) {
       descents_[p].emplace(own, gram, problems[p], tols[p], cache_bytes,
                            known.empty() ? Known{} : known[p], is_rough);
@@ -42,9 +43,12 @@ class Batch {
              double* decrease) {
     size_t largest = 1;
     for (const auto p : chosen) largest = std::max(largest, descent(p).block_bytes());
+    // Kept entries only save time, so they give way to a block that needs the room.
+    if (largest + gram_.kept_bytes() > cache_bytes_) gram_.forget();
+    const size_t room = cache_bytes_ - gram_.kept_bytes();
     // The cache limits how many blocks are solved at once, never how large they are, because that
     // would make the model depend on the number of threads.
-    const size_t seats = std::clamp<size_t>(cache_bytes_ / largest, 1, crew_.threads());
+    const size_t seats = std::clamp<size_t>(room / largest, 1, crew_.threads());
     memories_.resize(seats);
     const auto solve_one = [&](Descent& descent, size_t at, Crew& own) {
       const BlockOutcome outcome =
@@ -60,6 +64,15 @@ class Batch {
     }
   }
 
+  void update(Chosen chosen) {
+    if (gram_.kept_bytes() > 0) {
+      std::vector<Demand> demands;
+      for (const auto p : chosen) demands.push_back(descent(p).demand());
+      gram_.prepare(crew_, demands);
+    }
+    each(chosen, [](Descent& descent, size_t, Crew& own) { descent.update(own); });
+  }
+
  private:
   Descent& descent(std::int64_t p) { return *descents_.at(size_t(p)); }
 
@@ -70,6 +83,7 @@ class Batch {
   }
 
   Crew crew_;
+  const Gram& gram_;
   size_t cache_bytes_;
   std::vector<std::optional<Descent>> descents_;
   std::vector<BlockMemory> memories_;

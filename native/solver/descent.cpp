@@ -1,7 +1,5 @@
 #include "solver/descent.hpp"
 
-#include "solver/selection.hpp"
-
 namespace wm {
 namespace {
 
@@ -21,7 +19,14 @@ size_t bytes_of_round(size_t variables) {
   return bytes_of_block(variables, sizeof(double)) + variables * variables * sizeof(double);
 }
 
+size_t repays_fetch(const Gram& gram) { return size_t(2 * gram.entries_per_fetch()); }
+
 }  // namespace
+
+size_t largest_whole_block(const Gram& gram) {
+  const size_t usual = std::min(repays_fetch(gram), usual_most_working_set);
+  return std::max(small_problem, usual * 3 / 2);
+}
 
 Descent::Descent(Crew& crew, const Gram& gram, const Problem& problem, double tol,
                  size_t block_bytes, const Known& known, bool is_rough)
@@ -34,6 +39,7 @@ Descent::Descent(Crew& crew, const Gram& gram, const Problem& problem, double to
       has_used_float32_(precision_ == Precision::float32),
       gradient_(gram, problem),
       active_(problem),
+      selector_(gram, problem),
       rescue_(gram, problem, block_bytes) {
   gradient_.apply(crew, precision_, active_.variables(), gradient_.resume(known));
   survey();
@@ -77,7 +83,7 @@ double Descent::free_rounding(Indices variables) const {
 }
 
 Standing Descent::standing() const {
-  return {extremes_.violation(), rescue_.will_start_afresh() ? 0 : free_rounding(working_)};
+  return {extremes_.violation(), rescue_.will_start_afresh() ? 0 : free_rounding(working())};
 }
 
 void Descent::shrink() {
@@ -88,12 +94,15 @@ size_t Descent::working_set_size() const {
   if (is_small()) return problem_.size;
   // Larger sets need fewer passes over the rows, until the block costs as much as a pass.
   const size_t active = active_.variables().size();
-  const auto repays_fetch = size_t(2 * gram_.entries_per_fetch());
-  size_t size = std::max({active / 16, extremes_.free * 3 / 2, repays_fetch});
+  size_t size = std::max({active / 16, extremes_.free * 3 / 2, repays_fetch(gram_)});
   // A ray needs more variables than the feature space has dimensions, and a block that holds one
   // finds it at once.
   const size_t most = is_cone_ ? std::min(2 * extremes_.free, 4 * usual_most_working_set) : 0;
-  size = std::clamp(size, usual_least_working_set, std::max(most, usual_most_working_set));
+  const size_t usual =
+      selector_.expects_neighbours(extremes_.free)
+          ? usual_most_working_set
+          : std::clamp(2 * extremes_.free, usual_most_working_set, 2 * usual_most_working_set);
+  size = std::clamp(size, usual_least_working_set, std::max(most, usual));
   // What the interior-point method leaves takes a Newton step on all the free variables at once.
   if (is_rescued_)
     size = std::max(size, std::min(extremes_.free * 3 / 2, 4 * usual_most_working_set));
@@ -103,13 +112,17 @@ size_t Descent::working_set_size() const {
   return size;
 }
 
-void Descent::select() {
-  working_ =
-      select_working_set(problem_, active_.variables(), extremes_, working_, working_set_size());
+void Descent::select(Crew& crew) {
+  // Local rounds take turns, so each free variable gets its chance before float32 is blamed.
+  if (++rounds_since_best_ > 200 + extremes_.free / 64) precision_ = Precision::float64;
+  selector_.select(crew, precision_, active_.variables(), extremes_, working_set_size());
 }
 
 size_t Descent::block_bytes() const {
-  return std::max(bytes_of_round(working_.size()), rescue_.is_due() ? rescue_.bytes() : 0);
+  const size_t size = working().size();
+  const size_t bytes =
+      solves_in_float64() ? bytes_of_round(size) : bytes_of_block(size, sizeof(float));
+  return std::max(bytes, rescue_.is_due() ? rescue_.bytes() : 0);
 }
 
 BlockOutcome Descent::solve(Crew& crew, BlockMemory& memory, double tol, std::int64_t most_steps) {
@@ -123,7 +136,8 @@ BlockOutcome Descent::solve(Crew& crew, BlockMemory& memory, double tol, std::in
     if (round.steps > 0) return {.steps = round.steps, .decrease = -Extremes::infinity};
   }
   const BlockOutcome outcome = solve_by_smo(crew, memory, tol, most_steps);
-  rescue_.note(outcome, double(working_.size() * working_.size() +
+  selector_.note(moves_.size());
+  rescue_.note(outcome, double(working().size() * working().size() +
                                moves_.size() * active_.variables().size()));
   return outcome;
 }
@@ -159,22 +173,30 @@ void Descent::adopt(Crew& crew, Rescue::Round& round) {
   }
 }
 
+// A float64 block of the whole problem gives exact gains too, which saves two more passes.
+bool Descent::solves_in_float64() const {
+  return precision_ == Precision::float64 || (working().size() == problem_.size && !is_rough_);
+}
+
+// Solving a part much further than tenfold is wasted, since the rest will move it again.
+double Descent::share_left_by_a_block() const {
+  const size_t size = working().size(), active = active_.variables().size();
+  if (size == active) return 0;
+  if (selector_.is_local()) return 0.05;
+  // Each further move costs a pass over many rows.
+  return active > 8 * size ? 0.2 : 0.1;
+}
+
 BlockOutcome Descent::solve_by_smo(Crew& crew, BlockMemory& memory, double tol,
                                    std::int64_t most_steps) {
-  if (++rounds_since_best_ > 200) precision_ = Precision::float64;
-  const bool has_all = working_.size() == active_.variables().size();
-  // Solving a part much further than tenfold is wasted, since the rest will move it again.
-  const double target = std::max(0.8 * tol, has_all ? 0 : 0.1 * extremes_.violation());
-  const std::int64_t patience = 1000 + 100 * std::int64_t(working_.size());
-
-  // A float64 block of the whole problem gives exact gains too, which saves two more passes.
-  if (precision_ == Precision::float64 || (working_.size() == problem_.size && !is_rough_)) {
-    return solve_in<double>(crew, memory, target, std::min(most_steps, patience));
+  const double target = std::max(0.8 * tol, share_left_by_a_block() * extremes_.violation());
+  most_steps = std::min(most_steps, 1000 + 100 * std::int64_t(working().size()));
+  if (!solves_in_float64()) {
+    const BlockOutcome outcome = solve_in<float>(crew, memory, target, most_steps);
+    if (!outcome.reached || outcome.steps == 0) precision_ = Precision::float64;
+    if (outcome.steps > 0) return outcome;
   }
-  BlockOutcome outcome = solve_in<float>(crew, memory, target, std::min(most_steps, patience));
-  if (!outcome.reached || outcome.steps == 0) precision_ = Precision::float64;
-  if (outcome.steps > 0) return outcome;
-  return solve_by_smo(crew, memory, tol, most_steps);
+  return solve_in<double>(crew, memory, target, most_steps);
 }
 
 template <class T>
@@ -182,7 +204,7 @@ BlockOutcome Descent::solve_in(Crew& crew, BlockMemory& memory, double target,
                                std::int64_t most_steps) {
   Block<T> block{};
   std::vector<Index> members, rows;
-  std::vector<Index> ordered = working_;
+  std::vector<Index> ordered(working().begin(), working().end());
   std::sort(ordered.begin(), ordered.end());
   for (size_t group = 0; group < 2; ++group) {
     std::ranges::copy_if(ordered, std::back_inserter(members),
@@ -210,7 +232,7 @@ BlockOutcome Descent::solve_in(Crew& crew, BlockMemory& memory, double target,
   block.stride = block_stride(size);
   if (memory.size() < size * block.stride * sizeof(T)) {
     memory = BlockMemory();
-    memory.resize(bytes_of_block(working_.size(), sizeof(T)));
+    memory.resize(bytes_of_block(working().size(), sizeof(T)));
   }
   T* kernel = reinterpret_cast<T*>(memory.data());
   gram_.block(crew, rows, kernel, block.stride);
@@ -226,12 +248,19 @@ BlockOutcome Descent::solve_in(Crew& crew, BlockMemory& memory, double target,
   }
   std::ranges::sort(moves_, {}, &Amount::variable);
   if constexpr (!is_single<T>) {
-    if (working_.size() == problem_.size) {
+    if (working().size() == problem_.size) {
       gradient_.recompute_from_block(members, kernel, block.stride);
       moves_.clear();
     }
   }
   return outcome;
+}
+
+Demand Descent::demand() const {
+  if (precision_ != Precision::float32) return {};
+  Demand demand{{problem_.rows, problem_.size}, {}};
+  for (const Amount& move : moves_) demand.sources.push_back(problem_.rows[move.variable]);
+  return demand;
 }
 
 void Descent::update(Crew& crew) {
@@ -241,7 +270,7 @@ void Descent::update(Crew& crew) {
   if (is_cone_ && !is_exhausted_) gradient_.stretch(active_.variables());
   survey();
   // What float32 has left in the error accounts says nothing about the reach of float64.
-  if (!has_used_float32_) rescue_.note_rounding(free_rounding(working_), extremes_.violation());
+  if (!has_used_float32_) rescue_.note_rounding(free_rounding(working()), extremes_.violation());
 }
 
 // A model keeps only the sum of a row's twins, so that is the point which must be checked.

@@ -3,6 +3,7 @@
 
 #include "solver/active_set.hpp"
 #include "solver/rescue.hpp"
+#include "solver/selection.hpp"
 
 namespace wm {
 
@@ -13,6 +14,9 @@ struct Standing {
   double violation;
   double rounding;  // how far rounding may have moved the gains that matter
 };
+
+// Problems of up to about this many variables are solved as a single float64 block.
+size_t largest_whole_block(const Gram&);
 
 class Descent {
  public:
@@ -25,14 +29,16 @@ class Descent {
   // Over the active variables. Its rounding is zero for as long as float64 could still remove it.
   Standing standing() const;
   void shrink();
-  void select();
+  void select(Crew&);
   // Its decrease is minus infinity in a round that works toward a fresh start.
   BlockOutcome solve(Crew&, BlockMemory&, double tol, std::int64_t most_steps);
+  // What update() will ask of the matrix in float32.
+  Demand demand() const;
   void update(Crew&);
   // Over all variables, with each gain that might decide the matter recomputed in float64.
   Standing recheck(Crew&, double tol);
 
-  // An upper bound on the memory that solve() will use.
+  // The memory that solve() will use, unless float32 fails it on the way.
   size_t block_bytes() const;
 
  private:
@@ -40,11 +46,14 @@ class Descent {
   BlockOutcome solve_in(Crew&, BlockMemory&, double target, std::int64_t most_steps);
   BlockOutcome solve_by_smo(Crew&, BlockMemory&, double tol, std::int64_t most_steps);
   void adopt(Crew&, Rescue::Round&);
+  Indices working() const { return selector_.working(); }
   double objective() const;
   double free_rounding(Indices) const;
   size_t working_set_size() const;
   bool suits_float32(double tol) const;
   bool is_small() const;
+  bool solves_in_float64() const;
+  double share_left_by_a_block() const;
   void cancel_twins();
   double doubt(Index) const;
   bool might_violate(Index) const;
@@ -59,15 +68,15 @@ class Descent {
   bool has_used_float32_;
   Gradient gradient_;
   ActiveSet active_;
+  Selector selector_;
   Rescue rescue_;
   bool is_rescued_ = false;    // the point comes from the interior-point method
   bool is_exhausted_ = false;  // further steps would only add noise
   double rounding_of_answer_ = 0;
   Extremes extremes_;
-  std::vector<Index> working_;
   std::vector<Amount> moves_;
   int corrections_ = 0;  // rechecks that float32 has failed
-  int rounds_since_best_ = 0;
+  size_t rounds_since_best_ = 0;
   double best_violation_ = Extremes::infinity;
 };
 

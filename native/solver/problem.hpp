@@ -54,6 +54,7 @@ struct Problem {
 struct Extremes {
   static constexpr double infinity = std::numeric_limits<double>::infinity();
   std::array<double, 2> top{-infinity, -infinity}, bottom{infinity, infinity};
+  std::array<Index, 2> riser{}, faller{};  // that have those gains
   size_t free = 0;
 
   Extremes() = default;
@@ -65,10 +66,14 @@ struct Extremes {
       const bool rises = problem.can_rise(v), falls = problem.can_fall(v);
       const double rising = problem.gain[v] - toll[rises], falling = problem.gain[v] + toll[falls];
       const size_t group = problem.group[v];
-      if (rising > found.top[group]) [[unlikely]]
+      if (rising > found.top[group]) [[unlikely]] {
         found.top[group] = rising;
-      if (falling < found.bottom[group]) [[unlikely]]
+        found.riser[group] = v;
+      }
+      if (falling < found.bottom[group]) [[unlikely]] {
         found.bottom[group] = falling;
+        found.faller[group] = v;
+      }
       found.free += rises & falls;
     }
     *this = found;

@@ -1,6 +1,8 @@
 // Cache-line aligned storage, and the index types of the core.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <new>
@@ -18,6 +20,17 @@ constexpr size_t round_up(size_t count, size_t multiple) {
   return (count + multiple - 1) / multiple * multiple;
 }
 
+// A page fault costs as much as computing a page of kernel values, so large arrays ask for large
+// pages, as NumPy's do. It is only advice, and may be refused.
+inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t huge = size_t{1} << 21;
+  if (bytes < 2 * huge) return;
+  const auto start = reinterpret_cast<std::uintptr_t>(memory), first = round_up(start, huge);
+  madvise(reinterpret_cast<void*>(first), (start + bytes - first) / huge * huge, MADV_HUGEPAGE);
+#endif
+}
+
 // Leaves new elements uninitialised unless a value is given, because most are overwritten at once.
 template <class T>
 struct AlignedAllocator {
@@ -28,7 +41,11 @@ struct AlignedAllocator {
   template <class U>
   AlignedAllocator(const AlignedAllocator<U>&) {}
 
-  T* allocate(size_t count) { return static_cast<T*>(operator new(count * sizeof(T), cache_line)); }
+  T* allocate(size_t count) {
+    void* memory = operator new(count * sizeof(T), cache_line);
+    prefer_huge_pages(memory, count * sizeof(T));
+    return static_cast<T*>(memory);
+  }
   void deallocate(T* memory, size_t) { operator delete(memory, cache_line); }
   void construct(T*) {}
   void construct(T* place, const T& value) { *place = value; }

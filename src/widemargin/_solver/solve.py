@@ -7,6 +7,7 @@ import numpy as np
 
 from widemargin._arrays import Floats, Integers
 from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STATUS, tabulate
+from widemargin._solver.coarse import coarsely_started
 from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.early_levels import early_levels
 from widemargin._solver.engines.base import Engine
@@ -20,6 +21,7 @@ from widemargin._solver.warm import group_sums
 _DRIFT = 1e-10
 # A model that can meet this is worth finishing, even if a smaller `tol` is out of reach.
 _USUAL_TOL = 1e-3
+_COARSE_SHARE = 0.2  # of the time
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Solver:
     tol: float
     max_iter: int
     shrinking: bool
+    starts_coarsely: bool = False  # see coarse.py
 
     def solve(
         self,
@@ -64,7 +67,11 @@ class Solver:
             stalled = (solution.table[:, STATUS] == STALLED).any()
             if not (stalled or self._has_drifted(samples, solution)):
                 return solution
-        return self._solve(samples, self.formulation.pose(samples), steps, deadline, report)
+        cold = self.formulation.pose(samples)
+        # Its steps are not counted, so a limit on steps rules it out.
+        if self.starts_coarsely and self.max_iter < 0 and self.formulation.variables_per_row == 1:
+            cold = coarsely_started(self.engine, cold, deadline.share(_COARSE_SHARE))
+        return self._solve(samples, cold, steps, deadline, report)
 
     def reach(self, problems: Problems, tol: Floats, deadline: Deadline) -> tuple[Point, Integers]:
         """Return where problems end up, and their statuses. `tol` is in the units of the gains."""

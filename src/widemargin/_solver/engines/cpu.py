@@ -12,12 +12,13 @@ from widemargin._arrays import Floats, Integers, Rows
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.batches import count
 from widemargin._kernels.features import Explicit
-from widemargin._kernels.plan import Leaf
+from widemargin._kernels.plan import Leaf, Plan
 from widemargin._kernels.precomputed import Precomputed, matrix_on
 from widemargin._solver.engines.base import Advance, Descent, Standing
 from widemargin._solver.engines.called_kernel import CalledKernel
 from widemargin._solver.engines.layout import lay_out
 from widemargin._solver.engines.native_kernel import NativeKernel
+from widemargin._solver.engines.shortcuts import find_shortcuts
 from widemargin._solver.problem import Point, Problems
 
 
@@ -38,6 +39,7 @@ class CpuEngine:
         self._team = core.Team(threads)
         self._cache_bytes = cache_bytes
         self._shifted: tuple[Rows, Floats] | None = None
+        self._planned: tuple[Plan, Any] | None = None
         self.likes_batches = True
         self.matrix_on: Callable[[Integers], Floats] = partial(matrix_on, kernel, X)
         far = 1e10 * tol
@@ -47,6 +49,7 @@ class CpuEngine:
             self._gram = self._linear_gram(kernel._features(X), rows, far, sums_to_zero)
         elif (plan := kernel._plan(X)) is not None:
             _, self._gram = NativeKernel.bind(core, self._team, plan, X, rows, far)
+            self._planned = (plan, X)
         else:
             # One thread, because the user's code need not be thread-safe.
             self._team, self._cache_bytes = core.Team(1), cache_bytes // 4
@@ -60,6 +63,20 @@ class CpuEngine:
         if shift:
             self._shifted = (features, layout.shift_of_every_column(features.shape[1]))
         return gram
+
+    def take_shortcuts(self, rows: Integers, class_sizes: Integers, entries: int) -> int:
+        """Save kernel values where the data allows, for problems on whole classes of these rows.
+
+        Return how many rows a batch should have in all, which is at most `entries`.
+        """
+        if self._planned is None:
+            return entries
+        (plan, X), self._planned = self._planned, None
+        found = find_shortcuts(
+            self._core, self._team, self._gram, plan, X, rows, class_sizes, self._cache_bytes
+        )
+        self._gram = found.gram
+        return min(entries, found.most_entries or entries)
 
     def start(self, problems: Problems, tol: Floats) -> Descent:
         point = Point(problems.start.copy(), np.empty_like(problems.start))

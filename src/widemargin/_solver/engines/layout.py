@@ -15,7 +15,7 @@ _SPARSE_BELOW = 0.5
 # A panel of this many columns stays in the second-level cache.
 _WIDEST_HEAD = 1024
 # A rarer column is cheaper to match through an index than to hold in a panel.
-_HEAD_FREQUENCY = 0.03
+_HEAD_FREQUENCY = 0.06
 _SAMPLE_ROWS = 63
 _WIDE_SAMPLE_ROWS = 512
 # Sparse rows are expanded if that takes no more cells than this, or than four for each entry.
@@ -96,7 +96,7 @@ def _choose(X: Rows, rows: Integers, shift: bool) -> Layout:
     if np.count_nonzero(sample != shifts) >= _SPARSE_BELOW * len(sample) * width and _fits_dense(X):
         return Layout(Layout(shifts, columns).shift_of_every_column(width))
     shifted = shifts != 0
-    head = np.concatenate([columns[shifted], columns[~shifted][:_WIDEST_HEAD]])
+    head = np.concatenate([columns[shifted], np.sort(columns[~shifted][:_WIDEST_HEAD])])
     return Layout(shifts[shifted], head.astype(np.int64))
 
 

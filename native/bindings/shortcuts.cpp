@@ -1,0 +1,61 @@
+#include "bindings/arrays.hpp"
+#include "kernel/wrapper.hpp"
+
+namespace wm {
+namespace {
+
+using RowNumbers = Array<const Index>;
+
+Indices checked(const Gram& gram, const RowNumbers& rows) {
+  require(rows.size() > 0, "there are no rows");
+  require_below(gram.size(), rows);
+  return {rows.data(), rows.size()};
+}
+
+template <class View>
+View checked_data(const Gram& gram, View data) {
+  require(data.rows == gram.size(), "the data does not belong to the matrix");
+  return data;
+}
+
+template <auto Make>
+std::unique_ptr<Gram> by_class(const RowGram& gram, RowNumbers rows, Counts starts, size_t bytes) {
+  const Indices members = checked(gram, rows);
+  require_partition(starts, rows.size());
+  const std::int64_t *first = starts.data(), *last = first + starts.size();
+  require(std::adjacent_find(first, last) == last, "a class is empty");
+  return Make(gram, {{members.begin(), members.end()}, {first, last}}, bytes);
+}
+
+}  // namespace
+
+// Each result borrows the matrix that it wraps, and none borrows the data.
+void bind_shortcuts(nb::module_& module) {
+  module.def(
+      "pruned_gram",
+      [](Team& team, const Gram& gram, Matrix data, RowNumbers rows, double gamma) {
+        Crew crew = team.crew();
+        return pruned_gram(crew, gram, checked_data(gram, view(data)), checked(gram, rows), gamma);
+      },
+      nb::keep_alive<0, 2>(), Unlocked());
+  module.def(
+      "distinct_gram_of_dense",
+      [](Team& team, const Gram& gram, Matrix data, RowNumbers rows) {
+        Crew crew = team.crew();
+        return distinct_gram(crew, gram, checked_data(gram, view(data)), checked(gram, rows));
+      },
+      nb::keep_alive<0, 2>(), Unlocked());
+  module.def(
+      "distinct_gram",
+      [](Team& team, const Gram& gram, Numbers values, Counts columns, Counts starts,
+         RowNumbers rows) {
+        const CsrView data = view(values, columns, starts, std::numeric_limits<Index>::max());
+        Crew crew = team.crew();
+        return distinct_gram(crew, gram, checked_data(gram, data), checked(gram, rows));
+      },
+      nb::keep_alive<0, 2>(), Unlocked());
+  module.def("cached_gram", &by_class<cached_gram>, nb::keep_alive<0, 1>());
+  module.def("class_block_gram", &by_class<class_block_gram>, nb::keep_alive<0, 1>());
+}
+
+}  // namespace wm
