@@ -64,7 +64,7 @@ class LearnedKernelSVC(ClassifierMixin, KernelLearner):
     {kernel}
     {learning}
     probability, class_weight, decision_function_shape, break_ties, random_state
-        As in `SVC`. Learning itself draws no random numbers.
+        As in `SVC`. Learning itself needs no seed.
     tol, cache_size, verbose, n_jobs
         As in `SVC`.
 

@@ -18,6 +18,7 @@ _LUCK = 2.0
 # The least gain worth further steps. A stage that only prepares another asks for more.
 _LEAST_GAIN, _LEAST_GAIN_A_ROW, _HASTE = 0.2, 1e-3, 8
 _FINER, _MOST_REFINEMENTS = 6.0, 3
+# Of the root mean squared error: about the tube that suits Gaussian noise.
 _TUBE_SHARE = 0.7
 # Standard errors by which unequal gammas must win. If they do not, so much of their spread is kept.
 _CLEAR_WIN, _KEPT_SPREAD = 3.0, 0.25
