@@ -9,7 +9,7 @@ WERROR ?= OFF
 BUILD := -Cbuild-dir=build/native -Ccmake.define.WIDEMARGIN_WERROR=$(WERROR)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint format package-check sanitize clean
+.PHONY: demo test gpu lint format package-check sanitize clean
 
 demo: .venv/installed
 	@mkdir -p build
@@ -20,6 +20,11 @@ demo: .venv/installed
 # There is a process for each core already, and idle BLAS threads would spin.
 test: .venv/installed .venv/extras .venv/group-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+# For a machine with a CUDA card. BENCHMARK takes further options, such as --download.
+DATA ?= build/data
+gpu: .venv/installed .venv/extras .venv/group-test
+	bash .ci/gpu --data $(DATA) $(BENCHMARK)
 
 lint: .venv/installed .venv/extras .venv/group-lint
 	$(BIN)/ruff check .

@@ -1,6 +1,13 @@
+import os
+import shutil
+
 import pytest
 
 from widemargin._native import FORCING_VARIABLE, instruction_sets
+
+# Triton reads this once, as it is imported. Asking PyTorch for a card would slow every start.
+if not shutil.which("nvidia-smi") or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+    os.environ.setdefault("TRITON_INTERPRET", "1")
 
 
 @pytest.fixture(params=instruction_sets())

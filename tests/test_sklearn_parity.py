@@ -22,6 +22,7 @@ def test_parameters_and_defaults(name):
         "n_jobs": None,
         "warm_start": False,
         "max_time": None,
+        "device": "cpu",
     }
     if "probability" in theirs:
         theirs["probability"] = False

@@ -1,38 +1,45 @@
 """The steps of the solver loop, as launches on the card. Only `update` and `recheck` wait."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 import triton
 
-from widemargin._arrays import Floats, Integers
+from widemargin._arrays import Flags, Floats, Integers
 from widemargin._solver.engines.base import Advance, Standing
 from widemargin._solver.engines.gpu import card
 from widemargin._solver.engines.gpu.matrices import Matrix
 from widemargin._solver.engines.gpu.programs import selection, smo
-from widemargin._solver.engines.gpu.programs.arrays import Blocks
+from widemargin._solver.engines.gpu.splitting import Neighbourhoods, Splitter
 from widemargin._solver.engines.gpu.variables import Variables
-from widemargin._solver.engines.gpu.working_sets import WorkingSets, waves
+from widemargin._solver.engines.gpu.working_sets import Wave, WorkingSets
 from widemargin._solver.problem import Point, Problems
 
 _SURVEY_STEP, _MOST_SURVEY_PARTS = 512, 128
-TUNE: dict[str, float] = {
-    "factor": 0.1,
-    "slack": 0.0,
-    "shrink_every": 8,
-    "refresh": 50,
-    "long": 30,
-    "patience": 100,
-}
+# A block is solved until its violation has fallen to this share: the rest will move it again.
+_BLOCK_SHARE = 0.1
+# The most steps for each variable of a block, alone and when others wait for it.
+_STEPS_ALONE, _STEPS_ABREAST = 100, 1
+# A sweep over all variables costs as much as a round's selection, so it is done seldom.
+_ROUNDS_PER_SHRINK, _SLACK = 8, 0.0
+# A solve of more rounds is refreshed once, at this many times `tol`, so that its last stretch is
+# not spent on gains that are stale or rounded.
+_LONG_ROUNDS, _REFRESH_TOLS = 30, 50
+_LEAST_SINGLE_TOL = 1e-5
 
 
 class GpuDescent:
     """Float32 only steers. Every gain that a recheck measures has been computed in float64."""
 
-    def __init__(self, matrix: Matrix, problems: Problems, tol: Floats) -> None:
+    def __init__(
+        self, matrix: Matrix, neighbourhoods: Neighbourhoods, problems: Problems, tol: Floats
+    ) -> None:
         count = len(problems)
         self._matrix, self._tol = matrix, tol
         self._variables = Variables(problems)
-        self._sets = WorkingSets(self._variables)
+        self._sets = WorkingSets(self._variables, matrix)
+        self._splitter = Splitter(neighbourhoods)
         box = problems.high - problems.low
         widest = problems.most(box)
         self._is_cone = bool(np.isinf(widest).all())
@@ -41,15 +48,14 @@ class GpuDescent:
             problems.groups == 1 and not (starts % 2).any() and (rows[::2] == rows[1::2]).all()
         )
 
-        self._is_single = matrix.suits_float32(widest) & (tol >= 1e-5)
+        self._is_single = matrix.suits_float32(widest) & (tol >= _LEAST_SINGLE_TOL)
         self._violation, self._rounding = np.zeros((2, count))
         self._best = np.full(count, np.inf)
         self._rounds_since_best, self._corrections = np.zeros((2, count), np.int64)
         self._is_refreshed = np.zeros(count, bool)
         self._rounds = 0
         self._marks = np.zeros((count, problems.groups, selection.MARKS.value))
-        self._outcomes = card.zeros(count, smo.OUTCOMES.value)
-        self._waves: list[tuple[Integers, bool, Blocks]] = []
+        self._waves: list[Wave] = []
 
         everything = np.arange(count)
         self._marks_on_card = card.upload(self._marks)
@@ -63,62 +69,77 @@ class GpuDescent:
 
     @card.explaining_faults()
     def shrink(self, chosen: Integers) -> None:
-        # A sweep over all variables costs as much as a round's selection, so it is done seldom.
-        is_due = (
-            self._rounds % TUNE["shrink_every"] == TUNE["shrink_every"] - 1 and not self._is_cone
-        )
+        is_due = self._rounds % _ROUNDS_PER_SHRINK == _ROUNDS_PER_SHRINK - 1 and not self._is_cone
         if is_due and self._variables.most_active[chosen].max() > self._sets.largest:
-            self._variables.shrink(chosen, self._marks_on_card, self._sets.is_kept, TUNE["slack"])
+            self._variables.shrink(chosen, self._marks_on_card, self._sets.is_kept, _SLACK)
 
     @card.explaining_faults()
     def select(self, chosen: Integers) -> None:
-        size = self._sets.size_for(chosen)
+        is_single, size = self._is_single[chosen], self._sets.size_for(chosen)
+        fewest = 0 if self._is_cone else int(self._variables.most_active[chosen].min())
+        pieces = self._splitter.pieces(len(chosen), fewest // size, self._sets.at_once(size))
+        at_once = self._sets.at_once(size) // pieces
         self._waves = [
-            (own, single, self._sets.select(own, size, self._marks_on_card))
-            for own, single in waves(chosen, self._is_single, self._sets.at_once(size))
+            self._sets.select(
+                own[at : at + at_once], size, pieces, self._marks_on_card, single=single
+            )
+            for own, single in ((chosen[is_single], True), (chosen[~is_single], False))
+            for at in range(0, len(own), at_once)
         ]
 
     @card.explaining_faults()
     def solve_blocks(self, chosen: Integers, tol: Floats, most_steps: Integers) -> Advance:
-        size, violation = self._sets.size_for(chosen), self._violation[chosen]
-        # Solving a part much further is wasted, since the rest will move it again.
-        share = np.where(self._variables.most_active[chosen] <= size, 0, TUNE["factor"])
+        violation, (size, pieces) = self._violation[chosen], self._waves[0].shape
+        if most_steps.min() < 2 * size * pieces and pieces > 1:
+            self._splitter.give_up()  # so that the last steps before a limit all count
+            self.select(chosen)
+            pieces = 1
+        share = np.where(self._variables.most_active[chosen] <= size, 0, _BLOCK_SHARE)
         orders = np.zeros((len(self._tol), smo.ORDERS.value))
-        steps = np.minimum(most_steps, TUNE["patience"] * size)
-        orders[chosen] = np.array([violation, np.maximum(0.8 * tol, share * violation), steps]).T
+        steps = np.minimum(
+            most_steps // pieces, size * (_STEPS_ALONE if pieces == 1 else _STEPS_ABREAST)
+        )
+        if self._is_cone:  # the stretch between rounds does more than further steps would
+            steps = np.minimum(steps, 4 * self._variables.most_active[chosen].clip(max=size))
+        orders[chosen] = np.array([violation, 0.8 * tol, steps, share]).T
         on_card = card.upload(orders)
-        for _, single, blocks in self._waves:
-            self._sets.solve(
-                blocks, self._matrix, self._marks_on_card, on_card, self._outcomes, single=single
-            )
+        for wave in self._waves:
+            if pieces > 1:
+                self._splitter.split(wave)
+            self._sets.solve(wave, self._marks_on_card, on_card)
         self._advance = Advance(np.zeros(len(chosen), np.int64), np.zeros(len(chosen)))
         return self._advance
 
     @card.explaining_faults()
     def update(self, chosen: Integers) -> None:
-        for own, single, blocks in self._waves:
-            self._matrix.subtract(self._variables, own, blocks.members.shape[1], single=single)
+        outcomes = [self._sets.apply(wave) for wave in self._waves]
         if self._is_cone:
             self._variables.stretch(chosen)
         self._rounds += 1
-        # Once in a long solve, so that its last stretch is not spent on a problem that is wrong.
-        is_near = self._violation[chosen] < TUNE["refresh"] * self._tol[chosen]
+        is_near = self._violation[chosen] < _REFRESH_TOLS * self._tol[chosen]
         if (
-            self._rounds > TUNE["long"]
+            self._rounds > _LONG_ROUNDS
             and (due := chosen[is_near & ~self._is_refreshed[chosen]]).size
         ):
             self._refresh(due)
             self._is_refreshed[due], self._best[due] = True, np.inf
 
-        steps, decrease, reached = self._survey(chosen)[chosen].T
+        found = np.zeros((len(self._tol), 4))
+        order = np.concatenate([wave.problems for wave in self._waves])
+        found[order] = self._survey(chosen, outcomes).reshape(-1, 4)
+        steps, expected, reached, decrease = found[chosen].T
         self._advance.steps[:], self._advance.decrease[:] = steps, decrease
-        is_better = self._violation[chosen] < self._best[chosen]
-        self._best[chosen] = np.where(is_better, self._violation[chosen], self._best[chosen])
-        waited = self._rounds_since_best[chosen] = np.where(
-            is_better, 0, self._rounds_since_best[chosen] + 1
-        )
+        size, pieces = self._waves[0].shape
+        self._splitter.note(expected.sum(), decrease.sum(), steps.min() / (size * pieces))
+        self._keep_single_if(chosen, (reached > 0) & (steps > 0) | (pieces > 1))
+
+    def _keep_single_if(self, chosen: Integers, has_worked: Flags) -> None:
+        """Move to float64 for good where a block has failed, or the violation has stopped falling."""
+        violation, best = self._violation[chosen], self._best[chosen]
+        waited = np.where(violation < best, 0, self._rounds_since_best[chosen] + 1)
+        self._best[chosen], self._rounds_since_best[chosen] = np.fmin(violation, best), waited
         patience = 200 + 4 * self._variables.most_active[chosen] // self._sets.largest
-        self._is_single[chosen] &= (reached > 0) & (steps > 0) & (waited <= patience)
+        self._is_single[chosen] &= has_worked & (waited <= patience)
 
     @card.explaining_faults()
     def recheck(self, chosen: Integers, tol: Floats) -> Standing:
@@ -133,7 +154,7 @@ class GpuDescent:
         violation = self._violation[chosen]
         self._best[chosen], self._rounds_since_best[chosen] = violation, 0
         self._corrections[chosen] += violation > tol
-        self._is_single[chosen] &= (self._corrections[chosen] <= 4) & (tol >= 1e-5)
+        self._is_single[chosen] &= (self._corrections[chosen] <= 4) & (tol >= _LEAST_SINGLE_TOL)
         return Standing(violation, self._rounding[chosen])
 
     def point(self) -> Point:
@@ -149,8 +170,8 @@ class GpuDescent:
         self._survey(chosen)
         self._survey(chosen)
 
-    def _survey(self, chosen: Integers) -> Floats:
-        """Find where these problems stand. Return the blocks' outcomes, which share the copy."""
+    def _survey(self, chosen: Integers, extras: Sequence[torch.Tensor] = ()) -> Floats:
+        """Find where these problems stand. Return `extras` end to end: they share the wait."""
         variables = self._variables
         parts = triton.cdiv(int(variables.most_active[chosen].max()), 4 * _SURVEY_STEP)
         grid = (len(chosen), variables.groups, min(parts, _MOST_SURVEY_PARTS))
@@ -162,7 +183,7 @@ class GpuDescent:
             findings,
             STEP=_SURVEY_STEP,
         )
-        copy = card.download(torch.cat([findings.view(-1), self._outcomes.view(-1)]))
+        copy = card.download(torch.cat([each.view(-1) for each in (findings, *extras)]))
         top, bottom, total, free, rounding, counts = np.moveaxis(
             copy[: findings.numel()].reshape(findings.shape), -1, 0
         )
@@ -178,4 +199,4 @@ class GpuDescent:
         self._violation[chosen] = np.where(violation < np.inf, violation, np.nan)
         self._rounding[chosen] = rounding.max(axis=(1, 2))
         variables.most_active[chosen] = counts[:, 0, 0]
-        return copy[findings.numel() :].reshape(self._outcomes.shape)
+        return copy[findings.numel() :]

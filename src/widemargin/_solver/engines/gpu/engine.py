@@ -17,6 +17,7 @@ from widemargin._solver.engines.gpu.descent import GpuDescent
 from widemargin._solver.engines.gpu.held_kernel import HeldKernel
 from widemargin._solver.engines.gpu.matrices import Matrix, Streamed, Tiled, matrix_of
 from widemargin._solver.engines.gpu.rows import Dense, tensor_of
+from widemargin._solver.engines.gpu.splitting import Neighbourhoods
 from widemargin._solver.problem import Problems
 
 
@@ -36,11 +37,12 @@ class GpuEngine:
             self._matrix = matrix_of(held, rows)
             if shift and isinstance(held.leaves[0], Dense):
                 self._shifted = held.leaves[0]
+        self._neighbourhoods = Neighbourhoods(self._matrix.points)
         self.likes_batches = not isinstance(self._matrix, Streamed)
 
     @card.explaining_faults()
     def start(self, problems: Problems, tol: Floats) -> Descent:
-        return GpuDescent(self._matrix, problems, tol)
+        return GpuDescent(self._matrix, self._neighbourhoods, problems, tol)
 
     def intercept_offsets(self, rows: Integers) -> Floats:
         if (held := self._shifted) is None:

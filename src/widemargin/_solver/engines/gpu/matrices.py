@@ -20,10 +20,15 @@ _HALVES_NOISE = 2.0**31
 # The largest cell, once stretched: high enough to keep the low halves out of the subnormals.
 _HALVES_PEAK = 2.0**12
 
-TUNE = {"single": (128, 64, 4, 3), "double": (64, 64, 4, 2), "fill": (64, 4, 3)}
+# By whether it is float32: a tile's rows and terms, its warps, and the stages of its pipeline.
+_UPDATE_TILES = {True: (128, 64, 4, 3), False: (64, 64, 4, 2)}
 
 
 class Matrix(Protocol):
+    @property
+    def points(self) -> torch.Tensor | None:
+        """Dense rows that lie close where the kernel couples them, if there are such."""
+
     def suits_float32(self, widest: np.ndarray) -> np.ndarray:
         """Say where float32 is expected to pay, given each problem's widest box."""
 
@@ -54,6 +59,7 @@ class Tiled:
     double: Source
     single: Source | None = None
     single_error: float = np.inf  # typical, in a gain, for a unit coefficient
+    points: torch.Tensor | None = None
 
     @classmethod
     def fused(cls, rows: Dense, counted: Integers) -> "Tiled":
@@ -65,7 +71,7 @@ class Tiled:
         )
         reach = formulas.reach(leaf, largest)
         if rows.by_difference or not (1e-12 < reach < 1e12 and 1e-100 < largest < 1e100):
-            return cls(noise, double)
+            return cls(noise, double, points=rows.cells)
         stretch = _HALVES_PEAK / 2.0 ** np.ceil(np.log2(largest) / 2)
         halves = card.empty(len(noise), 2, width, dtype=torch.float16)
         for part in card.parts(len(noise), width):
@@ -75,7 +81,7 @@ class Tiled:
         operand = Operand(halves, (rows.squares * stretch**2).float())
         constants = card.upload(formulas.halves_constants(leaf, stretch), torch.float32)
         single = Source(operand, width, constants, rows.form)
-        return cls(noise, double, single, typical * _HALVES_NOISE * reach)
+        return cls(noise, double, single, typical * _HALVES_NOISE * reach, rows.cells)
 
     @classmethod
     def stored(cls, values: torch.Tensor, noise: torch.Tensor) -> "Tiled":
@@ -90,19 +96,18 @@ class Tiled:
 
     def fill(self, blocks: Blocks, matrices: torch.Tensor) -> None:
         source = self._source(matrices.dtype == torch.float32)
-        (slots, size, _), (side, warps, stages) = matrices.shape, TUNE["fill"]
+        (slots, size, _), side = matrices.shape, 64
         tiles.fill_blocks[(slots * (size // side) ** 2,)](
             *(blocks, matrices, size, source.operand, source.width, source.constants, source.form),
             SIDE=side,
-            num_warps=warps,
-            num_stages=stages if matrices.dtype == torch.float32 else 2,
+            num_stages=3 if matrices.dtype == torch.float32 else 2,
         )
 
     def subtract(
         self, variables: Variables, chosen: Integers, most_terms: int | None, *, single: bool
     ) -> None:
         source = self._source(single)
-        tall, wide, warps, stages = TUNE["single" if single else "double"]
+        tall, wide, warps, stages = _UPDATE_TILES[single]
         each = triton.cdiv(int(variables.most_active[chosen].max()), tall)
         tiles.subtract_terms[(len(chosen) * each,)](
             *(variables.batch, variables.terms, variables.listed(chosen), each),
@@ -116,6 +121,8 @@ class Tiled:
 
 class Streamed:
     """For a kernel that has no fused tile, when its matrix does not fit. It is all float64."""
+
+    points = None
 
     def __init__(self, kernel: HeldKernel) -> None:
         self._kernel, self._noise, self._cells = kernel, kernel.noise(), card.slab_cells()

@@ -8,6 +8,9 @@ from widemargin._solver.engines.gpu import card
 from widemargin._solver.engines.gpu.programs.arrays import Batch, Terms
 from widemargin._solver.problem import Point, Problems
 
+# A whole move is worth a small loss, because it lands variables on their bounds.
+_NEARLY_WHOLE = 0.7
+
 
 class Variables:
     """Nothing here but `point` waits for the card."""
@@ -123,6 +126,26 @@ class Variables:
         new_gain = factor * pull - self._linear
         grown = torch.stack([factor * beta, new_gain, factor * error + 2.0**-52 * new_gain.abs()])
         self._live[:] = torch.where(grows, grown, self._live)
+
+    def damp(
+        self,
+        chosen: Integers,
+        members: torch.Tensor,
+        changes: torch.Tensor,
+        earlier_gain: torch.Tensor,
+    ) -> torch.Tensor:
+        """Take back part of these moves where they clearly overshot. Return what they then earn."""
+        beta, gain, _ = self._live
+        # The objective is quadratic, so its slopes at both ends give all of it along the way.
+        first, last = ((changes * each[members]).sum(1) for each in (earlier_gain, gain))
+        best = (first / (first - last)).clamp(min=0)
+        share = torch.where((last < 0) & (best < _NEARLY_WHOLE), best, 1)
+        shares = torch.ones_like(self.terms.counts, dtype=torch.float64)
+        shares[self.listed(chosen)] = share
+        torch.lerp(earlier_gain, gain, shares[self._owners], out=gain)
+        beta.index_add_(0, members.view(-1).clamp(min=0), ((share - 1)[:, None] * changes).view(-1))
+        beta.clamp_(self.batch.low, self.batch.high)
+        return share * (first - share * (first - last) / 2)
 
     def point(self) -> Point:
         return Point(*card.download(self._live))

@@ -1,6 +1,7 @@
-"""Choosing each problem's working set, and solving it."""
+"""Choosing each problem's working set, solving it, and applying its moves."""
 
-import numpy as np
+from dataclasses import dataclass, field
+
 import torch
 import triton
 
@@ -11,20 +12,34 @@ from widemargin._solver.engines.gpu.programs import selection, smo
 from widemargin._solver.engines.gpu.programs.arrays import Blocks
 from widemargin._solver.engines.gpu.variables import Variables
 
-# Each size is compiled on first use, so there are few. With it, the warps that solve a block.
+# Each size of block is compiled on first use, so there are few. With it, the warps that solve one.
 WARPS = {64: 1, 256: 1, 1024: 4}
 _LANES_PER_PROGRAM, _LANES_PER_PLACE = 64, 4
+
+
+@dataclass
+class Wave:
+    """The working sets that one launch takes. Each is solved as one block, or in several pieces."""
+
+    problems: Integers
+    single: bool  # whether its tiles are float32
+    shape: tuple[int, int]  # the size of a block, and the blocks in a set
+    blocks: Blocks
+    # What solving leaves for the update.
+    changes: torch.Tensor = field(init=False)
+    outcomes: torch.Tensor = field(init=False)
 
 
 class WorkingSets:
     """Half of a set is the worst violators, and half is those that the last round chose."""
 
-    def __init__(self, variables: Variables) -> None:
-        self._variables = variables
+    def __init__(self, variables: Variables, matrix: Matrix) -> None:
+        self._variables, self._matrix = variables, matrix
         self._bytes = card.free_bytes() // 4
         self.largest = max((s for s in WARPS if 8 * s * s <= self._bytes), default=min(WARPS))
         self._kept = torch.full_like(variables.batch.rows, -1)
         self.is_kept = torch.zeros_like(variables.batch.group)
+        self._pieces = 1
 
     def size_for(self, chosen: Integers) -> int:
         most = self._variables.most_active[chosen].max()
@@ -34,56 +49,63 @@ class WorkingSets:
         """Return how many blocks of this size the card has room for."""
         return max(self._bytes // (8 * size * size), 1)
 
-    def select(self, chosen: Integers, size: int, marks: torch.Tensor) -> Blocks:
-        variables, slots = self._variables, len(chosen)
-        members, rows = card.empty(2, slots, size, dtype=torch.int32)
-        blocks = Blocks(
-            variables.listed(chosen), members, rows, card.empty(slots, dtype=torch.int32)
-        )
-        lists, lanes = 2 * variables.groups, _LANES_PER_PLACE * size
-        if variables.most_active[chosen].max() > size:
+    def select(
+        self, chosen: Integers, size: int, pieces: int, marks: torch.Tensor, *, single: bool
+    ) -> Wave:
+        if pieces != self._pieces:
+            self._pieces = pieces
+            self._kept.fill_(-1)
+            self.is_kept.zero_()
+        variables, slots, places = self._variables, len(chosen), size * pieces
+        members, rows = card.empty(2, slots, places, dtype=torch.int32)
+        sets = Blocks(variables.listed(chosen), members, rows, card.empty(slots, dtype=torch.int32))
+        lists, lanes = 2 * variables.groups, _LANES_PER_PLACE * places
+        if variables.most_active[chosen].max() > places:
             keys, nominees = card.empty(2, slots, lists, lanes, dtype=torch.int32)
             selection.nominate[(slots, variables.groups, triton.cdiv(lanes, _LANES_PER_PROGRAM))](
-                *(variables.batch, blocks.problems, marks, self.is_kept, keys, nominees),
+                *(variables.batch, sets.problems, marks, self.is_kept, keys, nominees),
                 LANES=_LANES_PER_PROGRAM,
                 DEPTH=8,
             )
-            winners = keys.topk(size // 2 // lists, sorted=False).indices
+            winners = keys.topk(places // 2 // lists, sorted=False).indices
         else:
             nominees, winners = members, card.empty(1, dtype=torch.int64)  # neither is read
-        selection.assemble[(slots,)](
-            *(variables.batch, blocks, nominees, winners, lists, lanes, self._kept, self.is_kept),
-            HALF=size // 2,
+        step = min(WARPS) // 2
+        selection.assemble[(slots, places // 2 // step)](
+            *(variables.batch, sets, nominees, winners, lists, lanes, self._kept, self.is_kept),
+            STEP=step,
+            num_warps=1,
         )
-        return blocks
+        return Wave(chosen, single, (size, pieces), sets)
 
-    def solve(
-        self,
-        blocks: Blocks,
-        matrix: Matrix,
-        marks: torch.Tensor,
-        orders: torch.Tensor,
-        outcomes: torch.Tensor,
-        *,
-        single: bool,
-    ) -> None:
-        variables, (slots, size) = self._variables, blocks.members.shape
-        matrices = card.empty(slots, size, size, dtype=torch.float32 if single else torch.float64)
-        matrix.fill(blocks, matrices)
+    def solve(self, wave: Wave, marks: torch.Tensor, orders: torch.Tensor) -> None:
+        variables, (slots, size) = self._variables, wave.blocks.members.shape
+        precision = torch.float32 if wave.single else torch.float64
+        matrices = card.empty(slots, size, size, dtype=precision)
+        self._matrix.fill(wave.blocks, matrices)
+        wave.changes, wave.outcomes = card.empty(slots, size), card.empty(slots, smo.OUTCOMES.value)
         smo.solve_blocks[(slots,)](
-            *(variables.batch, blocks, matrices, card.empty(slots, 3, size)),
-            *(marks, orders, variables.terms, outcomes),
+            *(variables.batch, wave.blocks, matrices, card.empty(slots, 3, size)),
+            *(marks, orders, wave.changes, wave.outcomes),
             SIZE=size,
             GROUPS=variables.groups,
             num_warps=WARPS[size],
         )
 
-
-def waves(chosen: Integers, is_single: np.ndarray, at_once: int) -> list[tuple[Integers, bool]]:
-    """Cut the problems into those that one launch can take."""
-    kinds = [(chosen[is_single[chosen] == single], single) for single in (True, False)]
-    return [
-        (own[at : at + at_once], single)
-        for own, single in kinds
-        for at in range(0, len(own), at_once)
-    ]
+    def apply(self, wave: Wave) -> torch.Tensor:
+        """Update the gains. Return each set's outcomes, and then the objective's true decrease."""
+        variables, (size, pieces), count = self._variables, wave.shape, len(wave.problems)
+        batch, members = variables.batch, wave.blocks.members
+        smo.list_moves[(count,)](
+            *(batch, variables.listed(wave.problems), wave.blocks.rows, wave.changes),
+            *(size * pieces, variables.terms),
+            STEP=max(WARPS),
+        )
+        before = batch.gain.clone() if pieces > 1 else None
+        self._matrix.subtract(variables, wave.problems, size * pieces, single=wave.single)
+        if before is None:
+            return torch.cat([wave.outcomes, wave.outcomes[:, 1:2]], 1)
+        decrease = variables.damp(
+            wave.problems, members.view(count, -1), wave.changes.view(count, -1), before
+        )
+        return torch.cat([wave.outcomes.view(count, pieces, -1).sum(1), decrease[:, None]], 1)

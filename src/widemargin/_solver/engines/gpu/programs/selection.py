@@ -121,35 +121,38 @@ def nominate(
 @triton.jit(do_not_specialize=["lists", "all_lanes"])
 def assemble(
     batch: tl.tuple,
-    blocks: tl.tuple,
+    sets: tl.tuple,
     nominees: tl.tensor,
     winners: tl.tensor,
     lists: tl.tensor,
     all_lanes: tl.tensor,
     kept: tl.tensor,
     is_kept: tl.tensor,
-    HALF: tl.constexpr,
+    STEP: tl.constexpr,
 ) -> None:
-    """Make each working set: all that is active, or else the winners of this round and the last."""
-    slot = tl.program_id(0)
-    problem = tl.load(blocks.problems + slot)
+    """Make each working set: all that is active, or else the winners of this round and the last.
+
+    The grid is (problems, parts), and the parts make up half of a set.
+    """
+    slot, half = tl.program_id(0), tl.num_programs(1) * STEP
+    problem = tl.load(sets.problems + slot)
     start, count = tl.load(batch.starts + problem), tl.load(batch.counts + problem)
-    places = tl.arange(0, HALF)
-    if count <= 2 * HALF:
+    places = tl.program_id(1) * STEP + tl.arange(0, STEP)
+    if count <= 2 * half:
         first = tl.load(batch.active + start + places, places < count, -1)
-        second = tl.load(batch.active + start + HALF + places, HALF + places < count, -1)
+        second = tl.load(batch.active + start + half + places, half + places < count, -1)
     else:
-        own_list = slot.to(tl.int64) * lists + places // (HALF // lists)
-        first = tl.load(nominees + own_list * all_lanes + tl.load(winners + slot * HALF + places))
+        own_list = slot.to(tl.int64) * lists + places // (half // lists)
+        first = tl.load(nominees + own_list * all_lanes + tl.load(winners + slot * half + places))
         second = tl.load(kept + start + places)
         tl.debug_barrier()
         tl.store(kept + start + places, first)
         tl.store(is_kept + second, 0, second >= 0)
         tl.store(is_kept + first, 1, first >= 0)
 
-    out = slot * 2 * HALF + places
-    tl.store(blocks.members + out, first)
-    tl.store(blocks.members + out + HALF, second)
-    tl.store(blocks.rows + out, tl.load(batch.rows + tl.where(first >= 0, first, start)))
-    tl.store(blocks.rows + out + HALF, tl.load(batch.rows + tl.where(second >= 0, second, start)))
-    tl.store(blocks.extents + slot, tl.minimum(count, 2 * HALF))
+    out = slot * 2 * half + places
+    tl.store(sets.members + out, first)
+    tl.store(sets.members + out + half, second)
+    tl.store(sets.rows + out, tl.load(batch.rows + tl.where(first >= 0, first, start)))
+    tl.store(sets.rows + out + half, tl.load(batch.rows + tl.where(second >= 0, second, start)))
+    tl.store(sets.extents + slot, tl.minimum(count, 2 * half))

@@ -10,10 +10,12 @@ import triton.language as tl
 from widemargin._solver.engines.gpu.programs.keys import NO_KEY, keyed
 from widemargin._solver.engines.gpu.programs.selection import MARKS
 
-# What a block is given: the violation, the violation to reach, and the most steps.
-ORDERS = tl.constexpr(3)
+# What a block is given: its problem's violation, a violation that is low enough, the most steps,
+# and a share of its own first violation that is low enough too.
+ORDERS = tl.constexpr(4)
 # What it reports: its steps, the objective's decrease, and whether it reached the target.
 OUTCOMES = tl.constexpr(3)
+_FAR = tl.constexpr(1e30)
 
 
 @triton.jit
@@ -35,12 +37,12 @@ def solve_blocks(
     scratch: tl.tensor,
     marks: tl.tensor,
     orders: tl.tensor,
-    terms: tl.tuple,
+    changes: tl.tensor,
     outcomes: tl.tensor,
     SIZE: tl.constexpr,
     GROUPS: tl.constexpr,
 ) -> None:
-    """Improve β on each block, and list the moves as its problem's terms."""
+    """Improve β on each block, and write down each member's change."""
     slot, lanes = tl.program_id(0), tl.arange(0, SIZE)
     problem = tl.load(blocks.problems + slot)
     precision: tl.constexpr = matrices.dtype.element_ty
@@ -78,6 +80,10 @@ def solve_blocks(
     length_per_beta = 1 / per_length
     least_curvature: tl.constexpr = 2.0**-23 if precision == tl.float32 else 2.0**-52
     rises, falls = before < high, before > low
+    for each in tl.static_range(GROUPS):
+        greatest = tl.max(tl.where(rises & (group == each), gain, -_FAR))
+        least = tl.min(tl.where(falls & (group == each), gain, _FAR))
+        target = tl.maximum(target, tl.load(orders + 3).to(precision) * (greatest - least))
 
     steps, quiet, turn = tl.zeros((), tl.int32), 0, 0
     decrease = tl.zeros((), tl.float64)
@@ -141,13 +147,34 @@ def solve_blocks(
         turn = (turn + 1) % GROUPS
 
     after = tl.load(betas + lanes)
-    has_moved = after != before
-    tl.store(batch.beta + variables, after, has_moved)
-    places = tl.load(batch.starts + problem) + tl.cumsum(has_moved.to(tl.int32), 0) - 1
-    tl.store(terms.rows + places, tl.load(blocks.rows + slot * SIZE + lanes), has_moved)
-    tl.store(terms.weights + places, after - before, has_moved)
-    tl.store(terms.counts + problem, tl.sum(has_moved.to(tl.int32)))
-    outcomes += problem * OUTCOMES
+    tl.store(batch.beta + variables, after, after != before)
+    tl.store(changes + slot * SIZE + lanes, after - before)
+    outcomes += slot * OUTCOMES
     tl.store(outcomes, steps.to(tl.float64))
     tl.store(outcomes + 1, decrease * violation * per_length)
     tl.store(outcomes + 2, ((quiet >= GROUPS) & ~is_stuck).to(tl.float64))
+
+
+@triton.jit
+def list_moves(
+    batch: tl.tuple,
+    problems: tl.tensor,
+    rows: tl.tensor,
+    changes: tl.tensor,
+    size: tl.tensor,
+    terms: tl.tuple,
+    STEP: tl.constexpr,
+) -> None:
+    """Make each problem's terms of the changes in its working set that are not zero."""
+    problem = tl.load(problems + tl.program_id(0))
+    start, count = tl.load(batch.starts + problem), tl.zeros((), tl.int32)
+    for at in range(0, size, STEP):
+        places = at + tl.arange(0, STEP)
+        own = tl.program_id(0) * size + places
+        change = tl.load(changes + own, places < size, 0)
+        has_moved = change != 0
+        out = start + count + tl.cumsum(has_moved.to(tl.int32), 0) - 1
+        tl.store(terms.rows + out, tl.load(rows + own, places < size, 0), has_moved)
+        tl.store(terms.weights + out, change, has_moved)
+        count += tl.sum(has_moved.to(tl.int32))
+    tl.store(terms.counts + problem, count)
