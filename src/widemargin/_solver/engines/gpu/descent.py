@@ -134,7 +134,7 @@ class GpuDescent:
         self._keep_single_if(chosen, (reached > 0) & (steps > 0) | (pieces > 1))
 
     def _keep_single_if(self, chosen: Integers, has_worked: Flags) -> None:
-        """Move to float64 for good where a block has failed, or the violation has stopped falling."""
+        """Move to float64 for good where a block has failed or the violation no longer falls."""
         violation, best = self._violation[chosen], self._best[chosen]
         waited = np.where(violation < best, 0, self._rounds_since_best[chosen] + 1)
         self._best[chosen], self._rounds_since_best[chosen] = np.fmin(violation, best), waited
