@@ -13,6 +13,7 @@ from widemargin import SVC, SVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM, c
 from widemargin._cluster.hosts import Hosts
 from widemargin._cluster.partitions import deal
 from widemargin._solver.engines.dask import site
+from widemargin._solver.engines.dask.course import Course
 from widemargin.kernels import RBF, Laplacian, Spectrum
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -80,6 +81,20 @@ def test_float32_is_not_trusted_on_tight_clusters_far_apart(two_workers):
     X, y, _ = problem(1000)
     X[::2] += 25
     assert_same_optimum(SVC(C=3, gamma=0.3, tol=1e-4), X, y)
+
+
+def test_a_fit_that_gives_up_float32_on_the_way_goes_on(two_workers, monkeypatch):
+    roundings = []
+
+    def doubting(self):
+        self.is_single &= len(roundings) < 3
+        roundings.append(self.offer.rounding)
+
+    monkeypatch.setattr(Course, "judge_precision", doubting)
+    X, y, _ = problem()
+    assert_same_optimum(SVC(C=30), X, y)
+    assert roundings[2] > 1e-4
+    assert max(roundings[4:]) < 1e-9
 
 
 def test_empty_uneven_and_one_class_partitions(client):

@@ -12,7 +12,8 @@ from widemargin._solver.problem import Problems
 TYPICAL_SHARE = 2.0**-7
 # Below this tolerance, float32 does not pay.
 _LEAST_SINGLE_TOL = 1e-5
-# Rounds without a new least violation, and failed rechecks, after which float32 is to blame.
+# Rounds without progress at a violation that may be noise, and failed rechecks, after which
+# float32 is given up.
 _MOST_FLAT_ROUNDS, _MOST_CORRECTIONS = 200, 4
 # Waiting for a fair share keeps the shelves few.
 _SHELVED_SHARE = 0.15
@@ -30,7 +31,8 @@ class Course:
         self.rows, self.linear, self.beta = problems.rows[own], problems.linear[own], beta[own]
         self.low, self.high, self.group = problems.low[own], problems.high[own], problems.group[own]
         width = self.high - self.low
-        self.is_single = self.was_single = tol >= _LEAST_SINGLE_TOL and 1e-8 < width.max() < 1e8
+        self.is_single = tol >= _LEAST_SINGLE_TOL and 1e-8 < width.max() < 1e8
+        self.has_single_errors = self.is_single  # whether float32 is in the gains' accounts
         # Every multiple of a feasible point is then feasible too, as with C = inf.
         self.is_cone = bool(np.isinf(width).all()) and not self.beta.any()
         self.is_free: Flags = (self.low < self.beta) & (self.beta < self.high)
@@ -57,8 +59,8 @@ class Course:
             self._kept = youngest_first[self.is_free[youngest_first]][: self.size * 2 // 3]
         last, count = self._offer, (self.size - len(self._kept)) // 2
         active = last.active if last else len(self.beta)
-        while self._thinning > 1 and 4 * self._thinning * count > active:
-            self._thinning //= 2
+        # It stays odd, so that both of a row's twins get their turns.
+        self._thinning = max(min(self._thinning, active // (2 * count)) - 1, 0) | 1
         if active <= self.size:
             count, self._thinning = self.size, 1
         self._turn += 1
@@ -68,15 +70,20 @@ class Course:
     def note_moves(self, count: int) -> None:
         """The very worst violators are often alike, and a few of them then cure the rest."""
         share = count / max(len(self.working), 1)
-        # It stays odd, so that both of a row's twins get their turns.
         if share < _FEW_MOVES:
             self._thinning = 2 * self._thinning + 1
         elif share > _MANY_MOVES:
-            self._thinning = max(self._thinning // 2, 1)
+            self._thinning //= 2
 
     def hear(self, offer: Offer) -> None:
         self._offer = offer
-        self._flat_rounds = 0 if offer.violation < self._least_violation else self._flat_rounds + 1
+
+    def judge_precision(self) -> None:
+        """After a round, give up float32 if its errors rival what is left to gain."""
+        offer = self.offer
+        # On many rows the violation stays high for long, though the objective is falling.
+        is_flat = self._least_violation <= offer.violation < offer.rounding
+        self._flat_rounds = self._flat_rounds + 1 if is_flat else 0
         self._least_violation = min(self._least_violation, offer.violation)
         is_noisy = TYPICAL_SHARE * offer.drift > max(offer.violation, _LEAST_SINGLE_TOL)
         self.is_single &= not is_noisy and self._flat_rounds <= _MOST_FLAT_ROUNDS

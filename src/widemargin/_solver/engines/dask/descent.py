@@ -32,7 +32,7 @@ class DaskDescent:
         courses = self._chosen(chosen)
         return Standing(
             np.array([course.offer.violation for course in courses]),
-            np.array([0 if course.is_single else course.offer.rounding for course in courses]),
+            np.array([0 if one.has_single_errors else one.offer.rounding for one in courses]),
         )
 
     def shrink(self, chosen: Integers) -> None:
@@ -85,27 +85,39 @@ class DaskDescent:
         return self._site.X.despite_losses(attempt)
 
     def _begin(self) -> None:
-        """Install the batch. After a loss, that includes problems that had been rechecked."""
-        problems, is_first = self._problems, not self._has_begun
-        known = problems.known if is_first else None
+        problems = self._problems
+        known = problems.known
         if known is None or known.error is None:
             zero, error = np.zeros_like(self._beta), 2.0**-53 * np.abs(problems.linear)
             known = Point(zero, -problems.linear, error)
         self._moves.clear()
         self._site.install(self, problems, Point(self._beta, known.gain, known.error))
-        sums, afresh = [], []
+        if self._has_begun:
+            # Some problems may have been rechecked for the last time, so these gains must be exact.
+            return self._recompute(self._courses)
+        sums = []
         for course in self._courses:
-            course.shelves, before = [], known.beta[course.span]
-            single = is_first and course.is_single
+            before = known.beta[course.span]
             changes = course.changes_since(np.flatnonzero(before), before[before != 0])
-            sums.append(course.terms(ACTIVE, *changes, single=single))
-            if known is not problems.known and not (single and len(changes[0])):
-                afresh.append(course)
+            sums.append(course.terms(ACTIVE, *changes, single=course.is_single))
         self._courier.post_sums(sums)
-        for course in afresh:
-            self._post(course, Part.certify, ACTIVE)
         self._survey(self._courses)
         self._has_begun = True
+
+    def _recompute(self, courses: list[Course]) -> None:
+        """Make all variables active, with gains from scratch in float64."""
+        for course in courses:
+            self._post(course, Part.activate_all)
+            self._post(course, Part.reset, ACTIVE)
+            course.shelves, course.has_single_errors = [], course.is_single
+        self._sum_support(courses, ACTIVE)
+
+    def _sum_support(self, courses: list[Course], scope: int) -> None:
+        """Finish the gains of a scope that has been reset."""
+        self._courier.post_sums([one.terms(scope, *one.support(), single=False) for one in courses])
+        for course in courses:
+            self._post(course, Part.certify, scope)
+        self._survey(courses)
 
     def _update(self, courses: list[Course]) -> None:
         moves = [(course, self._moves.pop(course.number, None)) for course in courses]
@@ -113,6 +125,10 @@ class DaskDescent:
             [course.terms(ACTIVE, *own, single=course.is_single) for course, own in moves if own]
         )
         self._survey(courses)
+        for course in courses:
+            course.judge_precision()
+        # What float32 has left in the accounts would pass for the limit of float64.
+        self._recompute([one for one in courses if one.has_single_errors and not one.is_single])
         # Blocks alone would creep along an unbounded ray. This makes the growth geometric.
         stretched = []
         for course in courses:
@@ -127,19 +143,13 @@ class DaskDescent:
         rounding, pending = np.zeros(len(courses)), list(enumerate(courses))
         while pending:
             for place, course in pending:
-                share = TYPICAL_SHARE if self._problems.is_rough and course.was_single else 1.0
+                share = TYPICAL_SHARE if self._problems.is_rough and course.has_single_errors else 1.0
                 extremes = course.offer.top, course.offer.bottom
                 self._post(course, Part.review, *extremes, tol[place], share)
             doubts, errors = np.array(self._courier.deliver()).max(axis=1).T
             rounding[[place for place, _ in pending]] = errors
             pending = [each for each, doubt in zip(pending, doubts, strict=True) if doubt]
-            again = [course for _, course in pending]
-            self._courier.post_sums(
-                [course.terms(DOUBTFUL, *course.support(), single=False) for course in again]
-            )
-            for course in again:
-                self._post(course, Part.certify, DOUBTFUL)
-            self._survey(again)
+            self._sum_support([course for _, course in pending], DOUBTFUL)
         return rounding
 
     def _restore(self, courses: list[Course]) -> None:

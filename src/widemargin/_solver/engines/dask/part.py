@@ -127,7 +127,7 @@ class Part:
         rounding = doubt[matters & is_known].max(initial=0)
         if (matters & ~is_known).any():
             # Recomputing moves the extremes. A wider net spares a second pass over the support.
-            matters = might_violate(2 * doubt)
+            matters = might_violate(1.1 * doubt + tol)
         self.scopes[DOUBTFUL] = self._scope(np.flatnonzero(matters & ~is_known))
         self.reset(DOUBTFUL)
         return len(self.scopes[DOUBTFUL].variables), rounding
