@@ -1,6 +1,7 @@
 """What SVCCV and SVRCV share."""
 
 import warnings
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
+from widemargin._cluster.client import joblib_client
+from widemargin._cluster.collections import computed, is_dask
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.stored_parts import require
@@ -30,6 +33,7 @@ from widemargin._tuning.grid import search_grid
 from widemargin._tuning.results import Result, Scoreboard, best_of
 from widemargin._tuning.scoring import Scoring, takes_weights
 from widemargin._tuning.settings import Axes, Family, checked_axis
+from widemargin._tuning.spread import spread_over
 from widemargin._tuning.trials import OutOfTime, Trials
 
 AXIS = [None, list, tuple, range, np.ndarray]
@@ -81,7 +85,8 @@ class SearchCV(StoredEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and refit the best setting on all rows.
 
-        If that fails or is interrupted, the estimator stays as it was.
+        If that fails or is interrupted, the estimator stays as it was. Inside
+        ``joblib.parallel_config(backend="dask")``, the search runs on the cluster.
 
         Parameters
         ----------
@@ -95,6 +100,13 @@ class SearchCV(StoredEstimator):
             For a splitter such as ``GroupKFold``.
         """
         self._validate_params()
+        if is_dask(X):
+            raise TypeError(
+                f"{type(self).__name__} needs the rows in memory, not a Dask collection. Pass "
+                "X.compute() or a sample, inside joblib.parallel_config(backend='dask') to spread "
+                f"the search. {self._plain.__name__} can then train the best setting on all of X"
+            )
+        y, groups = computed(y), computed(groups)
         deadline, axes, model = Deadline(self.max_time), self._axes(), self._template()
         checker = clone(model)
         rows, targets = kernel_input.training_data(checker, X, y)
@@ -113,7 +125,9 @@ class SearchCV(StoredEstimator):
             Family(number, kernel, model, rows, weights)
             for number, kernel in enumerate(self._kernels())
         ]
-        is_whole = self._search(trials, families, axes, self._spread(targets, weights))
+        client = joblib_client() if self.n_jobs != 1 and self.device == CPU else None
+        with spread_over(client, trials, families) if client else nullcontext(trials) as trials:
+            is_whole = self._search(trials, families, axes, self._spread(targets, weights))
         results = sorted(board.results.values(), key=lambda result: _place(result, axes))
         best = best_of(results)
         if best.score == -np.inf:

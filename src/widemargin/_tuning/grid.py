@@ -3,6 +3,7 @@
 from itertools import product
 
 from widemargin._tuning.settings import Axes, Family, Setting
+from widemargin._tuning.spread import SpreadTrials
 from widemargin._tuning.trials import OutOfTime, Trials
 from widemargin._workers import Checkpoint, side_by_side
 
@@ -17,6 +18,8 @@ def search_grid(trials: Trials, grids: list[tuple[Family, Axes]], threads: int) 
     # Narrow kernels are the slowest, so they go first and the threads finish together.
     paths.sort(key=lambda path: path[0].complexity[2], reverse=True)
     trials.board.expected = sum(map(len, paths))
+    if isinstance(trials, SpreadTrials):
+        return trials.run_all(paths)
     # The slowest path can cost more than all the others, so the folds of the first are shared out.
     lanes, shared = trials.lanes(threads), threads - 1
     tasks = [*product(paths[:shared], lanes), *product(paths[shared:], [trials])]

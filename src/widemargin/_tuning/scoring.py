@@ -36,6 +36,12 @@ class Scoring:
         names = getattr(model, "feature_names_in_", None)
         self.feature_names = None if self._frame is None else names
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
     def reads_values(self, fold: Fold) -> bool:
         return self._scorer is None and fold.training.problem_count == 1
 

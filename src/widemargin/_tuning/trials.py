@@ -42,7 +42,7 @@ class OutOfTime(Exception):
 class Trial(Result):
     """A result with its solutions, from which another trial can start."""
 
-    engine: Engine = field(repr=False)
+    engine: Engine | None = field(repr=False)  # None if it ran in another process
     solved: list[Solved] = field(repr=False)
 
     @property
@@ -96,7 +96,8 @@ class Trials:
         model, kernel = self.model, settings[0].kernel
         stops = [setting.formulation for setting in settings]
         same_kernel = start is not None and start.setting.kernel is kernel
-        engine = start.engine if start and same_kernel else self._engine(settings[0], threads)
+        engine = start.engine if start and same_kernel else None
+        engine = engine or self._engine(settings[0], threads)
         walks, most_rows = [], max(fold.most_rows for fold in self.folds)
 
         def check() -> None:
