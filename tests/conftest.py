@@ -28,17 +28,18 @@ def one_torch_thread():
 
 
 @pytest.fixture(scope="session")
-def dask_cluster():
+def scheduler_address():
     """A scheduler and four worker processes on loopback. They are slow to start, so all share."""
     pytest.importorskip("distributed")
     from dask_support import running_cluster
 
-    with running_cluster() as client:
-        yield client
+    with running_cluster() as address:
+        yield address
 
 
 @pytest.fixture
-def client(dask_cluster):
-    """The cluster's client, as the current one."""
-    with dask_cluster.as_current():
-        yield dask_cluster
+def client(scheduler_address):
+    from distributed import Client
+
+    with Client(scheduler_address) as client:
+        yield client

@@ -1,39 +1,47 @@
 """The cluster that the Dask tests share, and data for it."""
 
 import logging
+import subprocess
+import sys
 import time
+from subprocess import PIPE
 from contextlib import contextmanager
 
 import numpy as np
-from sklearn.datasets import make_classification
 
 WORKERS = 4
 
 
 @contextmanager
 def running_cluster():
+    """Yield the scheduler's address. In this process, it would disturb tests of memory."""
+    with subprocess.Popen([sys.executable, __file__], stdin=PIPE, stdout=PIPE, text=True) as child:
+        yield child.stdout.readline().strip()
+
+
+def serve_until_input_ends():
     import dask
-    from distributed import Client, LocalCluster
+    from distributed import LocalCluster
 
     # The profiler would keep idle workers busy.
-    with (
-        dask.config.set({"distributed.worker.profile.enabled": False}),
-        LocalCluster(
-            n_workers=WORKERS,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+    dask.config.set({"distributed.worker.profile.enabled": False})
+    with LocalCluster(
+        n_workers=WORKERS,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+    ) as cluster:
+        print(cluster.scheduler_address, flush=True)
+        sys.stdin.read()
 
 
 def problem(rows=1200, classes=2, features=6):
     """Return rows, their classes and a quantity."""
+    from sklearn.datasets import make_classification
+
     X, y = make_classification(
         rows, features, n_informative=4, n_classes=classes, flip_y=0.05, random_state=0
     )
@@ -61,3 +69,7 @@ def eventually(condition, seconds=30):
 
 def actors_left(client):
     return sum(client.run(lambda dask_worker: len(dask_worker.state.actors)).values())
+
+
+if __name__ == "__main__":
+    serve_until_input_ends()

@@ -123,7 +123,7 @@ def test_a_dash_for_a_quantity_is_no_target(fit):
 def test_an_unreadable_input_is_not_blamed_on_the_output(run, fit):
     fit(SMALL)
     Path("folder").mkdir()
-    assert "folder: Is a directory" in run("predict model folder -o out", 1).err
+    assert "folder: the folder has no Parquet files" in run("predict model folder -o out", 1).err
 
 
 def test_labels_are_matched_despite_case_padding_and_a_full_stop(fit):

@@ -6,7 +6,7 @@ import pytest
 from dask_support import problem, sharded
 from sklearn.exceptions import NotFittedError
 
-from widemargin import SVC, SVCCV, SVR, OneClassSVM
+from widemargin import SVC, SVCCV, SVR, OneClassSVM, TableModel
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 
@@ -60,6 +60,14 @@ def test_frames_on_a_cluster(client):
     assert model.score(frame, labels) == np.mean(expected == LABELS[kept])
     with pytest.raises(ValueError, match="feature names should match"):
         model.predict(frame[list("fedcba")])
+
+
+def test_a_table_model_encodes_each_partition():
+    table = pd.DataFrame(X, columns=list("abcdef")).assign(f=np.where(CODES > 1, "far", "near"))
+    model, frame = TableModel(SVC()).fit(table, LABELS), dd.from_pandas(table, 3)
+    np.testing.assert_array_equal(model.predict(frame).compute(), model.predict(table))
+    with pytest.raises(TypeError, match="fit --scheduler"):
+        model.fit(frame, LABELS)
 
 
 def test_faults_come_as_early_as_they_can():

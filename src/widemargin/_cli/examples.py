@@ -7,6 +7,7 @@ import numpy as np
 
 from widemargin._arrays import Integers
 from widemargin._cli.inputs import TrainingData
+from widemargin._tables.model import TableModel
 
 _MOST_UNREPEATED_CLASSES = 100
 
@@ -62,6 +63,13 @@ class Examples(TrainingData):
 
         by_row = ("features", "lines", "y", "target", "weights", "groups")
         return replace(self, **{name: part(getattr(self, name)) for name in by_row})
+
+    def encoded_rows(self, *, scale: bool) -> Any:
+        """Return the rows that an estimator would be given."""
+        return self.table_model(None, scale=scale)._encode(self.features, self.weights)[2]
+
+    def fit(self, model: TableModel, **parameters: Any) -> None:
+        model.fit(self.features, self.y, self.weights, **parameters)
 
     def wrong_task(self, flag: str) -> ValueError:
         tasks = ("regression", "classes")

@@ -9,6 +9,7 @@ from widemargin._cli import console
 from widemargin._cli import fit_options as options
 from widemargin._cli.device import Device, Where, require
 from widemargin._cli.fit_options import Form, refuse
+from widemargin._cli.scheduler import Scheduler
 from widemargin._cli.table_options import (
     DataFile,
     TableOptions,
@@ -53,6 +54,7 @@ def fit(
     max_time: options.MaxTime = None,
     jobs: options.Jobs = None,
     device: Where = Device.cpu,
+    scheduler: Scheduler = None,
     seed: options.Seed = 0,
 ) -> None:
     """Train a model on DATA and save it."""
@@ -87,6 +89,13 @@ def fit(
     if not (tune or cv or report):
         unused = _given(groups=None if learn_kernel else groups, scoring=scoring)
         _refuse_any(unused, "it needs --tune, --cv or --report")
+    if scheduler is not None:
+        if learn_kernel:
+            refuse("scheduler", "--learn-kernel runs on one machine")
+        if form is Form.linear or device is Device.cuda:
+            refuse("scheduler", "a cluster trains the kernel SVMs, and on its workers' CPUs")
+        if not tune:
+            _refuse_any(_given(cv=cv, report=report), "with --scheduler, it needs --tune")
 
     with console.plain_messages():
         from widemargin._cli.fitting import Job, run
@@ -99,6 +108,8 @@ def fit(
             form, kernels, settings, scale=scale, tunes=tune, learns=learn_kernel, seed=seed
         )
         require(device)
+        if scheduler is not None and recipe.takes_strings and not tune:
+            refuse("scheduler", "with the spectrum kernel, it needs --tune")
         job = Job(
             data=data,
             table=table,
@@ -111,6 +122,7 @@ def fit(
             budget=time_budget or options.DEFAULT_BUDGET,
             output=output,
             report=report,
+            scheduler=scheduler,
         )
         facts = run(job, recipe)
         console.say(console.as_json(facts) if as_json else summarise_fit(facts))

@@ -13,6 +13,7 @@ from widemargin._cli.fit_options import Form
 from widemargin._cli.inputs import read_training_data, require_usable_output
 from widemargin._cli.outputs import require_distinct, save_with_report
 from widemargin._cli.recipe import Recipe
+from widemargin._cli.scheduler import connected
 from widemargin._cli.training import train
 from widemargin._cli.tuning import tune
 from widemargin._cli.validation import Validation, outer_splits, scoring_for, validate
@@ -35,6 +36,7 @@ class Job:
     budget: float
     output: Path
     report: Path | None
+    scheduler: str | None
 
 
 def run(job: Job, recipe: Recipe) -> dict[str, Any]:
@@ -43,8 +45,12 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
     if job.report:
         require_usable_output(job.report, job.data)
         require_distinct(job.output, job.report)
-    with console.noted_warnings() as noted, console.about_file(job.data):
-        examples = _read(job, recipe)
+    with (
+        console.noted_warnings() as noted,
+        connected(job.scheduler) as client,
+        console.about_file(job.data),
+    ):
+        examples = _read(job, recipe, client)
         started = time.perf_counter()
         model, validation = _train_and_validate(job, recipe, examples)
         seconds = time.perf_counter() - started
@@ -65,7 +71,14 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
     return facts
 
 
-def _read(job: Job, recipe: Recipe) -> Examples:
+def _read(job: Job, recipe: Recipe, client: Any) -> Examples:
+    # A search spreads its folds instead, and every worker gets all the rows.
+    if client and not recipe.tunes:
+        from widemargin._cli.sharded_examples import read_sharded
+
+        task = "none" if recipe.form is Form.one_class else job.task
+        roles = {"target": job.target, "weights": job.weights}
+        return read_sharded(client, job.data, job.table, roles, task)
     data = read_training_data(
         job.data,
         job.table,

@@ -24,13 +24,14 @@ from widemargin._tables.cells import (
     warn,
 )
 from widemargin._tables.column import ASKED, BY_TYPE, Column, resolve
+from widemargin._tables.encoding import Encoding
 from widemargin._tables.kinds import Survey, kind_of, survey
 from widemargin._tables.layout import ROW_LABELS, Expected
 from widemargin._tables.libsvm_reader import LibsvmData, parse_libsvm
 from widemargin._tables.model import TableModel
 from widemargin._tables.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.origin import Origin
-from widemargin._tables.source import opened
+from widemargin._tables.source import is_parquet, opened
 from widemargin._tables.strings import NEEDS_TEXT, name_column, strings_of
 from widemargin._tables.table_file import TableFile, holds_libsvm
 from widemargin._tables.target import Target, read_target
@@ -80,24 +81,30 @@ class TrainingData:
             values = model.transform(self.features).data
             model._origin = replace(self.origin, reach=float(abs(values).max(initial=0)))
         elif not model._verbatim:
-            columns = [
-                replace(
-                    learned,
-                    reason=read.reason,
-                    notation=read.notation,
-                    unit=read.unit,
-                    n_stray=read.n_stray,
-                )
-                for learned, read in zip(model._encoding.columns, self.columns, strict=True)
-            ]
-            model._encoding = replace(model._encoding, columns=columns, dropped=self.dropped)
+            model._encoding = self.as_read(model._encoding)
         return model
+
+    def as_read(self, encoding: Encoding) -> Encoding:
+        """Add what only the reading of the file has seen to an encoding of these features."""
+        columns = [
+            replace(
+                learned,
+                reason=read.reason,
+                notation=read.notation,
+                unit=read.unit,
+                n_stray=read.n_stray,
+            )
+            for learned, read in zip(encoding.columns, self.columns, strict=True)
+        ]
+        return replace(encoding, columns=columns, dropped=self.dropped)
 
 
 def require_usable_output(output: Path, *inputs: Path) -> None:
     for path in inputs:
         if output.is_file() and path.exists() and output.samefile(path):
             raise ValueError(f"{output} is an input of this command: choose another -o")
+        if path.is_dir() and path.resolve() in output.resolve().parents and is_parquet(output):
+            raise ValueError(f"{output} is one of the files in {path}: choose another -o")
     require_writable(output)
 
 
@@ -135,19 +142,26 @@ def read_training_data(
         expected = Expected([name for name in named if not name.isdecimal()])
         file = TableFile(content, options, expected, whole=True, verbatim=as_strings)
         table = file.whole()
+    options, names = resolved(file, options, roles, has_target=has_target)
+    return from_table(table, file, options, names, task if has_target else "none", as_strings)
 
+
+def resolved(
+    file: TableFile, options: TableOptions, roles: dict[str, str | None], *, has_target: bool
+) -> tuple[TableOptions, dict[str, str]]:
+    """Return the options and each role's column, with the names that the file has for them."""
     options = _with_columns(options, lambda given: resolve(given, file.names))
     fill = options.fill or {}
     options = replace(
         options, fill=dict(zip(resolve(fill, file.names), fill.values(), strict=True))
     )
     names = {role: resolve([name], file.names)[0] for role, name in roles.items() if name}
-    if has_target and target is None:
+    if has_target and roles["target"] is None:
         others = {*names.values(), *options.drop}
         names["target"] = next(
             (one for one in file.names[::-1] if one not in others), file.names[-1]
         )
-    return _from_table(table, file, options, names, task if has_target else "none", as_strings)
+    return options, names
 
 
 def _from_libsvm(
@@ -165,7 +179,7 @@ def _from_libsvm(
     return TrainingData(rows, data.labels.index, target.y, target.text, origin, "LIBSVM")
 
 
-def _from_table(
+def from_table(
     table: pd.DataFrame,
     file: TableFile,
     options: TableOptions,

@@ -10,6 +10,8 @@ from typer import Argument, Option
 
 from widemargin._cli.console import AsJson, about_file, plain_messages, say
 from widemargin._cli.device import Device, Where, place
+from widemargin._cli.fit_options import refuse
+from widemargin._cli.scheduler import Scheduler, connected
 from widemargin._cli.table_options import DataFile, TableOptions, with_reading_flags
 
 
@@ -31,9 +33,12 @@ def predict(
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     json: AsJson = False,
     device: Where = Device.cpu,
+    scheduler: Scheduler = None,
     table: TableOptions,
 ) -> None:
     """Predict each row of DATA, and write a CSV file. DATA needs no target."""
+    if scheduler is not None and device is Device.cuda:
+        refuse("scheduler", "a cluster predicts on its workers' CPUs")
     with plain_messages():
         from widemargin._cli.inputs import require_usable_output
         from widemargin._cli.new_rows import read_chunks
@@ -47,8 +52,8 @@ def predict(
             require_usable_output(output, model_file, data)
         model = place(load(model_file), device)
         predictor = Predictor(model, proba=proba)
-        with about_file(data):
-            results = predictor.results(read_chunks(model, data, table, carry=ids or ()))
+        with connected(scheduler) as client, about_file(data):
+            results = predictor.results(read_chunks(model, data, table, carry=ids or ()), client)
             # Before the output is opened, which would give its own name to an OSError.
             results = chain([next(results)], results)
             with (

@@ -1,6 +1,7 @@
 """Predicting a file chunk by chunk, and scoring it against its own targets on the way."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
 from widemargin._cli.new_rows import Chunk, class_names, origin_of, truth_of
+from widemargin._cluster.tasks import map_groups
 from widemargin._tables.cells import text_of
 from widemargin._tables.findings import Findings
 from widemargin._tables.model import TableModel
 
 # The most numbers held for the rows that are predicted together.
 _MOST_VALUES = 2**22
+_ROWS_A_TASK = 4096
 _FAR = 3  # times the largest scaled value of training
 
 
@@ -30,10 +33,9 @@ class Predictor:
         self._n_rows = self._n_known = self._n_right = 0
         self._mean = self._spread = self._error = 0.0
 
-    def results(self, chunks: Iterable[Chunk]) -> Iterator[dict[str, Any]]:
+    def results(self, chunks: Iterable[Chunk], client: Any = None) -> Iterator[dict[str, Any]]:
         """Yield the output's columns, as Arrow arrays. Warnings come after the last chunk."""
-        for chunk in chunks:
-            parts = [self._predict(rows, lines) for rows, lines in self._pieces(chunk)]
+        for chunk, parts in self._answers(chunks, client):
             predicted = np.concatenate([labels for labels, _ in parts])
             if self._names:
                 predicted = np.searchsorted(self._model.classes_, predicted)
@@ -62,22 +64,31 @@ class Predictor:
             return f"R² {1 - self._error / self._spread:.4f} ({rows})"
         return None
 
-    def _pieces(self, chunk: Chunk) -> Iterator[tuple[Any, pd.Index]]:
+    def _answers(self, chunks: Iterable[Chunk], client: Any) -> Iterator[tuple[Chunk, list[Any]]]:
+        """With a Dask client, the rows are encoded here and predicted by its workers."""
+        predict = partial(_predict, self._estimator, self._proba)
+        if client is None:
+            return ((one, list(map(predict, self._pieces(one, _MOST_VALUES)))) for one in chunks)
+        return map_groups(
+            client, predict, ((one, self._pieces(one, _ROWS_A_TASK)) for one in chunks)
+        )
+
+    def _pieces(self, chunk: Chunk, most_rows: int) -> Iterator[Any]:
         """A short row of a file may become hundreds of indicators, or of probabilities."""
         rows = chunk.features
         width = 1 if sparse.issparse(rows) else getattr(self._estimator, "n_features_in_", 1)
         step = _MOST_VALUES // max(min(width, 1024), len(self._names or ()), 1) + 1
+        step = min(step, most_rows)
         for start in range(0, len(chunk.lines), step):
-            yield rows[start : start + step], chunk.lines[start : start + step]
+            yield self._encoded(rows[start : start + step], chunk.lines[start : start + step])
 
-    def _predict(self, rows: Any, lines: pd.Index) -> tuple[np.ndarray, Any]:
+    def _encoded(self, rows: Any, lines: pd.Index) -> Any:
         if isinstance(self._model, TableModel):
             rows = self._model._transform(rows, self._findings)
         if reach := origin_of(self._model).reach:
             far = np.ravel(abs(sparse.csr_array(rows)).max(axis=1).toarray()) > _FAR * reach
             self._findings.add("far values", None, "far outside the training range", lines, far)
-        chances = self._estimator.predict_proba(rows) if self._proba else None
-        return self._estimator.predict(rows), chances
+        return rows
 
     def _count(self, chunk: Chunk, predicted: np.ndarray) -> None:
         self._n_rows += len(predicted)
@@ -95,3 +106,7 @@ class Predictor:
                 self._spread += len(truth) * truth.var() + shift**2 * before * share
                 self._mean += shift * share
                 self._error += ((truth - predicted) ** 2).sum()
+
+
+def _predict(estimator: Any, proba: bool, rows: Any) -> tuple[np.ndarray, Any]:
+    return estimator.predict(rows), estimator.predict_proba(rows) if proba else None

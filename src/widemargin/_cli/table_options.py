@@ -35,7 +35,8 @@ DataFile = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help="A CSV, TSV, space-aligned, xlsx, Parquet or LIBSVM file, or - for standard input.",
+        help="A CSV, TSV, space-aligned, xlsx, Parquet or LIBSVM file, a folder of Parquet files, "
+        "or - for standard input.",
     ),
 ]
 Target = Annotated[

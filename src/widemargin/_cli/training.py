@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import partial
 from typing import Any
 
 from widemargin._cli.console import progress_bar
@@ -17,11 +18,7 @@ _MOST_LISTED_LINES = 5
 
 def train(examples: Examples, recipe: Recipe, title: str, **search: Any) -> TableModel:
     """`title` goes beside the progress bar. `search` has further parameters of a search."""
-
-    def encoded_rows() -> Any:
-        encoder = examples.table_model(None, scale=recipe.scale)
-        return encoder._encode(examples.features, examples.weights)[2]
-
+    encoded_rows = partial(examples.encoded_rows, scale=recipe.scale)
     estimator = recipe.estimator(examples, encoded_rows).set_params(**search)
     model = examples.table_model(estimator, scale=recipe.scale)
     chooses = recipe.tunes or recipe.learns
@@ -37,7 +34,7 @@ def train(examples: Examples, recipe: Recipe, title: str, **search: Any) -> Tabl
         ):
             # Of a class with fewer rows than there are folds, which does no harm.
             warnings.filterwarnings("ignore", "The least populated class|y_pred contains classes")
-            model.fit(examples.features, examples.y, examples.weights, **groups)
+            examples.fit(model, **groups)
     except NotSeparableError as error:
         raise ValueError(_why_not_separable(error, examples, estimator)) from error
     for warning in caught:

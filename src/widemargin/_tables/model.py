@@ -1,5 +1,6 @@
 """`TableModel`: column encoding, scaling and an estimator, kept together."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Self
@@ -13,6 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
+from widemargin._cluster.collections import computed, is_dask
+from widemargin._cluster.lazy import by_partition
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import batches
 from widemargin._state import State, StoredEstimator
@@ -153,6 +156,11 @@ class TableModel(TransformerMixin, StoredEstimator):
         -------
         self : TableModel
         """
+        if is_dask(X):
+            raise TypeError(
+                "TableModel is fitted on rows in memory, not on a Dask collection. Pass "
+                "X.compute(), or write Parquet files for widemargin fit --scheduler"
+            )
         estimator = clone(self._template())
         if not isinstance(self.scale, bool | np.bool_):
             raise ValueError(f"scale must be True or False, got {self.scale!r}")
@@ -187,8 +195,11 @@ class TableModel(TransformerMixin, StoredEstimator):
             kernel on strings, a list of them.
         """
         check_is_fitted(self)
+        if is_dask(X) and not self._verbatim:
+            nothing = np.empty((0, self.estimator_.n_features_in_))
+            return by_partition(copy.copy(self).transform, X, nothing)
         findings = Findings()
-        rows = self._transform(X, findings)
+        rows = self._transform(computed(X), findings)
         findings.report()
         return rows
 

@@ -17,6 +17,7 @@ from widemargin._tables.source import BLOCK_SIZE, require_few_columns, require_s
 _CELLS_A_CHUNK, _MOST_ROWS_A_CHUNK = 2**21, 2**16
 # Counted so, a cell is as small as it can be in a text file.
 _BYTES_A_CELL = 2
+_UNNAMED_INDEXES = ("__index_level_", "__null_dask_index__")
 _AS_PANDAS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 _AS_PANDAS |= dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype("pyarrow"))
 
@@ -31,13 +32,14 @@ class ParquetTable:
             index = _pandas_index(schema)
             groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
             parts = [group.column(at) for group in groups for at in range(group.num_columns)]
-        self._size = _BYTES_A_CELL * sum(group.num_rows for group in groups) * len(schema)
+        self.group_sizes: list[int] = [group.num_rows for group in groups]
+        self._size = _BYTES_A_CELL * sum(self.group_sizes) * len(schema)
         stored = sum(part.total_uncompressed_size for part in parts)
         require_size(max(self._size, stored), self._packed, whole=whole)
 
         if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
             raise ValueError(f"more than one column is named {repeated[0]!r}")
-        fields = [one for one in schema if not one.name.startswith("__index_level_")]
+        fields = [one for one in schema if not one.name.startswith(_UNNAMED_INDEXES)]
         # pandas stores its index last, where it would be taken for the target.
         fields.sort(key=lambda one: one.name not in index)
         if odd := [one.name for one in fields if not _is_plain(one.type)]:
@@ -66,24 +68,27 @@ class ParquetTable:
                 pre_buffer=False,
             )
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
-        first = 1
-        for batch in self._batches():
+    def chunks(
+        self, names: list[str] | None = None, groups: range | None = None, first: int = 1
+    ) -> Iterator[pd.DataFrame]:
+        """Yield all, or these columns of these row groups, with rows numbered from `first`."""
+        names = names or list(self._fields)
+        for batch in self._batches(names, groups or range(len(self.group_sizes))):
             with _arrow():
                 batch.validate(full=True)
                 self._size += sum(map(_text_size, batch.columns))
             require_size(self._size, self._packed, whole=self._whole)
             with _arrow():
-                columns = list(map(_as_declared, batch.columns, self._fields.values()))
-                table = pa.table(columns, list(self._fields)).to_pandas(types_mapper=_AS_PANDAS.get)
+                columns = list(map(_as_declared, batch.columns, map(self._fields.get, names)))
+                table = pa.table(columns, names).to_pandas(types_mapper=_AS_PANDAS.get)
             yield table.set_axis(pd.RangeIndex(first, first + len(table), name="row"))
             first += len(table)
 
-    def _batches(self) -> Iterator[Any]:
+    def _batches(self, names: list[str], groups: range) -> Iterator[Any]:
         with _arrow():
             # A group at a time, or Arrow holds on to what it has read.
-            for group in range(self._file.num_row_groups):
-                yield from self._file.iter_batches(self._n_rows, [group], list(self._fields), False)
+            for group in groups:
+                yield from self._file.iter_batches(self._n_rows, [group], names, False)
 
 
 def _pandas_index(schema: Any) -> set[str]:

@@ -1,6 +1,6 @@
 """Bringing numeric columns to comparable sizes, by one rule for dense and sparse rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -36,11 +36,14 @@ class Scaling:
     def learn(cls, X: Any, weights: np.ndarray) -> Self:
         """Standardise the columns that are mostly filled, and divide the rest into [-1, 1]."""
         identity = cls.identity(X)
-        rows = sparse.csr_array(identity.apply(X))
-        if not (weights > 0).all():
-            rows, weights = rows[weights > 0], weights[weights > 0]
-        rows.eliminate_zeros()
-        return cls(identity.width, identity.kept, *_centres_and_divisors(rows, weights))
+        return identity.suited_to(column_statistics(identity.apply(X), weights))
+
+    def suited_to(self, statistics: np.ndarray) -> Self:
+        """Return the scaling of the same columns that their `column_statistics` call for."""
+        filled, is_used, thin_divisor, centre, divisor = statistics
+        if filled.sum() < _SPARSE_SHARE * is_used.sum():
+            return replace(self, centre=np.zeros(len(filled)), divisor=thin_divisor)
+        return replace(self, centre=centre, divisor=divisor)
 
     def apply(self, X: Any) -> Any:
         """Return new rows, which are sparse if `X` is."""
@@ -91,8 +94,12 @@ class Scaling:
         return cls(width, kept, centre, divisor)
 
 
-def _centres_and_divisors(rows: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Work on the non-zeros of the CSR `rows` only."""
+def column_statistics(X: Any, weights: np.ndarray) -> np.ndarray:
+    """Return what `Scaling.suited_to` needs, with a column that depends on each of X's alone."""
+    rows = sparse.csr_array(X)
+    if not (weights > 0).all():
+        rows, weights = rows[weights > 0], weights[weights > 0]
+    rows.eliminate_zeros()
     n_rows, width = rows.shape
     column = rows.indices
     weight = np.repeat(weights, np.diff(rows.indptr))
@@ -107,9 +114,7 @@ def _centres_and_divisors(rows: Any, weights: np.ndarray) -> tuple[np.ndarray, n
     largest = np.where(count > 0, np.maximum(high, -low), 1.0)
     is_constant = (count == 0) | ((count == n_rows) & (high == low))
     filled = np.where(count == n_rows, 1.0, mean_of(1.0))
-
-    if filled.sum() < _SPARSE_SHARE * np.count_nonzero(count):
-        return np.zeros(width), np.where(is_constant, np.inf, np.maximum(largest, 1.0))
+    thin_divisor = np.where(is_constant, np.inf, np.maximum(largest, 1.0))
 
     # In units of the largest value, so that no square overflows.
     values = rows.data / largest[column]
@@ -119,5 +124,6 @@ def _centres_and_divisors(rows: Any, weights: np.ndarray) -> tuple[np.ndarray, n
     # Centring fills a column's zeros: with over half of it filled, that at most doubles it.
     # A column with one non-zero value is an indicator, and stays one.
     standardised = (filled > 0.5) & (high > low) & (deviation > 0)
-    divisor = np.where(standardised, deviation, largest)
-    return np.where(standardised, mean * largest, 0.0), np.where(is_constant, np.inf, divisor)
+    centre = np.where(standardised, mean * largest, 0.0)
+    divisor = np.where(is_constant, np.inf, np.where(standardised, deviation, largest))
+    return np.array([filled, count > 0, thin_divisor, centre, divisor])

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 from widemargin._compression import (
@@ -43,6 +44,7 @@ class Content:
     format: str  # "text", "xlsx" or "Parquet"
     file: IO[bytes]  # at its start; seekable unless it is text
     head: bytes = b""  # the first block of text
+    folder: Path | None = None  # of Parquet files, in place of `file`
 
 
 def most_bytes() -> int:
@@ -68,9 +70,19 @@ def require_few_columns(count: int) -> None:
         )
 
 
+def is_parquet(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
 @contextmanager
 def opened(source: Source, *, whole: bool) -> Iterator[Content]:
     """Tell the format from the content. The path "-" is standard input."""
+    if isinstance(source, str | os.PathLike) and os.fspath(source) != "-" and os.path.isdir(source):
+        yield Content("Parquet", io.BytesIO(), folder=Path(source))
+        return
     with ExitStack() as stack:
         if not isinstance(source, str | os.PathLike):
             file = source

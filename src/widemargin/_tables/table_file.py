@@ -51,6 +51,10 @@ class TableFile:
             from widemargin._tables.xlsx_reader import Sheet
 
             self._table = Sheet(content.file, options, expected, whole=whole)
+        elif content.folder is not None:
+            from widemargin._tables.parquet_folder import ParquetFolder
+
+            self._table = ParquetFolder(content.folder, whole=whole)
         elif content.format == "Parquet":
             from widemargin._tables.parquet_reader import ParquetTable
 

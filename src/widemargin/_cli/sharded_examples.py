@@ -1,0 +1,208 @@
+"""Parquet files as examples whose features stay on a cluster.
+
+What `fit` decides about a column depends on that column alone. So each task reads a few columns
+of every file and treats them just as a local fit would, and the model comes out the same. Only
+then are whole rows read, a part at a time, by the workers that will hold them.
+"""
+
+import io
+import math
+import warnings
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from widemargin._arrays import Floats, Integers
+from widemargin._cli.examples import Examples
+from widemargin._cli.inputs import from_table, resolved
+from widemargin._cluster.rows import ShardedRows
+from widemargin._cluster.tasks import map_items, shared
+from widemargin._estimators.weights import checked_weights
+from widemargin._kernels import batches
+from widemargin._tables.cells import warn
+from widemargin._tables.column import Column
+from widemargin._tables.encoding import Encoding
+from widemargin._tables.findings import Findings
+from widemargin._tables.layout import Expected
+from widemargin._tables.model import TableModel
+from widemargin._tables.odd_rows import empty_rows
+from widemargin._tables.options import TableOptions
+from widemargin._tables.parquet_folder import FolderPart, ParquetFolder
+from widemargin._tables.scaling import Scaling, column_statistics
+from widemargin._tables.source import Content, is_parquet
+from widemargin._tables.table_file import TableFile
+
+_CELLS_A_TASK, _LEAST_TASKS = 2**24, 4
+# A feature that is always there, since a task's own columns may all be left out.
+_ANCHOR = "\0anchor"
+
+
+class Decided(NamedTuple):
+    columns: list[Column]
+    dropped: dict[str, str]
+    statistics: Floats
+    match_case: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    file: TableFile
+    options: TableOptions
+    roles: dict[str, str]  # the target's column, and the weights'
+    task: str | None
+    empty: Integers  # the numbers of rows with nothing in them
+
+    @property
+    def folder(self) -> ParquetFolder:
+        return self.file._table
+
+    def examples(self, names: list[str]) -> Examples:
+        """Return the examples that a file with only these features would give."""
+        wanted = [*self.roles.values(), *names]
+        table = pd.DataFrame(index=pd.RangeIndex(1, self.folder.n_rows + 1, name="row"))
+        table = pd.concat(self.folder.chunks(wanted)) if wanted else table
+        table = table.drop(index=self.empty).assign(**{_ANCHOR: 0.5})
+        fill = {name: one for name, one in (self.options.fill or {}).items() if name in names}
+        options = replace(self.options, fill=fill)
+        data = from_table(table, self.file, options, self.roles, self.task, False)
+        return Examples.of(data, task_given=self.task is not None)
+
+    def decide(self, names: list[str]) -> Decided:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            examples = self.examples(names)
+            model = examples.table_model(None, scale=False)
+            encoding, _, rows = model._encode(examples.features, examples.weights)
+        assert encoding is not None
+        numbers = batches.dense(rows[:, : len(encoding.numeric_names) - 1])
+        return Decided(
+            examples.as_read(encoding).columns[:-1],
+            examples.dropped,
+            column_statistics(numbers, checked_weights(examples.weights, len(examples))),
+            list(examples.settings.get("match_case", ())),
+            [str(one.message) for one in caught or () if issubclass(one.category, UserWarning)],
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardedExamples(Examples):
+    """They can be fitted, but not cut into folds."""
+
+    client: Any
+    parts: list[FolderPart]
+    encoding: Encoding
+    statistics: Floats
+    _loaded: ExitStack = field(default_factory=ExitStack)
+
+    def encoded_rows(self, *, scale: bool) -> Any:
+        rows = self._collection(self._prepare(self.table_model(None, scale=scale)))
+        return self._loaded.enter_context(ShardedRows(rows, batches.numbers))
+
+    def fit(self, model: TableModel, **parameters: Any) -> None:
+        self._loaded.close()
+        rows = self._collection(self._prepare(model))
+        model.estimator_ = clone(model.estimator).fit(rows, self.y, self.weights)
+
+    def annotate(self, model: TableModel) -> TableModel:
+        model._origin = self.origin
+        return model
+
+    def _prepare(self, model: TableModel) -> TableModel:
+        model._encoding, model._verbatim = self.encoding, False
+        model._scaling = Scaling.identity(np.empty((0, len(self.encoding.numeric_names))))
+        if model.scale:
+            model._scaling = model._scaling.suited_to(self.statistics)
+        return model
+
+    def _collection(self, model: TableModel) -> Any:
+        import dask.array as da
+        from dask import delayed
+
+        # Only a whole fit is pickled with a model, so these parts go by themselves.
+        encoder = shared(self.client, (clone(model), model._encoding, model._scaling))
+        lines, chunks = self.lines.to_numpy(), []
+        width = model._scaling.width + self.encoding.n_levels
+        for part in self.parts:
+            first, last = np.searchsorted(lines, [part.rows.start, part.rows.stop])
+            is_kept = np.zeros(len(part.rows), bool)
+            is_kept[lines[first:last] - part.rows.start] = True
+            if first < last:
+                rows = delayed(partial(_encoded, part, np.packbits(is_kept)), pure=False)(encoder)
+                chunks.append(da.from_delayed(rows, (int(last - first), width), np.float64))
+        return da.concatenate(chunks)
+
+
+def read_sharded(
+    client: Any,
+    path: Path,
+    options: TableOptions,
+    roles: dict[str, str | None],
+    task: str | None,
+) -> ShardedExamples:
+    """`task` is "classes", "regression", "none" if there is no target, or None to infer it."""
+    if not (path.is_dir() or is_parquet(path)):
+        path.stat()  # for its error
+        raise ValueError("--scheduler trains on a Parquet file or a folder of them")
+    file = TableFile(
+        Content("Parquet", io.BytesIO(), folder=path), options, Expected(), whole=False
+    )
+    options, names = resolved(file, options, roles, has_target=task != "none")
+    source = Source(file, options, names, task, np.empty(0, np.int64))
+    parts = source.folder.parts
+    if not parts:
+        raise ValueError("the files have no row of data")
+    _require_visible(client, parts[0].path)
+    if task == "none":  # otherwise such rows go for want of a target
+        found = map_items(client, partial(_empty_rows, file.names), parts)
+        source = replace(source, empty=np.concatenate(found))
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the tasks repeat them
+        examples = source.examples([])
+    features = [name for name in file.names if name not in names.values()]
+    tasks = max(_LEAST_TASKS, math.ceil(source.folder.n_rows * len(features) / _CELLS_A_TASK))
+    step = math.ceil(len(features) / tasks)
+    groups = [features[at : at + step] for at in range(0, len(features), step)]
+    found = map_items(client, source.decide, groups)
+    for message in dict.fromkeys(message for one in found for message in one.warnings):
+        warn(message)
+
+    columns = [column for one in found for column in one.columns]
+    dropped = {name: reason for one in found for name, reason in one.dropped.items()}
+    if not columns:
+        reasons = "; ".join(f"{name!r}: {dropped[name]}" for name in features[:5])
+        raise ValueError(f"no column is left to learn from ({reasons}). --keep keeps one.")
+    own = {"fill": options.fill, "match_case": [name for one in found for name in one.match_case]}
+    settings = examples.settings | {key: value for key, value in own.items() if value}
+    return ShardedExamples(
+        **vars(
+            replace(examples, features=None, columns=columns, dropped=dropped, settings=settings)
+        ),
+        client=client,
+        parts=parts,
+        encoding=Encoding(columns, dropped),
+        statistics=np.hstack([one.statistics for one in found]),
+    )
+
+
+def _require_visible(client: Any, path: Path) -> None:
+    for worker, exists in client.run(path.exists, on_error="ignore").items():
+        if not exists:
+            raise ValueError(f"the worker {worker} has no {path}: all must see the same files")
+
+
+def _empty_rows(names: list[str], part: FolderPart) -> Integers:
+    return np.concatenate([chunk.index[empty_rows(chunk)] for chunk in part.chunks(names)])
+
+
+def _encoded(part: FolderPart, kept: Any, encoder: tuple[TableModel, Encoding, Scaling]) -> Any:
+    model, encoding, scaling = clone(encoder[0]), *encoder[1:]
+    model._encoding, model._scaling, model._verbatim = encoding, scaling, False
+    table = pd.concat(part.chunks(encoding.names))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they have been given
+        return model._transform(table[np.unpackbits(kept, count=len(table)) > 0], Findings())

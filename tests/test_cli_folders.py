@@ -1,0 +1,107 @@
+"""The commands on folders of Parquet files, here and on a cluster."""
+
+import socket
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import PENGUINS, runner
+
+from widemargin import load
+from widemargin.io import read_table
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    return runner(tmp_path, monkeypatch, capsys)
+
+
+@pytest.fixture
+def table(run):
+    """Penguins with gaps, an ID and weights, as one file and as a folder of uneven ones."""
+    table = pd.read_csv(PENGUINS)
+    table.insert(0, "id", [f"bird {number}" for number in range(len(table))])
+    table["weight"] = np.arange(len(table)) % 5
+    table.loc[::30, "bill_depth_mm"] = table.loc[3::50, "island"] = table.loc[7, "species"] = None
+    table.to_parquet("whole.parquet")
+    Path("birds").mkdir()
+    for number, rows in {1: slice(40), 2: slice(0), 9: slice(40, 41), 10: slice(41, None)}.items():
+        table[rows].iloc[:, :: -1 if number == 9 else 1].to_parquet(
+            f"birds/part.{number}.parquet", row_group_size=100
+        )
+    for name in ("_SUCCESS", ".part.1.parquet.crc", "README.txt"):
+        Path("birds", name).write_text("not data")
+    return table
+
+
+@pytest.fixture
+def cluster(scheduler_address):
+    return f"--scheduler {scheduler_address}"
+
+
+def test_a_folder_is_one_table(run, table):
+    pd.testing.assert_frame_equal(read_table("birds"), read_table("whole.parquet"))
+    run("fit birds --target species -o model.wm")
+    assert run("predict model.wm birds").out == run("predict model.wm whole.parquet").out
+    assert "one of the files" in run("predict model.wm birds -o birds/part.1.parquet", 1).err
+
+
+def test_folders_that_are_named_for_values_give_a_column(run, table):
+    table = table.dropna(subset="species").replace("Gentoo", "Gen/too")
+    table.to_parquet("by-kind", partition_cols=["species"], index=False)
+    found = read_table("by-kind").set_index("id")["species"]
+    assert found.to_dict() == table.set_index("id")["species"].to_dict()
+
+
+def test_faults_in_a_folder_name_the_file(run, table):
+    Path("nothing").mkdir()
+    assert "nothing: the folder has no Parquet files" in run("fit nothing -o model.wm", 1).err
+    table.drop(columns="island").to_parquet("birds/part.11.parquet")
+    message = "birds: part.11.parquet: it and the first file differ in columns: 'island'"
+    assert message in run("fit birds -o model.wm", 1).err
+    Path("birds/part.11.parquet").write_bytes(b"PAR1 cut short")
+    assert "part.11.parquet: the Parquet file is damaged" in run("fit birds -o model.wm", 1).err
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--target species --weights weight --fill island=Dream --kernel laplacian",
+        "--target body_mass_g --drop weight --no-scale --gamma 0.001",
+        "--formulation one-class --nu 0.2 --categorical weight",
+    ],
+)
+def test_a_cluster_trains_the_same_model(run, table, cluster, flags):
+    table[:1].mask(lambda row: row == row).to_parquet("birds/part.11.parquet")  # an empty row
+    here = run(f"fit birds {flags} --tol 1e-7 -o here.wm --json").json
+    there = run(f"fit birds {flags} --tol 1e-7 -o there.wm --json {cluster}").json
+    for fact in ("data", "classes", "columns", "decisions", "settings"):
+        assert there[fact] == here[fact]
+    assert there["certificate"]["status"] == "optimal"
+    assert there["certificate"]["dual"] == pytest.approx(here["certificate"]["dual"], rel=1e-9)
+    assert load("there.wm")._origin == load("here.wm")._origin
+
+
+def test_a_cluster_tunes_and_predicts(run, table, cluster, monkeypatch):
+    monkeypatch.setattr("widemargin._cli.predictions._ROWS_A_TASK", 16)
+    fit = "fit birds --target species --tune --gamma 0.1 --C 2 --cv 2 --proba -o model.wm --json"
+    assert run(f"{fit} {cluster}").json["tuning"] == run(fit).json["tuning"]
+    predict = "predict model.wm birds --proba --id id"
+    assert run(f"{predict} {cluster}") == run(predict)
+
+
+def test_what_a_cluster_cannot_do_is_refused(run, table, cluster, monkeypatch):
+    fit = f"--target species -o model.wm {cluster}"
+    assert "needs --tune" in run(f"fit birds {fit} --cv 3", 2).err
+    assert "kernel SVMs" in run(f"fit birds {fit} --formulation linear", 2).err
+    assert "a Parquet file or a folder" in run(f"fit penguins.csv {fit}", 1).err
+    message = "birds: row 4, column 'island': the value is missing"
+    assert message in run(f"fit birds {fit} --missing error", 1).err
+    monkeypatch.setattr("widemargin._cli.scheduler._CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        refusal = run(f"fit birds -o model.wm --scheduler {address}", 1).err
+    assert refusal.startswith(f"Error: --scheduler: no Dask scheduler answers at {address}")
+    assert not Path("model.wm").exists()
