@@ -32,9 +32,16 @@ _FEW_PROBLEMS = 48
 class Adjoint:
     """Solves for u. `most_bytes` bounds the matrix that is factored."""
 
-    def __init__(self, kernel: BuiltIn, X: Any, most_bytes: float) -> None:
+    def __init__(self, kernel: BuiltIn, X: Any, problems: int, most_bytes: float) -> None:
         self._kernel, self._X, self._most_bytes = kernel, X, most_bytes
-        self._whole = kernel._evaluate(X, X) if batches.count(X) <= _BLOCK_SIDE else None
+        self._whole: Floats | None = None
+        count = batches.count(X)
+        # Many problems share rows, and each would pay for preparing them again.
+        if count <= _BLOCK_SIDE or (problems > _FEW_PROBLEMS and 16 * count**2 <= most_bytes):
+            whole = self._lower_triangle(np.arange(count))
+            for lines in _blocks(count):
+                whole[: lines.start, lines] = whole[lines, : lines.start].T
+            self._whole = whole
 
     def multipliers(self, free: Integers, held: Integers, pulls: Floats, ridge: Floats) -> Floats:
         """Return u for the `free` rows, where g is `pulls` on the `held` rows.
@@ -55,7 +62,7 @@ class Adjoint:
 
     def _block(self, lines: Integers, columns: Integers) -> Floats:
         if self._whole is not None:
-            return self._whole[lines][:, columns]
+            return self._whole[np.ix_(lines, columns)]
         return self._kernel._evaluate(batches.take(self._X, lines), batches.take(self._X, columns))
 
     def _lower_triangle(self, rows: Integers) -> Floats:

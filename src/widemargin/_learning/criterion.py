@@ -139,7 +139,8 @@ class Criterion:
     def gradient(self, trial: Trial) -> Floats:
         """Return the derivative of the loss in each of the trial's values."""
         kernel, X = self._kernel(trial.values), self.folds.X
-        equations = adjoint.Adjoint(kernel, X, self.resources.cache_size * 2**20)
+        problems = sum(len(part.samples) for part in self._parts)
+        equations = adjoint.Adjoint(kernel, X, problems, self.resources.cache_size * 2**20)
 
         def through(number: int, _: int, checkpoint: Checkpoint) -> tuple[Floats, float]:
             return self._through_solution(trial, number, equations, checkpoint)
