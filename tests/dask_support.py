@@ -4,8 +4,8 @@ import logging
 import subprocess
 import sys
 import time
-from subprocess import PIPE
 from contextlib import contextmanager
+from subprocess import PIPE
 
 import numpy as np
 

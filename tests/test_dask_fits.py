@@ -14,6 +14,9 @@ from widemargin._cluster.hosts import Hosts
 from widemargin._cluster.partitions import deal
 from widemargin._solver.engines.dask import site
 from widemargin._solver.engines.dask.course import Course
+from widemargin._solver.engines.dask.pruning import PrunedSums
+from widemargin._solver.engines.dask.selector import Selector
+from widemargin._solver.engines.dask.sums import sums_for
 from widemargin.kernels import RBF, Laplacian, Spectrum
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -95,6 +98,38 @@ def test_a_fit_that_gives_up_float32_on_the_way_goes_on(two_workers, monkeypatch
     assert_same_optimum(SVC(C=30), X, y)
     assert roundings[2] > 1e-4
     assert max(roundings[4:]) < 1e-9
+
+
+def clusters(count):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(count, 3)) + 9 * random.integers(3, size=(count, 3))
+    return X, np.sin(3 * X).sum(axis=1) > 0
+
+
+def test_a_narrow_kernel_is_solved_by_neighbourhoods(two_workers, monkeypatch):
+    select, were_local = Selector.select, []
+
+    def noted(self, offer):
+        select(self, offer)
+        were_local.append(self.is_local)
+
+    monkeypatch.setattr(Selector, "select", noted)
+    assert_same_optimum(SVC(C=10, gamma=1), *clusters(4200))
+    assert np.mean(were_local) > 0.5
+
+
+@pytest.mark.parametrize("single", [True, False])
+def test_pruned_sums_stay_within_their_errors(single):
+    X, _ = clusters(5000)
+    kernel, weights = RBF([1, 2, 0.5]), np.random.default_rng(1).normal(size=300)
+    sums = sums_for(kernel, X, np.arange(5000), far=1e7, threads=1)
+    assert isinstance(sums, PrunedSums)
+    visitors = X[X[:, 0] < 4][:300]
+    values, errors = sums.evaluate(sums.panel(X), sums.terms(visitors, weights, single=single))
+    truth = kernel(X, visitors) @ weights
+    assert (np.abs(values - truth) <= errors + 1e-12).all()
+    assert errors.max() < (1e-2 if single else 1e-11)
+    assert ((values == 0) & (truth != 0)).mean() > 0.2
 
 
 def test_empty_uneven_and_one_class_partitions(client):

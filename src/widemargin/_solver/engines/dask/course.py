@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from widemargin._arrays import Flags, Floats, Integers
+from widemargin._arrays import Floats, Integers
 from widemargin._solver.engines.dask.blocks import Block
 from widemargin._solver.engines.dask.courier import Terms
-from widemargin._solver.engines.dask.offers import Offer, Request, worst_violators
+from widemargin._solver.engines.dask.offers import Offer, Request
+from widemargin._solver.engines.dask.selector import Selector
 from widemargin._solver.problem import Problems
 
 # Of float32's worst-case bound on an error: what it comes to with random signs.
@@ -17,8 +18,6 @@ _LEAST_SINGLE_TOL = 1e-5
 _MOST_FLAT_ROUNDS, _MOST_CORRECTIONS = 200, 4
 # Waiting for a fair share keeps the shelves few.
 _SHELVED_SHARE = 0.15
-# Shares of the working set.
-_FEW_MOVES, _MANY_MOVES = 0.3, 0.6
 
 
 class Course:
@@ -26,7 +25,7 @@ class Course:
 
     def __init__(self, problems: Problems, number: int, beta: Floats, tol: float, size: int):
         """`size` is that of a working set."""
-        self.number, self.size = number, size
+        self.number = number
         self.span = own = slice(*problems.starts[number : number + 2])
         self.rows, self.linear, self.beta = problems.rows[own], problems.linear[own], beta[own]
         self.low, self.high, self.group = problems.low[own], problems.high[own], problems.group[own]
@@ -35,14 +34,10 @@ class Course:
         self.has_single_errors = self.is_single  # whether float32 is in the gains' accounts
         # Every multiple of a feasible point is then feasible too, as with C = inf.
         self.is_cone = bool(np.isinf(width).all()) and not self.beta.any()
-        self.is_free: Flags = (self.low < self.beta) & (self.beta < self.high)
-        self.working: Integers = np.empty(0, np.intp)
-        self._kept: Integers = self.working
+        self.selector = Selector(self.beta, self.low, self.high, self.group, size)
         self.shelves: list[tuple[Integers, Floats]] = []  # the support when each was set aside
         self.wants_shelf = False
-        self._thinning, self._turn = 1, 0
         self._offer: Offer | None = None
-        self._age = np.empty(0, np.int64)  # the rounds that each of `working` has been there
         self._least_violation, self._flat_rounds, self._corrections = np.inf, 0, 0
 
     @property
@@ -51,29 +46,7 @@ class Course:
         return self._offer
 
     def request(self) -> Request:
-        """Choose the free variables to keep, and say what the shards are to offer beside them."""
-        if np.count_nonzero(self.is_free) <= self.size * 3 // 4:
-            self._kept = np.flatnonzero(self.is_free)
-        else:
-            youngest_first = self.working[self._age.argsort(kind="stable")]
-            self._kept = youngest_first[self.is_free[youngest_first]][: self.size * 2 // 3]
-        last, count = self._offer, (self.size - len(self._kept)) // 2
-        active = last.active if last else len(self.beta)
-        # It stays odd, so that both of a row's twins get their turns.
-        self._thinning = max(min(self._thinning, active // (2 * count)) - 1, 0) | 1
-        if active <= self.size:
-            count, self._thinning = self.size, 1
-        self._turn += 1
-        top, bottom = (last.top, last.bottom) if last else (np.full(2, np.inf), np.full(2, -np.inf))
-        return Request(self._kept.astype(np.int32), count, self._thinning, self._turn, top, bottom)
-
-    def note_moves(self, count: int) -> None:
-        """The very worst violators are often alike, and a few of them then cure the rest."""
-        share = count / max(len(self.working), 1)
-        if share < _FEW_MOVES:
-            self._thinning = 2 * self._thinning + 1
-        elif share > _MANY_MOVES:
-            self._thinning //= 2
+        return self.selector.request(self._offer)
 
     def hear(self, offer: Offer) -> None:
         self._offer = offer
@@ -96,42 +69,28 @@ class Course:
     def consider_shrinking(self) -> None:
         self.wants_shelf = self.offer.idle > _SHELVED_SHARE * self.offer.active > 0
 
-    def select(self) -> None:
-        """Take the worst of the violators that the shards have offered."""
-        offer = self.offer
-        variables = offer.variables
-        if len(variables) > self.size:
-            beta, chosen = self.beta[variables], np.isin(variables, self._kept)
-            rises, falls = beta < self.high[variables], beta > self.low[variables]
-            # A group that is already optimal offers nothing.
-            groups = np.flatnonzero(offer.top > offer.bottom)
-            count = (self.size - len(self._kept)) // (2 * max(len(groups), 1))
-            for group in groups:
-                open_ = (self.group[variables] == group) & ~chosen
-                chosen |= worst_violators(
-                    variables, offer.gains, rises & open_, falls & open_, count
-                )
-            variables = variables[chosen]
-        age = np.zeros(len(variables), np.int64)
-        _, now, before = np.intersect1d(variables, self.working, True, return_indices=True)
-        age[now] = self._age[before] + 1
-        self.working, self._age = variables, age
-
     def block(self, tol: float, most_steps: int) -> Block:
-        offer, at = self.offer, self.working
+        offer, at = self.offer, self.selector.working
         # Only differences within a group count, and centring spends the digits on them.
-        with np.errstate(invalid="ignore"):
-            middle = np.nan_to_num((offer.top + offer.bottom) / 2, posinf=0, neginf=0)
-        gain = offer.gains[np.searchsorted(offer.variables, at)] - middle[self.group[at]]
-        # Solving a part much further than tenfold is wasted, since the rest will move it again.
-        target = max(0.8 * tol, 0 if len(at) >= offer.active else 0.1 * offer.violation)
+        gain = offer.gains[np.searchsorted(offer.variables, at)] - offer.levels[self.group[at]]
+        target = max(0.8 * tol, self._share_left() * offer.violation)
         tol = tol if self.is_single else min(tol, 0.1 * _LEAST_SINGLE_TOL)
         bounds = self.low[at], self.high[at], self.group[at]
         return Block(self.rows[at], self.beta[at], gain, *bounds, tol, target, most_steps)
 
+    def _share_left(self) -> float:
+        """Solving a part much further than tenfold is wasted, since the rest will move it again."""
+        size, active = len(self.selector.working), self.offer.active
+        if size >= active:
+            return 0
+        if self.selector.is_local:
+            return 0.05
+        # Each further move costs a pass over many rows.
+        return 0.2 if active > 8 * size else 0.1
+
     def move(self, variables: Integers, beta: Floats) -> None:
         self.beta[variables] = beta
-        self.is_free[variables] = (self.low[variables] < beta) & (beta < self.high[variables])
+        self.selector.note_moves(variables)
 
     def support(self) -> tuple[Integers, Floats]:
         variables = np.flatnonzero(self.beta)

@@ -9,7 +9,7 @@ from widemargin._arrays import Floats, Integers
 from widemargin._solver.engines.base import Advance, Standing
 from widemargin._solver.engines.dask.course import TYPICAL_SHARE, Course
 from widemargin._solver.engines.dask.offers import Offer
-from widemargin._solver.engines.dask.part import ACTIVE, DOUBTFUL, Part
+from widemargin._solver.engines.dask.part import ACTIVE, DOUBTFUL, LIKENESS, Part
 from widemargin._solver.engines.dask.site import Site
 from widemargin._solver.problem import Point, Problems
 
@@ -41,23 +41,23 @@ class DaskDescent:
 
     def select(self, chosen: Integers) -> None:
         for course in self._chosen(chosen):
-            course.select()
+            course.selector.select(course.offer)
 
     def solve_blocks(self, chosen: Integers, tol: Floats, most_steps: Integers) -> Advance:
         courses = self._chosen(chosen)
         blocks = list(map(Course.block, courses, tol.tolist(), most_steps.tolist()))
         solutions, advance = self._site.solve(blocks, self._problems.is_rough)
         for course, block, beta in zip(courses, blocks, solutions, strict=True):
+            working = course.selector.working
             if course.wants_shelf:
                 extremes = course.offer.top, course.offer.bottom
-                working = course.working.astype(np.int32)
                 self._post(course, Part.shelve, len(course.shelves), *extremes, working)
                 course.shelves.append(course.support())
                 course.wants_shelf = False
             moved = beta != block.beta
-            course.note_moves(int(moved.sum()))
-            self._move(course, course.working[moved], beta[moved])
-            self._moves[course.number] = course.working[moved], (beta - block.beta)[moved]
+            course.selector.note_block(int(moved.sum()))
+            self._move(course, working[moved], beta[moved])
+            self._moves[course.number] = working[moved], (beta - block.beta)[moved]
         return advance
 
     def update(self, chosen: Integers) -> None:
@@ -120,10 +120,13 @@ class DaskDescent:
         self._survey(courses)
 
     def _update(self, courses: list[Course]) -> None:
-        moves = [(course, self._moves.pop(course.number, None)) for course in courses]
-        self._courier.post_sums(
-            [course.terms(ACTIVE, *own, single=course.is_single) for course, own in moves if own]
-        )
+        sums = []
+        for course in courses:
+            if moves := self._moves.pop(course.number, None):
+                sums.append(course.terms(ACTIVE, *moves, single=course.is_single))
+            if self._site.has_neighbours and (seed := course.selector.seed()) is not None:
+                sums.append(course.terms(LIKENESS, np.array([seed]), np.ones(1), single=False))
+        self._courier.post_sums(sums)
         self._survey(courses)
         for course in courses:
             course.judge_precision()
@@ -143,7 +146,9 @@ class DaskDescent:
         rounding, pending = np.zeros(len(courses)), list(enumerate(courses))
         while pending:
             for place, course in pending:
-                share = TYPICAL_SHARE if self._problems.is_rough and course.has_single_errors else 1.0
+                share = (
+                    TYPICAL_SHARE if self._problems.is_rough and course.has_single_errors else 1.0
+                )
                 extremes = course.offer.top, course.offer.bottom
                 self._post(course, Part.review, *extremes, tol[place], share)
             doubts, errors = np.array(self._courier.deliver()).max(axis=1).T

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widemargin._arrays import Flags, Floats, Integers
-from widemargin._solver.engines.dask.offers import Offer, Request, worst_violators
+from widemargin._solver.engines.dask.offers import Offer, Request, greatest, worst_violators
 
 # The variables whose gains a sum goes to: these two sets, or a shelf by its number.
 ACTIVE, DOUBTFUL = -1, -2
+# In place of a scope: the sum is a seed's kernel with the active variables, for the next offer.
+LIKENESS = -3
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Part:
     is_exact: Flags  # whether it was computed afresh in float64, so that no better can be had
     scopes: dict[int, Scope] = field(default_factory=dict)
     drift: float = 0.0
+    likeness: Floats | None = None
 
     def activate_all(self) -> None:
         self.scopes = {ACTIVE: self._scope(np.arange(len(self.names)))}
@@ -86,26 +89,40 @@ class Part:
         chosen = np.zeros(len(at), bool)
         chosen[np.searchsorted(at, self._find(request.kept)[1])] = True
         is_eligible = ~chosen & (names % request.thinning == request.turn % request.thinning)
-        top, bottom = np.full(2, -np.inf), np.full(2, np.inf)
+        top, bottom, free = np.full(2, -np.inf), np.full(2, np.inf), np.zeros((2, 2))
         for number in range(int(group.max(initial=0)) + 1):
             up, down = rises & (group == number), falls & (group == number)
-            top[number] = gain[up].max(initial=-np.inf)
-            bottom[number] = gain[down].min(initial=np.inf)
-            chosen |= worst_violators(names, gain, up, down, 1)
-            chosen |= worst_violators(
-                names, gain, up & is_eligible, down & is_eligible, request.wanted
-            )
+            if up.any():
+                best = np.where(up, gain, -np.inf).argmax()
+                chosen[best], top[number] = True, gain[best]
+            if down.any():
+                best = np.where(down, gain, np.inf).argmin()
+                chosen[best], bottom[number] = True, gain[best]
+            free[:, number] = gain[up & down].sum(), np.count_nonzero(up & down)
+            up, down = up & is_eligible, down & is_eligible
+            chosen |= worst_violators(names, gain, up, down, request.wanted)
+
+        likeness, unsettled = np.zeros(len(at)), np.empty(0, np.intp)
+        if self.likeness is not None:
+            excess = gain - request.levels[group]
+            unsettled = np.flatnonzero((rises & (excess >= 0)) | (falls & (excess <= 0)))
+            likeness[unsettled] = own = self.likeness[unsettled]
+            chosen[unsettled[greatest(own, names[unsettled], request.neighbours)]] = True
         is_idle = ~self._is_needed(active, request.top, request.bottom)
-        drift, self.drift = self.drift, 0.0
+        drift, self.drift, self.likeness = self.drift, 0.0, None
         return Offer(
             top,
             bottom,
             names[chosen],
             gain[chosen],
-            active=int(np.count_nonzero(rises | falls)),
-            idle=int(np.count_nonzero((rises | falls) & is_idle)),
+            likeness[chosen],
             rounding=self.error[at[rises & falls]].max(initial=0),
             drift=drift,
+            free=free,
+            active=int(np.count_nonzero(rises | falls)),
+            idle=int(np.count_nonzero((rises | falls) & is_idle)),
+            unsettled=len(unsettled),
+            all_likeness=likeness.sum(),
             curvature=-(beta * (gain + self.linear[at])).sum(),
         )
 

@@ -10,7 +10,7 @@ from widemargin._arrays import Floats, Integers
 from widemargin._cluster.host import Host
 from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
-from widemargin._solver.engines.dask.part import Part, Scope
+from widemargin._solver.engines.dask.part import ACTIVE, LIKENESS, Part, Scope
 from widemargin._solver.engines.dask.sums import Sums, panels_of, sums_for
 
 
@@ -61,11 +61,17 @@ def obey(host: Host, orders: list[Step | Sum], visitors: Any) -> list[Any]:
             part = shard.parts[order.problem]
             if isinstance(order, Step):
                 results.append(order.method(part, *order.arguments))
-            elif len((scope := part.scopes[order.scope]).rows):
-                vectors = batches.take(visitors, order.places)
-                found = _evaluate(host, shard, X, scope, vectors, order.weights, order.single)
-                if order.single and not np.isfinite(found).all():
-                    found = _evaluate(host, shard, X, scope, vectors, order.weights, False)
+                continue
+            scope = part.scopes[ACTIVE if order.scope == LIKENESS else order.scope]
+            if not len(scope.rows):
+                continue
+            vectors = batches.take(visitors, order.places)
+            found = _evaluate(host, shard, X, scope, vectors, order.weights, order.single)
+            if order.single and not np.isfinite(found).all():
+                found = _evaluate(host, shard, X, scope, vectors, order.weights, False)
+            if order.scope == LIKENESS:
+                part.likeness = found[0][scope.places]
+            else:
                 part.lower_gains(scope, *found)
     return [result for result in results if result is not None]
 

@@ -9,6 +9,7 @@ import numpy as np
 from widemargin._arrays import Floats, Integers
 from widemargin._cluster.rows import ShardedRows
 from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.plan import Leaf
 from widemargin._solver.deadline import Deadline
 from widemargin._solver.engines.base import Advance
 from widemargin._solver.engines.cpu import CpuEngine
@@ -37,6 +38,13 @@ class Site:
         """The most variables in a working set, and the most rows that travel together."""
         fitting = int(self.cache_bytes / 2 / self.X.row_bytes)
         return min(max(fitting, _LEAST_BLOCK_SIZE), _BLOCK_SIZE)
+
+    @cached_property
+    def has_neighbours(self) -> bool:
+        """Whether the kernel falls with distance. Under others, large values say little."""
+        plan = self.kernel._plan(self.X[self.rows[:1]]) or []
+        kinds = {step.kind for step in plan if isinstance(step, Leaf)}
+        return bool(kinds) and kinds <= {"gaussian", "laplacian", "spline"}
 
     @cached_property
     def courier(self) -> Courier:

@@ -10,12 +10,13 @@ from widemargin._arrays import Floats, Integers
 from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
-from widemargin._kernels.plan import Plan
+from widemargin._kernels.plan import Leaf, Plan
 from widemargin._solver.engines.called_kernel import BLOCK_SIDE
+from widemargin._solver.engines.dask.pruning import PrunedSums, pays_to_prune
 from widemargin._solver.engines.native_kernel import NativeKernel
 
 # The rows between two chances to give up.
-_PANEL_ROWS = 2**15
+_PANEL_ROWS = 2**17
 
 
 class Sums(Protocol):
@@ -36,7 +37,12 @@ def sums_for(kernel: BuiltIn, X: Any, rows: Integers, far: float, threads: int) 
     if isinstance(kernel, Explicit):
         return _FeatureSums(kernel)
     plan = kernel._plan(X)
-    return _CalledSums(kernel) if plan is None else _TiledSums(plan, X, rows, far, threads)
+    if plan is None:
+        return _CalledSums(kernel)
+    tiled, (leaf, *others) = _TiledSums(plan, X, rows, far, threads), plan
+    if others or not isinstance(leaf, Leaf) or leaf.kind != "gaussian":
+        return tiled
+    return PrunedSums(tiled, leaf) if pays_to_prune(leaf.embed(X), rows, leaf.gamma) else tiled
 
 
 def panels_of(sums: Sums, X: Any, rows: Integers) -> Iterator[Any]:
@@ -57,10 +63,12 @@ class _TiledSums:
         return self._bound.gram(self._core, self._team, rows), batches.count(rows)
 
     def terms(self, vectors: Any, weights: Floats, *, single: bool) -> Any:
+        return self.some_terms(self.panel(vectors), np.arange(len(weights)), weights, single=single)
+
+    def some_terms(self, panel: Any, places: Integers, weights: Floats, *, single: bool) -> Any:
         precision = self._core.Precision.float32 if single else self._core.Precision.float64
-        gram, count = self.panel(vectors)
-        places = np.arange(count, dtype=np.int32)
-        return gram.expansion(precision, places, np.zeros_like(places), weights, 1)
+        places = places.astype(np.int32)
+        return panel[0].expansion(precision, places, np.zeros_like(places), weights, 1)
 
     def evaluate(self, panel: Any, terms: Any) -> tuple[Floats, Floats]:
         gram, count = panel
