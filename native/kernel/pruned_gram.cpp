@@ -8,19 +8,17 @@
 namespace wm {
 namespace {
 
-// Smaller cells would not repay packing their terms, and more would not repay the table.
-constexpr size_t least_cell_rows = 256, usual_most_cells = 512, most_cells = 4096;
 constexpr size_t rows_of_a_task = 1024;
 // Pruning must at least halve the work.
 constexpr double most_kept_share = 0.5;
 
 // An entry under 2^-bits is far below the rounding of any entry that matters.
-constexpr double negligible_bits(Precision precision) {
+constexpr int negligible_bits(Precision precision) {
   return precision == Precision::float32 ? 32 : 64;
 }
 
 // Positions in a list, sorted by cell and otherwise in order.
-Partition by_cell(const Cells& cells, size_t count, auto row_at) {
+Partition by_cell(const CellTable& cells, size_t count, auto row_at) {
   Partition sorted{std::vector<Index>(count), std::vector<size_t>(cells.size() + 1)};
   for (size_t at = 0; at < count; ++at) ++sorted.starts[cells.of(row_at(at))];
   std::partial_sum(sorted.starts.begin(), sorted.starts.end(), sorted.starts.begin());
@@ -30,21 +28,13 @@ Partition by_cell(const Cells& cells, size_t count, auto row_at) {
 
 class PrunedGram final : public Wrapper {
  public:
-  PrunedGram(Crew& crew, const Gram& inner, Cells cells, double gamma)
-      : Wrapper(inner), cells_(std::move(cells)), bits_(cells_.size() * cells_.size()) {
-    crew.for_each(cells_.size(), [&](size_t a, Crew&) {
-      for (size_t b = 0; b < cells_.size(); ++b) {
-        const double bits = gamma * std::numbers::log2e * cells_.squared_distance(a, b);
-        bits_[a * cells_.size() + b] = std::uint8_t(smaller(bits * (1 - 1e-9), 255.0));
-      }
-    });
-  }
+  PrunedGram(const Gram& inner, CellTable cells) : Wrapper(inner), cells_(std::move(cells)) {}
 
   double kept_share() const {
     double kept = 0, all = 0;
     for (size_t a = 0; a < cells_.size(); ++a) {
       for (size_t b = 0; b < cells_.size(); ++b) {
-        const double entries = double(cells_.count(a)) * double(cells_.count(b));
+        const double entries = double(cells_.counts[a]) * double(cells_.counts[b]);
         all += entries;
         kept += is_near(Precision::float32, a, b) ? entries : 0;
       }
@@ -95,7 +85,7 @@ class PrunedGram final : public Wrapper {
   };
 
   bool is_near(Precision precision, size_t a, size_t b) const {
-    return bits_[a * cells_.size() + b] < negligible_bits(precision);
+    return cells_.bits(a, b) < negligible_bits(precision);
   }
 
   // The largest first, so that threads finish together.
@@ -117,8 +107,7 @@ class PrunedGram final : public Wrapper {
     return tasks;
   }
 
-  Cells cells_;
-  std::vector<std::uint8_t> bits_;  // no entry between two cells is above 2^-bits
+  CellTable cells_;
 };
 
 // From a sample. Boxes can prove no more than is so.
@@ -141,10 +130,10 @@ bool is_mostly_negligible(DenseView data, Indices rows, double gamma) {
 
 std::unique_ptr<Gram> pruned_gram(Crew& crew, const Gram& inner, DenseView data, Indices rows,
                                   double gamma) {
-  if (rows.size() < 8 * least_cell_rows || !is_mostly_negligible(data, rows, gamma)) return nullptr;
-  Cells cells(crew, data, rows, std::max(least_cell_rows, rows.size() / usual_most_cells));
-  if (cells.size() > most_cells) return nullptr;
-  auto pruned = std::make_unique<PrunedGram>(crew, inner, std::move(cells), gamma);
+  if (!is_mostly_negligible(data, rows, gamma)) return nullptr;
+  CellTable cells = cut_into_cells(crew, data, rows, gamma, negligible_bits(Precision::float32));
+  if (cells.size() == 0) return nullptr;
+  auto pruned = std::make_unique<PrunedGram>(inner, std::move(cells));
   if (pruned->kept_share() > most_kept_share) return nullptr;
   return pruned;
 }

@@ -4,6 +4,7 @@
 
 #include "solver/block.hpp"
 #include "solver/cholesky.hpp"
+#include "solver/conjugate.hpp"
 #include "support/simd.hpp"
 
 namespace wm {
@@ -31,7 +32,7 @@ struct Best {
 template <class T>
 class Smo {
   static constexpr T infinity = std::numeric_limits<T>::infinity();
-  static constexpr size_t step = lanes<T>;
+  static constexpr size_t step = lanes<T>, cache_line = 64 / sizeof(T), ahead = 16 * cache_line;
 
  public:
   Smo(Crew& crew, Block<T>& block)
@@ -39,7 +40,8 @@ class Smo {
         block_(block),
         diagonal_(block.size()),
         rise_toll_(block.size()),
-        fall_toll_(block.size()) {
+        fall_toll_(block.size()),
+        conjugate_(is_single<T> ? block.size() : 0) {
     T largest = 0;
     for (size_t i = 0; i < block.size(); ++i) {
       diagonal_[i] = block.line(i)[i];
@@ -53,7 +55,10 @@ class Smo {
   // Steps until the target is reached (true), or no step is left or possible (false).
   bool run(double target, std::int64_t last_step) {
     while (violation() > target) {
-      if (outcome.steps >= last_step || !take_step()) return false;
+      if (outcome.steps >= last_step) return false;
+      // Float64 has Newton steps instead.
+      const bool zigzags = is_single<T> && size_t(outcome.steps) > block_.size() / 2;
+      if (!(zigzags ? take_step<is_single<T>>() : take_step<false>())) return false;
       if (++outcome.steps % 64 != 0) continue;
       crew_.checkpoint();
       if (work() > most_round_work) return false;
@@ -96,6 +101,11 @@ class Smo {
     }
   }
 
+  // A large block's lines come from beyond the core's own caches.
+  WM_INLINE static void prefetch_start(const T* line) {
+    for (size_t k = 0; k < ahead; k += cache_line) __builtin_prefetch(line + k);
+  }
+
   // A toll is 0 where the variable has room to move that way, and infinite where it has none.
   void set_tolls(size_t i) {
     rise_toll_[i] = block_.beta[i] < block_.high[i] ? 0 : infinity;
@@ -104,23 +114,29 @@ class Smo {
 
   void refresh() {
     for (size_t i = 0; i < block_.size(); ++i) set_tolls(i);
-    update_and_scan(0, 0, 0);
+    update_and_scan<false>(0, 0, 0, 0);
   }
 
-  // Lowers the gains by length * (K_i - K_j), and finds the group that then violates most.
-  void update_and_scan(size_t i, size_t j, T length) {
+  // Lowers the gains by length * (K_i - K_j + mix * the last bend), and finds the group that then
+  // violates most.
+  template <bool Mixes>
+  void update_and_scan(size_t i, size_t j, T length, T mix) {
     const T *line_i = block_.line(i), *line_j = block_.line(j);
     const T *rise_toll = rise_toll_.data(), *fall_toll = fall_toll_.data();
-    T* gains = block_.gain.data();
+    T *gains = block_.gain.data(), *bends = conjugate_.bend.data();
     Extremes leader;
     for (size_t group = 0; group < 2; ++group) {
       const size_t first = block_.edges[group], last = block_.edges[group + 1];
       if (first == last) continue;
+      prefetch_start(line_j + first);
       Best<T> rising;
       Vec<T> falling = splat(infinity);
       auto at = splat(Whole<T>(first));
       for (size_t k = first; k < last; k += step, at += Whole<T>(step)) {
-        const Vec<T> gain = load(gains + k) - length * (load(line_i + k) - load(line_j + k));
+        __builtin_prefetch(line_j + k + ahead);
+        Vec<T> bend = load(line_i + k) - load(line_j + k);
+        if constexpr (Mixes) store(bends + k, bend += mix * load(bends + k));
+        const Vec<T> gain = load(gains + k) - length * bend;
         store(gains + k, gain);
         rising.offer(gain - load(rise_toll + k), at);
         falling = smaller(gain + load(fall_toll + k), falling);
@@ -134,30 +150,50 @@ class Smo {
   }
 
   // The variable that, falling as the riser rises, would lower the objective most.
+  template <bool Mixes>
   std::pair<T, size_t> best_partner() const {
     const T *line = block_.line(leader_.riser), *gains = block_.gain.data();
     const T own = diagonal_[leader_.riser], top = leader_.top;
     const size_t first = block_.edges[leader_.group], last = block_.edges[leader_.group + 1];
     const Vec<T> least = splat(least_curvature_);
+    const T* bends = conjugate_.bend.data();
+    const T own_bend = Mixes ? bends[leader_.riser] : 0;
+    // Mixing flattens a direction. Not all of that is counted on, since some of it is rounding.
+    const T discount = Mixes ? T(0.95 * conjugate_.inverse_curvature()) : 0;
+    prefetch_start(line + first);
     Best<T> best;
     auto at = splat(Whole<T>(first));
     for (size_t k = first; k < last; k += step, at += Whole<T>(step)) {
       const Vec<T> slope = top - load(gains + k) - load(fall_toll_.data() + k);
-      const Vec<T> curvature = own + load(diagonal_.data() + k) - T(2) * load(line + k);
+      __builtin_prefetch(line + k + ahead);
+      Vec<T> curvature = own + load(diagonal_.data() + k) - T(2) * load(line + k);
+      if constexpr (Mixes) {
+        const Vec<T> shared = own_bend - load(bends + k);
+        curvature -= discount * shared * shared;
+      }
       // Keeps the slope's sign, so that a variable which cannot help never wins.
       best.offer(slope * magnitude<T>(slope) / larger(curvature, least), at);
     }
     return best.winner();
   }
 
+  template <bool Mixes>
   bool take_step() {
     const size_t i = leader_.riser;
-    const auto [score, j] = best_partner();
+    const auto [score, j] = best_partner<Mixes>();
     if (!(score > 0)) return false;
     const double slope = double(block_.gain[i]) - double(block_.gain[j]);
     const double curvature = std::max<double>(
         double(diagonal_[i]) + double(diagonal_[j]) - 2.0 * double(block_.line(i)[j]),
         least_curvature_);
+    if (const auto mixed =
+            Mixes ? conjugate_.advance(block_, i, j, slope, curvature) : std::nullopt) {
+      outcome.decrease += mixed->length * slope / 2;
+      set_tolls(i);
+      set_tolls(j);
+      update_and_scan<Mixes>(i, j, T(mixed->length), T(mixed->mix));
+      return true;
+    }
     const double length = std::min({slope / curvature, block_.room(i, 1), block_.room(j, -1)});
     const double old_i = block_.beta[i], old_j = block_.beta[j];
     block_.move(i, length);
@@ -166,7 +202,8 @@ class Smo {
     outcome.decrease += length * (slope - curvature * length / 2);
     set_tolls(i);
     set_tolls(j);
-    update_and_scan(i, j, T(length));
+    if (Mixes) conjugate_.restart(i, j, curvature, block_.is_free(i) && block_.is_free(j));
+    update_and_scan<Mixes>(i, j, T(length), 0);
     return true;
   }
 
@@ -196,6 +233,7 @@ class Smo {
   Crew& crew_;
   Block<T>& block_;
   Aligned<T> diagonal_, rise_toll_, fall_toll_;
+  Conjugate<T> conjugate_;
   T least_curvature_;
   Extremes leader_;
   double newton_spent_ = 0;
