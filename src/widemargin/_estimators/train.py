@@ -24,6 +24,7 @@ from widemargin._kernels.precomputed import vectors_of
 from widemargin._progress import Watcher
 from widemargin._solver.convexity import qualify
 from widemargin._solver.deadline import NEVER, Deadline
+from widemargin._solver.engines.cpu import CpuEngine
 from widemargin._solver.engines.devices import CPU
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.meter import Meter
@@ -65,8 +66,10 @@ def train(
         deadline=deadline,
     )
     entries = resources.batch_entries() if engine.likes_batches else 1
+    if isinstance(engine, CpuEngine):
+        entries = engine.take_shortcuts(training.rows, training.class_sizes, entries)
     classes = len(training.class_sizes)
-    solver = Solver(engine, formulation, tol, max_iter, shrinking)
+    solver = Solver(engine, formulation, tol, max_iter, shrinking, isinstance(engine, CpuEngine))
     schedule = Schedule(
         training,
         solver,
