@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 constexpr auto spin_time = 2ms;
 constexpr auto poll_interval = 40ms;
 constexpr double least_task_cycles = 40e3;
+// Starting a thread and ending it cost about as much as sharing this out saves.
+constexpr double hiring_cycles = 500e3;
 constexpr size_t tasks_per_thread = 16;
 
 // Unwinds a task whose result is no longer wanted.
@@ -34,7 +36,9 @@ void Crew::for_each(size_t count, const Task& task) {
 void Crew::for_ranges(size_t count, double item_cycles,
                       const std::function<void(size_t, size_t, Crew&)>& task) {
   const auto worthwhile = static_cast<size_t>(double(count) * item_cycles / least_task_cycles);
-  const size_t wanted = threads_ > 1 ? threads_ * tasks_per_thread : 1;
+  const bool shares =
+      threads_ > 1 && (double(count) * item_cycles > hiring_cycles || team_->has_hired());
+  const size_t wanted = shares ? threads_ * tasks_per_thread : 1;
   const size_t parts = std::min({count, wanted, std::max<size_t>(worthwhile, 1)});
   for_each(parts, [&](size_t part, Crew& crew) {
     task(count * part / parts, count * (part + 1) / parts, crew);

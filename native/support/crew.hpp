@@ -59,6 +59,7 @@ class Team {
   using Clock = std::chrono::steady_clock;
 
   void share(size_t count, size_t threads, const Crew::Task& task);
+  bool has_hired() const { return !helpers_.empty(); }
   void hire(size_t threads);
   void serve(size_t seat);
   void drain(size_t seat);

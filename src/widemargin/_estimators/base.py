@@ -20,7 +20,7 @@ from widemargin._estimators.stored_parts import require
 from widemargin._estimators.train import train
 from widemargin._estimators.training import Training
 from widemargin._estimators.warm_start import WarmStart
-from widemargin._kernels.batches import as_configured
+from widemargin._kernels.batches import as_configured, count
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._native import thread_count
@@ -30,6 +30,8 @@ from widemargin._solver.deadline import Deadline
 from widemargin._solver.engines import devices
 from widemargin._solver.formulations import Formulation
 from widemargin._state import State
+
+_ROWS_OF_A_PANEL = 4
 
 C_RANGE = [Interval(Real, 0, None, closed="right")]
 NU_RANGE = [Interval(Real, 0, 1, closed="right")]
@@ -136,8 +138,13 @@ class KernelSVM(KernelEstimator):
         """Where users of scikit-learn look for the value that "scale" came to."""
         return getattr(self._fit.machine.kernel, "gamma", 0.0)
 
+    def _require_fit(self) -> None:
+        # scikit-learn's check builds the tags, which takes longer than predicting a row.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
     def _check_rows(self, X: Any) -> Any:
-        check_is_fitted(self)
+        self._require_fit()
         if isinstance(self._fit.machine, ImportedMachine):
             return self._fit.machine.checked(X)
         return kernel_input.new_rows(self, self._fit.machine.kernel, X)
@@ -145,15 +152,19 @@ class KernelSVM(KernelEstimator):
     def _predictor(self) -> Machine:
         return self._fit.machine.on(devices.for_prediction(self.device))
 
+    def _threads_for(self, X: Any) -> int:
+        """One panel of rows is never shared out, and finding the cores would take longer."""
+        return 1 if count(X) <= _ROWS_OF_A_PANEL else thread_count(self.n_jobs)
+
     def _single_output(self, X: Any) -> Floats:
         X = self._check_rows(X)
-        machine, threads = self._predictor(), thread_count(self.n_jobs)
+        machine, threads = self._predictor(), self._threads_for(X)
         return np.concatenate([machine.values(part, threads)[0] for part in machine.chunks(X)])
 
     def _is_negative(self, X: Any) -> Flags:
         """Return ``_single_output(X) < 0``, using float64 only where float32 leaves doubt."""
         X = self._check_rows(X)
-        machine, threads = self._predictor(), thread_count(self.n_jobs)
+        machine, threads = self._predictor(), self._threads_for(X)
         return machine.decide(
             X,
             threads,

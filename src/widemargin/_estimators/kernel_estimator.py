@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin._arrays import Floats
 from widemargin._estimators import column_scales, kernel_input
+from widemargin._estimators.plain_input import plain_settings
 from widemargin._estimators.stored_parts import are_names, require
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import batches
@@ -28,6 +30,7 @@ class KernelEstimator(StoredEstimator):
             Interval(Integral, None, -1, closed="right"),
         ],
     }
+    _last_valid: ClassVar[object] = None  # a class and its settings, which need no second check
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the model. If the fit fails or is interrupted, the estimator stays as it was.
@@ -57,6 +60,19 @@ class KernelEstimator(StoredEstimator):
         if doubt:
             warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
         return self
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn reads the signature anew each time."""
+        names: list[str] = super()._get_param_names()
+        return names
+
+    def _validate_params(self) -> None:
+        settings = plain_settings(self.get_params(deep=False))
+        if settings is None or (type(self), settings) != KernelEstimator._last_valid:
+            super()._validate_params()
+            KernelEstimator._last_valid = (type(self), settings)
 
     def _training_data(self, X: Any, y: Any) -> AbstractContextManager[tuple[Any, Any]]:
         return nullcontext(kernel_input.training_data(self, X, y))

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d, vali
 from widemargin._arrays import Floats, Rows
 from widemargin._cluster import moments
 from widemargin._cluster.rows import ShardedRows
+from widemargin._estimators.plain_input import are_plain_rows, are_plain_targets
 from widemargin._kernels import batches, description, precomputed
 from widemargin._kernels.base import BuiltIn, understood
 from widemargin._kernels.precomputed import Precomputed
@@ -35,7 +36,10 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
         return X, _checked_targets(estimator, X, y) if needs_y else y
     if takes_numbers:
         X = devices.on_host(X)
-        if needs_y:
+        if are_plain_rows(X) and (not needs_y or are_plain_targets(y, len(X))):
+            vars(estimator).pop("feature_names_in_", None)
+            estimator.n_features_in_ = X.shape[1]
+        elif needs_y:
             X, y = validate_data(estimator, X, y, multi_output=many, **batches.ARRAY_CHECKS)
         else:
             X = validate_data(estimator, X, **batches.ARRAY_CHECKS)
@@ -72,6 +76,10 @@ def _checked_targets(estimator: Any, X: CardRows, y: Any) -> Any:
 def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
     """Check X against what the estimator was fitted on."""
     if kernel._takes() == "numbers":
+        fitted = vars(estimator)
+        is_plain = are_plain_rows(X) and "feature_names_in_" not in fitted
+        if is_plain and X.shape[1] == fitted.get("n_features_in_") and X.flags.aligned:
+            return X
         if devices.is_tensor(X) and _wants_card(estimator) and devices.has_card():
             return validate_data(estimator, CardRows.checked(X), reset=False, skip_check_array=True)
         X = devices.on_host(X)

@@ -121,7 +121,7 @@ class Machine:
             X = self._features(X)
         on_cpu = self.device == devices.CPU
         sums = self._expansion(X, threads)[0] if on_cpu else self._card_expansion(X)
-        if not np.isfinite(sums).all():
+        if np.count_nonzero(np.isfinite(sums)) < sums.size:
             raise ValueError(
                 "the kernel overflows on X: its values are far larger than those that "
                 "the model was trained on"
@@ -147,6 +147,8 @@ class Machine:
             and not self.uses_normals
             and self._expansion.plan is not None
         )
+        if batches.count(X) == 1:
+            return exactly(self.values(X, threads))
         parts = []
         for part in self.chunks(X):
             if not tiled or batches.count(part) * len(self.support) < _WORTH_TWO_PASSES:

@@ -13,7 +13,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
 from widemargin._cluster.collections import computed
@@ -23,6 +22,7 @@ from widemargin._estimators.fit import Fit
 from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.lazy import lazy_on_dask
+from widemargin._estimators.plain_input import are_plain_classes
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.training import Training
 from widemargin._kernels import batches
@@ -64,13 +64,13 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         return _gathered("the decision values", (part.T for part in parts), X, width)
 
     def _pair_values(self, X: Any) -> Iterator[Floats]:
-        machine, threads = self._predictor(), thread_count(self.n_jobs)
+        machine, threads = self._predictor(), self._threads_for(X)
         return (machine.values(part, threads) for part in machine.chunks(X))
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class of each row: the one that wins the most pairs, or is most probable."""
-        check_is_fitted(self)
+        self._require_fit()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         classes = len(self.classes_)
@@ -81,14 +81,14 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             machine = cast(ImportedMachine, self._predictor())
             return self.classes_[machine.winners(self._check_rows(X), thread_count(self.n_jobs))]
         if classes == 2:
-            return self.classes_[np.where(self._is_negative(X), 0, 1)]
+            return self.classes_.take(~self._is_negative(X))
         if self.break_ties:
             parts = self._pair_values(self._check_rows(X))
             best = [voting.one_vs_rest(values, classes).argmax(axis=0) for values in parts]
             return self.classes_[np.concatenate(best)]
         winners = self._predictor().decide(
-            self._check_rows(X),
-            thread_count(self.n_jobs),
+            X := self._check_rows(X),
+            self._threads_for(X),
             exactly=partial(voting.winners, classes=classes),
             roughly=partial(voting.winners_despite, classes=classes),
         )
@@ -148,8 +148,12 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         return lots
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
-        check_classification_targets(y)
-        labels, codes = np.unique(y, return_inverse=True)
+        is_numeric = isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuf"
+        if not (is_numeric and are_plain_classes(labels := np.unique(y), len(y))):
+            check_classification_targets(y)
+            labels, codes = np.unique(y, return_inverse=True)
+        else:
+            codes = labels.searchsorted(y)
         totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
         multipliers, kept = weigh_classes(self.class_weight, labels, totals)
         require_few_classes(kept.sum(), "SVR")

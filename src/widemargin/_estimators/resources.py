@@ -31,7 +31,7 @@ class Resources:
     def batch_entries(self) -> int:
         """Return how many rows a batch may have in all, on a quarter of the memory."""
         if self.device == CPU:
-            return int(np.clip(self._cache_bytes // 4 // _BYTES_PER_ENTRY, 2**12, 2**18))
+            return min(max(self._cache_bytes // 4 // _BYTES_PER_ENTRY, 2**12), 2**18)
         from widemargin._solver.engines.gpu.card import free_bytes
 
         return int(np.clip(free_bytes() // 4 // _BYTES_PER_ENTRY, 2**12, 2**22))

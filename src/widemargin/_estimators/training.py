@@ -61,15 +61,17 @@ class Training:
 
     def batches(self, most_entries: int) -> Iterator[Batch]:
         """Yield the problems in order, as many at a time as have `most_entries` rows in all."""
-        parts = np.split(self.weights, self.class_starts[1:])
-        earlier = np.concatenate([np.concatenate([[0], part[:-1].cumsum()]) for part in parts])
+        count, earlier = len(self.class_sizes), np.zeros(len(self.rows))
+        for start, size in zip(self.class_starts.tolist(), self.class_sizes.tolist(), strict=True):
+            self.weights[start : start + size - 1].cumsum(out=earlier[start + 1 : start + size])
         rows = self.rows.astype(np.int32)
-        if len(parts) == 1:
-            samples = Samples(np.array([0, len(rows)]), rows, self.targets, self.weights, earlier)
+        if count <= 2:
+            targets = self.targets if count == 1 else np.array([1.0, -1.0]).repeat(self.class_sizes)
+            samples = Samples(np.array([0, len(rows)]), rows, targets, self.weights, earlier)
             yield Batch(samples, slice(0, 1), np.zeros(len(rows), np.intp))
             return
 
-        first, second = np.triu_indices(len(parts), 1)
+        first, second = np.triu_indices(count, 1)
         # However few its rows, a problem takes about as much memory as this many more.
         ends = np.cumsum(self.class_sizes[first] + self.class_sizes[second] + 8)
         done = 0

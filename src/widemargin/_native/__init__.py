@@ -22,7 +22,11 @@ def instruction_sets() -> tuple[str, ...]:
 
 def core() -> Any:
     """Return the module of the fastest build, or of the one that the environment names."""
-    name = os.environ.get(FORCING_VARIABLE) or instruction_sets()[-1]
+    return _build(os.environ.get(FORCING_VARIABLE) or instruction_sets()[-1])
+
+
+@cache
+def _build(name: str) -> Any:
     if name not in instruction_sets():
         raise ValueError(
             f"{FORCING_VARIABLE} is {name!r}, but the builds that run here are "

@@ -31,8 +31,7 @@ def coarsely_started(engine: Engine, problems: Problems, deadline: Deadline) -> 
 
     Each row must have one variable.
     """
-    used = problems.total((problems.start != 0).astype(np.float64))
-    if (used * problems.sizes).mean() < _LEAST_ENTRIES:
+    if np.count_nonzero(problems.start) * len(problems.rows) < _LEAST_ENTRIES * len(problems) ** 2:
         return problems
     sampled = np.arange(0, len(problems.rows), _ONE_IN)
     parts = problems.owners * problems.groups + problems.group

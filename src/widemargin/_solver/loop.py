@@ -37,7 +37,7 @@ class Ledger:
         self._idle_rounds = np.zeros(count, np.int64)
 
     def running(self) -> Integers:
-        return np.flatnonzero(self.status == RUNNING)
+        return (self.status == RUNNING).nonzero()[0]
 
     def steps_left(self, chosen: Integers) -> Integers:
         return self._most_steps - self.steps[chosen]

@@ -29,6 +29,7 @@ class Expansion:
         self._kernel = kernel
         self._vectors = vectors
         self._weights = weights
+        self._outputs, self._is_empty = weights.shape[1], weights.nnz == 0
         self._prepared: dict[tuple[Any, bool], tuple[NativeKernel, Any]] = {}
 
     @cached_property
@@ -40,8 +41,8 @@ class Expansion:
 
         With `single`, which needs a plan, tiles are float32 and the errors are guaranteed bounds.
         """
-        shape = (self._weights.shape[1], batches.count(X))
-        if self._weights.nnz == 0:
+        shape = (self._outputs, batches.count(X))
+        if self._is_empty:
             return np.zeros(shape), np.zeros(shape)
         if self.plan is None:
             return self._by_calling(X), np.zeros(shape)

@@ -1,6 +1,7 @@
 """How the native core holds rows, chosen from the data itself."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,7 @@ class Layout:
         return shifts
 
     def gram(self, core: Any, team: Any, X: Rows, leaf: Leaf) -> Any:
-        kind = getattr(core.Kind, "polynomial" if leaf.kind == "tanimoto" else leaf.kind)
-        formula = core.Formula(kind, leaf.gamma, leaf.coef0, leaf.degree, self.by_difference)
+        formula = _formula(core, leaf.kind, leaf.gamma, leaf.coef0, leaf.degree, self.by_difference)
         if self.head is None:
             return core.dense_gram(team, dense(X), self.shifts, formula)
         if not sparse.issparse(X):
@@ -51,6 +51,11 @@ class Layout:
         columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
         values = np.ascontiguousarray(X.data)
         return core.sparse_gram(team, values, columns, starts, self.head, self.shifts, formula)
+
+
+@lru_cache(maxsize=16)
+def _formula(core: Any, kind: str, *settings: float) -> Any:
+    return core.Formula(getattr(core.Kind, "polynomial" if kind == "tanimoto" else kind), *settings)
 
 
 def lay_out(
@@ -94,7 +99,8 @@ def _choose(X: Rows, rows: Integers, shift: bool) -> Layout:
         columns, sample = _common_columns(X, rows)
     shifts = _medians(sample) if shift else np.zeros(len(columns))
     if np.count_nonzero(sample != shifts) >= _SPARSE_BELOW * len(sample) * width and _fits_dense(X):
-        return Layout(Layout(shifts, columns).shift_of_every_column(width))
+        is_narrow = width <= _WIDEST_HEAD
+        return Layout(shifts if is_narrow else Layout(shifts, columns).shift_of_every_column(width))
     shifted = shifts != 0
     head = np.concatenate([columns[shifted], np.sort(columns[~shifted][:_WIDEST_HEAD])])
     return Layout(shifts[shifted], head.astype(np.int64))

@@ -1,6 +1,7 @@
 """A kernel's plan, bound to a data set in the native core."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from widemargin._arrays import Integers, Rows
@@ -29,16 +30,20 @@ class NativeKernel:
             grams.append(gram)
         return cls(plan, layouts, widths), _combined(core, plan, grams, batches.count(X))
 
-    @property
+    @cached_property
     def dense_cells(self) -> int:
         """How many cells a row takes up in the layouts that expand it."""
         pairs = zip(self.layouts, self.widths, strict=True)
         return sum(width for layout, width in pairs if layout.head is None)
 
+    @cached_property
+    def _parts(self) -> list[tuple[Leaf, Layout, int]]:
+        return list(zip(_leaves(self.plan), self.layouts, self.widths, strict=True))
+
     def gram(self, core: Any, team: Any, X: Any) -> Any:
         """Return other rows, laid out in the same way."""
         grams = []
-        for leaf, layout, width in zip(_leaves(self.plan), self.layouts, self.widths, strict=True):
+        for leaf, layout, width in self._parts:
             embedded: Rows = leaf.embed(X)
             if embedded.shape[1] != width:
                 raise ValueError(
@@ -54,6 +59,8 @@ def _leaves(plan: Plan) -> list[Leaf]:
 
 
 def _combined(core: Any, plan: Plan, grams: list[Any], rows: int) -> Any:
+    if len(plan) == 1 == len(grams) and getattr(plan[0], "kind", None) != "tanimoto":
+        return grams[0]
     leaves, stack = iter(grams), []
     for step in plan:
         if isinstance(step, Leaf):
