@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from widemargin._arrays import Floats, Integers
 from widemargin._solver.deadline import Deadline
 from widemargin._solver.engines.base import Advance, Engine
+from widemargin._solver.optimality import dual_objective
 from widemargin._solver.problem import Problems
 
 # The engine's own rounds on a block. One that needs more is better chosen anew.
@@ -65,12 +66,20 @@ def solve_blocks(
         steps[running] += advance.steps
         decrease[running] += np.where(is_smo, advance.decrease, 0)
         rounds[running] += is_smo
-        goes_on = (advance.steps > 0) & (descent.standing(running).violation > targets[running])
+        # Its answer is near the optimum, but can be worse than the start until SMO has polished it.
+        rescued = running[~is_smo]
+        if rescued.size:
+            decrease[rescued] = dual_objective(problems, descent.point())[rescued]
+        is_short = (descent.standing(running).violation > targets[running]) | (
+            decrease[running] < 0
+        )
+        targets[decrease < 0] /= 10
+        goes_on = is_short & (advance.steps > 0)
         goes_on &= (rounds < _MOST_ROUNDS)[running] & (steps < most_steps)[running]
         running = running[goes_on & (not deadline.has_passed())]
 
-    change = descent.point().beta
+    change = descent.point().beta * (decrease >= 0).repeat(problems.sizes)
     # A variable left a rounding error away from its bound would pass for free.
     moved = np.where(change >= problems.high, high, np.clip(beta + change, low, high))
     moved = np.where(change <= problems.low, low, moved)
-    return np.split(moved, problems.starts[1:-1]), Advance(steps, decrease)
+    return np.split(moved, problems.starts[1:-1]), Advance(steps, np.maximum(decrease, 0))

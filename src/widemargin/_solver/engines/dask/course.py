@@ -11,8 +11,8 @@ from widemargin._solver.problem import Problems
 
 # Of float32's worst-case bound on an error: what it comes to with random signs.
 TYPICAL_SHARE = 2.0**-7
-# Below this tolerance, float32 does not pay.
-_LEAST_SINGLE_TOL = 1e-5
+# Below this tolerance, or above this C, float32 does not pay.
+_LEAST_SINGLE_TOL, _MOST_SINGLE_WIDTH = 1e-5, 1e4
 # Rounds without progress at a violation that may be noise, and failed rechecks, after which
 # float32 is given up.
 _MOST_FLAT_ROUNDS, _MOST_CORRECTIONS = 200, 4
@@ -30,7 +30,9 @@ class Course:
         self.rows, self.linear, self.beta = problems.rows[own], problems.linear[own], beta[own]
         self.low, self.high, self.group = problems.low[own], problems.high[own], problems.group[own]
         width = self.high - self.low
-        self.is_single = tol >= _LEAST_SINGLE_TOL and 1e-8 < width.max() < 1e8
+        # Only speed rests on this guess, except that the bounds do not cover tiny weights.
+        suits_single = tol >= _LEAST_SINGLE_TOL and 1e-8 < width.max() <= _MOST_SINGLE_WIDTH
+        self.is_single = suits_single and len(width) > size
         self.has_single_errors = self.is_single  # whether float32 is in the gains' accounts
         # Every multiple of a feasible point is then feasible too, as with C = inf.
         self.is_cone = bool(np.isinf(width).all()) and not self.beta.any()
