@@ -9,14 +9,25 @@ import pytest
 from commands import runner
 from gpu_support import DEVICE, needs_card, torch, without_card
 from problems import dataset, gram
+from sklearn.model_selection import GroupKFold
 
-from widemargin import SVC, SVCCV, SVR, certify, load, save
+from widemargin import SVC, SVCCV, SVR, certify, load, save, theory
 from widemargin._solver.engines.devices import CardRows
 from widemargin._solver.engines.gpu import card, descent, working_sets
 from widemargin._solver.loop import Ledger
-from widemargin.kernels import Cosine
+from widemargin.kernels import Cosine, FeatureMap
 
 X, y = dataset("SVC", 12)
+
+
+@pytest.fixture(autouse=True)
+def tensors_stay_tensors(monkeypatch):
+    """The interpreter's tensors would turn into arrays where those on a card raise."""
+
+    def refuse(*_, **__):
+        raise TypeError("can't convert a tensor on the card to NumPy")
+
+    monkeypatch.setattr(torch.Tensor, "__array__", refuse)
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16])
@@ -32,6 +43,8 @@ def test_a_tensor_gives_the_model_that_its_values_would(dtype):
     )
     assert model.support_vectors_.dtype == np.float64
     assert certify(model, rows, labels, weights).status == "optimal"
+    assert model.score(rows, labels, weights) == expected.score(values, y, 1.0 + y)
+    assert theory.empirical_risk(model, rows, labels) == pytest.approx(1 - model.score(rows, y))
 
 
 def test_only_samples_and_support_vectors_of_a_tensor_reach_the_host(monkeypatch):
@@ -58,12 +71,30 @@ def test_tensors_suit_other_kernels_and_searches():
         (SVC(kernel="precomputed"), gram(X, X)),
         (SVC(kernel=Cosine()), X),
         (SVC(kernel="linear", C=0.1), X),
+        (SVC(kernel=FeatureMap(np.tanh), C=0.1), X),
         (SVCCV(Cs=[1], gammas=[0.3], cv=2, scoring="roc_auc"), X),
     ]:
         expected = model.fit(rows, y).decision_function(rows)
         tensor = torch.tensor(rows, device=DEVICE)
         found = model.set_params(device="cuda").fit(tensor, y).decision_function(tensor)
         assert found == pytest.approx(expected, abs=0.01)
+
+
+def test_a_search_takes_tensors_throughout():
+    rows, labels, groups = (torch.tensor(each, device=DEVICE) for each in (X, y, np.arange(12) % 2))
+    search = SVCCV(Cs=[0.1], gammas=[0.3], cv=GroupKFold(2), device="cuda")
+    search.set_params(scoring=lambda _, held, __: float(held.sum())).fit(
+        rows, labels, groups=groups
+    )
+    assert search.best_score_ == pytest.approx(X.sum() / 2)
+    expected = search.best_estimator_.score(X, y)
+    assert search.set_params(scoring="accuracy").score(rows, labels) == expected
+
+
+def test_a_reversed_view_of_one_row():
+    model = SVC().fit(X, y)
+    expected = model.decision_function(X[-1:])
+    assert model.set_params(device="cuda").decision_function(X[::-1][:1]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

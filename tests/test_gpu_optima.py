@@ -143,6 +143,21 @@ def test_rows_far_from_the_origin_and_from_one_another(kernel):
     assert certify(model, X, y).status == "optimal"
 
 
+@pytest.mark.parametrize(("kernel", "far"), [("linear", 1e8), ("poly", 1e3)])
+def test_one_far_row_does_not_slow_the_others(kernel, far):
+    X, y = dataset("SVC", 10, columns=3)
+    X[y.argmin()] = [far, 0, 0]
+    model = SVC(kernel=kernel, gamma=0.3, coef0=1, C=0.3, max_iter=200, device="cuda").fit(X, y)
+    assert certify(model, X, y).status == "optimal"
+
+
+def test_a_matrix_that_is_not_quite_symmetric_is_read_as_predictions_read_it():
+    X, y = dataset("SVC", 6)
+    K = gram(X, X, gamma=0.01) + 9e-5 * np.triu(np.ones((6, 6)), 1)
+    model = SVC(kernel="precomputed", C=100, device="cuda").fit(K, y)
+    assert certify(model, K, y).status == "optimal"
+
+
 def test_rows_on_the_one_class_boundary_are_inliers():
     X, _ = dataset("SVC", sized(24, 3000))
     model = OneClassSVM(nu=0.5, device="cuda").fit(X)

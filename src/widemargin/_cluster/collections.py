@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from widemargin._solver.engines.devices import on_host
+
 
 def is_dask(value: Any) -> bool:
     # Whoever has a collection has imported Dask, and the others should not pay for that.
@@ -13,7 +15,8 @@ def is_dask(value: Any) -> bool:
 
 
 def computed(value: Any) -> Any:
-    return value.compute() if is_dask(value) else value
+    """Return a Dask collection or a tensor in this process's memory, and all else as it is."""
+    return value.compute() if is_dask(value) else on_host(value)
 
 
 def partitions(X: Any) -> list[Any]:

@@ -49,7 +49,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
         return X, y
 
     assert kernel is not None
-    X = kernel._check(X)
+    X = kernel._check(devices.on_host(X) if _wants_card(estimator) else X)
     if batches.count(X) == 0:
         raise ValueError("X has no rows")
     vars(estimator).pop("n_features_in_", None)
@@ -87,6 +87,7 @@ def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
         if isinstance(kernel, Precomputed):
             precomputed.require_dense(X)
         return X
+    X = devices.on_host(X) if _wants_card(estimator) else X
     X = as_fitted(kernel, X, has_columns=hasattr(estimator, "n_features_in_"))
     if batches.count(X) == 0:
         raise ValueError("X has no rows")

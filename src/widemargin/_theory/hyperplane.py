@@ -16,6 +16,7 @@ from widemargin._kernels import batches, precomputed
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._native import thread_count
 from widemargin._solver.certificate import DUAL
+from widemargin._solver.engines.devices import on_host
 from widemargin._solver.formulations import CClassification
 from widemargin._tables.model import TableModel
 
@@ -42,12 +43,12 @@ def classifier_in(model: Any) -> OneVsOneSVM:
 def rows_for(model: Any, X: Any) -> Any:
     """Return X as the classifier's kernel sees it."""
     svm = classifier_in(model)
-    return svm._check_rows(model.transform(X) if isinstance(model, TableModel) else X)
+    return svm._check_rows(model.transform(X) if isinstance(model, TableModel) else on_host(X))
 
 
 def class_places(svm: OneVsOneSVM, y: Any, count: int) -> Integers:
     """Return each label's place in `classes_`."""
-    y = column_or_1d(y)
+    y = column_or_1d(on_host(y))
     if len(y) != count:
         raise ValueError(f"y has {len(y)} entries, but X has {count} rows")
     labels, codes = np.unique(y, return_inverse=True)

@@ -11,6 +11,7 @@ from sklearn.utils import column_or_1d
 
 from widemargin._arrays import Floats
 from widemargin._kernels.base import is_number
+from widemargin._solver.engines.devices import on_host
 
 
 def vc_bound(h: float, m: int, delta: float = 0.05) -> float:
@@ -138,7 +139,7 @@ def _risk_of_labels(y: NDArray[Any], predicted: NDArray[Any]) -> float:
 
 
 def _aligned(y: Any, f: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    y, f = _column(y, "y"), _column(f, "f")
+    y, f = _column(on_host(y), "y"), _column(on_host(f), "f")
     if len(y) != len(f) or len(y) == 0:
         raise ValueError(f"there are {len(y)} labels and {len(f)} values: each row needs both")
     return y, f

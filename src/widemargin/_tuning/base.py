@@ -170,8 +170,8 @@ class SearchCV(StoredEstimator):
         check_is_fitted(self)
         scorer = check_scoring(self.best_estimator_, self.scoring)
         weighs = sample_weight is not None and (self.scoring is None or takes_weights(scorer))
-        extra = {"sample_weight": sample_weight} if weighs else {}
-        return float(scorer(self.best_estimator_, X, y, **extra))
+        extra = {"sample_weight": computed(sample_weight)} if weighs else {}
+        return float(scorer(self.best_estimator_, X, computed(y), **extra))
 
     def _search(
         self, trials: Trials, families: list[Family], axes: Axes, spread: float | None

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from widemargin._arrays import Floats, Integers
 from widemargin._estimators.training import Batch, Training
+from widemargin._solver.engines.devices import on_host
 from widemargin._solver.problem import Samples
 
 
@@ -50,7 +51,8 @@ class Bundle:
 def make_folds(model: Any, y: Any, weights: Floats, splits: Iterable[Any]) -> list[Fold]:
     """A row that a split repeats counts so many times. Rows without weight are in no fold."""
     folds, everything = [], np.arange(len(weights))
-    for number, (train, test) in enumerate(splits):
+    for number, split in enumerate(splits):
+        train, test = map(on_host, split)
         try:
             own = weights * np.bincount(everything[train], minlength=len(weights))
             test = everything[test]

@@ -65,6 +65,7 @@ class Scoring:
     def of_model(self, fold: Fold, model: Any) -> float:
         if self._frame is None:
             rows = devices.take(self._X, fold.test)
+            rows = rows.tensor if isinstance(rows, devices.CardRows) else rows
         else:
             rows = _safe_indexing(self._frame, fold.test)
         if self._scorer is None:

@@ -42,7 +42,7 @@ class OutOfTime(Exception):
 class Trial(Result):
     """A result with its solutions, from which another trial can start."""
 
-    engine: Engine | None = field(repr=False)  # None if it ran in another process
+    engine: Engine | None = field(repr=False)  # None if it ran on a card or in another process
     solved: list[Solved] = field(repr=False)
 
     @property
@@ -132,7 +132,9 @@ class Trials:
             steps = sum(int(each.steps.sum()) for each in solved)
             numbers = list(range(len(self.folds)))[self.lane]
             self.board.add(Result(setting, scores, is_optimal), numbers, steps)
-            yield Trial(setting, scores, is_optimal, engine, solved)
+            # A card may have room for only one copy of the rows.
+            kept = engine if model.device == devices.CPU else None
+            yield Trial(setting, scores, is_optimal, kept, solved)
 
     def _engine(self, setting: Setting, threads: int) -> Engine:
         matrix = setting.family.matrix(setting.gamma)

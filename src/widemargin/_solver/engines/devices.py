@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,6 @@ CPU, CUDA = "cpu", "cuda"
 
 # Older cards have no float64 matrix instructions.
 _LEAST_CAPABILITY = (8, 0)
-_CELLS_AT_A_TIME = 2**24
 
 
 def require_card() -> None:
@@ -61,7 +61,9 @@ def for_prediction(device: str) -> str:
             stacklevel=2,
         )
         return CPU
-    return CUDA
+    from widemargin._solver.engines.gpu import card
+
+    return card.name()
 
 
 @dataclass(frozen=True)
@@ -72,21 +74,26 @@ class CardRows:
 
     @classmethod
     def checked(cls, X: Any) -> "CardRows":
-        if isinstance(X, cls):
-            return X
         if X.ndim != 2 or 0 in X.shape:
             raise ValueError(f"X must have rows and columns, but its shape is {tuple(X.shape)}")
         if X.is_complex() or X.layout != sys.modules["torch"].strided:
             raise ValueError("a tensor X must be dense and real. SciPy's sparse matrices work too")
-        if not (is_finite := X.isfinite().all(dim=1)).all():
-            raise ValueError(
-                f"Input X contains NaN or infinity, first in row {int(is_finite.byte().argmin())}"
-            )
-        return cls(X.detach())
+        rows = cls(X.detach())
+        is_finite = rows._by_parts(lambda part: rows.tensor[part].isfinite().all(dim=1))
+        if not is_finite.all():
+            raise ValueError(f"Input X contains NaN or infinity, first in row {is_finite.argmin()}")
+        return rows
+
+    def _by_parts(self, compute: Callable[[slice], Any]) -> Any:
+        """Return a value for each row, with no temporary array as large as the tensor."""
+        from widemargin._solver.engines.gpu import card
+
+        with card.explaining_faults():
+            return np.concatenate([on_host(compute(part)) for part in card.parts(*self.shape)])
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.tensor.shape)
+    def shape(self) -> tuple[int, int]:
+        return len(self.tensor), self.tensor.shape[1]
 
     def __len__(self) -> int:
         return len(self.tensor)
@@ -97,21 +104,20 @@ class CardRows:
     def require_gram_matrix(self) -> None:
         K = self.tensor
         if K.shape[0] == K.shape[1]:
-            step = max(_CELLS_AT_A_TIME // len(K), 1)
-            parts = (slice(at, at + step) for at in range(0, len(K), step))
-            mismatch = max(float((K[part].double() - K[:, part].T).abs().max()) for part in parts)
-            if mismatch <= precomputed.SYMMETRY_TOLERANCE * float(K.diagonal().abs().max()):
+            gaps = self._by_parts(lambda at: (K[at].double() - K[:, at].T.double()).abs().amax(1))
+            if gaps.max() <= precomputed.SYMMETRY_TOLERANCE * np.abs(on_host(K.diagonal())).max():
                 return
         precomputed.require_gram_matrix(self[:])  # which finds the place
 
     def variance(self, shares: Floats) -> float:
         """Return the variance of all cells, with each row counted by its share."""
         kept = np.flatnonzero(shares)
-        parts = np.array_split(kept, len(kept) * self.shape[1] // _CELLS_AT_A_TIME + 1)
 
         def moment(origin: float, power: int) -> float:
-            means = [((self.tensor[_index(p)].double() - origin) ** power).mean(1) for p in parts]
-            return float(np.concatenate([on_host(mean) for mean in means]) @ shares[kept])
+            means = self._by_parts(
+                lambda at: ((self.tensor[at].double() - origin) ** power).mean(1)
+            )
+            return float(means[kept] @ shares[kept])
 
         # The mean is measured from one of the cells, so that constant data gives exactly zero.
         origin = float(self.tensor[kept[0], 0])
@@ -124,14 +130,14 @@ def _index(rows: Any) -> Any:
 
 def is_tensor(value: Any) -> bool:
     torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor | CardRows)
+    return torch is not None and isinstance(value, torch.Tensor)
 
 
 def on_host(value: Any) -> Any:
     """Return a tensor as a NumPy array, and anything else as it is."""
     if not is_tensor(value):
         return value
-    value = (value.tensor if isinstance(value, CardRows) else value).detach().cpu()
+    value = value.detach().cpu()
     return (value.double() if value.is_floating_point() else value).numpy()
 
 

@@ -19,6 +19,11 @@ _INTERPRETED_BYTES = 2**30
 _CELLS_AT_A_TIME = 2**24
 
 
+def name() -> str:
+    """Return what tells the current card from any other."""
+    return f"cuda:{0 if IS_INTERPRETED else torch.cuda.current_device()}"
+
+
 def free_bytes() -> int:
     """Return what PyTorch could still allocate, counting the memory that it has cached."""
     if IS_INTERPRETED:

@@ -143,6 +143,7 @@ class GpuDescent:
 
     @card.explaining_faults()
     def recheck(self, chosen: Integers, tol: Floats) -> Standing:
+        was_whole = self._variables.most_active[chosen] == self._variables.sizes[chosen]
         if self._has_twins:
             self._variables.cancel_twins(chosen)
         self._refresh(chosen)
@@ -153,8 +154,9 @@ class GpuDescent:
             self._measure(blurred)
         violation = self._violation[chosen]
         self._best[chosen], self._rounds_since_best[chosen] = violation, 0
-        self._corrections[chosen] += violation > tol
-        self._is_single[chosen] &= (self._corrections[chosen] <= 4) & (tol >= _LEAST_SINGLE_TOL)
+        # Where variables had been set aside, they are likelier to blame than float32 is.
+        self._corrections[chosen] += (violation > tol) * np.where(was_whole, 4, 1)
+        self._is_single[chosen] &= (self._corrections[chosen] <= 16) & (tol >= _LEAST_SINGLE_TOL)
         return Standing(violation, self._rounding[chosen])
 
     def point(self) -> Point:

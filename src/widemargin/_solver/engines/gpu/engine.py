@@ -55,5 +55,7 @@ def _given(K: Any) -> Tiled:
     card.require_memory(8 * count**2, f"the kernel values of {count:,} rows")
     values = card.empty(count, count)
     for part in card.parts(count, count):
-        values[part] = tensor_of(K, part)
+        values[:, part] = tensor_of(
+            K, part
+        ).T  # as predictions read it, if it is not quite symmetric
     return Tiled.stored(values, torch.full_like(values[0], 2.0**-52))

@@ -209,7 +209,9 @@ def tensor_of(X: Any, part: slice) -> torch.Tensor:
     """Return some dense rows on the card, in the type that they have."""
     if isinstance(X, CardRows):
         return X.tensor[part].to(card.DEVICE)
-    return torch.tensor(np.ascontiguousarray(X[part]), device=card.DEVICE)
+    rows = np.ascontiguousarray(X[part])
+    # NumPy leaves a negative stride on an axis of one entry, and PyTorch takes none.
+    return torch.tensor(rows.copy() if min(rows.strides) < 0 else rows, device=card.DEVICE)
 
 
 def _embedded(leaf: Leaf, X: Any) -> Any:

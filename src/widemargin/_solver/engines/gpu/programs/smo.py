@@ -102,7 +102,11 @@ def solve_blocks(
         top = _pick(gain, lanes == i)
 
         slopes = tl.where(falls & is_due, top - gain, 0)
-        curvatures = tl.maximum((own + diagonal - 2 * line_i) * per_entry, least_curvature)
+        # Relative to the pair, since one far row must not make all others look flat.
+        floors = least_curvature * tl.maximum(tl.abs(own), tl.abs(diagonal))
+        curvatures = tl.maximum(
+            tl.maximum(own + diagonal - 2 * line_i, floors) * per_entry, 2.0**-120
+        )
         rough = slopes.to(tl.float32)
         scores = (rough * rough / curvatures.to(tl.float32)).to(tl.int32, bitcast=True)
         j = tl.max(tl.where(slopes > 0, scores & -SIZE | lanes, 0)) & (SIZE - 1)
@@ -119,15 +123,18 @@ def solve_blocks(
             steepest = tl.max(slopes)
         is_open = (best >= NO_KEY) & (steepest > target) & (slope > 0)
 
-        curvature = tl.maximum((own + other - 2 * across) * per_entry, least_curvature)
+        extent = tl.maximum(tl.abs(own), tl.abs(other)) * per_entry
+        extent = tl.where(extent > 0, tl.maximum(extent, 2.0**-60), 1)
+        curvature = tl.maximum((own + other - 2 * across) * per_entry, least_curvature * extent)
+        longest = 2.0**36 / extent
         # Along an endless ray, stop while rounding is still far below the gains.
-        wanted = tl.minimum(slope / curvature, 2.0**36)
+        wanted = tl.minimum(slope / curvature, longest)
         room_i, room_j = high_i - beta_i, beta_j - low_j
         move = tl.minimum(wanted.to(tl.float64) * per_length, tl.minimum(room_i, room_j))
         new_i = tl.where(move == room_i, high_i, tl.minimum(beta_i + move, high_i))
         new_j = tl.where(move == room_j, low_j, tl.maximum(beta_j - move, low_j))
         moves = is_open & ((new_i != beta_i) | (new_j != beta_j))
-        is_endless = moves & (wanted == 2.0**36) & (move < room_i) & (move < room_j)
+        is_endless = moves & (wanted == longest) & (move < room_i) & (move < room_j)
         is_stuck |= (is_open & ~moves) | is_endless
         length = tl.where(moves, move * length_per_beta, 0).to(precision)
         tl.debug_barrier()
