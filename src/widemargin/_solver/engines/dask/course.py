@@ -57,7 +57,7 @@ class Course:
         """After a round, give up float32 if its errors rival what is left to gain."""
         offer = self.offer
         # On many rows the violation stays high for long, though the objective is falling.
-        is_flat = self._least_violation <= offer.violation < offer.rounding
+        is_flat = self._least_violation <= offer.violation < 10 * TYPICAL_SHARE * offer.rounding
         self._flat_rounds = self._flat_rounds + 1 if is_flat else 0
         self._least_violation = min(self._least_violation, offer.violation)
         is_noisy = TYPICAL_SHARE * offer.drift > max(offer.violation, _LEAST_SINGLE_TOL)
