@@ -20,7 +20,7 @@ from widemargin._solver.engines.dask.part import Part
 from widemargin._solver.problem import Point, Problems
 
 # A larger block needs fewer rounds, but the workers wait while it is solved.
-_BLOCK_SIZE, _LEAST_BLOCK_SIZE = 4096, 512
+_BLOCK_SIZE, _LEAST_BLOCK_SIZE = 8192, 512
 
 
 @dataclass
