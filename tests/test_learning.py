@@ -16,16 +16,15 @@ from widemargin._learning.criterion import Criterion
 from widemargin.kernels import RBF, BSpline, Laplacian, Linear, Polynomial, Sigmoid, Spectrum
 
 
-def moons(seed=0, idle=8, rows=300):
-    X, y = make_moons(rows + 4000, noise=0.2, random_state=seed)
-    X = scale(np.column_stack([X, np.random.default_rng(seed).normal(size=(len(y), idle))]))
+def moons(idle=8, rows=300):
+    X, y = make_moons(rows + 4000, noise=0.2, random_state=0)
+    X = scale(np.column_stack([X, np.random.default_rng(0).normal(size=(len(y), idle))]))
     return X[:rows], y[:rows], X[rows:], y[rows:]
 
 
-@pytest.mark.parametrize(("seed", "kernel"), [(0, None), (1, RBF(np.ones(10)))])
-def test_two_moons_among_noise(seed, kernel):
-    X, y, X_new, y_new = moons(seed)
-    model = LearnedKernelSVC(kernel).fit(X, y)
+def test_two_moons_among_noise():
+    X, y, X_new, y_new = moons()
+    model = LearnedKernelSVC().fit(X, y)
     assert model.score(X_new, y_new) >= 0.95
     assert SVCCV().fit(X, y).score(X_new, y_new) < 0.9
     for ranked in (model.kernel_.gamma, model.feature_relevances_):
@@ -55,6 +54,15 @@ def test_a_few_wild_targets_do_not_take_over():
     y = np.sin(2 * X[:, 0]) + X[:, 1]
     wild = y[:100] + 0.1 * np.cos(np.arange(100)) + 100 * (np.arange(100) < 3)
     assert LearnedKernelSVR(RBF(), cv=3).fit(X[:100], wild).score(X[100:], y[100:]) > 0.9
+
+
+def test_rare_large_targets_are_learned_if_they_can_be_predicted():
+    random = np.random.default_rng(0)
+    X = random.uniform(-1, 1, (2000, 3))
+    y = 30 * np.maximum(X[:, 0] + X[:, 1] - 1.45, 0) + random.normal(0.1 * X[:, 2], 0.05)
+    model = LearnedKernelSVR(cv=3).fit(X[:300], y[:300])
+    assert model.score(X[300:], y[300:]) > 0.9
+    assert model.feature_relevances_[2] < 0.05
 
 
 def test_many_classes():

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import gaussian_process
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
@@ -82,6 +83,20 @@ def test_a_limit_leaves_an_exact_model(limit):
         model = LearnedKernelSVC(**limit).fit(X, Y)
     assert model.n_iter_ <= 2
     assert certify(model, X, Y).status == "optimal"
+
+
+def test_splits_may_be_tuples():
+    halves = range(30), range(30, 60)
+    by_tuples, by_lists = (
+        LearnedKernelSVC("linear", cv=[[*map(kind, halves)]]).fit(X, Y) for kind in (tuple, list)
+    )
+    assert by_tuples.history_ == by_lists.history_
+    assert np.abs(by_tuples.coef_).argmax() == 1
+
+
+def test_a_kernel_of_scikit_learns_is_not_left_unlearned_in_silence():
+    with pytest.warns(UserWarning, match="widemargin.kernels"):
+        LearnedKernelSVC(Linear() + gaussian_process.kernels.RBF(), cv=2).fit(X, Y)
 
 
 def test_probabilities_and_progress(capsys):

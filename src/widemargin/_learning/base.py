@@ -19,7 +19,7 @@ from widemargin._estimators.resources import Resources
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import batches, description
-from widemargin._kernels.base import understood
+from widemargin._kernels.base import Called, understood
 from widemargin._learning import expression
 from widemargin._learning.criterion import Criterion
 from widemargin._learning.folds import Folds, make_folds
@@ -39,7 +39,7 @@ _MOST_GAMMAS = 1_000
 _SLACK, _ROUGHEST = 10, 0.01
 # The final model's attributes, which the learner offers as its own.
 _BORROWED = (
-    *("certificate_", "class_weight_", "classes_", "dual_coef_", "feature_names_in_"),
+    *("certificate_", "class_weight_", "classes_", "coef_", "dual_coef_", "feature_names_in_"),
     *("intercept_", "n_features_in_", "n_support_", "support_", "support_vectors_"),
 )
 _OWN_CONSTRAINTS = {
@@ -93,6 +93,7 @@ class KernelLearner(StoredEstimator):
         kernel = RBF(usual_gammas(rows.shape[1])) if self.kernel is None else model.kernel
         # The kernel's own complaint about the rows is the clearest.
         understood(kernel)._plan(folds.X)
+        _warn_of_foreign_parameters(kernel)
         watcher = current_watcher(bool(self.verbose))
         with one_blas_thread():
             record, status = self._learn(kernel, folds, deadline, watcher)
@@ -145,20 +146,24 @@ class KernelLearner(StoredEstimator):
         self, kernel: Any, folds: Folds, deadline: Deadline, watcher: Watcher | None
     ) -> tuple[Record, str]:
         """Return what was learned, in the targets' own units, and why learning ended."""
-        folds, unit = folds.standardised()
-        epsilon = getattr(self, "epsilon", 0.0)
-        starts = Starts(kernel, folds, self.C and self.C / unit, epsilon and epsilon / unit)
+        epsilon, trials = getattr(self, "epsilon", 0.0), 0
         tol = min(_SLACK * self.tol, _ROUGHEST)
         resources = Resources(self.cache_size, thread_count(self.n_jobs))
-        criterion = Criterion(kernel, folds, tol, resources, deadline)
-        search = Search(criterion, starts, self.max_iter, watcher)
-        search.run()
+        for scores_wild in (True, False):
+            scaled, unit = folds.standardised(scores_wild)
+            starts = Starts(kernel, scaled, self.C and self.C / unit, epsilon and epsilon / unit)
+            criterion = Criterion(kernel, scaled, tol, resources, deadline)
+            search = Search(criterion, starts, self.max_iter, watcher, trials=trials)
+            search.run()
+            trials = search.trials
+            if not criterion.is_drowned(search.best.trial):
+                break
         values, losses, criteria = map(np.array, zip(*search.history, strict=True))
         for place, given in ((-2, self.C), (-1, epsilon)):
             values[:, place] = values[:, place] * unit if given is None else given
         has_features = understood(kernel)._takes() == "numbers"
         relevances = criterion.relevances(search.best.trial) if has_features else None
-        return Record(values, losses, criteria, search.trials, relevances), search.status
+        return Record(values, losses, criteria, trials, relevances), search.status
 
     def _adopt(self, model: KernelSVM, record: Record) -> None:
         settings = [_setting(model.kernel, row, is_classifier(self)) for row in record.values]
@@ -193,6 +198,17 @@ class KernelLearner(StoredEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _warn_of_foreign_parameters(kernel: Any) -> None:
+    """The kernels of scikit-learn's Gaussian processes have the same names as ours."""
+    for leaf in expression.operands(kernel):
+        if isinstance(leaf, Called) and getattr(leaf.function, "n_dims", False):
+            warnings.warn(
+                f"The parameters of {leaf.function!r:.80} are held fixed: only those of the "
+                "kernels in widemargin.kernels are learned.",
+                stacklevel=3,
+            )
 
 
 def _setting(kernel: Any, values: Floats, has_classes: bool) -> dict[str, Any]:

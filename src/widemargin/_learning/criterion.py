@@ -32,6 +32,8 @@ _MOST_STEPS = 200
 _ROUNDING = 10
 # The tolerance shrinks with a tube that is narrower than this share of the targets' deviation.
 _USUAL_TUBE, _NARROWEST_TUBE = 1 / 8, 1 / 256
+# Wild targets are taken for errors if more than this share of their squares stays unexplained.
+_UNEXPLAINED = 0.8
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,16 @@ class Criterion:
         differences = trial.costs - other.costs - (trial.loss - other.loss)
         by_row = np.bincount(self.folds.test.nonzero()[1], self._weights * differences)
         return float(np.linalg.norm(by_row))
+
+    def is_drowned(self, trial: Trial) -> bool:
+        """Return whether wild targets that cannot be predicted hide the other rows' errors."""
+        rows = self.folds.test.nonzero()[1]
+        is_wild = self.folds.is_wild[rows]
+        if is_wild.all() or not is_wild.any():
+            return False
+        targets, weights = self.folds.targets, self._weights * is_wild
+        missed = weights @ losses.squares_in(trial.costs, trial.loss)
+        return bool(missed > _UNEXPLAINED * weights @ (targets[rows] - np.median(targets)) ** 2)
 
     def relevances(self, trial: Trial) -> Relevances:
         """Return how much the folds' models depend on each feature."""

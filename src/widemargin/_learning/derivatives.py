@@ -72,6 +72,7 @@ class Rule(NamedTuple):
 
 
 # Every other kernel has no continuous parameter, or is the user's code.
+# Stored histories list their values in the order of these names, so an entry must never change.
 RULES: dict[type, Rule] = {
     Constant: Rule(("constant_value",), _constant),
     RBF: Rule(("gamma",), _exponential),

@@ -26,7 +26,8 @@ _PARTS = {
     "learning": """
     cv : int, splitter or iterable of splits, default=None
         The folds of the criterion. A number deals the rows into that many stratified folds,
-        whatever their order. None is 5 for up to 2,000 rows, 3 for up to 6,000, and else 2.
+        whatever their order. None is 5 for up to 2,000 rows, dealt three times for up to 500,
+        then 3 for up to 6,000, and else 2.
     max_rows : int or None, default=10_000
         The kernel is learned on a sample of about so many rows. The final fit uses all.
     max_iter : int, default=300

@@ -1,7 +1,7 @@
 """The rows that a kernel is learned on, and which of them each fold holds out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
 
@@ -40,15 +40,24 @@ class Folds:
     def weights(self) -> Floats:
         return (self.train + self.test).mean(axis=0)
 
-    def standardised(self) -> tuple["Folds", float]:
-        """Return folds whose quantities vary by about 1, and what they were divided by."""
+    @property
+    def is_wild(self) -> Flags:
+        """Which targets lie far beyond the others. They may be errors, or the signal itself."""
+        low, high = np.quantile(self.targets, [0.05, 0.95])
+        reach = np.inf if self.has_classes or low == high else _WILD * (high - low)
+        return (self.targets < low - reach) | (self.targets > high + reach)
+
+    def standardised(self, scores_wild: bool = True) -> tuple["Folds", float]:
+        """Return folds whose scored quantities vary by about 1, and what they were divided by."""
         if self.has_classes:
             return self, 1.0
-        weights = self.weights * _is_tame(self.targets)
+        is_scored = scores_wild | ~self.is_wild
+        weights, test = self.weights * is_scored, self.test * is_scored
         centred = self.targets - np.average(self.targets, weights=weights)
         unit = float(np.sqrt(np.average(centred**2, weights=weights)))
         unit = unit if unit > 1e-14 * np.abs(self.targets).max() else 1.0
-        return replace(self, targets=centred / unit), unit
+        used = test.any(axis=1)
+        return Folds(self.X, centred / unit, self.train[used], test[used]), unit
 
 
 def make_folds(
@@ -74,12 +83,12 @@ def make_folds(
     else:
         uses = _uses(cv, rows, batches.count(X))
     weights, targets = training.weights[order], targets[firsts[kept]]
-    train, test, is_scored = [], [], has_classes or _is_tame(targets)
+    train, test = [], []
     for use in uses:
         own, held = (np.add.reduceat(weights * times, firsts)[kept] * boost for times in use)
         # A class that a fold does not train on says nothing about the kernel.
         known = np.unique(strata[kept][own > 0])
-        held *= np.isin(strata[kept], known) & is_scored
+        held *= np.isin(strata[kept], known)
         if held.any() and len(known) > has_classes:
             train.append(own)
             test.append(held)
@@ -92,13 +101,6 @@ def make_folds(
     if sparse.issparse(X) and X.shape[0] * X.shape[1] <= max(_CELLS_WORTH_EXPANDING, 4 * X.nnz):
         X = X.toarray()
     return Folds(X, targets, np.array(train), np.array(test))
-
-
-def _is_tame(targets: Floats) -> Flags:
-    """SVR shrugs off a few wild targets, but their squared errors would drown all the others."""
-    low, high = np.quantile(targets, [0.05, 0.95])
-    reach = _WILD * (high - low) or np.inf
-    return (low - reach <= targets) & (targets <= high + reach)
 
 
 def _fingerprints(X: Any) -> Integers:
@@ -162,6 +164,7 @@ def _uses(splits: Iterable[Any], rows: Integers, count: int) -> Iterator[list[An
     everything = np.arange(count)
     for number, split in enumerate(splits):
         try:
-            yield [np.bincount(everything[part], minlength=count)[rows] for part in split]
+            parts = [everything[list(part) if isinstance(part, tuple) else part] for part in split]
+            yield [np.bincount(part, minlength=count)[rows] for part in parts]
         except IndexError as error:
             raise ValueError(f"split {number} of cv does not index the rows: {error}") from None

@@ -22,6 +22,11 @@ def squared(errors: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return (np.log(mean) + squares / mean - 1) / 2, weights * errors / mean
 
 
+def squares_in(costs: Floats, loss: float) -> Floats:
+    """Return the squared errors from which `squared` made these costs."""
+    return np.exp(2 * loss) * (2 * (costs - loss) + 1)
+
+
 def logistic(margins: Floats, owners: Integers, weights: Floats) -> tuple[Floats, Floats]:
     """A row costs log(1 + Σ exp(-s margin)), with the one s that is best for all.
 
