@@ -228,6 +228,12 @@ def test_weights_reach_the_network():
     assert_array_equal(removed.transform(X), quick().fit(X, Y).transform(X))
 
 
+class Strict(nn.Linear):
+    def forward(self, rows):
+        assert rows.dtype == torch.float32
+        return super().forward(rows)
+
+
 class Casting(nn.Linear):
     def forward(self, rows):
         return super().forward(rows.float()).squeeze()
@@ -239,6 +245,11 @@ class Casting(nn.Linear):
         nn.Identity,
         lambda: nn.LazyLinear(3),
         lambda: Casting(2, 3),
+        lambda: Strict(2, 3),
+        pytest.param(
+            lambda: torch.jit.script(nn.Linear(2, 3)),
+            marks=pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated"),
+        ),
         lambda: nn.Linear(2, 3).double(),
         lambda: nn.Linear(2, 3).bfloat16(),
         lambda: nn.Linear(2, 3).requires_grad_(False),
@@ -254,9 +265,22 @@ def test_unusual_modules(build):
     assert_array_equal(rows, X)
 
 
-def test_an_embedding_gets_whole_numbers():
-    tokens = np.random.default_rng(0).integers(6, size=(60, 2))
-    model = quick(nn.Embedding(6, 8), C=100).fit(tokens, tokens[:, 1] % 2)
+def test_a_frozen_part_computes_what_it_did():
+    frozen = small_network().requires_grad_(False).eval()
+    trained = quick(nn.Sequential(frozen, nn.BatchNorm1d(4))).fit(X, Y).network_
+    rows = torch.tensor(X, dtype=torch.float32)
+    assert torch.equal(trained[0](rows), frozen(rows))
+    assert trained[1].running_mean.any()
+
+
+def test_a_lone_row_of_a_reversed_array(fitted):
+    assert_array_equal(fitted.transform(X[:1][::-1]), fitted.transform(X[:1]))
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int8, np.uint16, np.uint64])
+def test_an_embedding_gets_whole_numbers(dtype):
+    tokens = np.random.default_rng(0).integers(6, size=(60, 2)).astype(dtype)
+    model = quick(nn.Embedding(6, 8, sparse=dtype is np.int8), C=100).fit(tokens, tokens[:, 1] % 2)
     assert model.score(tokens, tokens[:, 1] % 2) == 1
     with pytest.raises(ValueError, match="whole numbers"):
         model.predict(tokens / 2)
@@ -267,7 +291,7 @@ def test_tensors_are_taken_as_arrays(device):
     rows, labels = torch.tensor(X, device=device).requires_grad_(), torch.tensor(Y, device=device)
     model = quick().fit(rows, labels)
     assert_array_equal(model.transform(rows), quick().fit(X, Y).transform(X))
-    assert model.score(rows, labels) == model.score(X, Y)
+    assert model.score(rows.to_sparse(), labels) == model.score(X, Y)
 
 
 @pytest.mark.parametrize("terminal", [False, True])

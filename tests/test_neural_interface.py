@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_neural import X, Y, jitter, nn, quick, small_network, torch
 
 from benchmarks import neural as benchmark
-from widemargin import SVC, TableModel, load, save
+from widemargin import SVC, TableModel, load, plot, save
 
 pytestmark = pytest.mark.usefixtures("one_torch_thread")
 
@@ -67,7 +67,25 @@ def test_a_search_clones_the_network_and_passes_on_unlabelled_rows():
     search = GridSearchCV(model, {"C": [1e-6, 10]}, cv=2, scoring="neg_log_loss")
     best = search.fit(X, Y, X_unlabelled=X[:50]).best_estimator_
     assert search.best_params_["C"] == best.estimator_.C
-    assert_array_equal(best.predict_proba(X).argmax(1), best.predict(X))
+    assert_array_equal(best.predict_log_proba(X).argmax(1), best.predict(X))
+    assert not hasattr(quick().fit(X, Y).set_params(probability=True), "predict_proba")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_pictures_show_the_final_svm(classes):
+    figure = pytest.importorskip("matplotlib.figure")
+    y = np.where(X[:, 0] > 1.5, classes - 1, Y)
+    model = quick(nn.Linear(2, 3)).set_output(transform="pandas").fit(X, y)
+    drawn, own, expected = figure.Figure().subplots(3)
+    plot.boundary(model, X, y, ax=drawn)
+    parts = {part.get_gid(): part for part in drawn.get_children()}
+    assert {"boundary", "margin-0"} <= parts.keys()
+    assert_array_equal(parts["support-vectors"].get_offsets(), X[np.sort(model.support_)])
+    plot.margin_histogram(model, X, y, ax=own)
+    plot.margin_histogram(model.estimator_, model.transform(X).to_numpy(), y, ax=expected)
+    assert [bar.get_bbox().bounds for bar in own.patches] == [
+        bar.get_bbox().bounds for bar in expected.patches
+    ]
 
 
 def test_without_pytorch_the_rest_works_and_the_extra_is_named(path):

@@ -22,6 +22,9 @@ def own_copy(network: Any) -> nn.Module:
             f"torch.nn.Sequential(...), not {network!r:.80}"
         )
     copy = deepcopy(network)
+    for weight in copy.parameters():
+        if not weight.is_leaf:  # as in a copy of a TorchScript module
+            weight.detach_().requires_grad_()
     return copy.double() if float_type(copy) == torch.float64 else copy.float()
 
 

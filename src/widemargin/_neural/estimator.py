@@ -229,11 +229,21 @@ class DeepKernelSVC(
         features = self._features(X)
         return self.estimator_.decision_function(features)
 
-    @available_if(lambda self: self.probability)
+    def _offers_probabilities(self) -> bool:
+        is_fitted = self.__sklearn_is_fitted__()
+        return hasattr(self.estimator_, "predict_proba") if is_fitted else self.probability
+
+    @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each class. It needs ``probability=True``."""
         features = self._features(X)
         return self.estimator_.predict_proba(features)
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithms of `predict_proba`."""
+        features = self._features(X)
+        return self.estimator_.predict_log_proba(features)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows that are classified correctly."""

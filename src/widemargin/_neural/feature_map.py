@@ -86,7 +86,7 @@ class NeuralMap:
         dtype = torch.float64 if self._dtype.is_floating_point else self._dtype
         try:
             wide(torch.tensor(self.sample, dtype=dtype, device=device))
-        except RuntimeError:
+        except Exception:  # the user's code may refuse the type in any way
             return deepcopy(self.network).to(device).eval(), self._dtype
         return wide, dtype
 

@@ -13,7 +13,7 @@ from widemargin._limits import require_room
 Shape = tuple[int, ...]
 
 # Pixels stay bytes until their batch is drawn. Any other type becomes the first.
-_DTYPES = [np.float64, np.float32, np.int64, np.int32, np.int16, np.uint8]
+_DTYPES = [np.float64, np.float32, *map(np.dtype, "bhiqBHIQ")]
 
 
 def untensored(values: Any) -> Any:
@@ -21,7 +21,7 @@ def untensored(values: Any) -> Any:
     if not hasattr(values, "requires_grad"):
         return values
     is_narrow = values.is_floating_point() and values.element_size() < 4
-    return (values.float() if is_narrow else values).numpy(force=True)
+    return (values.float() if is_narrow else values).to_dense().numpy(force=True)
 
 
 def checked_rows(estimator: Any, X: Any, shape: Shape | None, name: str = "X") -> NDArray[Any]:
@@ -41,4 +41,10 @@ def checked_rows(estimator: Any, X: Any, shape: Shape | None, name: str = "X") -
     if sparse.issparse(rows):
         require_room(f"{name} as a dense array", rows.shape, "reduce its columns, or use SVC")
         rows = rows.toarray()
-    return np.require(rows, rows.dtype.newbyteorder("="), ["C", "A", "W", "E"])
+    dtype = rows.dtype.newbyteorder("=")
+    if dtype.kind == "u" and dtype.itemsize > 1:
+        # PyTorch has few operations for these.
+        dtype = np.dtype(np.int64 if int(rows.max()) < 2**63 else np.float64)
+    rows = np.require(rows, dtype, ["C", "A", "W", "E"])
+    # NumPy lets an axis of length 1 run backwards in a contiguous array, and PyTorch does not.
+    return rows.copy() if min(rows.strides) < 0 else rows

@@ -126,7 +126,7 @@ class _Descent:
         # Batches of even sizes, and never a lone row, which batch normalisation refuses.
         self.steps = min(math.ceil(len(places) / settings.batch_size), len(places) // 2)
         self._model, self._places, self._peak = model, places, settings.learning_rate
-        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self._weights = weights = [weight for weight in model.parameters() if weight.requires_grad]
         self._optimiser = torch.optim.AdamW(
             weights,
             weight_decay=settings.weight_decay,
@@ -138,13 +138,16 @@ class _Descent:
     ) -> Iterator[tuple[int, float]]:
         """Yield each epoch's number, from 1, and its mean loss."""
         for epoch in range(self.epochs):
-            self._model.train()
+            _start_training(self._model)
             order = torch.randperm(len(self._places), device=self._places.device)
             seen = []
             for step, batch in enumerate(self._places[order].tensor_split(self.steps)):
                 self._optimiser.param_groups[0]["lr"] = self._rate(epoch * self.steps + step)
                 loss = loss_of(batch)
                 loss.backward()
+                for weight in self._weights:
+                    if weight.grad is not None and weight.grad.is_sparse:  # AdamW refuses it
+                        weight.grad = weight.grad.to_dense()
                 self._optimiser.step()
                 self._optimiser.zero_grad()
                 seen.append(loss.detach())
@@ -155,6 +158,15 @@ class _Descent:
         total = self.epochs * self.steps
         rising = min((step + 1) / (_WARM_UP * total), 1)
         return self._peak * rising * (1 + math.cos(math.pi * step / total)) / 2
+
+
+def _start_training(model: nn.Module) -> None:
+    """A frozen normalisation keeps its statistics too, or a frozen backbone would still drift."""
+    model.train()
+    for layer in model.modules():
+        learns = [weight.requires_grad for weight in layer.parameters()]
+        if getattr(layer, "track_running_stats", False) and learns and not any(learns):
+            layer.eval()
 
 
 def _finite(loss: float, epoch: int) -> float:

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Flags, Floats, Integers
+from widemargin._neural.estimator import DeepKernelSVC
 from widemargin._plot.view import View
 from widemargin._tables.model import TableModel
 
@@ -28,7 +30,7 @@ class Subject:
     def __init__(self, model: Any, kind: str) -> None:
         check_is_fitted(model)
         self.model, self.core = model, model
-        self._steps: list[Any] = []
+        self._steps: list[Callable[[Any], Any]] = []
         while self._unwrap():
             pass
         found = get_tags(self.core).estimator_type
@@ -42,11 +44,15 @@ class Subject:
 
     def _unwrap(self) -> bool:
         if isinstance(self.core, Pipeline):
-            steps = [step for _, step in self.core.steps[:-1] if hasattr(step, "transform")]
-            self._steps += steps
+            steps = (step for _, step in self.core.steps[:-1])
+            self._steps += [step.transform for step in steps if hasattr(step, "transform")]
             self.core = self.core[-1]
         elif isinstance(self.core, TableModel):
-            self._steps.append(self.core)
+            self._steps.append(self.core.transform)
+            self.core = self.core.estimator_
+        elif isinstance(self.core, DeepKernelSVC):
+            # After `set_output`, `transform` gives column names that the SVM never saw.
+            self._steps.append(self.core._features)
             self.core = self.core.estimator_
         elif hasattr(self.core, "best_estimator_"):
             self.core = self.core.best_estimator_
@@ -68,7 +74,7 @@ class Subject:
 
     def _inner_rows(self, X: Any) -> Any:
         for step in self._steps:
-            X = step.transform(X)
+            X = step(X)
         return X
 
     def training_support(self, X: Any) -> Integers | None:
