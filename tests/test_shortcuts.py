@@ -14,6 +14,7 @@ from widemargin._solver.certificate import DUAL, OPTIMAL, STATUS
 from widemargin._solver.coarse import coarsely_started
 from widemargin._solver.deadline import NEVER
 from widemargin._solver.engines.cpu import CpuEngine
+from widemargin._solver.folds import hold_out
 from widemargin._solver.formulations import CClassification, NuClassification, OneClass
 from widemargin._solver.optimality import dual_objective
 from widemargin._solver.solve import Solver
@@ -164,3 +165,17 @@ def test_a_coarse_start_is_feasible_and_nearer_the_optimum(formulation, classes)
         for each in (cold, coarse)
     )
     assert (after < before / 10).all()
+
+
+def test_a_held_out_row_ends_with_a_gain_that_is_within_the_tolerance():
+    X, y = dataset("SVC", 1500)
+    engine, training, _ = prepare(X, y, 0.3, shortcuts=False)
+    formulation = CClassification(300)
+    whole = formulation.pose(next(training.batches(1)).samples)
+    held = np.arange(len(y)) % 5 == 0
+    fold = hold_out(whole, held[None], np.ones(len(y)))
+    solver = Solver(engine, formulation, TOL, -1, shrinking=True)
+    point, _ = solver.reach(fold, np.array([TOL]), NEVER)
+    truth = -fold.linear - gram(X[fold.rows], X[fold.rows], gamma=0.3) @ point.beta
+    assert point.error[~held].max() > 10 * TOL
+    assert max(np.abs(point.gain - truth)[held].max(), point.error[held].max()) <= TOL / 2

@@ -35,7 +35,8 @@ class ClassBlockGram final : public Wrapper {
   void block(Crew& crew, Indices rows, double* out, size_t stride) const override {
     // A pair is one class, then the other, and each may be followed by copies of the first row.
     const size_t first = class_at(rows, 0);
-    if (first == none) return inner_.block(crew, rows, out, stride);
+    if (first == none || classes_[first].size() < widest_panel)
+      return inner_.block(crew, rows, out, stride);
     const size_t first_size = classes_[first].size();
     const size_t start = padding_end(rows, first_size), second = class_at(rows, start);
     if (second == none || padding_end(rows, start + classes_[second].size()) != rows.size()) {
@@ -43,11 +44,12 @@ class ClassBlockGram final : public Wrapper {
     }
     const size_t end = start + classes_[second].size();
 
-    tiles_.cross(crew, tiles_, classes_[first], classes_[second], out + start * stride, stride);
+    // What a line's last panel spills lands where the first class's own block is yet to go.
+    crossing_of(first)(crew, classes_[second], out + start, stride);
     constexpr size_t side = 8;
-    for (size_t left = 0; left < first_size; left += side) {
-      for (size_t j = start; j < end; ++j) {
-        for (size_t i = left; i < std::min(left + side, first_size); ++i) {
+    for (size_t left = start; left < end; left += side) {
+      for (size_t j = 0; j < first_size; ++j) {
+        for (size_t i = left; i < std::min(left + side, end); ++i) {
           out[i * stride + j] = out[j * stride + i];
         }
       }
@@ -90,6 +92,14 @@ class ClassBlockGram final : public Wrapper {
     return at;
   }
 
+  // Pairs come in the order of their first class, so only the latest is worth keeping.
+  RowGram::Crossing crossing_of(size_t part) const {
+    std::lock_guard lock(crossing_mutex_);
+    if (crossed_ != part) crossing_ = tiles_.crossing(classes_[part]);
+    crossed_ = part;
+    return crossing_;
+  }
+
   void copy_own(Crew& crew, size_t part, double* out, size_t stride) const {
     const size_t size = classes_[part].size(), from = own_stride(part);
     Own& own = own_[part];
@@ -105,6 +115,9 @@ class ClassBlockGram final : public Wrapper {
   Partition classes_;
   std::vector<Index> class_of_;
   mutable std::vector<Own> own_;
+  mutable std::mutex crossing_mutex_;
+  mutable RowGram::Crossing crossing_;
+  mutable size_t crossed_ = none;
 };
 
 }  // namespace

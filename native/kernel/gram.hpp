@@ -125,6 +125,15 @@ class RowGram : public Gram {
   virtual void cross(Crew&, const RowGram& queries, Indices across, Indices down, double* out,
                      size_t stride) const = 0;
 
+  // cross() of this matrix with itself in float64, with whatever work on `down` can be done once.
+  // The result borrows both.
+  using Crossing = std::function<void(Crew&, Indices across, double* out, size_t stride)>;
+  virtual Crossing crossing(Indices down) const {
+    return [this, down](Crew& crew, Indices across, double* out, size_t stride) {
+      cross(crew, *this, across, down, out, stride);
+    };
+  }
+
   // `terms` must be sorted by row.
   virtual std::unique_ptr<Expansion> expansion(Precision, std::vector<Term> terms,
                                                size_t outputs) const = 0;

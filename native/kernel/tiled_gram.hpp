@@ -9,6 +9,9 @@ namespace wm {
 
 template <class Rows>
 class TiledGram final : public RowGram {
+  template <class T>
+  using Side = typename Rows::template Side<T>;
+
  public:
   explicit TiledGram(Rows rows) : rows_(std::move(rows)) {}
 
@@ -49,11 +52,19 @@ class TiledGram final : public RowGram {
 
   void cross(Crew& crew, const RowGram& queries, Indices across, Indices down, float* out,
              size_t stride) const override {
-    fill_tile(crew, rows_of(queries, rows_.width()), across, down, out, stride);
+    fill_tile(crew, rows_of(queries, rows_.width()), across, Side<float>(rows_, down), out, stride);
   }
   void cross(Crew& crew, const RowGram& queries, Indices across, Indices down, double* out,
              size_t stride) const override {
-    fill_tile(crew, rows_of(queries, rows_.width()), across, down, out, stride);
+    fill_tile(crew, rows_of(queries, rows_.width()), across, Side<double>(rows_, down), out,
+              stride);
+  }
+
+  Crossing crossing(Indices down) const override {
+    return [this, side = std::make_shared<Side<double>>(rows_, down)](Crew& crew, Indices across,
+                                                                      double* out, size_t stride) {
+      fill_tile(crew, rows_, across, *side, out, stride);
+    };
   }
 
   void block(Crew& crew, Indices rows, float* out, size_t stride) const override {
@@ -147,14 +158,13 @@ class TiledGram final : public RowGram {
   }
 
   template <class T>
-  void fill_tile(Crew& crew, const Rows& queries, Indices across, Indices down, T* out,
+  void fill_tile(Crew& crew, const Rows& queries, Indices across, const Side<T>& side, T* out,
                  size_t stride) const {
     using Panel = typename Rows::template Panel<T>;
-    const typename Rows::template Side<T> side(rows_, down);
     rows_.template with_outer<T>([&](auto outer) {
       for_each_panel<Panel>(crew, queries, across, side, [&] {
         return [&](const Panel& panel, size_t at, size_t) {
-          Slab<Rows, T>::store_tile(panel, outer, 0, down.size(), out + at, stride);
+          Slab<Rows, T>::store_tile(panel, outer, 0, side.size(), out + at, stride);
         };
       });
     });
@@ -168,7 +178,7 @@ class TiledGram final : public RowGram {
     const size_t lines = round_up(slab_rows(), Panel::width);
     for (size_t start = 0; start < rows.size(); start += lines) {
       const size_t count = std::min(lines, rows.size() - start);
-      const typename Rows::template Side<T> side(rows_, rows.subspan(start, count));
+      const Side<T> side(rows_, rows.subspan(start, count));
       const Indices across = mirrored ? rows.first(start + count) : rows;
       rows_.template with_outer<T>([&](auto outer) {
         for_each_panel<Panel>(crew, rows_, across, side, [&] {

@@ -126,6 +126,7 @@ size_t Descent::block_bytes() const {
 }
 
 BlockOutcome Descent::solve(Crew& crew, BlockMemory& memory, double tol, std::int64_t most_steps) {
+  tol_ = tol;
   // An optimum that cannot be proved gets only so much polish.
   is_exhausted_ |= rescue_.is_overdue() && rounding_of_answer_ > 0.12 * tol;
   if (is_exhausted_) return {};
@@ -269,6 +270,13 @@ void Descent::update(Crew& crew) {
   // Blocks alone would creep along an unbounded ray. This makes the growth geometric.
   if (is_cone_ && !is_exhausted_) gradient_.stretch(active_.variables());
   survey();
+  // If a variable was set aside too soon, that shows here, and no float64 is spent on finding out.
+  const bool is_shrunk = active_.variables().size() < problem_.size;
+  if (is_shrunk && precision_ == Precision::float32 && extremes_.violation() <= tol_) {
+    active_.restore(crew, precision_, gradient_);
+    best_violation_ = Extremes::infinity;
+    survey();
+  }
   // What float32 has left in the error accounts says nothing about the reach of float64.
   if (!has_used_float32_) rescue_.note_rounding(free_rounding(working()), extremes_.violation());
 }
@@ -300,6 +308,16 @@ bool Descent::might_violate(Index v) const {
          (problem_.can_fall(v) && !(gain - error > most));
 }
 
+// A pinned variable can violate nothing, but its gain is a held-out row's decision value.
+void Descent::refresh_pinned(Crew& crew, double tol) {
+  std::vector<Index> blurred;
+  for (const Index v : active_.variables()) {
+    const bool is_pinned = problem_.low[v] == problem_.high[v];
+    if (is_pinned && !gradient_.is_exact(v) && !(doubt(v) <= 0.5 * tol)) blurred.push_back(v);
+  }
+  gradient_.recompute(crew, Precision::float64, blurred);
+}
+
 Standing Descent::recheck(Crew& crew, double tol) {
   active_.restore(crew, precision_, gradient_);
   cancel_twins();
@@ -323,7 +341,10 @@ Standing Descent::recheck(Crew& crew, double tol) {
   best_violation_ = extremes_.violation();
   rounds_since_best_ = 0;
   if (extremes_.violation() > tol && ++corrections_ > 4) precision_ = Precision::float64;
-  if (extremes_.violation() <= tol) return {extremes_.violation(), rounding};
+  if (extremes_.violation() <= tol) {
+    refresh_pinned(crew, tol);
+    return {extremes_.violation(), rounding};
+  }
   if (rounding > 0.1 * tol) rescue_.note_rounding(rounding, extremes_.violation());
   return {extremes_.violation(), rescue_.will_start_afresh() ? 0 : rounding};
 }

@@ -55,6 +55,7 @@ class Descent {
   bool solves_in_float64() const;
   double share_left_by_a_block() const;
   void cancel_twins();
+  void refresh_pinned(Crew&, double tol);
   double doubt(Index) const;
   bool might_violate(Index) const;
   void survey();
@@ -72,6 +73,7 @@ class Descent {
   Rescue rescue_;
   bool is_rescued_ = false;    // the point comes from the interior-point method
   bool is_exhausted_ = false;  // further steps would only add noise
+  double tol_ = 0;             // of the last block
   double rounding_of_answer_ = 0;
   Extremes extremes_;
   std::vector<Amount> moves_;

@@ -56,9 +56,7 @@ class Smo {
   bool run(double target, std::int64_t last_step) {
     while (violation() > target) {
       if (outcome.steps >= last_step) return false;
-      // Float64 has Newton steps instead.
-      const bool zigzags = is_single<T> && size_t(outcome.steps) > block_.size() / 2;
-      if (!(zigzags ? take_step<is_single<T>>() : take_step<false>())) return false;
+      if (!(should_mix() ? take_step<is_single<T>>() : take_step<false>())) return false;
       if (++outcome.steps % 64 != 0) continue;
       crew_.checkpoint();
       if (work() > most_round_work) return false;
@@ -205,6 +203,13 @@ class Smo {
     if (Mixes) conjugate_.restart(i, j, curvature, block_.is_free(i) && block_.is_free(j));
     update_and_scan<Mixes>(i, j, T(length), 0);
     return true;
+  }
+
+  // Conjugate steps cost a quarter more. An easy block needs none, a very hard one gains nothing
+  // from them, and float64 has Newton steps instead.
+  bool should_mix() const {
+    const auto steps = size_t(outcome.steps);
+    return is_single<T> && block_.size() < 2 * steps && steps < 6 * block_.size();
   }
 
   double count_free() const {
