@@ -54,6 +54,12 @@ def test_folders_that_are_named_for_values_give_a_column(run, table):
     assert found.to_dict() == table.set_index("id")["species"].to_dict()
 
 
+def test_a_linked_folder_is_not_left_out_in_silence(run, table):
+    Path("birds/more").symlink_to("..", target_is_directory=True)
+    with pytest.warns(UserWarning, match="links to folders are not followed.*'more'"):
+        assert len(read_table("birds")) == len(table)
+
+
 def test_faults_in_a_folder_name_the_file(run, table):
     Path("nothing").mkdir()
     assert "nothing: the folder has no Parquet files" in run("fit nothing -o model.wm", 1).err

@@ -179,11 +179,30 @@ def test_a_last_row_that_only_sounds_like_totals_stays(last):
     ],
     ids=lambda value: str(value)[:16],
 )
-@pytest.mark.filterwarnings("ignore:line 1 skipped")
+@pytest.mark.filterwarnings("ignore:line 1 skipped", "ignore:line 2 is taken for a rule")
 def test_the_header_is_told_from_the_data(content, names, n_rows):
     table = read(content)
     assert list(table) == (names or [f"column{at + 1}" for at in range(table.shape[1])])
     assert (len(table), table.shape[1] > 1) == (n_rows, names != ["city"])
+
+
+@pytest.mark.parametrize(
+    ("top", "place"),
+    [
+        ("a,b\n---,---\n", "line 2 is"),
+        ("a,b\n---,\n===,---\n", "lines 2 to 3 are"),
+        ("---,---\n", "line 1 is"),
+    ],
+)
+def test_a_first_row_of_dashes_is_not_skipped_in_silence(top, place):
+    with pytest.warns(UserWarning, match=f"{place} taken for a rule of dashes"):
+        assert read(top + "1,5\n7,2\n").to_numpy().tolist() == [[1, 5], [7, 2]]
+
+
+def test_a_row_that_only_begins_with_dashes_is_no_rule():
+    rows = [",".join("abcdefghi"), "---," * 8 + "4", *["5,3," * 4 + "7"] * 3]
+    with pytest.raises(ValueError, match="line 2, column 'a': '---' is not a finite number"):
+        read("\n".join(rows))
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ _UNIT = re.compile(
     r"|[%$€£]|usd|eur|gbp|ppm|units?|count|\S{1,4}/\S{1,4}",
     re.IGNORECASE,
 )
-_RULE = re.compile(r"[-=+:| ]*[-=]{3}[-=+:| ]*")
+_DASHES = re.compile(r"[-=]{3}")
 
 
 class Row(NamedTuple):
@@ -73,8 +73,15 @@ def find_layout(rows: list[Row], options: TableOptions, expected: Expected) -> L
         if header is None:  # they may have been meant as data
             warn(f"{notes[-1]} ({listed(filled[0].cells, 2)})")
     below = [row for row in filled if row.line >= start]
-    if header and below and any(_is_rule(row) for row in rows if start <= row.line < below[0].line):
-        start = below[0].line
+    top = start if header else 0
+    rules = [row for row in rows if below and top <= row.line < below[0].line and _is_rule(row)]
+    # Dashes also stand for missing values, so one with a cell for each column may be data.
+    if lookalikes := [row.line for row in rules if body.spans(row)]:
+        first, last = lookalikes[0], lookalikes[-1]
+        lines = f"line {first} is" if first == last else f"lines {first} to {last} are"
+        warn(f"{lines} taken for a rule of dashes above the data, and skipped")
+    if rules:
+        start = max(start, rules[-1].line + 1)
     if header and len(below) > 1 and body.has_units(below[0]):
         warn(f"line {below[0].line} is taken for a row of units, and skipped")
         start, below = below[1].line, below[1:]
@@ -267,7 +274,8 @@ def _by_position(rows: list[Row], body: _Body, expected: Expected) -> list[str]:
 
 def _is_rule(row: Row) -> bool:
     """A line of dashes, as below the names of a printed table."""
-    return bool(_RULE.fullmatch(" ".join(row.cells[:8])[:200]))
+    text = " ".join(row.cells)
+    return not text.strip("-=+:| ") and bool(_DASHES.search(text))
 
 
 def _is_given(cell: str) -> bool:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from widemargin._tables.cells import listed
+from widemargin._tables.cells import listed, warn
 from widemargin._tables.layout import Layout
 from widemargin._tables.parquet_reader import ParquetTable
 from widemargin._tables.source import is_parquet, require_size
@@ -89,6 +89,9 @@ def _files(folder: Path) -> list[Path]:
     found = []
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = [name for name in folders if "=" in name or not name.startswith(("_", "."))]
+        # Following links could go round in circles, or read rows twice.
+        if links := sorted(name for name in folders if Path(parent, name).is_symlink()):
+            warn(f"links to folders are not followed, so their rows are left out: {listed(links)}")
         paths = (Path(parent, name) for name in names if not name.startswith(("_", ".")))
         found += [path for path in paths if path.suffix.lower() in _SUFFIXES or is_parquet(path)]
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)))
