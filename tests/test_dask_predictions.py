@@ -62,6 +62,17 @@ def test_frames_on_a_cluster(client):
         model.predict(frame[list("fedcba")])
 
 
+@pytest.mark.parametrize("pick", [lambda rows: rows[rows["z"] > 0], lambda rows: rows.loc[30:150]])
+def test_frames_that_dask_rearranges_keep_their_partitions(tmp_path, pick):
+    table, names = pd.DataFrame(X, columns=list("abcdez")), ["a", "b"]
+    dd.from_pandas(table, 8).to_parquet(tmp_path)
+    frame = pick(dd.read_parquet(tmp_path, calculate_divisions=True))[names]
+    model = SVC().fit(table[names], LABELS)
+    lazy = model.decision_function(frame)
+    assert lazy.numblocks == (frame.npartitions, 1)
+    np.testing.assert_array_equal(lazy.compute(), model.decision_function(pick(table)[names]))
+
+
 def test_a_table_model_encodes_each_partition():
     table = pd.DataFrame(X, columns=list("abcdef")).assign(f=np.where(CODES > 1, "far", "near"))
     model, frame = TableModel(SVC()).fit(table, LABELS), dd.from_pandas(table, 3)

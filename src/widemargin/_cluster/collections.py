@@ -33,9 +33,33 @@ def partitions(X: Any) -> list[Any]:
     return X.to_delayed().ravel().tolist()
 
 
-def partition_sizes(X: Any) -> list[float]:
-    """Return the number of rows in each partition, which is NaN where Dask does not know it."""
-    return list(X.chunks[0]) if hasattr(X, "chunks") else [math.nan] * X.npartitions
+def sized_partitions(X: Any) -> list[tuple[Any, float]]:
+    """Return the partitions that X shows, each with its number of rows, or NaN if not known."""
+    parts = partitions(X)
+    if hasattr(X, "chunks"):
+        return list(zip(parts, X.chunks[0], strict=True))
+    # Dask's optimiser merges partitions of which few columns are read.
+    if len(parts) != X.npartitions:
+        parts = X.to_delayed(optimize_graph=False)
+    return [(part, math.nan) for part in _with_named_aliases(parts)]
+
+
+def _with_named_aliases(parts: list[Any]) -> list[Any]:
+    """`loc` leaves aliases that bear their targets' keys, and the arrays' optimiser loses those."""
+    from dask.delayed import Delayed
+    from dask.highlevelgraph import HighLevelGraph
+
+    tasks = dict(parts[0].dask)
+    named = {
+        key: type(task)(key, task.target)
+        for key, task in tasks.items()
+        if type(task).__name__ == "Alias" and task.key != key
+    }
+    if not named:
+        return parts
+    layer = f"named-{parts[0].key[0]}"
+    graph = HighLevelGraph.from_collections(layer, tasks | named)
+    return [Delayed(part.key, graph, layer=layer) for part in parts]
 
 
 def header(X: Any) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from widemargin._cluster.collections import partition_sizes, partitions
+from widemargin._cluster.collections import sized_partitions
 from widemargin._cluster.partitions import located
 from widemargin._kernels import batches
 
@@ -18,7 +18,7 @@ def by_partition(function: Callable[[Any], Any], X: Any, empty: Any) -> Any:
     apply, row_shape = delayed(_applied, pure=False), empty.shape[1:]
     chunks = [
         da.from_delayed(apply(shared, part, number, empty), (size, *row_shape), meta=empty)
-        for number, (part, size) in enumerate(zip(partitions(X), partition_sizes(X), strict=True))
+        for number, (part, size) in enumerate(sized_partitions(X))
     ]
     return da.concatenate(chunks, allow_unknown_chunksizes=True)
 
