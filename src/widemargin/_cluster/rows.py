@@ -13,6 +13,7 @@ from widemargin._cluster.client import await_workers, current_client, require_sa
 from widemargin._cluster.host import Host
 from widemargin._cluster.hosts import Hosts, WorkerLost
 from widemargin._cluster.partitions import Piece, Summary
+from widemargin._cluster.row_order import labels_of
 from widemargin._kernels import batches
 
 Result = TypeVar("Result")
@@ -39,6 +40,7 @@ class ShardedRows:
         self._is_loaded = False
         self._workers = 0
         self.numbers: list[Integers] = []  # the rows of each shard, in rising order
+        self.labels: list[Any] = []  # each partition's index, if it has one
         self.tenant: object = None  # whose state the hosts hold; a loss evicts it
 
     def __enter__(self) -> Self:
@@ -125,13 +127,15 @@ class ShardedRows:
         client, threads = self._client, await_workers(self._client, self._workers)
         if not self._summaries:
             require_same_release(client)
-        checked = delayed(partitions.checked, pure=False)
-        parts = client.compute(
-            [checked(part, self._check, number) for number, part in enumerate(self._partitions)]
-        )
-        futures = [*parts, *client.map(partitions.summarise, parts)]
+        checked, labels = delayed(partitions.checked, pure=False), delayed(labels_of, pure=False)
+        tasks = [checked(part, self._check, number) for number, part in enumerate(self._partitions)]
+        futures = client.compute([*tasks, *map(labels, self._partitions)])
+        parts = futures[: len(tasks)]
+        futures += client.map(partitions.summarise, parts)
         try:
-            self._adopt(client.gather(futures[len(parts) :]))
+            found = client.gather(futures[len(parts) :])
+            self.labels = found[: len(parts)]
+            self._adopt(found[len(parts) :])
             sizes, holders = [each.shape[0] for each in self._summaries], client.who_has(parts)
             hands = partitions.deal(
                 sizes, [next(iter(holders.get(part.key, ())), None) for part in parts], threads

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_X_y, column_or_1d, validate_data
 
 from widemargin._cluster.collections import computed, header, is_dask
+from widemargin._cluster.row_order import warn_of_other_order
 from widemargin._cluster.rows import ShardedRows
 from widemargin._estimators import kernel_input
 from widemargin._kernels import batches
@@ -34,9 +35,11 @@ def training_data(estimator: Any, X: Any, y: Any) -> Iterator[tuple[Any, Any]]:
     kernel = None if isinstance(estimator.kernel, str) else understood(estimator.kernel)
     with ShardedRows(X, batches.numbers if kernel is None else kernel._check) as rows:
         if needs_y:
-            y = column_or_1d(computed(y), warn=True)
+            given = computed(y)
+            y = column_or_1d(given, warn=True)
             if len(y) != rows.shape[0]:
                 raise ValueError(f"y has {len(y):,} entries, but X has {rows.shape[0]:,} rows")
+            warn_of_other_order(rows.labels, given)
             _, y = check_X_y(np.zeros((len(y), 1), bool), y, estimator=estimator)
         columns: Any = [None]
         if len(rows.shape) == 2:
