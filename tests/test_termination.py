@@ -139,3 +139,13 @@ def test_a_stall_names_huge_weights_or_targets(name, unit, weight, remedy):
     X, y = dataset(name, 60)
     with pytest.warns(ConvergenceWarning, match=remedy):
         make(name).fit(X, y * unit, sample_weight=weight)
+
+
+def test_a_violation_that_stays_high_for_many_rounds_is_no_stall():
+    """Tiny blocks do here what hundreds of thousands of rows do, with loose float32 bounds."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(8000, 6)), rng.random(8000) < 0.5
+    X[::3, 0] += 8
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model = SVC(C=100, gamma=0.1, cache_size=0.02, max_iter=12_000).fit(X, y)
+    assert model.certificate_.status == "max_iter"

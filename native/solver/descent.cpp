@@ -83,7 +83,9 @@ double Descent::free_rounding(Indices variables) const {
 }
 
 Standing Descent::standing() const {
-  return {extremes_.violation(), rescue_.will_start_afresh() ? 0 : free_rounding(working())};
+  // What float32 has left in the error accounts says nothing about the reach of float64.
+  const bool is_known = !has_used_float32_ && !rescue_.will_start_afresh();
+  return {extremes_.violation(), is_known ? free_rounding(working()) : 0};
 }
 
 void Descent::shrink() {
@@ -113,6 +115,10 @@ size_t Descent::working_set_size() const {
 }
 
 void Descent::select(Crew& crew) {
+  // On many rows the violation stays high for long, far above anything that noise could cause.
+  double bound = 0;
+  for (const Index v : working()) bound = std::max(bound, gradient_.error(v));
+  if (extremes_.violation() > 10 * typical_share * bound) rounds_since_best_ = 0;
   // Local rounds take turns, so each free variable gets its chance before float32 is blamed.
   if (++rounds_since_best_ > 200 + extremes_.free / 64) precision_ = Precision::float64;
   selector_.select(crew, precision_, active_.variables(), extremes_, working_set_size());
