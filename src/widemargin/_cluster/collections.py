@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._solver.engines.devices import on_host
+from widemargin._tensors import on_host
 
 
 def is_dask(value: Any) -> bool:

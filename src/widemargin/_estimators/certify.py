@@ -25,9 +25,9 @@ from widemargin._kernels.precomputed import Precomputed, matrix_on, vectors_of
 from widemargin._solver.audit import audit
 from widemargin._solver.certificate import OPTIMAL, STATUS, Certificate, summarise
 from widemargin._solver.convexity import qualify
-from widemargin._solver.engines.devices import on_host
 from widemargin._solver.formulations import FORMULATIONS, Formulation, OneClass
 from widemargin._state import StoredEstimator
+from widemargin._tensors import on_host
 
 _BLOCK_ROWS = 512
 _BATCH_ENTRIES = 2**18

@@ -16,8 +16,8 @@ from widemargin._estimators.stored_parts import array_in, require
 from widemargin._kernels import batches, precomputed
 from widemargin._kernels.distance import RBF
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._solver.engines.devices import on_host
 from widemargin._state import State
+from widemargin._tensors import on_host
 
 
 @dataclass(frozen=True)

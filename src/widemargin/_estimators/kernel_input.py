@@ -15,6 +15,7 @@ from widemargin._kernels.base import BuiltIn, understood
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._solver.engines import devices
 from widemargin._solver.engines.devices import CardRows
+from widemargin._tensors import is_tensor, on_host
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 
 _CELLS_AT_A_TIME = 2**18
@@ -25,17 +26,17 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     targets = estimator.__sklearn_tags__().target_tags
     needs_y, many = targets.required, targets.multi_output
     kernel = None if isinstance(estimator.kernel, str) else understood(estimator.kernel)
-    takes_numbers, y = kernel is None or kernel._takes() == "numbers", devices.on_host(y)
+    takes_numbers, y = kernel is None or kernel._takes() == "numbers", on_host(y)
     if _wants_card(estimator):
         devices.require_card()
-    if takes_numbers and _wants_card(estimator) and devices.is_tensor(X):
+    if takes_numbers and _wants_card(estimator) and is_tensor(X):
         X = CardRows.checked(X)
         if kernel is None and estimator.kernel == "precomputed":
             X.require_gram_matrix()
         validate_data(estimator, X, skip_check_array=True)
         return X, _checked_targets(estimator, X, y) if needs_y else y
     if takes_numbers:
-        X = devices.on_host(X)
+        X = on_host(X)
         if are_plain_rows(X) and (not needs_y or are_plain_targets(y, len(X))):
             vars(estimator).pop("feature_names_in_", None)
             estimator.n_features_in_ = X.shape[1]
@@ -49,7 +50,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
         return X, y
 
     assert kernel is not None
-    X = kernel._check(devices.on_host(X) if _wants_card(estimator) else X)
+    X = kernel._check(on_host(X) if _wants_card(estimator) else X)
     if batches.count(X) == 0:
         raise ValueError("X has no rows")
     vars(estimator).pop("n_features_in_", None)
@@ -80,14 +81,14 @@ def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
         is_plain = are_plain_rows(X) and "feature_names_in_" not in fitted
         if is_plain and X.shape[1] == fitted.get("n_features_in_") and X.flags.aligned:
             return X
-        if devices.is_tensor(X) and _wants_card(estimator) and devices.has_card():
+        if is_tensor(X) and _wants_card(estimator) and devices.has_card():
             return validate_data(estimator, CardRows.checked(X), reset=False, skip_check_array=True)
-        X = devices.on_host(X)
+        X = on_host(X)
         X = batches.canonical(validate_data(estimator, X, reset=False, **batches.ARRAY_CHECKS))
         if isinstance(kernel, Precomputed):
             precomputed.require_dense(X)
         return X
-    X = devices.on_host(X) if _wants_card(estimator) else X
+    X = on_host(X) if _wants_card(estimator) else X
     X = as_fitted(kernel, X, has_columns=hasattr(estimator, "n_features_in_"))
     if batches.count(X) == 0:
         raise ValueError("X has no rows")

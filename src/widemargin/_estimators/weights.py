@@ -7,7 +7,7 @@ from sklearn.utils import check_array
 
 from widemargin._arrays import Floats
 from widemargin._cluster.collections import computed
-from widemargin._solver.engines.devices import on_host
+from widemargin._tensors import on_host
 
 
 def checked_weights(sample_weight: Any, count: int) -> Floats:

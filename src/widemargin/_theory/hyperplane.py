@@ -16,9 +16,9 @@ from widemargin._kernels import batches, precomputed
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._native import thread_count
 from widemargin._solver.certificate import DUAL
-from widemargin._solver.engines.devices import on_host
 from widemargin._solver.formulations import CClassification
 from widemargin._tables.model import TableModel
+from widemargin._tensors import on_host
 
 _SAMPLE_ROWS = 256
 

@@ -11,7 +11,7 @@ from sklearn.utils import column_or_1d
 
 from widemargin._arrays import Floats
 from widemargin._kernels.base import is_number
-from widemargin._solver.engines.devices import on_host
+from widemargin._tensors import on_host
 
 
 def vc_bound(h: float, m: int, delta: float = 0.05) -> float:

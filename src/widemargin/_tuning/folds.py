@@ -9,8 +9,8 @@ from sklearn.base import clone
 
 from widemargin._arrays import Floats, Integers
 from widemargin._estimators.training import Batch, Training
-from widemargin._solver.engines.devices import on_host
 from widemargin._solver.problem import Samples
+from widemargin._tensors import on_host
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ from widemargin._kernels import batches
 from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
 from widemargin._kernels.precomputed import Precomputed, matrix_on
 from widemargin._native import thread_count
-from widemargin._solver.engines.devices import on_host
 from widemargin._solver.solve import Solver
 from widemargin._solver.warm import pose_from
 from widemargin._state import StoredEstimator
+from widemargin._tensors import on_host
 from widemargin._tuning.held_out_rows import held_out_values
 from widemargin.kernels import RBF, Laplacian
 

@@ -11,6 +11,7 @@ import numpy as np
 from widemargin._arrays import Floats, Integers
 from widemargin._extras import require_extra
 from widemargin._kernels import batches, precomputed
+from widemargin._tensors import on_host
 
 CPU, CUDA = "cpu", "cuda"
 
@@ -126,19 +127,6 @@ class CardRows:
 
 def _index(rows: Any) -> Any:
     return rows.astype(np.int64) if isinstance(rows, np.ndarray) else rows
-
-
-def is_tensor(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
-def on_host(value: Any) -> Any:
-    """Return a tensor as a NumPy array, and anything else as it is."""
-    if not is_tensor(value):
-        return value
-    value = value.detach().cpu()
-    return (value.double() if value.is_floating_point() else value).numpy()
 
 
 def take(X: Any, rows: Integers | slice) -> Any:
