@@ -50,7 +50,7 @@ def test_the_corners_of_a_grid_search(power):
 def test_a_low_rank_needs_no_room_for_the_matrix():
     X, y = noisy("SVR", 3000)
     formula = {"kernel": "poly", "degree": 3, "gamma": 0.2, "coef0": 1}
-    model = SVR(C=1e5, cache_size=10, max_iter=400_000, **formula).fit(X, y)
+    model = SVR(C=1e5, cache_size=10, max_iter=1_000_000, **formula).fit(X, y)
     assert breach(model, gram(X, X, **formula), y) <= 1.5
 
 

@@ -14,6 +14,8 @@ namespace {
 constexpr double least_cycles_to_cache = 6;
 // The columns of a line that are summed at a time.
 constexpr size_t strip = 8 * widest_panel;
+// As many as stay in cache while a class passes over them.
+constexpr size_t lines_of_a_job = 320;
 
 class CachedGram final : public Wrapper {
  public:
@@ -30,42 +32,53 @@ class CachedGram final : public Wrapper {
       }
       whole += double(classes_.rows.size()) * double(length(part));
     }
-    capacity_ = passing_start_ = size_t(std::min(double(bytes / sizeof(float)), whole));
+    capacity_ = size_t(std::min(double(bytes / sizeof(float)), whole));
   }
 
   size_t kept_bytes() const override { return capacity_ * sizeof(float); }
 
   void forget() const override {
-    capacity_ = lasting_end_ = 0;
+    capacity_ = used_ = lasting_ = 0;
     memory_ = Aligned<float>();
-    begin_batch();
+    fresh_.clear();
+    for (auto& lines : lines_) lines.clear();
   }
 
+  // Lines that last close ranks at the start of the memory, and may take half of it.
   void begin_batch() const override {
-    passing_start_ = capacity_;
-    for (auto& lines : lines_) {
-      std::erase_if(lines, [&](const auto& line) { return line.second >= lasting_end_; });
+    for (const auto [part, row] : std::exchange(fresh_, {})) {
+      const auto line = lines_[part].find(row);
+      if (class_of(row) != part || lasting_ + length(part) > capacity_ / 2) {
+        lines_[part].erase(line);
+        continue;
+      }
+      std::memmove(&memory_[lasting_], &memory_[line->second], length(part) * sizeof(float));
+      line->second = std::exchange(lasting_, lasting_ + length(part));
     }
+    used_ = lasting_;
   }
 
   void prepare(Crew& crew, std::span<const Demand> demands) const override {
-    std::vector<std::vector<Index>> missing(classes_.size());
-    for (const Demand& demand : demands) {
-      std::vector<size_t> counts(classes_.size());
-      for (const Index row : demand.rows) ++counts[class_of(row)];
-      for (size_t part = 0; part < counts.size(); ++part) {
-        if (counts[part] == 0) continue;
-        for (const Index row : demand.sources) {
-          if (!lines_[part].contains(row)) missing[part].push_back(row);
-        }
-      }
+    const auto missing = missing_lines(crew, demands);
+    std::vector<Job> jobs;
+    for (size_t part = 0; part < missing.size(); ++part) make_room(part, missing[part], jobs);
+    if (jobs.empty()) return;
+    memory_.resize(capacity_);
+    std::ranges::sort(jobs, std::greater(), &Job::entries);
+    size_t entries = 0;
+    for (const Job& job : jobs) entries += job.entries;
+    const auto fill = [&](size_t at, Crew& own) {
+      const Job& job = jobs[at];
+      tiles_.cross(own, tiles_, classes_[job.part], job.rows, memory_.data() + job.start,
+                   length(job.part));
+    };
+    // A job too large to be evened out by those that follow is shared among all the threads.
+    size_t first = 0;
+    for (; first < jobs.size() && 2 * crew.threads() * jobs[first].entries > entries; ++first) {
+      fill(first, crew);
+      entries -= jobs[first].entries;
     }
-    for (size_t part = 0; part < missing.size(); ++part) {
-      std::vector<Index>& rows = missing[part];
-      std::ranges::sort(rows);
-      rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
-      add_lines(crew, part, rows);
-    }
+    crew.for_each(jobs.size() - first, [&](size_t at, Crew& own) { fill(first + at, own); });
   }
 
   void times(Crew& crew, Precision precision, Indices rows, std::span<const Term> terms,
@@ -74,7 +87,7 @@ class CachedGram final : public Wrapper {
       return inner_.times(crew, precision, rows, terms, value, error);
     }
     for (size_t first = 0, last = 0; first < rows.size(); first = last) {
-      while (last < rows.size() && class_of(rows[last]) == class_of(rows[first])) ++last;
+      last = end_of_class(rows, first);
       times_in_class(crew, rows.subspan(first, last - first), terms, value + first, error + first);
     }
   }
@@ -83,38 +96,67 @@ class CachedGram final : public Wrapper {
   struct Seat {
     Index part, place;
   };
+  struct Line {
+    size_t part;
+    Index row;
+  };
+  struct Job {
+    size_t part;
+    Indices rows;
+    size_t start, entries;
+  };
   struct Weighted {
     const float* line;
     float weight;
   };
 
   size_t class_of(Index row) const { return size_t(seats_[size_t(row)].part); }
+  size_t end_of_class(Indices rows, size_t at) const {
+    const size_t part = class_of(rows[at]);
+    while (at < rows.size() && class_of(rows[at]) == part) ++at;
+    return at;
+  }
   size_t length(size_t part) const { return round_up(classes_[part].size(), widest_panel); }
 
-  // Lasting lines fill the memory from its start, up to the middle, and the others from its end.
-  void add_lines(Crew& crew, size_t part, std::span<Index> rows) const {
+  // For each class, with its own rows first.
+  std::vector<std::vector<Index>> missing_lines(Crew& crew, std::span<const Demand> demands) const {
+    std::vector<std::vector<const Demand*>> askers(classes_.size());
+    double asked = 0;
+    for (const Demand& demand : demands) {
+      if (demand.sources.empty()) continue;
+      for (size_t at = 0; at < demand.rows.size(); at = end_of_class(demand.rows, at)) {
+        askers[class_of(demand.rows[at])].push_back(&demand);
+        asked += double(demand.sources.size());
+      }
+    }
+    std::vector<std::vector<Index>> missing(classes_.size());
+    const auto find = [&](size_t first, size_t last, Crew&) {
+      for (size_t part = first; part < last; ++part) {
+        std::vector<Index>& rows = missing[part];
+        for (const Demand* demand : askers[part]) {
+          std::ranges::copy_if(demand->sources, std::back_inserter(rows),
+                               [&](Index row) { return !lines_[part].contains(row); });
+        }
+        std::ranges::sort(rows, {},
+                          [&](Index row) { return std::pair(class_of(row) != part, row); });
+        rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+      }
+    };
+    crew.for_ranges(missing.size(), 100 * asked / double(missing.size()), find);
+    return missing;
+  }
+
+  void make_room(size_t part, Indices rows, std::vector<Job>& jobs) const {
     const size_t size = length(part);
-    std::ranges::stable_partition(rows, [&](Index row) { return class_of(row) == part; });
-    rows = rows.first(std::min(rows.size(), (passing_start_ - lasting_end_) / size));
-    if (rows.empty()) return;
-    memory_.resize(capacity_);
-    passing_start_ -= rows.size() * size;
-    // As many at a time as stay in cache while the class passes over them.
-    const size_t turns = rows.size() / 320 + 1;
+    rows = rows.first(std::min(rows.size(), (capacity_ - used_) / size));
+    const size_t turns = round_up(rows.size(), lines_of_a_job) / lines_of_a_job;
     for (size_t turn = 0; turn < turns; ++turn) {
       const size_t first = rows.size() * turn / turns, last = rows.size() * (turn + 1) / turns;
-      tiles_.cross(crew, tiles_, classes_[part], rows.subspan(first, last - first),
-                   memory_.data() + passing_start_ + first * size, size);
-    }
-    for (size_t at = passing_start_; const Index row : rows) {
-      const bool lasts = class_of(row) == part && lasting_end_ + size <= capacity_ / 2;
-      lines_[part][row] = lasts ? lasting_end_ : at;
-      if (lasts) {
-        std::memmove(&memory_[lasting_end_], &memory_[at], size * sizeof(float));
-        lasting_end_ += size;
-        passing_start_ += size;
+      jobs.push_back({part, rows.subspan(first, last - first), used_, (last - first) * size});
+      for (const Index row : jobs.back().rows) {
+        lines_[part][row] = std::exchange(used_, used_ + size);
+        fresh_.push_back({part, row});
       }
-      at += size;
     }
   }
 
@@ -148,13 +190,15 @@ class CachedGram final : public Wrapper {
                                   masses.data());
                       }
                     });
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const auto place = size_t(seats_[size_t(rows[i])].place);
-      value[i] += sums[place];
-      own_masses[i] = masses[place];
-    }
-    errors_of(Precision::float32, rows, own_masses.data(), travel);
-    for (size_t i = 0; i < rows.size(); ++i) error[i] += own_masses[i];
+    crew.for_ranges(rows.size(), 30, [&](size_t first, size_t last, Crew&) {
+      for (size_t i = first; i < last; ++i) {
+        const auto place = size_t(seats_[size_t(rows[i])].place);
+        value[i] += sums[place];
+        own_masses[i] = masses[place];
+      }
+      errors_of(Precision::float32, rows.subspan(first, last - first), &own_masses[first], travel);
+      for (size_t i = first; i < last; ++i) error[i] += own_masses[i];
+    });
   }
 
   // The weights share a sign. Runs are no longer than the tiles', so the same error bound holds.
@@ -186,7 +230,8 @@ class CachedGram final : public Wrapper {
   std::vector<Seat> seats_;
   mutable size_t capacity_;
   mutable Aligned<float> memory_;
-  mutable size_t lasting_end_ = 0, passing_start_;
+  mutable size_t lasting_ = 0, used_ = 0;
+  mutable std::vector<Line> fresh_;  // of this batch, as they lie in memory
   mutable std::vector<std::unordered_map<Index, size_t>> lines_;  // where, for each class and row
 };
 

@@ -56,17 +56,20 @@ struct DenseRows {
   struct Side {
     Aligned<T> values, offsets;
 
-    Side(const DenseRows& source, Indices rows)
+    Side(Crew& crew, const DenseRows& source, Indices rows)
         : values(rows.size() * source.width()), offsets(rows.size()) {
       const size_t columns = source.width();
       const double scale = by_difference ? 1 : source.formula.scale();
       const double* shift = source.shifts.data();
-      for (size_t j = 0; j < rows.size(); ++j) {
-        const double* z = source.row(rows[j]);
-        T* packed = values.data() + j * columns;
-        for (size_t k = 0; k < columns; ++k) packed[k] = T((z[k] - shift[k]) * scale);
-        offsets[j] = T(source.formula.offset(source.sizes[size_t(rows[j])]));
-      }
+      const auto pack = [&, columns, scale, shift](size_t first, size_t last, Crew&) {
+        for (size_t j = first; j < last; ++j) {
+          const double* z = source.row(rows[j]);
+          T* packed = values.data() + j * columns;
+          for (size_t k = 0; k < columns; ++k) packed[k] = T((z[k] - shift[k]) * scale);
+          offsets[j] = T(source.formula.offset(source.sizes[size_t(rows[j])]));
+        }
+      };
+      crew.for_ranges(rows.size(), 30 + source.fetch_cycles(), pack);
     }
     size_t size() const { return offsets.size(); }
   };

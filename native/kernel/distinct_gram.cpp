@@ -3,6 +3,7 @@
 
 #include "kernel/column_table.hpp"
 #include "kernel/wrapper.hpp"
+#include "support/pieces.hpp"
 
 namespace wm {
 namespace {
@@ -19,31 +20,52 @@ class DistinctGram final : public Wrapper {
 
   void times(Crew& crew, Precision precision, Indices rows, std::span<const Term> terms,
              double* value, double* error) const override {
-    if (terms.size() < least_terms) return inner_.times(crew, precision, rows, terms, value, error);
-    std::vector<Term> merged;
-    Numbering term_numbers(original_, terms.size());
-    for (const Term& term : terms) {
-      const auto place = size_t(term_numbers.of(term.row));
-      if (place == merged.size()) merged.push_back({term.row, 0, 0});
-      merged[place].weight += term.weight;
-    }
+    summation(rows)(crew, precision, terms, value, error);
+  }
 
-    Aligned<Index> places(rows.size()), distinct(rows.size());
-    Numbering row_numbers(original_, rows.size());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      places[i] = row_numbers.of(rows[i]);
-      distinct[size_t(places[i])] = rows[i];
-    }
-    distinct.resize(row_numbers.size());
-    Aligned<double> sums(distinct.size(), 0.0), errors(distinct.size());
-    inner_.times(crew, precision, distinct, merged, sums.data(), errors.data());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      value[i] += sums[size_t(places[i])];
-      error[i] = errors[size_t(places[i])];
-    }
+  Summation summation(Indices rows) const override {
+    return [this, rows, all = inner_.summation(rows), distinct = std::shared_ptr<Distinct>()](
+               Crew& crew, Precision precision, std::span<const Term> terms, double* value,
+               double* error) mutable {
+      if (!distinct && terms.size() < least_terms) return all(crew, precision, terms, value, error);
+      if (!distinct) distinct = among(rows);
+      Aligned<double> sums = zeros(crew, distinct->rows.size()), errors(sums.size());
+      distinct->add(crew, precision, merged(terms), sums.data(), errors.data());
+      add_by_place(crew, distinct->places, sums.data(), errors.data(), value, error);
+    };
   }
 
  private:
+  struct Distinct {
+    Aligned<Index> rows, places;  // the latter for each row that was asked for
+    Summation add;
+  };
+
+  std::shared_ptr<Distinct> among(Indices rows) const {
+    auto distinct = std::make_shared<Distinct>();
+    distinct->rows.resize(rows.size());
+    distinct->places.resize(rows.size());
+    Numbering numbers(original_, rows.size());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      distinct->places[i] = numbers.of(rows[i]);
+      distinct->rows[size_t(distinct->places[i])] = rows[i];
+    }
+    distinct->rows.resize(numbers.size());
+    distinct->add = inner_.summation(distinct->rows);
+    return distinct;
+  }
+
+  std::vector<Term> merged(std::span<const Term> terms) const {
+    std::vector<Term> merged;
+    Numbering numbers(original_, terms.size());
+    for (const Term& term : terms) {
+      const auto place = size_t(numbers.of(term.row));
+      if (place == merged.size()) merged.push_back({term.row, 0, 0});
+      merged[place].weight += term.weight;
+    }
+    return merged;
+  }
+
   // Numbers the distinct rows of a list in the order in which they come.
   class Numbering {
    public:

@@ -51,6 +51,15 @@ class Gram {
   virtual void times(Crew&, Precision, Indices rows, std::span<const Term> terms, double* value,
                      double* error) const = 0;
 
+  // times() at the same rows again and again, with whatever work on them can be done once. The
+  // result borrows them, and takes one call at a time.
+  using Summation =
+      std::function<void(Crew&, Precision, std::span<const Term>, double* value, double* error)>;
+  virtual Summation summation(Indices rows) const {
+    return [this, rows](Crew& crew, Precision precision, std::span<const Term> terms, double* value,
+                        double* error) { times(crew, precision, rows, terms, value, error); };
+  }
+
   // See Formula.
   virtual double reach(Index row) const = 0;
   virtual double error(Precision, Index row, double mass, double travel) const = 0;

@@ -2,6 +2,7 @@
 //
 // The boxes of two cells bound every entry between them. What is left out is added to the error.
 #include <numeric>
+#include <optional>
 
 #include "kernel/cells.hpp"
 
@@ -17,14 +18,22 @@ constexpr int negligible_bits(Precision precision) {
   return precision == Precision::float32 ? 32 : 64;
 }
 
-// Positions in a list, sorted by cell and otherwise in order.
-Partition by_cell(const CellTable& cells, size_t count, auto row_at) {
-  Partition sorted{std::vector<Index>(count), std::vector<size_t>(cells.size() + 1)};
-  for (size_t at = 0; at < count; ++at) ++sorted.starts[cells.of(row_at(at))];
-  std::partial_sum(sorted.starts.begin(), sorted.starts.end(), sorted.starts.begin());
-  for (size_t at = count; at-- > 0;) sorted.rows[--sorted.starts[cells.of(row_at(at))]] = Index(at);
-  return sorted;
-}
+// A list of rows, sorted by cell and otherwise in order.
+struct Sorted {
+  Partition cells;
+  Aligned<Index> places;  // where each has gone
+
+  Sorted(const CellTable& table, size_t count, auto row_at)
+      : cells{std::vector<Index>(count), std::vector<size_t>(table.size() + 1)}, places(count) {
+    for (size_t at = 0; at < count; ++at) ++cells.starts[table.of(row_at(at))];
+    std::partial_sum(cells.starts.begin(), cells.starts.end(), cells.starts.begin());
+    for (size_t at = count; at-- > 0;) {
+      const size_t place = --cells.starts[table.of(row_at(at))];
+      cells.rows[place] = row_at(at);
+      places[at] = Index(place);
+    }
+  }
+};
 
 class PrunedGram final : public Wrapper {
  public:
@@ -44,52 +53,69 @@ class PrunedGram final : public Wrapper {
 
   void times(Crew& crew, Precision precision, Indices rows, std::span<const Term> terms,
              double* value, double* error) const override {
-    // So few rows would not fill the cells' panels.
-    if (rows.size() < 16 * cells_.size() && rows.size() * terms.size() < 1'000'000) {
-      return inner_.times(crew, precision, rows, terms, value, error);
-    }
-    const auto places = by_cell(cells_, rows.size(), [&](size_t at) { return rows[at]; });
-    const auto sources = by_cell(cells_, terms.size(), [&](size_t at) { return terms[at].row; });
-    std::vector<size_t> occupied;
-    for (size_t cell = 0; cell < cells_.size(); ++cell) {
-      if (!sources[cell].empty()) occupied.push_back(cell);
-    }
-    double travel = 0;
-    for (const Term& term : terms) travel += std::abs(term.weight);
-    std::fill_n(error, rows.size(), travel * std::exp2(-negligible_bits(precision)));
+    summation(rows)(crew, precision, terms, value, error);
+  }
 
-    const auto tasks = plan(precision, places, sources, occupied);
-    crew.for_each(tasks.size(), [&](size_t task, Crew& own) {
-      const auto& [cell, wanted, entries] = tasks[task];
-      std::vector<Term> near;
-      for (const size_t other : occupied) {
-        if (!is_near(precision, cell, other)) continue;
-        for (const Index at : sources[other]) near.push_back(terms[size_t(at)]);
+  Summation summation(Indices rows) const override {
+    return [this, rows, sorted = std::optional<Sorted>()](Crew& crew, Precision precision,
+                                                          std::span<const Term> terms,
+                                                          double* value, double* error) mutable {
+      // So few rows would not fill the cells' panels.
+      if (rows.size() < 16 * cells_.size() && rows.size() * terms.size() < 1'000'000) {
+        return inner_.times(crew, precision, rows, terms, value, error);
       }
-      Aligned<Index> own_rows(wanted.size());
-      for (size_t i = 0; i < wanted.size(); ++i) own_rows[i] = rows[size_t(wanted[i])];
-      Aligned<double> sums(wanted.size(), 0.0), errors(wanted.size());
-      inner_.times(own, precision, own_rows, near, sums.data(), errors.data());
-      for (size_t i = 0; i < wanted.size(); ++i) {
-        value[wanted[i]] += sums[i];
-        error[wanted[i]] += errors[i];
-      }
-    });
+      if (!sorted) sorted.emplace(cells_, rows.size(), [&](size_t at) { return rows[at]; });
+      Aligned<double> sums(rows.size()), errors(rows.size());
+      sum_by_cell(crew, precision, sorted->cells, terms, sums.data(), errors.data());
+      add_by_place(crew, sorted->places, sums.data(), errors.data(), value, error);
+    };
   }
 
  private:
   struct Task {
-    size_t cell;
-    Indices places;
-    size_t entries;
+    size_t cell, first, count, entries;
   };
+
+  // Sets the sums and errors, which are in the order of `targets`.
+  void sum_by_cell(Crew& crew, Precision precision, const Partition& targets,
+                   std::span<const Term> terms, double* sums, double* errors) const {
+    const Sorted sources(cells_, terms.size(), [&](size_t at) { return terms[at].row; });
+    std::vector<Term> ordered(terms.size());
+    double travel = 0;
+    for (size_t at = 0; at < terms.size(); ++at) {
+      ordered[size_t(sources.places[at])] = terms[at];
+      travel += std::abs(terms[at].weight);
+    }
+    const double left_out = travel * std::exp2(-negligible_bits(precision));
+    std::vector<size_t> occupied;
+    for (size_t cell = 0; cell < cells_.size(); ++cell) {
+      if (!sources.cells[cell].empty()) occupied.push_back(cell);
+    }
+
+    const auto tasks = plan(precision, targets, sources.cells, occupied);
+    crew.for_each(tasks.size(), [&](size_t task, Crew& own) {
+      const auto [cell, first, count, entries] = tasks[task];
+      std::fill_n(sums + first, count, 0.0);
+      if (entries == 0) return void(std::fill_n(errors + first, count, left_out));
+      std::vector<Term> near;
+      near.reserve(entries / count);
+      for (const size_t other : occupied) {
+        if (!is_near(precision, cell, other)) continue;
+        const Term* start = ordered.data() + sources.cells.starts[other];
+        near.insert(near.end(), start, start + sources.cells[other].size());
+      }
+      const Indices rows = Indices(targets.rows).subspan(first, count);
+      inner_.times(own, precision, rows, near, sums + first, errors + first);
+      for (double& error : std::span(errors + first, count)) error += left_out;
+    });
+  }
 
   bool is_near(Precision precision, size_t a, size_t b) const {
     return cells_.bits(a, b) < negligible_bits(precision);
   }
 
   // The largest first, so that threads finish together.
-  std::vector<Task> plan(Precision precision, const Partition& places, const Partition& sources,
+  std::vector<Task> plan(Precision precision, const Partition& targets, const Partition& sources,
                          const std::vector<size_t>& occupied) const {
     std::vector<Task> tasks;
     for (size_t cell = 0; cell < cells_.size(); ++cell) {
@@ -97,10 +123,10 @@ class PrunedGram final : public Wrapper {
       for (const size_t other : occupied) {
         near += is_near(precision, cell, other) ? sources[other].size() : 0;
       }
-      for (Indices rest = places[cell]; near > 0 && !rest.empty();) {
-        const size_t count = std::min(rest.size(), rows_of_a_task);
-        tasks.push_back({cell, rest.first(count), count * near});
-        rest = rest.subspan(count);
+      const size_t end = targets.starts[cell + 1];
+      for (size_t first = targets.starts[cell]; first < end; first += rows_of_a_task) {
+        const size_t count = std::min(end - first, rows_of_a_task);
+        tasks.push_back({cell, first, count, count * near});
       }
     }
     std::ranges::sort(tasks, std::greater(), &Task::entries);

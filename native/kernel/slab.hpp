@@ -16,7 +16,8 @@ template <class Panel, class Rows, class Side, class MakeVisitor>
 void for_each_panel(Crew& crew, const Rows& source, Indices rows, const Side& side,
                     MakeVisitor&& make_visitor) {
   constexpr size_t width = Panel::width;
-  const double cycles = double(width * side.size()) * source.entry_cycles();
+  const double cycles =
+      double(width) * (double(side.size()) * source.entry_cycles() + source.fetch_cycles() + 10);
   crew.for_ranges(round_up(rows.size(), width) / width, cycles,
                   [&](size_t first, size_t last, Crew& alone) {
                     Panel panel(source, side);
@@ -39,8 +40,8 @@ class Slab {
 
  public:
   // Terms of one row must be adjacent.
-  Slab(const Rows& source, std::span<const Term> terms, bool one_output)
-      : fused_(one_output), side_(source, arrange(terms)) {}
+  Slab(Crew& crew, const Rows& source, std::span<const Term> terms, bool one_output)
+      : fused_(one_output), side_(crew, source, arrange(terms)) {}
 
   // Adds to value[output * rows.size() + i], and likewise the sum of magnitudes to mass.
   void add_to(Crew& crew, const Rows& source, Indices rows, double* value, double* mass) const {

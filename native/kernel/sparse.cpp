@@ -107,24 +107,27 @@ struct SparseRows : SparseStore {
     Aligned<T> offsets;
     TailIndex<T> tail;
 
-    Side(const SparseRows& source, Indices rows)
+    Side(Crew& crew, const SparseRows& source, Indices rows)
         : starts(rows.size() + 1),
           offsets(rows.size()),
           tail(source, rows, source.formula.scale()) {
       for (size_t j = 0; j < size(); ++j) starts[j + 1] = starts[j] + source.row(rows[j]).head + 1;
       entries.resize(starts.back());
       const double scale = source.formula.scale();
-      for (size_t j = 0; j < size(); ++j) {
-        if (j + rows_ahead < size()) source.prefetch(rows[j + rows_ahead]);
-        const SparseRow row = source.row(rows[j]);
-        Entry<T>* packed = entries.data() + starts[j];
-        for (size_t e = 0; e < row.head; ++e) {
-          packed[e] = {std::uint32_t(size_t(row.columns[e]) * column_stride),
-                       T(row.values[e] * scale)};
+      const auto pack = [&](size_t first, size_t last, Crew&) {
+        for (size_t j = first; j < last; ++j) {
+          if (j + rows_ahead < last) source.prefetch(rows[j + rows_ahead]);
+          const SparseRow row = source.row(rows[j]);
+          Entry<T>* packed = entries.data() + starts[j];
+          for (size_t e = 0; e < row.head; ++e) {
+            packed[e] = {std::uint32_t(size_t(row.columns[e]) * column_stride),
+                         T(row.values[e] * scale)};
+          }
+          packed[row.head] = {std::numeric_limits<std::uint32_t>::max(), 0};
+          offsets[j] = T(source.formula.offset(source.sizes[size_t(rows[j])]));
         }
-        packed[row.head] = {std::numeric_limits<std::uint32_t>::max(), 0};
-        offsets[j] = T(source.formula.offset(source.sizes[size_t(rows[j])]));
-      }
+      };
+      crew.for_ranges(size(), 100 + 8 * source.mean_head_terms(), pack);
     }
     size_t size() const { return offsets.size(); }
   };

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kernel/slab.hpp"
+#include "support/pieces.hpp"
 
 namespace wm {
 
@@ -52,17 +53,19 @@ class TiledGram final : public RowGram {
 
   void cross(Crew& crew, const RowGram& queries, Indices across, Indices down, float* out,
              size_t stride) const override {
-    fill_tile(crew, rows_of(queries, rows_.width()), across, Side<float>(rows_, down), out, stride);
+    fill_tile(crew, rows_of(queries, rows_.width()), across, Side<float>(crew, rows_, down), out,
+              stride);
   }
   void cross(Crew& crew, const RowGram& queries, Indices across, Indices down, double* out,
              size_t stride) const override {
-    fill_tile(crew, rows_of(queries, rows_.width()), across, Side<double>(rows_, down), out,
+    fill_tile(crew, rows_of(queries, rows_.width()), across, Side<double>(crew, rows_, down), out,
               stride);
   }
 
   Crossing crossing(Indices down) const override {
-    return [this, side = std::make_shared<Side<double>>(rows_, down)](Crew& crew, Indices across,
-                                                                      double* out, size_t stride) {
+    Alone alone;
+    return [this, side = std::make_shared<Side<double>>(alone.crew, rows_, down)](
+               Crew& crew, Indices across, double* out, size_t stride) {
       fill_tile(crew, rows_, across, *side, out, stride);
     };
   }
@@ -77,12 +80,12 @@ class TiledGram final : public RowGram {
   void times(Crew& crew, Precision precision, Indices rows, std::span<const Term> terms,
              double* value, double* error) const override {
     double* mass = error;
-    std::fill_n(mass, rows.size(), 0.0);
+    clear(crew, {mass, rows.size()});
     for (const auto part : cut_into_slabs(terms)) {
       if (precision == Precision::float32) {
-        Slab<Rows, float>(rows_, part, true).add_to(crew, rows_, rows, value, mass);
+        Slab<Rows, float>(crew, rows_, part, true).add_to(crew, rows_, rows, value, mass);
       } else {
-        Slab<Rows, double>(rows_, part, true).add_to(crew, rows_, rows, value, mass);
+        Slab<Rows, double>(crew, rows_, part, true).add_to(crew, rows_, rows, value, mass);
       }
     }
     mass_to_error(crew, precision, rows, travels(terms, 1), mass);
@@ -102,8 +105,9 @@ class TiledGram final : public RowGram {
    public:
     Prepared(const TiledGram& vectors, std::span<const Term> terms, size_t outputs)
         : travels_(vectors.travels(terms, outputs)), width_(vectors.rows_.width()) {
+      Alone alone;
       for (const auto part : vectors.cut_into_slabs(terms)) {
-        slabs_.emplace_back(vectors.rows_, part, outputs == 1);
+        slabs_.emplace_back(alone.crew, vectors.rows_, part, outputs == 1);
       }
     }
 
@@ -178,7 +182,7 @@ class TiledGram final : public RowGram {
     const size_t lines = round_up(slab_rows(), Panel::width);
     for (size_t start = 0; start < rows.size(); start += lines) {
       const size_t count = std::min(lines, rows.size() - start);
-      const Side<T> side(rows_, rows.subspan(start, count));
+      const Side<T> side(crew, rows_, rows.subspan(start, count));
       const Indices across = mirrored ? rows.first(start + count) : rows;
       rows_.template with_outer<T>([&](auto outer) {
         for_each_panel<Panel>(crew, rows_, across, side, [&] {

@@ -35,6 +35,17 @@ class Wrapper : public Gram {
   const Gram& inner_;
 };
 
+// Gives times() its results from sums that were formed in another order.
+inline void add_by_place(Crew& crew, Indices places, const double* sums, const double* errors,
+                         double* value, double* error) {
+  crew.for_ranges(places.size(), 5, [&](size_t first, size_t last, Crew&) {
+    for (size_t i = first; i < last; ++i) {
+      value[i] += sums[places[i]];
+      error[i] = errors[places[i]];
+    }
+  });
+}
+
 // Some rows of the data, in parts that follow one another.
 struct Partition {
   std::vector<Index> rows;

@@ -1,16 +1,21 @@
 // Shrinking: variables that sit safely at a bound are set aside, and their gains go stale.
 #pragma once
 
+#include <optional>
+
+#include "solver/extremes.hpp"
 #include "solver/gradient.hpp"
 
 namespace wm {
 
 class ActiveSet {
  public:
-  explicit ActiveSet(const Problem&);
+  ActiveSet(const Gram&, const Problem&);
 
   // In the order of the variables.
   Indices variables() const { return active_; }
+  // The same, until they change.
+  Targets& targets();
 
   void shrink(const Extremes&);
   // Makes every variable active again, with its gain up to date.
@@ -23,8 +28,10 @@ class ActiveSet {
     std::vector<Amount> snapshot;
   };
 
+  const Gram& gram_;
   Problem problem_;
   std::vector<Index> active_;
+  std::optional<Targets> targets_;
   std::vector<Shelf> shelves_;
 };
 

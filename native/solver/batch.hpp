@@ -22,6 +22,7 @@ class Batch {
                            known.empty() ? Known{} : known[p], is_rough);
     });
   }
+  Batch(const Batch&) = delete;
 
   // Calls step(descent, its place in `chosen`, crew) for each chosen problem.
   template <class Step>
@@ -50,17 +51,18 @@ class Batch {
     // would make the model depend on the number of threads.
     const size_t seats = std::clamp<size_t>(room / largest, 1, crew_.threads());
     memories_.resize(seats);
-    const auto solve_one = [&](Descent& descent, size_t at, Crew& own) {
+    const auto solve_one = [&](size_t at, Crew& own, std::span<BlockMemory> memories) {
       const BlockOutcome outcome =
-          descent.solve(own, memories_[own.seat()], tols[at], most_steps[at]);
+          descent(chosen[at]).solve(own, memories, tols[at], most_steps[at]);
       steps[at] = outcome.steps;
       decrease[at] = outcome.decrease;
     };
     if (seats > 1 && chosen.size() > 1) {
-      crew_.at_most(seats).for_each(
-          chosen.size(), [&](size_t at, Crew& own) { solve_one(descent(chosen[at]), at, own); });
+      crew_.at_most(seats).for_each(chosen.size(), [&](size_t at, Crew& own) {
+        solve_one(at, own, {&memories_[own.seat()], 1});
+      });
     } else {
-      for (size_t at = 0; at < chosen.size(); ++at) solve_one(descent(chosen[at]), at, crew_);
+      for (size_t at = 0; at < chosen.size(); ++at) solve_one(at, crew_, memories_);
     }
   }
 

@@ -7,17 +7,7 @@ namespace {
 constexpr size_t small_problem = 512;
 constexpr size_t least_working_set = 32, usual_least_working_set = 128,
                  usual_most_working_set = 1024;
-
-// With room to grow, because fresh memory is slow.
-size_t bytes_of_block(size_t variables, size_t entry_bytes) {
-  const size_t padded = variables + variables / 8 + 2 * block_padding;
-  return padded * block_stride(padded) * entry_bytes;
-}
-
-// The block, and the factor of a Newton step.
-size_t bytes_of_round(size_t variables) {
-  return bytes_of_block(variables, sizeof(double)) + variables * variables * sizeof(double);
-}
+constexpr double costly_entry_cycles = 10;
 
 size_t repays_fetch(const Gram& gram) { return size_t(2 * gram.entries_per_fetch()); }
 
@@ -38,11 +28,11 @@ Descent::Descent(Crew& crew, const Gram& gram, const Problem& problem, double to
       precision_(suits_float32(tol) ? Precision::float32 : Precision::float64),
       has_used_float32_(precision_ == Precision::float32),
       gradient_(gram, problem),
-      active_(problem),
+      active_(gram, problem),
       selector_(gram, problem),
       rescue_(gram, problem, block_bytes) {
   gradient_.apply(crew, precision_, active_.variables(), gradient_.resume(known));
-  survey();
+  survey(crew);
 }
 
 bool Descent::is_small() const {
@@ -64,8 +54,8 @@ bool Descent::suits_float32(double tol) const {
   return in_range && total_error / double(problem_.size) * std::max(widest, 1.0) < 0.05;
 }
 
-void Descent::survey() {
-  extremes_ = Extremes(problem_, active_.variables());
+void Descent::survey(Crew& crew) {
+  extremes_ = Extremes(crew, problem_, active_.variables());
   if (extremes_.violation() < best_violation_) {
     best_violation_ = extremes_.violation();
     rounds_since_best_ = 0;
@@ -125,27 +115,29 @@ void Descent::select(Crew& crew) {
 }
 
 size_t Descent::block_bytes() const {
-  const size_t size = working().size();
+  size_t size = 0;
+  for (const auto& set : selector_.sets()) size = std::max(size, set.size());
   const size_t bytes =
       solves_in_float64() ? bytes_of_round(size) : bytes_of_block(size, sizeof(float));
   return std::max(bytes, rescue_.is_due() ? rescue_.bytes() : 0);
 }
 
-BlockOutcome Descent::solve(Crew& crew, BlockMemory& memory, double tol, std::int64_t most_steps) {
+BlockOutcome Descent::solve(Crew& crew, std::span<BlockMemory> memories, double tol,
+                            std::int64_t most_steps) {
   tol_ = tol;
   // An optimum that cannot be proved gets only so much polish.
   is_exhausted_ |= rescue_.is_overdue() && rounding_of_answer_ > 0.12 * tol;
   if (is_exhausted_) return {};
   if (rescue_.is_due()) {
-    memory = BlockMemory();
+    for (BlockMemory& memory : memories) memory = BlockMemory();
     Rescue::Round round = rescue_.advance(crew, tol, most_steps);
     if (!round.beta.empty()) adopt(crew, round);
     if (round.steps > 0) return {.steps = round.steps, .decrease = -Extremes::infinity};
   }
-  const BlockOutcome outcome = solve_by_smo(crew, memory, tol, most_steps);
-  selector_.note(moves_.size());
-  rescue_.note(outcome, double(working().size() * working().size() +
-                               moves_.size() * active_.variables().size()));
+  const BlockOutcome outcome = solve_by_smo(crew, memories, tol, most_steps);
+  selector_.note(round_.moves().size());
+  rescue_.note(outcome, double(working().size() * working().size() / selector_.sets().size() +
+                               round_.moves().size() * active_.variables().size()));
   return outcome;
 }
 
@@ -162,11 +154,11 @@ void Descent::adopt(Crew& crew, Rescue::Round& round) {
   const auto trade_points = [&] {
     std::swap_ranges(round.beta.begin(), round.beta.end(), problem_.beta);
     gradient_.recompute(crew, precision_, active_.variables());
-    survey();
+    survey(crew);
   };
   active_.restore(crew, precision_, gradient_);
   precision_ = Precision::float64;
-  survey();
+  survey(crew);
   const double old_objective = objective(), old_violation = extremes_.violation();
   trade_points();
   // A confined answer need only beat beta = 0, because the objective beyond it is mostly noise.
@@ -190,98 +182,57 @@ double Descent::share_left_by_a_block() const {
   const size_t size = working().size(), active = active_.variables().size();
   if (size == active) return 0;
   if (selector_.is_local()) return 0.05;
+  // Beside costly entries, steps are all but free, and they save whole rounds.
+  if (gram_.entry_cycles() > costly_entry_cycles) return 0.05;
   // Each further move costs a pass over many rows.
   return active > 8 * size ? 0.2 : 0.1;
 }
 
-BlockOutcome Descent::solve_by_smo(Crew& crew, BlockMemory& memory, double tol,
+BlockOutcome Descent::solve_by_smo(Crew& crew, std::span<BlockMemory> memories, double tol,
                                    std::int64_t most_steps) {
-  const double target = std::max(0.8 * tol, share_left_by_a_block() * extremes_.violation());
-  most_steps = std::min(most_steps, 1000 + 100 * std::int64_t(working().size()));
+  const Aim aim{std::max(0.8 * tol, share_left_by_a_block() * extremes_.violation()), most_steps,
+                is_small()};
+  // Several sets may have parted the most violating pair, so their failure proves nothing.
+  if (selector_.sets().size() > 1) {
+    const BlockOutcome outcome = solve_sets(crew, memories, aim);
+    if (!outcome.reached || outcome.steps == 0) selector_.note_conflict();
+    if (outcome.steps > 0) return outcome;
+    selector_.select(crew, precision_, active_.variables(), extremes_, working_set_size());
+  }
   if (!solves_in_float64()) {
-    const BlockOutcome outcome = solve_in<float>(crew, memory, target, most_steps);
+    const BlockOutcome outcome = solve_sets(crew, memories, aim);
     if (!outcome.reached || outcome.steps == 0) precision_ = Precision::float64;
     if (outcome.steps > 0) return outcome;
   }
-  return solve_in<double>(crew, memory, target, most_steps);
+  return solve_sets(crew, memories, aim);
 }
 
-template <class T>
-BlockOutcome Descent::solve_in(Crew& crew, BlockMemory& memory, double target,
-                               std::int64_t most_steps) {
-  Block<T> block{};
-  std::vector<Index> members, rows;
-  std::vector<Index> ordered(working().begin(), working().end());
-  std::sort(ordered.begin(), ordered.end());
-  for (size_t group = 0; group < 2; ++group) {
-    std::ranges::copy_if(ordered, std::back_inserter(members),
-                         [&](Index v) { return problem_.group[v] == group; });
-    members.resize(round_up(members.size(), block_padding), -1);
-    block.edges[group + 1] = members.size();
-  }
-  const size_t size = members.size();
-  rows.assign(size, problem_.rows[ordered[0]]);
-  block.beta = block.low = block.high = std::vector<double>(size);
-  block.gain.assign(size, 0);
-  for (size_t k = 0; k < size; ++k) {
-    const Index v = members[k];
-    if (v < 0) continue;
-    // Only differences within a group count, and centring spends float32's digits on them.
-    const size_t group = problem_.group[v];
-    const double middle = (extremes_.top[group] + extremes_.bottom[group]) / 2;
-    block.gain[k] = T(problem_.gain[v] - (std::isfinite(middle) ? middle : 0));
-    block.beta[k] = problem_.beta[v];
-    block.low[k] = problem_.low[v];
-    block.high[k] = problem_.high[v];
-    rows[k] = problem_.rows[v];
-  }
-
-  block.stride = block_stride(size);
-  if (memory.size() < size * block.stride * sizeof(T)) {
-    memory = BlockMemory();
-    memory.resize(bytes_of_block(working().size(), sizeof(T)));
-  }
-  T* kernel = reinterpret_cast<T*>(memory.data());
-  gram_.block(crew, rows, kernel, block.stride);
-  block.kernel = kernel;
-  const BlockOutcome outcome = solve_block(crew, block, target, most_steps, is_small());
-
-  moves_.clear();
-  for (size_t k = 0; k < size; ++k) {
-    const Index v = members[k];
-    if (v < 0 || block.beta[k] == problem_.beta[v]) continue;
-    moves_.push_back({v, block.beta[k] - problem_.beta[v]});
-    problem_.beta[v] = block.beta[k];
-  }
-  std::ranges::sort(moves_, {}, &Amount::variable);
-  if constexpr (!is_single<T>) {
-    if (working().size() == problem_.size) {
-      gradient_.recompute_from_block(members, kernel, block.stride);
-      moves_.clear();
-    }
-  }
-  return outcome;
+BlockOutcome Descent::solve_sets(Crew& crew, std::span<BlockMemory> memories, Aim aim) {
+  const auto solve = solves_in_float64() ? Round::solve<double> : Round::solve<float>;
+  round_ = solve(crew, gram_, problem_, gradient_, extremes_, selector_.sets(), memories, aim);
+  return round_.outcome();
 }
 
 Demand Descent::demand() const {
   if (precision_ != Precision::float32) return {};
   Demand demand{{problem_.rows, problem_.size}, {}};
-  for (const Amount& move : moves_) demand.sources.push_back(problem_.rows[move.variable]);
+  for (const Amount& move : round_.moves()) demand.sources.push_back(problem_.rows[move.variable]);
   return demand;
 }
 
 void Descent::update(Crew& crew) {
-  gradient_.apply(crew, precision_, active_.variables(), moves_);
-  moves_.clear();
+  if (!std::exchange(round_, {}).apply(crew, precision_, problem_, gradient_, active_.targets())) {
+    selector_.note_conflict();
+  }
   // Blocks alone would creep along an unbounded ray. This makes the growth geometric.
   if (is_cone_ && !is_exhausted_) gradient_.stretch(active_.variables());
-  survey();
+  survey(crew);
   // If a variable was set aside too soon, that shows here, and no float64 is spent on finding out.
   const bool is_shrunk = active_.variables().size() < problem_.size;
   if (is_shrunk && precision_ == Precision::float32 && extremes_.violation() <= tol_) {
     active_.restore(crew, precision_, gradient_);
     best_violation_ = Extremes::infinity;
-    survey();
+    survey(crew);
   }
   // What float32 has left in the error accounts says nothing about the reach of float64.
   if (!has_used_float32_) rescue_.note_rounding(free_rounding(working()), extremes_.violation());
@@ -332,7 +283,7 @@ Standing Descent::recheck(Crew& crew, double tol) {
   do {
     // Recomputing moves the extremes, which can bring more gains into doubt.
     gradient_.recompute(crew, Precision::float64, doubtful);
-    survey();
+    survey(crew);
     doubtful.clear();
     rounding = 0;
     for (const Index v : active_.variables()) {

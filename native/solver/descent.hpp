@@ -3,12 +3,10 @@
 
 #include "solver/active_set.hpp"
 #include "solver/rescue.hpp"
+#include "solver/round.hpp"
 #include "solver/selection.hpp"
 
 namespace wm {
-
-// Memory for one block's kernel matrix, reused from round to round.
-using BlockMemory = Aligned<std::byte>;
 
 struct Standing {
   double violation;
@@ -30,21 +28,21 @@ class Descent {
   Standing standing() const;
   void shrink();
   void select(Crew&);
-  // Its decrease is minus infinity in a round that works toward a fresh start.
-  BlockOutcome solve(Crew&, BlockMemory&, double tol, std::int64_t most_steps);
+  // Its decrease is minus infinity in a round that works toward a fresh start. It solves as many
+  // blocks at once as it has memories.
+  BlockOutcome solve(Crew&, std::span<BlockMemory>, double tol, std::int64_t most_steps);
   // What update() will ask of the matrix in float32.
   Demand demand() const;
   void update(Crew&);
   // Over all variables, with each gain that might decide the matter recomputed in float64.
   Standing recheck(Crew&, double tol);
 
-  // The memory that solve() will use, unless float32 fails it on the way.
+  // The memory that solve() will use for a block, unless float32 fails it on the way.
   size_t block_bytes() const;
 
  private:
-  template <class T>
-  BlockOutcome solve_in(Crew&, BlockMemory&, double target, std::int64_t most_steps);
-  BlockOutcome solve_by_smo(Crew&, BlockMemory&, double tol, std::int64_t most_steps);
+  BlockOutcome solve_sets(Crew&, std::span<BlockMemory>, Aim);
+  BlockOutcome solve_by_smo(Crew&, std::span<BlockMemory>, double tol, std::int64_t most_steps);
   void adopt(Crew&, Rescue::Round&);
   Indices working() const { return selector_.working(); }
   double objective() const;
@@ -58,7 +56,7 @@ class Descent {
   void refresh_pinned(Crew&, double tol);
   double doubt(Index) const;
   bool might_violate(Index) const;
-  void survey();
+  void survey(Crew&);
 
   const Gram& gram_;
   Problem problem_;
@@ -76,7 +74,7 @@ class Descent {
   double tol_ = 0;             // of the last block
   double rounding_of_answer_ = 0;
   Extremes extremes_;
-  std::vector<Amount> moves_;
+  Round round_;
   int corrections_ = 0;  // rechecks that float32 has failed
   size_t rounds_since_best_ = 0;
   double best_violation_ = Extremes::infinity;

@@ -35,7 +35,14 @@ std::vector<Amount> Gradient::resume(const Known& known) {
 void Gradient::apply(Crew& crew, Precision precision, Indices variables,
                      std::span<const Amount> changes) {
   if (changes.empty() || variables.empty()) return;
-  // Twins share one kernel row, on both sides.
+  Targets targets(gram_, problem_, variables);
+  apply(crew, precision, targets, changes);
+}
+
+void Gradient::apply(Crew& crew, Precision precision, Targets& targets,
+                     std::span<const Amount> changes) {
+  if (changes.empty()) return;
+  // Twins share one kernel row.
   std::vector<Term> terms;
   terms.reserve(changes.size());
   for (const auto [v, change] : changes) {
@@ -45,21 +52,14 @@ void Gradient::apply(Crew& crew, Precision precision, Indices variables,
     terms.back().weight += change;
   }
   std::erase_if(terms, [](const Term& term) { return term.weight == 0; });
-  Aligned<Index> rows(variables.size());
-  size_t count = 0;
-  for (Index last = -1; const Index v : variables) {
-    rows[count] = problem_.rows[v];
-    count += std::exchange(last, problem_.rows[v]) != problem_.rows[v];
-  }
-
-  Aligned<double> sums(count, 0.0), errors(count);
-  gram_.times(crew, precision, {rows.data(), count}, terms, sums.data(), errors.data());
-  for (size_t at = 0; const Index v : variables) {
-    at += rows[at] != problem_.rows[v];
-    problem_.gain[v] -= sums[at];
-    error_[size_t(v)] += errors[at] + 0x1p-53 * std::abs(problem_.gain[v]);
-    exact_[size_t(v)] = false;
-  }
+  targets.sum(crew, precision, terms,
+              [variables = targets.variables().data(), gains = problem_.gain,
+               errors = error_.data(), exact = exact_.data()](size_t at, double sum, double error) {
+                const Index v = variables[at];
+                gains[v] -= sum;
+                errors[v] += error + 0x1p-53 * std::abs(gains[v]);
+                exact[v] = false;
+              });
 }
 
 void Gradient::recompute(Crew& crew, Precision precision, Indices variables) {

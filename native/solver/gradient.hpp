@@ -1,8 +1,7 @@
 // Keeps a problem's gains in step with beta, and accounts for their rounding error.
 #pragma once
 
-#include "kernel/gram.hpp"
-#include "solver/problem.hpp"
+#include "solver/targets.hpp"
 
 namespace wm {
 
@@ -27,6 +26,7 @@ class Gradient {
 
   // Both lists must be in the order of the variables.
   void apply(Crew&, Precision, Indices variables, std::span<const Amount> changes);
+  void apply(Crew&, Precision, Targets&, std::span<const Amount> changes);
   void recompute(Crew&, Precision, Indices variables);
   // From a float64 block whose line k is variable members[k], or padding where that is negative.
   void recompute_from_block(Indices members, const double* kernel, size_t stride);

@@ -1,97 +1,165 @@
 #include "solver/neighbourhood.hpp"
 
+#include "solver/shortlist.hpp"
+#include "solver/targets.hpp"
+
 namespace wm {
 namespace {
-
-// The mean gain of each group's free variables, or NaN.
-std::array<double, 2> free_levels(const Problem& problem, Indices active) {
-  double all = 0, second = 0;
-  size_t count = 0, seconds = 0;
-  for (const Index v : active) {
-    const bool is_free = problem.is_free(v), is_second = is_free & problem.group[v];
-    all += problem.gain[v] * is_free;
-    second += problem.gain[v] * is_second;
-    count += is_free;
-    seconds += is_second;
-  }
-  return {(all - second) / double(count - seconds), second / double(seconds)};
-}
 
 // A seed's cluster may be too small to fill the set.
 constexpr size_t most_seeds = 6;
 constexpr double least_likeness = 0x1p-24;
 // The kernel must fall to this share of its mean within the neighbourhood.
 constexpr double most_likeness_outside = 0.1;
+// Of the worst violator's. A calmer place can wait.
+constexpr double least_urge_share = 0.1;
 
-// Variables that would move toward their group's level, and how much they would gain by it.
-struct Unsettled {
-  Aligned<Index> variables, rows;
-  Aligned<double> urges;
-
-  Unsettled(const Problem& problem, Indices active)
-      : variables(active.size()), rows(active.size()), urges(active.size()) {
-    const auto levels = free_levels(problem, active);
-    size_t found = 0;
-    for (const Index v : active) {
-      const double excess = problem.gain[v] - levels[problem.group[v]];
-      variables[found] = v;
-      rows[found] = problem.rows[v];
-      urges[found] = std::abs(excess);
-      found += (problem.can_rise(v) & (excess >= 0)) | (problem.can_fall(v) & (excess <= 0));
+// The mean gain of each group's free variables, or NaN.
+std::array<double, 2> free_levels(Crew& crew, const Problem& problem, Indices active) {
+  struct Sums {
+    double all = 0, second = 0;
+    size_t count = 0, seconds = 0;
+  } total;
+  const auto read = [&](size_t first, size_t last) {
+    Sums sums;
+    for (const Index v : active.subspan(first, last - first)) {
+      const bool is_free = problem.is_free(v), is_second = is_free & problem.group[v];
+      sums.all += problem.gain[v] * is_free;
+      sums.second += problem.gain[v] * is_second;
+      sums.count += is_free;
+      sums.seconds += is_second;
     }
-    variables.resize(found);
-    rows.resize(found);
-    urges.resize(found);
+    return sums;
+  };
+  for (const Sums& sums : read_pieces(crew, active.size(), 6, read)) {
+    total = {total.all + sums.all, total.second + sums.second, total.count + sums.count,
+             total.seconds + sums.seconds};
   }
-};
-
-// What no more than `count` of the values are above.
-double cutoff_for(const Aligned<double>& likeness, size_t count) {
-  Aligned<double> related(likeness.size());
-  size_t found = 0;
-  for (const double each : likeness) {
-    related[found] = each;
-    found += each > least_likeness;
-  }
-  if (found <= count) return least_likeness;
-  std::nth_element(related.data(), related.data() + count, related.data() + found, std::greater());
-  return related[count];
+  return {(total.all - total.second) / double(total.count - total.seconds),
+          total.second / double(total.seconds)};
 }
+
+// Variables that would move toward their group's level, from which neighbourhoods are taken.
+class Unsettled {
+ public:
+  Unsettled(Crew& crew, const Gram& gram, Precision precision, const Problem& problem,
+            Indices active)
+      : crew_(crew),
+        precision_(precision),
+        problem_(problem),
+        levels_(free_levels(crew, problem, active)),
+        variables_(gather_where(
+            crew, active.size(), [&](size_t at) { return would_move(active[at]); },
+            [&](size_t at) { return active[at]; })),
+        targets_(gram, problem, variables_),
+        urges_(size()),
+        likeness_(size()) {
+    crew.for_ranges(size(), 4, [&](size_t first, size_t last, Crew&) {
+      for (size_t at = first; at < last; ++at) urges_[at] = std::abs(excess(variables_[at]));
+    });
+  }
+
+  size_t size() const { return variables_.size(); }
+
+  // How much it would gain by moving, and its place.
+  Candidate worst() const {
+    const auto read = [&](size_t first, size_t last) {
+      const double* found = std::max_element(urges_.data() + first, urges_.data() + last);
+      return Candidate{*found, Index(found - urges_.data())};
+    };
+    return std::ranges::max(read_pieces(crew_, size(), 3, read), {}, &Candidate::score);
+  }
+
+  // Adds up to `wanted` that are most like the seed to `set`, and says whether they stand out.
+  bool take_near(size_t seed, size_t wanted, std::vector<Index>& set) {
+    const Term term{problem_.rows[variables_[seed]], 0, 1};
+    targets_.sum(
+        crew_, precision_, {&term, 1},
+        [likeness = likeness_.data()](size_t at, double sum, double) { likeness[at] = sum; });
+    const auto nearest = shortlist(crew_, size(), wanted, least_likeness, [&](size_t at) {
+      return urges_[at] == taken ? 0 : likeness_[at];
+    });
+    const double own = likeness_[seed];
+    double near = 0, greatest = 0;
+    for (const auto [likeness, at] : nearest) {
+      set.push_back(variables_[size_t(at)]);
+      urges_[size_t(at)] = taken;
+      near += likeness;
+      greatest = std::max(greatest, likeness);
+    }
+    // Under a Gaussian, this is twice as far from the seed as the last that was taken.
+    const double edge = nearest.size() < wanted ? 0 : nearest.back().score / own;
+    const double far = set_apart(std::max(own * std::pow(edge, 4), least_likeness));
+    urges_[seed] = std::min(urges_[seed], 0.0);
+    // Under a kernel of products, a large value says more about norms than about likeness.
+    return greatest <= 1.01 * own &&
+           far / double(size() - wanted) < most_likeness_outside * near / double(wanted);
+  }
+
+  // Adds a few free variables from anywhere. A block keeps its sum, so it needs those to trade
+  // with.
+  void take_outlets(size_t draws, std::vector<Index>& set) {
+    for (; draws > 0; --draws) {
+      const size_t at = scattered(++drawn_, size());
+      if (!problem_.is_free(variables_[at]) || std::exchange(urges_[at], taken) == taken) continue;
+      set.push_back(variables_[at]);
+    }
+  }
+
+ private:
+  static constexpr double taken = -1;
+
+  double excess(Index v) const { return problem_.gain[v] - levels_[problem_.group[v]]; }
+  bool would_move(Index v) const {
+    return (problem_.can_rise(v) & (excess(v) >= 0)) | (problem_.can_fall(v) & (excess(v) <= 0));
+  }
+
+  // Bars those whose likeness is above `most` from being seeds. Returns that of all not yet taken.
+  double set_apart(double most) {
+    const auto read = [&, most](size_t first, size_t last) {
+      double sum = 0;
+      for (size_t at = first; at < last; ++at) {
+        sum += std::abs(likeness_[at]) * (urges_[at] != taken);
+        urges_[at] = smaller(likeness_[at] > most ? 0 : urges_[at], urges_[at]);
+      }
+      return sum;
+    };
+    double total = 0;
+    for (const double sum : read_pieces(crew_, size(), 4, read)) total += sum;
+    return total;
+  }
+
+  Crew& crew_;
+  Precision precision_;
+  const Problem& problem_;
+  std::array<double, 2> levels_;
+  Aligned<Index> variables_;
+  Targets targets_;
+  Aligned<double> urges_, likeness_;
+  size_t drawn_ = size();
+};
 
 }  // namespace
 
-std::vector<Index> neighbourhood(Crew& crew, const Gram& gram, Precision precision,
-                                 const Problem& problem, Indices active, size_t count) {
-  Unsettled unsettled(problem, active);
-  const size_t size = unsettled.rows.size();
-  if (size <= count) return {};
-  std::vector<Index> nearest;
-  Aligned<double> likeness, errors(size);
-  Aligned<double>& urges = unsettled.urges;  // negative once a variable is taken
-  for (size_t seeds = 0; seeds < most_seeds && nearest.size() < count * 3 / 4; ++seeds) {
-    const auto worst = size_t(std::ranges::max_element(urges) - urges.begin());
-    const Term seed{unsettled.rows[worst], 0, 1};
-    likeness.assign(size, 0);
-    gram.times(crew, precision, unsettled.rows, {&seed, 1}, likeness.data(), errors.data());
-    // Under a kernel of products, a large value says more about norms than about likeness.
-    const auto outdoes_seed = [&](double each) { return !(each <= 1.01 * likeness[worst]); };
-    if (seeds == 0 && std::ranges::any_of(likeness, outdoes_seed)) return {};
-    const size_t wanted = count - nearest.size();
-    const double cutoff = cutoff_for(likeness, wanted);
-    double near = 0, far = 0;
-    for (size_t at = 0; at < size; ++at) {
-      if (!(likeness[at] > cutoff)) {
-        far += std::abs(likeness[at]);
-      } else if (std::exchange(urges[at], -1) >= 0) {
-        nearest.push_back(unsettled.variables[at]);
-        near += likeness[at];
-      }
+Sets neighbourhoods(Crew& crew, const Gram& gram, Precision precision, const Problem& problem,
+                    Indices active, size_t size, size_t most) {
+  Unsettled unsettled(crew, gram, precision, problem, active);
+  if (unsettled.size() <= size) return {};
+  Sets sets;
+  Candidate seed = unsettled.worst();
+  const double least_urge = least_urge_share * seed.score;
+  do {
+    std::vector<Index> set;
+    if (!sets.empty()) unsettled.take_outlets(size / 20, set);
+    for (size_t seeds = 0; seeds < most_seeds && set.size() < size * 3 / 4; ++seeds) {
+      const bool stands_out = unsettled.take_near(size_t(seed.place), size - set.size(), set);
+      if (seeds == 0 && !stands_out) return sets;
+      seed = unsettled.worst();
+      if (!(seed.score > 0)) break;
     }
-    const bool is_local =
-        far / double(size - wanted) < most_likeness_outside * near / double(wanted);
-    if (seeds == 0 && !is_local) return {};
-  }
-  return nearest;
+    sets.push_back(std::move(set));
+  } while (sets.size() < most && seed.score > least_urge);
+  return sets;
 }
 
 }  // namespace wm

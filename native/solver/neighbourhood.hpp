@@ -9,9 +9,12 @@
 
 namespace wm {
 
-// Returns the `count` unsettled variables that are most like the worst violator, or none if the
-// kernel reaches so far that they have no more to do with it than the others have.
-std::vector<Index> neighbourhood(Crew&, const Gram&, Precision, const Problem&, Indices active,
-                                 size_t count);
+using Sets = std::vector<std::vector<Index>>;
+
+// Returns up to `most` sets that lie far apart, each of the `size` unsettled variables that are
+// most like a bad violator. There are none if the kernel reaches so far that these have no more to
+// do with the worst violator than the others have.
+Sets neighbourhoods(Crew&, const Gram&, Precision, const Problem&, Indices active, size_t size,
+                    size_t most);
 
 }  // namespace wm

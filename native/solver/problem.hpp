@@ -50,36 +50,4 @@ struct Problem {
   }
 };
 
-// At the optimum, no gain that can rise is above a gain in the same group that can fall.
-struct Extremes {
-  static constexpr double infinity = std::numeric_limits<double>::infinity();
-  std::array<double, 2> top{-infinity, -infinity}, bottom{infinity, infinity};
-  std::array<Index, 2> riser{}, faller{};  // that have those gains
-  size_t free = 0;
-
-  Extremes() = default;
-  Extremes(const Problem& problem, Indices variables) {
-    // Tolls in place of branches, which would be mispredicted half of the time.
-    constexpr double toll[2] = {infinity, 0};
-    Extremes found;
-    for (const Index v : variables) {
-      const bool rises = problem.can_rise(v), falls = problem.can_fall(v);
-      const double rising = problem.gain[v] - toll[rises], falling = problem.gain[v] + toll[falls];
-      const size_t group = problem.group[v];
-      if (rising > found.top[group]) [[unlikely]] {
-        found.top[group] = rising;
-        found.riser[group] = v;
-      }
-      if (falling < found.bottom[group]) [[unlikely]] {
-        found.bottom[group] = falling;
-        found.faller[group] = v;
-      }
-      found.free += rises & falls;
-    }
-    *this = found;
-  }
-
-  double violation() const { return std::max({0.0, top[0] - bottom[0], top[1] - bottom[1]}); }
-};
-
 }  // namespace wm

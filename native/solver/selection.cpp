@@ -2,62 +2,17 @@
 
 #include <cmath>
 
-#include "solver/neighbourhood.hpp"
+#include "solver/shortlist.hpp"
 
 namespace wm {
 namespace {
-
-// The best `wanted` of a stream, at about one comparison an item.
-class Shortlist {
- public:
-  struct Candidate {
-    double score;
-    Index variable;
-  };
-
-  explicit Shortlist(size_t wanted) : wanted_(wanted) {}
-
-  void offer(double score, Index variable) {
-    if (score < cutoff_.score) [[likely]]
-      return;
-    const Candidate candidate{score, variable};
-    if (!better(candidate, cutoff_)) return;
-    held_.push_back(candidate);
-    if (held_.size() >= 2 * wanted_) trim();
-  }
-
-  // Best first.
-  const std::vector<Candidate>& ranked() {
-    trim();
-    std::sort(held_.begin(), held_.end(), better);
-    return held_;
-  }
-
- private:
-  // Every gain starts out tied. Scrambling the ties samples sorted data evenly.
-  static constexpr auto better = [](const Candidate& a, const Candidate& b) {
-    const auto scrambled = [](Index v) { return std::uint32_t(v) * 0x9E3779B1u; };
-    return a.score != b.score ? a.score > b.score : scrambled(a.variable) < scrambled(b.variable);
-  };
-
-  void trim() {
-    if (held_.size() <= wanted_) return;
-    const auto last = held_.begin() + std::ptrdiff_t(wanted_ - 1);
-    std::nth_element(held_.begin(), last, held_.end(), better);
-    cutoff_ = *last;
-    held_.resize(wanted_);
-  }
-
-  size_t wanted_;
-  Candidate cutoff_{std::numeric_limits<double>::lowest(), 0};
-  std::vector<Candidate> held_;
-};
 
 // After a search for neighbours has come to nothing.
 constexpr size_t rounds_without_neighbours = 8;
 // Fewer free variables are better solved all together.
 constexpr size_t least_free_to_part = 1536;
 constexpr size_t most_thinning = 1023;
+constexpr size_t most_sets = 4, rounds_after_conflict = 8;
 
 }  // namespace
 
@@ -65,12 +20,23 @@ void Selector::select(Crew& crew, Precision precision, Indices active, const Ext
                       size_t size) {
   ++round_;
   is_local_ = false;
-  if (active.size() <= size) return working_.assign(active.begin(), active.end());
+  if (active.size() <= size) {
+    working_.assign(active.begin(), active.end());
+    sets_ = {working_};
+    return;
+  }
   // Among many free variables, few moves only mean that few violators are left.
   if (extremes.free > size / 3) thinning_ = 1;
-  const std::vector<Index> kept = free_to_keep(crew, precision, active, extremes, size);
-  working_ = worst_violators(active, extremes, kept, size - kept.size());
-  working_.insert(working_.end(), kept.begin(), kept.end());
+  sets_ = free_to_keep(crew, precision, active, extremes, size);
+  join_sets();
+  const auto fresh = worst_violators(crew, active, extremes, size - sets_[0].size());
+  sets_[0].insert(sets_[0].begin(), fresh.begin(), fresh.end());
+  join_sets();
+}
+
+void Selector::join_sets() {
+  working_.clear();
+  for (const auto& set : sets_) working_.insert(working_.end(), set.begin(), set.end());
 }
 
 bool Selector::expects_neighbours(size_t free) const {
@@ -83,59 +49,78 @@ void Selector::note(size_t moved) {
   if (share > 0.6) thinning_ = std::max<size_t>(thinning_ / 2, 1);
 }
 
-std::vector<Index> Selector::free_to_keep(Crew& crew, Precision precision, Indices active,
-                                          const Extremes& extremes, size_t size) {
+void Selector::note_conflict() { next_round_abreast_ = round_ + rounds_after_conflict; }
+
+Sets Selector::free_to_keep(Crew& crew, Precision precision, Indices active,
+                            const Extremes& extremes, size_t size) {
   const bool all_fit = extremes.free <= size * 3 / 4;
   if (!all_fit && round_ >= next_local_round_) {
-    auto near = neighbourhood(crew, gram_, precision, problem_, active,
-                              size - std::max<size_t>(size / 16, 8));
+    // An even number keeps two threads busy.
+    const size_t fitting = 2 * (2 * extremes.free / (3 * size));
+    const size_t most =
+        std::clamp<size_t>(fitting, 1, round_ < next_round_abreast_ ? 1 : most_sets);
+    Sets near = neighbourhoods(crew, gram_, precision, problem_, active,
+                               size - std::max<size_t>(size / 16, 8), most);
     is_local_ = !near.empty();
     if (is_local_) return near;
     next_local_round_ = round_ + rounds_without_neighbours;
   }
-  std::vector<Index> kept;
-  for (const Index v : all_fit ? active : Indices(working_)) {
-    if (problem_.is_free(v)) kept.push_back(v);
-  }
+  const Indices pool = all_fit ? active : Indices(working_);
+  auto kept = gather_where(
+      crew, extremes.free > 0 ? pool.size() : 0,
+      [&](size_t at) { return problem_.is_free(pool[at]); }, [&](size_t at) { return pool[at]; });
   if (!all_fit) kept.resize(std::min(kept.size(), size * 2 / 3));
-  return kept;
+  return {{kept.begin(), kept.end()}};
 }
 
-std::vector<Index> Selector::worst_violators(Indices active, const Extremes& extremes, Indices kept,
+// Of those that are not yet working.
+std::vector<Index> Selector::worst_violators(Crew& crew, Indices active, const Extremes& extremes,
                                              size_t vacant) {
   std::vector<std::uint8_t> taken(problem_.size);
-  for (const Index v : kept) taken[size_t(v)] = true;
+  for (const Index v : working_) taken[size_t(v)] = true;
 
-  // Rising then falling, for each group. A group that is already optimal offers nothing.
-  const std::array open = {extremes.top[0] > extremes.bottom[0],
-                           extremes.top[1] > extremes.bottom[1]};
-  const Shortlist empty(vacant / (open[0] && open[1] ? 4 : 2));
-  std::array lists = {empty, empty, empty, empty};
-  const auto offer = [&](Index v) {
-    constexpr double toll[2] = {Extremes::infinity, 0};
-    const size_t group = problem_.group[v];
-    const bool eligible = open[group] & !taken[size_t(v)];
-    lists[2 * group].offer(problem_.gain[v] - toll[eligible & problem_.can_rise(v)], v);
-    lists[2 * group + 1].offer(-problem_.gain[v] - toll[eligible & problem_.can_fall(v)], v);
-  };
+  // A group that is already optimal offers nothing.
+  std::vector<std::uint8_t> open;
+  for (std::uint8_t group = 0; group < 2; ++group) {
+    if (extremes.top[group] > extremes.bottom[group]) open.push_back(group);
+  }
   // An odd step meets both of a row's twins in turn.
   while (thinning_ > 1 && 2 * thinning_ * vacant > active.size()) thinning_ /= 2;
-  for (size_t at = round_ % thinning_; at < active.size(); at += thinning_) offer(active[at]);
-  for (size_t group = 0; group < 2 && thinning_ > 1; ++group) {
-    if (!open[group]) continue;
-    offer(extremes.riser[group]);
-    offer(extremes.faller[group]);
+  const size_t step = thinning_, count = (active.size() - round_ % step + step - 1) / step;
+  const Index* offered = active.data() + round_ % step;
+
+  // Rising then falling, for each open group.
+  Sets lists(2 * open.size());
+  const auto rank = [&](size_t list, Crew& own) {
+    const std::uint8_t group = open[list / 2];
+    const bool rises = list % 2 == 0;
+    const double sign = rises ? 1 : -1, *bound = rises ? problem_.high : problem_.low;
+    auto best = shortlist(own, count, vacant / lists.size(), -Extremes::infinity, [&](size_t at) {
+      constexpr double toll[2] = {Extremes::infinity, 0};
+      const Index v = offered[at * step];
+      const bool is_eligible =
+          (problem_.group[v] == group) & !taken[size_t(v)] & (problem_.beta[v] != bound[v]);
+      return sign * problem_.gain[v] - toll[is_eligible];
+    });
+    std::ranges::sort(best, [](const Candidate& a, const Candidate& b) { return a.beats(b); });
+    // Thinning may have passed over the very worst.
+    lists[list] = {rises ? extremes.riser[group] : extremes.faller[group]};
+    for (const Candidate& each : best) lists[list].push_back(offered[size_t(each.place) * step]);
+  };
+  if (crew.threads() > lists.size() && count > 64 * piece_length) {
+    for (size_t list = 0; list < lists.size(); ++list) rank(list, crew);
+  } else {
+    crew.for_ranges(lists.size(), double(5 * count + 100 * vacant),
+                    [&](size_t first, size_t last, Crew& own) {
+                      for (size_t list = first; list < last; ++list) rank(list, own);
+                    });
   }
 
   std::vector<Index> chosen;
-  chosen.reserve(vacant + kept.size());
-  const std::array ranked = {&lists[0].ranked(), &lists[1].ranked(), &lists[2].ranked(),
-                             &lists[3].ranked()};
-  for (size_t rank = 0; rank < vacant / 2; ++rank) {
-    for (const auto* list : ranked) {
-      if (rank >= list->size()) continue;
-      const Index v = (*list)[rank].variable;
-      if (!std::exchange(taken[size_t(v)], true)) chosen.push_back(v);
+  for (size_t place = 0; place <= vacant / 2; ++place) {
+    for (const auto& list : lists) {
+      if (place >= list.size() || chosen.size() == vacant) continue;
+      if (!std::exchange(taken[size_t(list[place])], true)) chosen.push_back(list[place]);
     }
   }
   return chosen;

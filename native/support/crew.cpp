@@ -11,10 +11,10 @@ using namespace std::chrono_literals;
 // Rounds follow one another closely, and waking a sleeping thread costs as much as a small one.
 constexpr auto spin_time = 2ms;
 constexpr auto poll_interval = 40ms;
-constexpr double least_task_cycles = 40e3;
+constexpr double least_task_cycles = 15e3;
 // Starting a thread and ending it cost about as much as sharing this out saves.
 constexpr double hiring_cycles = 500e3;
-constexpr size_t tasks_per_thread = 16;
+constexpr size_t tasks_per_thread = 12;
 
 // Unwinds a task whose result is no longer wanted.
 struct Abandoned {};
@@ -38,10 +38,19 @@ void Crew::for_ranges(size_t count, double item_cycles,
   const auto worthwhile = static_cast<size_t>(double(count) * item_cycles / least_task_cycles);
   const bool shares =
       threads_ > 1 && (double(count) * item_cycles > hiring_cycles || team_->has_hired());
-  const size_t wanted = shares ? threads_ * tasks_per_thread : 1;
-  const size_t parts = std::min({count, wanted, std::max<size_t>(worthwhile, 1)});
-  for_each(parts, [&](size_t part, Crew& crew) {
-    task(count * part / parts, count * (part + 1) / parts, crew);
+  const size_t most_parts = std::min(count, std::max<size_t>(worthwhile, 1));
+  if (most_parts == 0) return;
+  const size_t seats = shares ? std::min(threads_, most_parts) : 1;
+  const size_t turns = seats > 1 ? std::min(tasks_per_thread, most_parts / seats) : 1;
+  // A share's stretches get ever shorter, so that no thread waits long for the last.
+  const auto edge = [&](size_t seat, size_t turn) {
+    const size_t start = count * seat / seats, end = count * (seat + 1) / seats;
+    return end - (end - start) * (turns - turn) * (turns - turn) / (turns * turns);
+  };
+  for_each(seats * turns, [&](size_t part, Crew& crew) {
+    const size_t first = edge(part % seats, part / seats);
+    const size_t last = edge(part % seats, part / seats + 1);
+    if (first < last) task(first, last, crew);
   });
 }
 
@@ -70,11 +79,12 @@ void Team::share(size_t count, size_t threads, const Crew::Task& task) {
     task_ = &task;
     count_ = count;
     seats_ = threads;
-    next_ = 0;
+    if (hands_.size() < threads) hands_ = std::vector<Hand>(threads);
+    for (size_t seat = 0; seat < threads; ++seat) hands_[seat].next = seat;
     ++postings_;
   }
   posted_.notify_all();
-  drain(0);
+  drain(0, threads);
   {
     // Helpers that wake from now on stay out, so only those at work are awaited.
     std::lock_guard lock(mutex_);
@@ -106,7 +116,7 @@ void Team::hire(size_t threads) {
 }
 
 void Team::serve(size_t seat) {
-  for (size_t seen = 0;;) {
+  for (size_t seen = 0, seats = 0;;) {
     for (const auto idle = Clock::now(); postings_ == seen && Clock::now() - idle < spin_time;) {
       std::this_thread::yield();
     }
@@ -115,20 +125,24 @@ void Team::serve(size_t seat) {
       posted_.wait(lock, [&] { return postings_ != seen; });
       seen = postings_;
       if (closing_) return;
-      if (seat >= seats_) continue;
+      seats = seats_;
+      if (seat >= seats) continue;
       ++busy_;
     }
-    drain(seat);
+    drain(seat, seats);
     --busy_;
   }
 }
 
-void Team::drain(size_t seat) {
+void Team::drain(size_t seat, size_t seats) {
   Crew alone(*this, seat, 1);
   try {
-    for (size_t i; (i = next_++) < count_;) {
-      alone.checkpoint();
-      (*task_)(i, alone);
+    for (size_t turn = 0; turn < seats; ++turn) {
+      std::atomic<size_t>& next = hands_[(seat + turn) % seats].next;
+      for (size_t i; next < count_ && (i = next.fetch_add(seats)) < count_;) {
+        alone.checkpoint();
+        (*task_)(i, alone);
+      }
     }
   } catch (...) {
     fail();

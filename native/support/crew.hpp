@@ -33,6 +33,7 @@ class Crew {
   void for_each(size_t count, const Task& task);
 
   // Cuts [0, count) into stretches that are worth a thread, given the cycles that one item takes.
+  // A thread starts on the same share each time, which its cache may still hold.
   void for_ranges(size_t count, double item_cycles,
                   const std::function<void(size_t first, size_t last, Crew&)>& task);
 
@@ -58,11 +59,17 @@ class Team {
   friend class Crew;
   using Clock = std::chrono::steady_clock;
 
+  // Seat s is dealt tasks s, s + seats, s + 2 seats and so on. When those are gone, it takes
+  // others'.
+  struct alignas(128) Hand {
+    std::atomic<size_t> next = 0;
+  };
+
   void share(size_t count, size_t threads, const Crew::Task& task);
   bool has_hired() const { return !helpers_.empty(); }
   void hire(size_t threads);
   void serve(size_t seat);
-  void drain(size_t seat);
+  void drain(size_t seat, size_t seats);
   void fail();
   void poll_if_due();
 
@@ -73,12 +80,19 @@ class Team {
 
   std::mutex mutex_;
   std::condition_variable posted_;
-  std::atomic<size_t> postings_ = 0, next_ = 0, busy_ = 0;
+  std::atomic<size_t> postings_ = 0, busy_ = 0;
+  std::vector<Hand> hands_;
   std::atomic<bool> failed_ = false;
   const Crew::Task* task_ = nullptr;
   size_t count_ = 0, seats_ = 0;
   bool closing_ = false;
   std::exception_ptr failure_;
+};
+
+// A crew of one, for short work that is given none.
+struct Alone {
+  Team team{1, [] {}};
+  Crew crew = team.crew();
 };
 
 }  // namespace wm

@@ -1,0 +1,60 @@
+// The greatest gain that can rise and the least that can fall, in each group.
+#pragma once
+
+#include "solver/problem.hpp"
+#include "support/pieces.hpp"
+
+namespace wm {
+
+// At the optimum, no gain that can rise is above a gain in the same group that can fall.
+struct Extremes {
+  static constexpr double infinity = std::numeric_limits<double>::infinity();
+  std::array<double, 2> top{-infinity, -infinity}, bottom{infinity, infinity};
+  std::array<Index, 2> riser{}, faller{};  // the first that have those gains
+  size_t free = 0;
+
+  Extremes() = default;
+  Extremes(Crew& crew, const Problem& problem, Indices variables) {
+    const auto read = [&](size_t first, size_t last) {
+      return among(problem, variables.subspan(first, last - first));
+    };
+    for (const Extremes& piece : read_pieces(crew, variables.size(), 8, read)) {
+      for (size_t group = 0; group < 2; ++group) {
+        offer(group, piece.top[group], piece.riser[group], piece.bottom[group],
+              piece.faller[group]);
+      }
+      free += piece.free;
+    }
+  }
+
+  double violation() const { return std::max({0.0, top[0] - bottom[0], top[1] - bottom[1]}); }
+
+ private:
+  static Extremes among(const Problem& problem, Indices variables) {
+    // Tolls in place of branches, which would be mispredicted half of the time.
+    constexpr double toll[2] = {infinity, 0};
+    Extremes found;
+    size_t free = 0;
+    for (const Index v : variables) {
+      const bool rises = problem.can_rise(v), falls = problem.can_fall(v);
+      const double gain = problem.gain[v];
+      found.offer(problem.group[v], gain - toll[rises], v, gain + toll[falls], v);
+      free += rises & falls;
+    }
+    found.free = free;
+    return found;
+  }
+
+  void offer(size_t group, double rising, Index up, double falling, Index down) {
+    if (rising > top[group]) [[unlikely]] {
+      top[group] = rising;
+      riser[group] = up;
+    }
+    if (falling < bottom[group]) [[unlikely]] {
+      bottom[group] = falling;
+      faller[group] = down;
+    }
+  }
+};
+
+}  // namespace wm
