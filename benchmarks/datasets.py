@@ -74,11 +74,13 @@ def _read_published(paths: list[Path], source: Source) -> Split:
 
 
 def _read_text(path: Path, features: int) -> tuple[Matrix, np.ndarray]:
-    """Read LIBSVM's format, or UCI's: comma-separated values with the class last."""
+    """Read LIBSVM's format, a .data with the class last, or a .csv with the target first."""
     if ".data" in path.suffixes:
-        with {".bz2": bz2.open, ".gz": gzip.open}.get(path.suffix, open)(path, "rt") as lines:
-            cells = np.loadtxt(lines, dtype=str, delimiter=",", ndmin=2)
+        cells = _cells(path)
         X, y = cells[:, :-1].astype(np.float64), np.unique(cells[:, -1], return_inverse=True)[1]
+    elif ".csv" in path.suffixes:
+        cells = _cells(path)[1:].astype(np.float64)  # after the header
+        X, y = cells[:, 1:], cells[:, 0]
     else:
         X, y = load_svmlight_file(str(path), n_features=features, zero_based=False)
         # Rebuilding narrows the indices to 32 bits, which scikit-learn's SVMs insist on.
@@ -86,6 +88,11 @@ def _read_text(path: Path, features: int) -> tuple[Matrix, np.ndarray]:
     if len(y) == 0:
         raise ValueError("the file has no rows")
     return X, y
+
+
+def _cells(path: Path) -> np.ndarray:
+    with {".bz2": bz2.open, ".gz": gzip.open}.get(path.suffix, open)(path, "rt") as lines:
+        return np.loadtxt(lines, dtype=str, delimiter=",", ndmin=2)
 
 
 def _cut(X: Matrix, y: np.ndarray, at: int | None = None) -> Split:

@@ -13,7 +13,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -144,6 +144,20 @@ def certified_fit(job: Job) -> Cost:
     if model.certificate_.status != "optimal":
         raise EngineError(f"the fit ended as {model.certificate_.status!r}")
     return Cost(seconds, extra_mb, len(model.support_))
+
+
+def seconds_by_threads(job: Job) -> list[float]:
+    """Time a fit on one thread and on two. They take turns, since a machine's speed drifts."""
+    turns = [
+        replace(job, engine=replace(job.engine, settings={"n_jobs": count}), repeat=1)
+        for count in (1, 2)
+    ]
+    least = [np.inf] * len(turns)
+    for _ in range(job.repeat):
+        least = [min(a, certified_fit(turn).seconds) for a, turn in zip(least, turns, strict=True)]
+        if least[0] > job.once_over:
+            break
+    return least
 
 
 def one_row_seconds(job: Job) -> float:

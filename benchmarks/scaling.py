@@ -7,11 +7,10 @@ import argparse
 import statistics
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 
 from benchmarks import measure, report
 from benchmarks.datasets import Split
-from benchmarks.engines import ENGINES, OURS, Engine
+from benchmarks.engines import ENGINES, OURS
 from benchmarks.sources import DataError, Folder
 from benchmarks.workloads import EVERY_WORKLOAD, WORKLOADS
 
@@ -23,8 +22,8 @@ def threads(options: argparse.Namespace, folder: Folder) -> str:
     rows, ratios = [], []
     for name in options.names or WORKLOADS:
         split = EVERY_WORKLOAD[name].load(folder)
-        engines = (replace(ENGINES[OURS], settings={"n_jobs": count}) for count in (1, 2))
-        one, two = (_fit(options, engine, name, split).seconds for engine in engines)
+        job = _job(options, name, split)
+        one, two = measure.call_in_child(measure.seconds_by_threads, job, options.timeout)
         ratios.append(one / two)
         rows.append([name, report.seconds(one), report.seconds(two), f"{one / two:.2f}×"])
     rows.append(["**Geometric mean**", "", "", f"**{statistics.geometric_mean(ratios):.2f}×**"])
@@ -36,9 +35,9 @@ def growth(options: argparse.Namespace, folder: Folder) -> str:
     for name in options.names or GROWING:
         split = EVERY_WORKLOAD[name].load(folder)
         tenth = len(split.y) // 10
+        jobs = (_job(options, name, _first(split, count)) for count in (tenth, 10 * tenth))
         few, many = (
-            _fit(options, ENGINES[OURS], name, _first(split, count))
-            for count in (tenth, 10 * tenth)
+            measure.call_in_child(measure.certified_fit, job, options.timeout) for job in jobs
         )
         memory = f"{few.extra_mb:,.0f} → {many.extra_mb:,.0f}" if many.extra_mb else "–"
         work = 10 * many.support_vectors / few.support_vectors
@@ -50,15 +49,10 @@ def growth(options: argparse.Namespace, folder: Folder) -> str:
 def one_row(options: argparse.Namespace, folder: Folder) -> str:
     rows = []
     for name in options.names or [SMALL_MODEL]:
-        workload = EVERY_WORKLOAD[name]
-        split = _first(workload.load(folder), SMALL_MODEL_ROWS)
+        split = _first(EVERY_WORKLOAD[name].load(folder), SMALL_MODEL_ROWS)
+        jobs = (_job(options, name, split, engine) for engine in (OURS, "sklearn"))
         ours, theirs = (
-            measure.call_in_child(
-                measure.one_row_seconds,
-                measure.Job(ENGINES[engine], workload, split, options.repeat, options.once_over),
-                options.timeout,
-            )
-            for engine in (OURS, "sklearn")
+            measure.call_in_child(measure.one_row_seconds, job, options.timeout) for job in jobs
         )
         times = [f"{1e6 * each:.1f}" for each in (ours, theirs)]
         rows.append([f"{name}, {len(split.y)} rows", *times, report.ratio(theirs / ours)])
@@ -69,9 +63,9 @@ def _first(split: Split, count: int) -> Split:
     return split._replace(X=split.X[:count], y=split.y[:count])
 
 
-def _fit(options: argparse.Namespace, engine: Engine, name: str, split: Split) -> measure.Cost:
-    job = measure.Job(engine, EVERY_WORKLOAD[name], split, options.repeat, options.once_over)
-    return measure.call_in_child(measure.certified_fit, job, options.timeout)
+def _job(options: argparse.Namespace, name: str, split: Split, engine: str = OURS) -> measure.Job:
+    workload = EVERY_WORKLOAD[name]
+    return measure.Job(ENGINES[engine], workload, split, options.repeat, options.once_over)
 
 
 QUESTIONS = {"threads": threads, "rows": growth, "one-row": one_row}

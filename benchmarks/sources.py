@@ -67,6 +67,12 @@ SOURCES = {
         ("covtype.bz2",),
         54,
     ),
+    "heart": Source(
+        "Statlog (UCI); scaled by C.-C. Chang and C.-J. Lin",
+        _BINARY,
+        ("heart_scale", "heart_scale"),
+        13,
+    ),
     "ijcnn1": Source(
         "D. Prokhorov (IJCNN 2001); features by C.-C. Chang and C.-J. Lin",
         _BINARY,
@@ -98,6 +104,12 @@ SOURCES = {
         ("news20.bz2",),
         62_061,
         prepare="tf-idf",
+    ),
+    "protein_casp": Source(
+        "P. S. Rana (UCI)",
+        f"{UCI}/00265",
+        ("CASP.csv",),
+        9,
     ),
     "svmguide1": Source(
         "J. Conrad (Uppsala); C.-W. Hsu, C.-C. Chang and C.-J. Lin",

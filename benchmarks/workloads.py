@@ -96,8 +96,12 @@ WORKLOADS = {
 
 # Run by name only: the small, the ill-conditioned and the large.
 EVERY_WORKLOAD = WORKLOADS | {
+    "heart": Workload("heart", "SVC", {"C": 1, "gamma": 1 / 13}),
     "svmguide1": Workload("svmguide1", "SVC", {"C": 2, "gamma": 2}, "-1..1"),
     "magic-largeC": Workload("magic", "SVC", {"C": 1000, "gamma": 0.1}, "z-score"),
+    "protein-svr": Workload(
+        "protein_casp", "SVR", {"C": 10, "gamma": 1, "epsilon": 0.1}, "z-score"
+    ),
     "mnist": replace(WORKLOADS["mnist-20k"], max_rows=None),
     "covtype-100k": replace(WORKLOADS["covtype-30k"], max_rows=100_000),
     "covtype": replace(WORKLOADS["covtype-30k"], max_rows=None),

@@ -133,6 +133,14 @@ def test_workloads_load_from_published_files(name: str, tmp_path: Path) -> None:
     assert PEERS["sklearn"].build(workload).fit(X[:40], y[:40]).predict(X_test).any()
 
 
+def test_a_published_csv_has_a_header_and_its_target_first(tmp_path: Path) -> None:
+    lines = ['"RMSD","F1","F2"', *(f"{row},{2 * row},{3 * row}" for row in range(10))]
+    (tmp_path / "CASP.csv").write_text("\n".join(lines))
+    X, y, _, y_test = datasets.read("protein_casp", Folder(tmp_path))
+    assert sorted([*y, *y_test]) == list(range(10))
+    np.testing.assert_array_equal(X, np.outer(y, [2, 3]))
+
+
 def test_sparse_archive_tests_on_the_rows_it_does_not_train_on(tmp_path: Path) -> None:
     X = sparse.identity(20, format="csr")
     parts = {"indices": X.indices, "indptr": X.indptr, "shape": X.shape}
