@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import dataset, gram
 from scipy import sparse
 
-from widemargin import _native
+from widemargin import SVC, _native, certify
 from widemargin._estimators.training import Training
 from widemargin._solver.certificate import DUAL, OPTIMAL, STATUS
 from widemargin._solver.coarse import coarsely_started
@@ -131,6 +131,16 @@ def test_what_pruning_drops_is_within_the_error(tol, instruction_set):
     assert (np.abs(point.gain - truth) <= point.error + 1e-12 * np.abs(truth)).all()
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("C", "tol"), [(1e10, 1e-3), (1e6, 1e-6), (1e3, 1e-9), (1, 1e-9)])
+def test_copies_that_cancel_do_not_hide_their_rounding(C, tol):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(20_000, 3)) * 1.0, rng.integers(2, size=20_000)
+    model = SVC(C=C, tol=tol).fit(X, y)
+    if C == 1 or model.certificate_.status == "optimal":
+        assert certify(model, X, y).status == "optimal"
+
+
 def test_more_free_variables_than_a_block_holds():
     rng = np.random.default_rng(0)
     X, y = rng.random((3200, 3)), rng.integers(2, size=3200)
@@ -139,6 +149,34 @@ def test_more_free_variables_than_a_block_holds():
     assert_gains_are_true(found, gram(X, X, gamma=400))
     (alone,) = solve(*prepare(X, y, 400, shortcuts=False, threads=1)[:2], CClassification(10))
     assert_array_equal(found.coefficients, alone.coefficients)
+
+
+def test_sets_solved_side_by_side_never_undo_progress():
+    one, tol, takes_back = np.array([0]), np.array([TOL]), False
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X, y, gamma = rng.normal(size=(6000, 10)), rng.integers(2, size=6000), 0.6 - seed % 2 / 10
+        engine, training, _ = prepare(X, y, gamma, shortcuts=False)
+        problems = CClassification(10).pose(next(training.batches(1)).samples)
+        descent = engine.start(problems, tol)
+        beta, duals, moves = descent.point().beta, [0.0], []
+        while descent.standing(one).violation[0] > 10 * TOL:
+            before = beta.copy()
+            descent.select(one)
+            descent.solve_blocks(one, tol, np.array([2**40]))
+            moves.append(np.count_nonzero(beta != before))
+            descent.update(one)
+            takes_back |= np.count_nonzero(beta != before) < moves[-1]
+            duals.append(dual_objective(problems, descent.point())[0])
+        assert max(moves) > 2048  # which is more than one set holds
+        assert (np.diff(duals) > -1e-6 * duals[-1]).all()
+        assert abs(beta.sum()) < 1e-8
+        point, rows = descent.point(), X[problems.rows]
+        truth = -problems.linear[::7] - gram(rows[::7], rows, gamma=gamma) @ beta
+        assert (np.abs(point.gain[::7] - truth) <= point.error[::7]).all()
+        if takes_back:
+            break
+    assert takes_back
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ class DistinctGram final : public Wrapper {
       if (!distinct && terms.size() < least_terms) return all(crew, precision, terms, value, error);
       if (!distinct) distinct = among(rows);
       Aligned<double> sums = zeros(crew, distinct->rows.size()), errors(sums.size());
-      distinct->add(crew, precision, merged(terms), sums.data(), errors.data());
+      distinct->add(crew, precision, merged(precision, terms), sums.data(), errors.data());
       add_by_place(crew, distinct->places, sums.data(), errors.data(), value, error);
     };
   }
@@ -55,14 +55,35 @@ class DistinctGram final : public Wrapper {
     return distinct;
   }
 
-  std::vector<Term> merged(std::span<const Term> terms) const {
+  // The inner matrix accounts for a weight's last rounding alone, so the others are made good. In
+  // float64 the signs stay apart: whoever sums the model's terms loses digits where they cancel,
+  // and the error must say so.
+  std::vector<Term> merged(Precision precision, std::span<const Term> terms) const {
     std::vector<Term> merged;
-    Numbering numbers(original_, terms.size());
-    for (const Term& term : terms) {
-      const auto place = size_t(numbers.of(term.row));
-      if (place == merged.size()) merged.push_back({term.row, 0, 0});
-      merged[place].weight += term.weight;
+    std::vector<double> lost;
+    const auto merge = [&](auto is_wanted) {
+      const size_t first = merged.size();
+      Numbering numbers(original_, terms.size());
+      for (const Term& term : terms) {
+        if (!is_wanted(term.weight)) continue;
+        const size_t place = first + size_t(numbers.of(term.row));
+        if (place == merged.size()) {
+          merged.push_back({term.row, 0, 0});
+          lost.push_back(0);
+        }
+        const double before = merged[place].weight, sum = before + term.weight;
+        const double added = sum - before;
+        lost[place] += (before - (sum - added)) + (term.weight - added);
+        merged[place].weight = sum;
+      }
+    };
+    if (precision == Precision::float64) {
+      merge([](double weight) { return weight < 0; });
+      merge([](double weight) { return !(weight < 0); });
+    } else {
+      merge([](double) { return true; });
     }
+    for (size_t place = 0; place < merged.size(); ++place) merged[place].weight += lost[place];
     return merged;
   }
 
