@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold
 from widemargin import SVC, SVCCV, SVR, certify, load, save, theory
 from widemargin._solver.engines.devices import CardRows
 from widemargin._solver.engines.gpu import card, descent, working_sets
-from widemargin._solver.loop import Ledger
+from widemargin._solver.ledger import Ledger
 from widemargin.kernels import Cosine, FeatureMap
 
 X, y = dataset("SVC", 12)

@@ -41,3 +41,19 @@ def test_fractional_labels_are_refused():
         SVC().fit(X, y + 0.5)
     with pytest.raises(ValueError, match="NaN"):
         SVC().fit(X, np.where(y, np.nan, 0))
+
+
+def test_subclasses_may_have_any_number_of_parameters():
+    class Bare(SVC):
+        def __init__(self):
+            super().__init__()
+
+    class Single(SVC):
+        def __init__(self, C=1.0):
+            super().__init__(C=C)
+
+    X, y = dataset("SVC", 60)
+    for kind in (Bare, Single):
+        assert_array_equal(kind().fit(X, y).dual_coef_, SVC().fit(X, y).dual_coef_)
+    with pytest.raises(ValueError, match="'C' parameter"):
+        Single(C=-1).fit(X, y)

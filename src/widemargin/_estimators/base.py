@@ -32,6 +32,8 @@ from widemargin._solver.formulations import Formulation
 from widemargin._state import State
 
 _ROWS_OF_A_PANEL = 4
+# A kernel matrix of so few products would not repay finding the cores and starting a thread.
+_SLIGHT_PRODUCTS = 2**20
 
 C_RANGE = [Interval(Real, 0, None, closed="right")]
 NU_RANGE = [Interval(Real, 0, 1, closed="right")]
@@ -72,10 +74,14 @@ class KernelSVM(KernelEstimator):
         deadline = Deadline(self.max_time)
         earlier = self._fit if self.warm_start and self.__sklearn_is_fitted__() else None
         earlier = None if earlier and earlier.is_imported else earlier
-        earlier_classes = getattr(self, "classes_", np.empty(0)).tolist()
+        earlier_classes = self.classes_.tolist() if earlier and hasattr(self, "classes_") else []
         training = self._arrange(y, weights)
-        counted = np.zeros_like(weights)
-        counted[training.rows] = weights[training.rows]
+        counted = weights
+        if len(training.rows) < len(weights):
+            counted = np.zeros_like(weights)
+            counted[training.rows] = weights[training.rows]
+        lots = self._draw_lots(training, len(weights))
+        is_slight = lots is None and len(weights) * getattr(X, "size", np.inf) <= _SLIGHT_PRODUCTS
         fit = train(
             X,
             training,
@@ -85,11 +91,11 @@ class KernelSVM(KernelEstimator):
             max_iter=int(self.max_iter),
             shrinking=bool(self.shrinking),
             cache_size=float(self.cache_size),
-            threads=thread_count(self.n_jobs),
+            threads=1 if is_slight else thread_count(self.n_jobs),
             watcher=current_watcher(bool(self.verbose)),
             deadline=deadline,
             warm=WarmStart(earlier, earlier_classes, training) if earlier else None,
-            lots=self._draw_lots(training, len(weights)),
+            lots=lots,
             device=self.device,
         )
         self._adopt(fit)

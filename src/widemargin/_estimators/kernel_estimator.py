@@ -69,7 +69,7 @@ class KernelEstimator(StoredEstimator):
         return names
 
     def _validate_params(self) -> None:
-        settings = plain_settings(self.get_params(deep=False))
+        settings = plain_settings(tuple([getattr(self, name) for name in self._get_param_names()]))
         if settings is None or (type(self), settings) != KernelEstimator._last_valid:
             super()._validate_params()
             KernelEstimator._last_valid = (type(self), settings)

@@ -13,7 +13,7 @@ def weigh_classes(class_weight: Any, labels: NDArray[Any], totals: Floats) -> tu
     multipliers = _class_multipliers(class_weight, labels, totals)
     # A class without weight is a class without rows.
     kept = totals * multipliers > 0
-    if kept.sum() < 2:
+    if np.count_nonzero(kept) < 2:
         why = "" if kept.all() else " with positive weight"
         raise ValueError(
             f"The number of classes has to be greater than one; got {kept.sum()} class{why}"

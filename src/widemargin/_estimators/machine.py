@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from widemargin._arrays import Flags, Floats, Integers, Rows
+from widemargin._arrays import Flags, Floats, Integers, Rows, all_finite
 from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit, Linear
@@ -121,7 +121,7 @@ class Machine:
             X = self._features(X)
         on_cpu = self.device == devices.CPU
         sums = self._expansion(X, threads)[0] if on_cpu else self._card_expansion(X)
-        if np.count_nonzero(np.isfinite(sums)) < sums.size:
+        if not all_finite(sums):
             raise ValueError(
                 "the kernel overflows on X: its values are far larger than those that "
                 "the model was trained on"

@@ -22,7 +22,7 @@ from widemargin._estimators.fit import Fit
 from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.lazy import lazy_on_dask
-from widemargin._estimators.plain_input import are_plain_classes
+from widemargin._estimators.plain_input import plain_classes
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.training import Training
 from widemargin._kernels import batches
@@ -148,25 +148,29 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         return lots
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
-        is_numeric = isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuf"
-        if not (is_numeric and are_plain_classes(labels := np.unique(y), len(y))):
+        if (labels := plain_classes(y)) is None:
             check_classification_targets(y)
             labels, codes = np.unique(y, return_inverse=True)
         else:
             codes = labels.searchsorted(y)
-        totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
+        totals: Any = np.bincount(codes, weights, len(labels))
         multipliers, kept = weigh_classes(self.class_weight, labels, totals)
-        require_few_classes(kept.sum(), "SVR")
-        shape = (kept.sum() - 1, int(np.count_nonzero(weights * kept[codes])))
+        classes = labels[kept]
+        require_few_classes(len(classes), "SVR")
+        if self.class_weight:
+            weights = weights * multipliers[codes]
+        if len(classes) < len(labels):
+            codes = (kept.cumsum() - 1)[codes]
+        training = Training.by_class(codes, weights, classes.tolist())
+        shape = (len(classes) - 1, len(training.rows))
         require_room("dual_coef_", shape, "use fewer rows or classes, or LinearSVC", copies=2)
-        self.classes_, self.class_weight_ = labels[kept], multipliers[kept]
-        places = (kept.cumsum() - 1)[codes]
-        return Training.by_class(places, weights * multipliers[codes], self.classes_.tolist())
+        self.classes_, self.class_weight_ = classes, multipliers[kept]
+        return training
 
     def _adopt(self, fit: Fit) -> None:
         super()._adopt(fit)
         self.n_iter_ = fit.steps
-        self.probA_, self.probB_ = fit.sigmoids.copy()
+        self.probA_, self.probB_ = fit.sigmoids[0].copy(), fit.sigmoids[1].copy()
 
     def _export_fit(self) -> State:
         labelled = {"classes": self.classes_, "class_weight": self.class_weight_}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widemargin._arrays import Floats, Integers
+from widemargin._arrays import Floats, Integers, all_finite
 from widemargin._estimators.calibration import Calibrator
 from widemargin._estimators.separability import Prover
 from widemargin._estimators.training import Batch, Training
@@ -52,8 +52,7 @@ class Schedule:
 
     def run(self, most_entries: int, deadline: Deadline) -> None:
         """Give each batch time in proportion to its rows, and what is left to those cut short."""
-        sizes = self._training.class_sizes
-        waiting = int(sizes.sum()) * max(len(sizes) - 1, 1)
+        waiting = len(self._training.rows) * max(len(self._training.class_sizes) - 1, 1)
         unfinished: set[int] | None = None
         while True:
             offered, cut = waiting, {}
@@ -63,7 +62,7 @@ class Schedule:
                     continue
                 self._visit(batch, deadline.share(entries / waiting))
                 waiting -= entries
-                if (self.table[batch.problems, STATUS] == MAX_TIME).any():
+                if MAX_TIME in self.table[batch.problems, STATUS].tolist():
                     cut[key] = entries
             unfinished, waiting = set(cut), sum(cut.values())
             # Only a batch that has finished can have left time for the others.
@@ -76,9 +75,9 @@ class Schedule:
         if self._prover:
             for stalled in np.flatnonzero(solution.table[:, STATUS] == STALLED).tolist():
                 self._prover.refuse_if_ray(batch.samples, stalled, solution.coefficients)
-        if not (
-            np.isfinite(solution.coefficients).all() and np.isfinite(solution.intercepts).all()
-        ):
+        used = (solution.coefficients != 0).nonzero()[0]
+        coefficients = solution.coefficients[used]
+        if not (all_finite(coefficients) and all_finite(solution.intercepts)):
             raise ValueError(
                 "the coefficients overflowed float64: scale the features and targets, or lower C"
             )
@@ -88,9 +87,8 @@ class Schedule:
             status = solution.table[:, STATUS]
             status[calibration.is_hurried & (status == OPTIMAL)] = MAX_TIME
         self._meter.on_batch(solution)
-        used = np.flatnonzero(solution.coefficients)
         self.supports[batch.problems.start] = Support(
-            used, batch.slots[used], batch.samples.rows[used], solution.coefficients[used]
+            used, batch.slots[used], batch.samples.rows[used], coefficients
         )
         self.intercepts[batch.problems] = solution.intercepts
         self.steps[batch.problems] = solution.steps

@@ -102,7 +102,8 @@ def gather_machine(
     is_support = np.zeros(shape_of(X)[0], bool)
     for part in found:
         is_support[part.rows] = True
-    support = training.rows[is_support[training.rows]].astype(np.int32)
+    is_kept = is_support[training.rows]
+    support = training.rows[is_kept]
     column = np.empty(len(is_support), np.intp)
     column[support] = np.arange(len(support))
     sign = training.first_class_sign
@@ -111,9 +112,9 @@ def gather_machine(
         coefficients[part.slots, column[part.rows]] = sign * part.coefficients
     return Machine(
         kernel,
-        support,
+        support := support.astype(np.int32),
         vectors_of(kernel, X, support),
-        np.add.reduceat(is_support[training.rows], training.class_starts, dtype=np.int32),
+        np.add.reduceat(is_kept, training.class_starts, dtype=np.int32),
         coefficients,
         sign * intercepts,
         formulation.sums_to_zero,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -36,18 +36,19 @@ class Training:
     @classmethod
     def by_class(cls, labels: Integers, weights: Floats, names: Sequence[Any]) -> "Training":
         """`labels` count from zero, and mean nothing where the weight is zero."""
-        kept = np.flatnonzero(weights > 0)
-        rows = kept[np.argsort(labels[kept], kind="stable")]
-        return cls(rows, np.bincount(labels[rows]), weights[rows], np.empty(0), names)
+        rows = labels.argsort(kind="stable")
+        if np.count_nonzero(is_kept := weights > 0) < len(rows):
+            rows, labels = rows[is_kept[rows]], labels[is_kept]
+        return cls(rows, np.bincount(labels), weights[rows], np.empty(0), names)
 
     @property
     def labels(self) -> Integers:
         """The class of each of `rows`."""
         return np.arange(len(self.class_sizes)).repeat(self.class_sizes)
 
-    @cached_property
+    @property
     def class_starts(self) -> Integers:
-        return np.cumsum(self.class_sizes) - self.class_sizes
+        return self.class_sizes.cumsum() - self.class_sizes
 
     @property
     def problem_count(self) -> int:
@@ -62,8 +63,8 @@ class Training:
     def batches(self, most_entries: int) -> Iterator[Batch]:
         """Yield the problems in order, as many at a time as have `most_entries` rows in all."""
         count, earlier = len(self.class_sizes), np.zeros(len(self.rows))
-        for start, size in zip(self.class_starts.tolist(), self.class_sizes.tolist(), strict=True):
-            self.weights[start : start + size - 1].cumsum(out=earlier[start + 1 : start + size])
+        for start, end in pairwise(accumulate(self.class_sizes.tolist(), initial=0)):
+            np.add.accumulate(self.weights[start : end - 1], out=earlier[start + 1 : end])
         rows = self.rows.astype(np.int32)
         if count <= 2:
             targets = self.targets if count == 1 else np.array([1.0, -1.0]).repeat(self.class_sizes)

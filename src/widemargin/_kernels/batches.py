@@ -21,6 +21,9 @@ def count(batch: Any) -> int:
 
 
 def take(batch: Any, rows: Integers | slice) -> Any:
+    # Faster than indexing, unless `take` would first copy the whole array into C order.
+    if type(batch) is np.ndarray and batch.flags.c_contiguous and isinstance(rows, np.ndarray):
+        return batch.take(rows, axis=0) if rows.dtype.kind == "i" else batch[rows]
     if hasattr(batch, "iloc"):
         return batch.iloc[rows]
     if isinstance(batch, list) and not isinstance(rows, slice):

@@ -62,7 +62,8 @@ class RBF(BuiltIn, public=True):
         return [Leaf("gaussian", embed=partial(_stretched, centre=centre, by=np.sqrt(gammas)))]
 
     def _definiteness(self) -> Definiteness:
-        return DEFINITE if np.all(np.asarray(self.gamma) > 0) else SEMIDEFINITE
+        least = self.gamma if isinstance(self.gamma, float) else np.min(self.gamma, initial=1)
+        return DEFINITE if least > 0 else SEMIDEFINITE
 
 
 class Laplacian(BuiltIn, public=True):

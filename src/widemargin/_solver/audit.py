@@ -3,9 +3,9 @@
 import numpy as np
 
 from widemargin._arrays import Flags, Floats
-from widemargin._solver.certificate import OPTIMAL, PROMISE, STALLED, tabulate
+from widemargin._solver.certificate import OPTIMAL, PROMISE, STALLED
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.optimality import Balance
+from widemargin._solver.optimality import Balance, dual_objective
 from widemargin._solver.problem import Point, Problems, Samples
 
 # Relative to a variable's bound: what storing and rescaling a coefficient can do to it.
@@ -32,12 +32,40 @@ def audit(
     feasible = _is_feasible(problems, beta)
     point = Point(problems.snapped(beta, _AT_BOUND), gain)
 
-    balance = Balance.at(problems, point)
+    balance = plain_balance(problems, point)
     levels = formulation.levels_of(intercepts * margin, margin, balance)
     needed = formulation.tolerance(samples, tol) * np.minimum(margin, 1)
     violation = np.where(feasible, balance.violation(levels), np.inf)
     status = np.where(violation <= PROMISE * needed, OPTIMAL, STALLED)
-    return tabulate(problems, point, levels, violation, status)
+    dual, gap = dual_objective(problems, point), plain_gap(problems, point, levels)
+    return np.column_stack([status, violation, dual, gap, np.ones(len(problems))])
+
+
+def plain_balance(problems: Problems, point: Point) -> Balance:
+    """Like `Balance.at`, without the core."""
+    shape = (problems.groups, len(problems))
+    top, bottom, levels = np.empty(shape), np.empty(shape), np.empty(shape)
+    for group in range(problems.groups):
+        member = problems.group == group
+        rises = member & (point.beta < problems.high)
+        falls = member & (point.beta > problems.low)
+        top[group] = upper = problems.most(np.where(rises, point.gain, -np.inf))
+        bottom[group] = lower = problems.least(np.where(falls, point.gain, np.inf))
+        middle = (
+            np.where(upper > -np.inf, upper, lower) + np.where(lower < np.inf, lower, upper)
+        ) / 2
+        free = (rises & falls).astype(np.float64)
+        excess = problems.total(free * (point.gain - problems.spread(middle)))
+        levels[group] = middle + excess / np.maximum(problems.total(free), 1)
+    return Balance(top, bottom, levels)
+
+
+def plain_gap(problems: Problems, point: Point, levels: Floats) -> Floats:
+    """Return primal - dual, without the core. A slack that C = inf forbids counts as nothing."""
+    level = np.where(problems.group == 0, problems.spread(levels[0]), problems.spread(levels[-1]))
+    excess = point.gain - level
+    room = np.where(excess > 0, problems.high - point.beta, problems.low - point.beta)
+    return problems.total(excess * np.where(np.isfinite(room), room, 0))
 
 
 def _is_feasible(problems: Problems, beta: Floats) -> Flags:

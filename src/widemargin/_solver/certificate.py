@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
-from widemargin._solver.optimality import dual_objective, duality_gap
+from widemargin._solver.optimality import objectives
 from widemargin._solver.problem import Point, Problems
 
 # From best to worst. Model files hold these positions, so they never change.
@@ -64,8 +64,10 @@ class Certificate:
 def tabulate(
     problems: Problems, point: Point, levels: Floats, violation: Floats, status: Integers
 ) -> Floats:
-    dual, gap = dual_objective(problems, point), duality_gap(problems, point, levels)
-    return np.column_stack([status, violation, dual, gap, np.ones(len(problems))])
+    table = np.empty((len(problems), len(COLUMNS)))
+    table[:, STATUS], table[:, VIOLATION], table[:, CONVEX] = status, violation, True
+    table[:, DUAL : GAP + 1] = objectives(problems, point, levels).T
+    return table
 
 
 def unchecked_table(problems: int, is_convex: bool) -> Floats:
@@ -73,7 +75,10 @@ def unchecked_table(problems: int, is_convex: bool) -> Floats:
 
 
 def summarise(table: Floats) -> Certificate:
-    worst, total = table.max(axis=0).tolist(), table.sum(axis=0).tolist()
+    if len(table) == 1:
+        worst = total = table[0].tolist()
+    else:
+        worst, total = table.max(axis=0).tolist(), table.sum(axis=0).tolist()
     dual, gap = total[DUAL], total[GAP]
     status, convex = STATUSES[int(worst[STATUS])], total[CONVEX] == len(table)
     return Certificate(status, worst[VIOLATION], dual + gap, dual, gap, convex, table)

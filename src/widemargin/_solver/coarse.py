@@ -13,7 +13,8 @@ from widemargin._arrays import Floats, Integers
 from widemargin._solver.deadline import Deadline
 from widemargin._solver.engines.base import Engine
 from widemargin._solver.folds import gather
-from widemargin._solver.loop import Ledger, descend
+from widemargin._solver.ledger import Ledger
+from widemargin._solver.loop import descend
 from widemargin._solver.problem import Problems
 from widemargin._solver.warm import group_sums, started_near
 
@@ -31,7 +32,8 @@ def coarsely_started(engine: Engine, problems: Problems, deadline: Deadline) -> 
 
     Each row must have one variable.
     """
-    if np.count_nonzero(problems.start) * len(problems.rows) < _LEAST_ENTRIES * len(problems) ** 2:
+    size, least = len(problems.rows), _LEAST_ENTRIES * len(problems) ** 2
+    if size**2 < least or np.count_nonzero(problems.start != 0) * size < least:
         return problems
     sampled = np.arange(0, len(problems.rows), _ONE_IN)
     parts = problems.owners * problems.groups + problems.group
@@ -66,10 +68,11 @@ def _solve_roughly(engine: Engine, problems: Problems, deadline: Deadline) -> Fl
 def _filled_by_gain(problems: Problems, gain: Floats, parts: Integers, sums: Floats) -> Floats:
     """Raise variables from their lower bounds, the greatest gain first, until the sums are met."""
     beta = problems.low.copy()
-    order = np.lexsort((-gain, parts))
+    order = parts.argsort(kind="stable")
     edges = np.concatenate([[0], np.bincount(parts).cumsum()])
     for wanted, (first, last) in zip(sums, pairwise(edges), strict=True):
         members = order[first:last]
+        members = members[(-gain[members]).argsort(kind="stable")]
         room = problems.high[members] - beta[members]
         beta[members] += np.clip(wanted - beta[members].sum() - (room.cumsum() - room), 0, room)
     return beta

@@ -25,6 +25,7 @@ class Formulation:
     variables_per_row: ClassVar[int] = 1
     # Coefficients that sum to zero make the linear kernel blind to a shift of the data.
     sums_to_zero: ClassVar[bool] = True
+    has_margin: ClassVar[bool] = False  # one that is found by solving, and so need not be 1
 
     @classmethod
     def of(cls, estimator: object) -> "Formulation":
@@ -43,6 +44,10 @@ class Formulation:
     def scale(self, samples: Samples) -> Floats:
         """Return the natural size of the gains. Below 1, it tightens the tolerance."""
         return np.ones(len(samples))
+
+    def merge(self, beta: Floats) -> Floats:
+        """Return the sum of each row's variables."""
+        return beta
 
     def margin(self, levels: Floats) -> Floats:
         """Return what β must be divided by to give the model's coefficients."""
@@ -90,7 +95,7 @@ class CClassification(Formulation):
 
     def pose(self, samples: Samples) -> Problems:
         bound = samples.targets * self.C * samples.weights
-        return _boxed(samples, bound, linear=-samples.targets, start=np.zeros_like(bound))
+        return _boxed(samples, bound, linear=-samples.targets, start=np.zeros(len(bound)))
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,7 @@ class NuClassification(Formulation):
     """β = yα with 0 ≤ α ≤ 1, and each class's α summing to nu/2 of all the weight."""
 
     name = "nu_svc"
+    has_margin = True
     nu: float
 
     def pose(self, samples: Samples) -> Problems:
@@ -154,6 +160,9 @@ class Regression(Formulation):
     def scale(self, samples: Samples) -> Floats:
         extent = samples.most(samples.targets) - samples.least(samples.targets)
         return np.where(extent > 0, extent, 1)
+
+    def merge(self, beta: Floats) -> Floats:
+        return beta[::2] + beta[1::2]
 
     def split(self, merged: Floats) -> Floats:
         return np.column_stack([np.maximum(merged, 0), np.minimum(merged, 0)]).ravel()
@@ -213,14 +222,14 @@ def _boxed(
     samples: Samples, bound: Floats, *, linear: Floats, start: Floats, by_sign: bool = False
 ) -> Problems:
     """Return problems whose variables lie between zero and `bound`."""
-    copies = len(bound) // len(samples.rows)
+    is_twinned = len(bound) > len(samples.rows)
     return Problems(
-        starts=samples.starts * copies,
-        rows=samples.rows.repeat(copies),
+        starts=2 * samples.starts if is_twinned else samples.starts,
+        rows=samples.rows.repeat(2) if is_twinned else samples.rows,
         linear=linear,
-        low=np.minimum(bound, 0),
-        high=np.maximum(bound, 0),
-        group=((bound < 0) & by_sign).view(np.uint8),
+        low=np.minimum(bound, 0.0),
+        high=np.maximum(bound, 0.0),
+        group=(bound < 0).view(np.uint8) if by_sign else np.zeros(len(bound), np.uint8),
         start=start,
     )
 

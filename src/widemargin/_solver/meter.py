@@ -5,7 +5,7 @@ import numpy as np
 from widemargin._arrays import Floats, Integers
 from widemargin._progress import Progress, Watcher
 from widemargin._solver.certificate import VIOLATION
-from widemargin._solver.loop import RUNNING, Ledger
+from widemargin._solver.ledger import RUNNING, Ledger
 from widemargin._solver.solve import Solution
 
 
@@ -34,6 +34,8 @@ class Meter:
         self._send(solved, steps, float(ledger.violation[running].max()))
 
     def on_batch(self, solution: Solution) -> None:
+        if self._watcher is None:
+            return
         self._solved += len(solution.steps)
         self._steps += int(solution.steps.sum())
         self._fraction = max(self._fraction, self._solved / self._problems)

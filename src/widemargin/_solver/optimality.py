@@ -5,9 +5,12 @@ more than the level, and those that can fall gain no less. The intercept is the 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from widemargin import _native
 from widemargin._arrays import Floats
 from widemargin._solver.problem import Point, Problems
 
@@ -22,38 +25,27 @@ class Balance:
 
     @classmethod
     def at(cls, problems: Problems, point: Point) -> "Balance":
-        shape = (problems.groups, len(problems))
-        top, bottom, levels = np.empty(shape), np.empty(shape), np.empty(shape)
-        for group in range(problems.groups):
-            member = problems.group == group
-            rises = member & (point.beta < problems.high)
-            falls = member & (point.beta > problems.low)
-            top[group] = upper = problems.most(np.where(rises, point.gain, -np.inf))
-            bottom[group] = lower = problems.least(np.where(falls, point.gain, np.inf))
-            middle = (
-                np.where(upper > -np.inf, upper, lower) + np.where(lower < np.inf, lower, upper)
-            ) / 2
-            # Averaging distances from the middle keeps the digits that huge targets would take.
-            free = (rises & falls).astype(np.float64)
-            excess = problems.total(free * (point.gain - problems.spread(middle)))
-            levels[group] = middle + excess / np.maximum(problems.total(free), 1)
-        return cls(top, bottom, levels)
+        found = np.empty((3, problems.groups, len(problems)))
+        _native.core().balance(*_arrays(problems, point), found)
+        return cls(found[0], found[1], found[2])
 
     def violation(self, levels: Floats) -> Floats:
         """Return what LIBSVM's tolerance bounds, widened if a level lies outside its range."""
-        return (np.maximum(self.top, levels) - np.minimum(self.bottom, levels)).max(axis=0)
+        spans = np.maximum(self.top, levels) - np.minimum(self.bottom, levels)
+        return spans[0] if len(spans) == 1 else spans.max(axis=0)
 
 
 def dual_objective(problems: Problems, point: Point) -> Floats:
     return problems.total(point.beta * (point.gain - problems.linear)) / 2
 
 
-def duality_gap(problems: Problems, point: Point, levels: Floats) -> Floats:
-    """Return primal - dual, as a sum of terms that are never negative, so nothing cancels."""
-    level = problems.spread(levels[0])
-    if problems.groups > 1:
-        level = np.where(problems.group == 0, level, problems.spread(levels[1]))
-    excess = point.gain - level
-    room = np.where(excess > 0, problems.high - point.beta, problems.low - point.beta)
-    # With C = inf a slack has no price. It is a broken constraint, which the violation reports.
-    return problems.total(excess * np.where(np.isfinite(room), room, 0))
+def objectives(problems: Problems, point: Point, levels: Floats) -> Floats:
+    """Return a line of dual objectives, and one of primal less dual."""
+    found = np.empty((2, len(problems)))
+    _native.core().objectives(*_arrays(problems, point), levels, found)
+    return found
+
+
+def _arrays(problems: Problems, point: Point) -> tuple[NDArray[Any], ...]:
+    limits = problems.low, problems.high, problems.group
+    return problems.starts, problems.linear, *limits, point.beta, point.gain

@@ -77,7 +77,7 @@ class Problems(Ragged):
 
     @cached_property
     def groups(self) -> int:
-        return int(self.group.max()) + 1
+        return 2 if np.count_nonzero(self.group) else 1
 
     def snapped(self, beta: Floats, share: float) -> Floats:
         """Return β with whatever is past a bound, or within this share of it, at that bound."""

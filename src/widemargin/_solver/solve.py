@@ -12,7 +12,8 @@ from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.early_levels import early_levels
 from widemargin._solver.engines.base import Engine
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.loop import RUNNING, Ledger, descend
+from widemargin._solver.ledger import RUNNING, Ledger
+from widemargin._solver.loop import descend
 from widemargin._solver.optimality import Balance
 from widemargin._solver.problem import Point, Problems, Samples
 from widemargin._solver.warm import group_sums
@@ -101,39 +102,49 @@ class Solver:
             descend(descent, ledger, shrinking=self.shrinking, report=report)
             point = descent.point()
             balance = Balance.at(problems, point)
-            # Dividing by a narrow margin magnifies the violation, and only now is the margin known.
-            margin = formulation.margin(balance.levels)
-            needed = scaled_tol * np.minimum(margin, 1)
-            unproven = (ledger.status == OPTIMAL) & ~ledger.proves(needed)
-            # Where even a margin well beyond this one would drown in rounding, SMO only creeps.
-            widest = np.abs(margin) + 10 * np.maximum(ledger.violation, 0)
-            is_drowned = ledger.can_never_prove(max(self.tol, _USUAL_TOL) * widest)
-            hopeless = unproven & (is_drowned | (ledger.tol <= 1e-30 * scaled_tol))
-            ledger.status[hopeless] = STALLED
-            again = unproven & ~hopeless
-            if not again.any():
+            if not (formulation.has_margin and self._tighten(ledger, balance, scaled_tol)):
                 break
-            ledger.status[again] = RUNNING
-            ledger.tol[again] = np.clip(0.8 * needed, 0.01 * ledger.tol, 0.8 * ledger.tol)[again]
 
         levels = formulation.settle(balance, ledger.rounding, scaled_tol)
-        stopped = (ledger.status == MAX_ITER) | (ledger.status == MAX_TIME)
-        if stopped.any():
+        if np.count_nonzero(ledger.status != OPTIMAL):
+            stopped = (ledger.status == MAX_ITER) | (ledger.status == MAX_TIME)
             levels = early_levels(problems, point, levels, stopped)
-            margin = np.where(stopped, formulation.margin(levels), margin)
-        # Where no margin has opened, the status says so, and any positive divisor keeps the signs.
-        divisor = np.where(margin > 1e-100, margin, 1)
-        merged = point.beta.reshape(-1, formulation.variables_per_row).sum(axis=1)
-        coefficients = merged / samples.spread(divisor)
-        used = np.flatnonzero(coefficients)
-        offsets = np.zeros_like(coefficients)
-        offsets[used] = coefficients[used] * engine.intercept_offsets(samples.rows[used])
+        coefficients = formulation.merge(point.beta)
+        intercepts = (levels[0] + levels[-1]) / 2
+        if formulation.has_margin:
+            # Where none has opened, the status says so, and any positive divisor keeps the signs.
+            margin = formulation.margin(levels)
+            divisor = np.where(margin > 1e-100, margin, 1)
+            coefficients, intercepts = coefficients / samples.spread(divisor), intercepts / divisor
+        if engine.shifts_intercepts:
+            used = coefficients.nonzero()[0]
+            offsets = np.zeros_like(coefficients)
+            offsets[used] = coefficients[used] * engine.intercept_offsets(samples.rows[used])
+            intercepts -= samples.total(offsets)
         return Solution(
             coefficients,
-            intercepts=levels.mean(axis=0) / divisor - samples.total(offsets),
+            intercepts,
             steps=ledger.steps,
             table=tabulate(problems, point, levels, balance.violation(levels), ledger.status),
             problems=problems,
             point=point,
             levels=levels,
         )
+
+    def _tighten(self, ledger: Ledger, balance: Balance, scaled_tol: Floats) -> bool:
+        """Reopen the problems whose margin asks for a smaller tolerance, and say if there are any.
+
+        Dividing by a narrow margin magnifies the violation, and only now is the margin known.
+        """
+        margin = self.formulation.margin(balance.levels)
+        needed = scaled_tol * np.minimum(margin, 1)
+        unproven = (ledger.status == OPTIMAL) & ~ledger.proves(needed)
+        # Where even a margin well beyond this one would drown in rounding, SMO only creeps.
+        widest = np.abs(margin) + 10 * np.maximum(ledger.violation, 0)
+        is_drowned = ledger.can_never_prove(max(self.tol, _USUAL_TOL) * widest)
+        hopeless = unproven & (is_drowned | (ledger.tol <= 1e-30 * scaled_tol))
+        ledger.status[hopeless] = STALLED
+        again = unproven & ~hopeless
+        ledger.status[again] = RUNNING
+        ledger.tol[again] = np.clip(0.8 * needed, 0.01 * ledger.tol, 0.8 * ledger.tol)[again]
+        return bool(again.any())

@@ -15,7 +15,8 @@ from widemargin._solver.engines.base import Engine
 from widemargin._solver.engines.cpu import CpuEngine
 from widemargin._solver.folds import gather
 from widemargin._solver.formulations import CClassification, EpsilonRegression
-from widemargin._solver.loop import Ledger, descend
+from widemargin._solver.ledger import Ledger
+from widemargin._solver.loop import descend
 from widemargin._solver.optimality import Balance
 from widemargin._solver.problem import Point, Problems, Samples
 from widemargin._workers import Checkpoint

@@ -57,8 +57,9 @@ class Engine(Protocol):
 
     def start(self, problems: Problems, tol: Floats) -> Descent: ...
 
-    def intercept_offsets(self, rows: Integers) -> Floats:
-        """Return what a unit coefficient on each row takes off the intercept.
+    @property
+    def shifts_intercepts(self) -> bool:
+        """Whether the engine has shifted the data under a linear kernel."""
 
-        It is zero unless the engine has shifted the data under a linear kernel.
-        """
+    def intercept_offsets(self, rows: Integers) -> Floats:
+        """Return what a unit coefficient on each row takes off the intercept, for that shift."""

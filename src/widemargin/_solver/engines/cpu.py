@@ -120,6 +120,10 @@ class CpuEngine:
         )
         return beta, gain, levels, steps
 
+    @property
+    def shifts_intercepts(self) -> bool:
+        return self._shifted is not None
+
     def intercept_offsets(self, rows: Integers) -> Floats:
         if self._shifted is None:
             return np.zeros(len(rows))

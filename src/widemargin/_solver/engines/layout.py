@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin._arrays import Floats, Integers, Rows
-from widemargin._kernels.batches import dense
+from widemargin._kernels.batches import dense, take
 from widemargin._kernels.plan import Leaf
 
 # Tiles that skip zeros cost about twice as much for each product that they do compute.
@@ -121,7 +121,9 @@ def _common_columns(X: Rows, rows: Integers) -> tuple[Integers, Floats]:
 
 
 def _sample(X: Rows, rows: Integers, count: int) -> Rows:
-    return X[rows if len(rows) <= count else rows[np.arange(count) * len(rows) // count]]
+    if len(rows) > count:
+        rows = rows[np.arange(0, count * len(rows), len(rows)) // count]
+    return take(X, rows)
 
 
 def _fits_dense(X: Rows) -> bool:

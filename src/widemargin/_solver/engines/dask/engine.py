@@ -49,6 +49,10 @@ class DaskEngine:
     def start(self, problems: Problems, tol: Floats) -> Descent:
         return DaskDescent(self._site, problems, tol)
 
+    @property
+    def shifts_intercepts(self) -> bool:
+        return self._origin is not None
+
     def intercept_offsets(self, rows: Integers) -> Floats:
         site = self._site
         if self._origin is None or not len(rows):

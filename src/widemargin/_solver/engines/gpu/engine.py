@@ -44,6 +44,10 @@ class GpuEngine:
     def start(self, problems: Problems, tol: Floats) -> Descent:
         return GpuDescent(self._matrix, self._neighbourhoods, problems, tol)
 
+    @property
+    def shifts_intercepts(self) -> bool:
+        return self._shifted is not None
+
     def intercept_offsets(self, rows: Integers) -> Floats:
         if (held := self._shifted) is None:
             return np.zeros(len(rows))

@@ -1,0 +1,63 @@
+"""Where each problem of a batch stands. The rule that ends one is in native/solver/ledger.hpp."""
+
+import numpy as np
+
+from widemargin import _native
+from widemargin._arrays import Flags, Floats, Integers
+from widemargin._solver.deadline import NEVER, Clock, Deadline
+from widemargin._solver.engines.base import Advance, Standing
+
+RUNNING = -1
+
+
+class Ledger:
+    """The core shares its arrays, so they may be changed only in place."""
+
+    def __init__(self, tol: Floats, max_iter: int, deadline: Deadline = NEVER) -> None:
+        figures, counts = np.empty((3, len(tol))), np.empty((2, len(tol)), np.int64)
+        figures[0] = tol
+        self.tol, self.violation, self.rounding = figures[0], figures[1], figures[2]
+        self.status, self.steps = counts[0], counts[1]
+        self.clock = Clock(deadline)
+        self._most_steps = min(max_iter, 2**62) if max_iter >= 0 else 2**62
+        self._native = _native.core().Ledger(figures, counts, self._most_steps)
+
+    def running(self) -> Integers:
+        return (self.status == RUNNING).nonzero()[0]
+
+    def steps_left(self, chosen: Integers) -> Integers:
+        return self._most_steps - self.steps[chosen]
+
+    def note(self, chosen: Integers, standing: Standing) -> None:
+        self._native.note(chosen, *standing)
+
+    def record(self, chosen: Integers, advance: Advance) -> None:
+        self._native.record(chosen, *advance)
+
+    def ripe(self, chosen: Integers) -> Integers:
+        """Return those that another round cannot be expected to help."""
+        if self.clock.is_up:
+            return chosen
+        self._native.seems_over(chosen, seems_over := np.empty(len(chosen), bool))
+        return chosen[seems_over]
+
+    def recheck_tol(self, chosen: Integers) -> Floats:
+        """Far from the optimum, two digits of the violation are enough, and far cheaper."""
+        tol = self.tol[chosen]
+        if self.clock.is_up or self.clock.wants_rehearsal():
+            return np.fmax(tol, 0.1 * self.violation[chosen])
+        return tol
+
+    def judge(self, chosen: Integers) -> None:
+        """Give a status to those just rechecked that are indeed over."""
+        self._native.judge(chosen, self.clock.is_up)
+
+    def proves(self, tol: Floats) -> Flags:
+        """Say where the last recheck shows that the tolerance is met."""
+        self._native.proves(tol, answers := np.empty(len(tol), bool))
+        return answers
+
+    def can_never_prove(self, tol: Floats) -> Flags:
+        """Say where the tolerance is so near float64's own rounding that SMO would only creep."""
+        self._native.can_never_prove(tol, answers := np.empty(len(tol), bool))
+        return answers
