@@ -56,6 +56,17 @@ class CalledGram final : public GivenGram {
   nb::callable block_, times_;
 };
 
+void take_rows(Team& team, Matrix data, Array<const Index> rows, Array<double, 2> out) {
+  const size_t width = data.shape(1);
+  require_below(data.shape(0), rows);
+  require_length(rows.size() * width, out);
+  team.crew().for_ranges(rows.size(), 4.0 * double(width), [&](size_t first, size_t last, Crew&) {
+    for (size_t at = first; at < last; ++at) {
+      std::copy_n(data.data() + size_t(rows(at)) * width, width, out.data() + at * width);
+    }
+  });
+}
+
 }  // namespace
 
 void bind_kernels(nb::module_& module) {
@@ -133,6 +144,8 @@ void bind_kernels(nb::module_& module) {
         return precomputed_gram(view(matrix));
       },
       "matrix"_a.noconvert(), nb::keep_alive<0, 1>());
+  module.def("take_rows", &take_rows, "team"_a, "data"_a.noconvert(), "rows"_a, "out"_a.noconvert(),
+             Unlocked());
   module.def("constant_gram", &constant_gram);
   module.def("combined_gram", &combined_gram, nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>(),
              Unlocked());

@@ -109,7 +109,7 @@ void bind_solver(nb::module_& module) {
       .def(
           "shrink",
           [](Batch& batch, Counts problems) {
-            batch.each(chosen(problems), [](Descent& d, size_t, Crew&) { d.shrink(); });
+            batch.each(chosen(problems), [](Descent& d, size_t, Crew& crew) { d.shrink(crew); });
           },
           Unlocked())
       .def(

@@ -1,4 +1,5 @@
 // Sums over data with many equal rows, in which each row's first copy stands for the others.
+#include <numeric>
 #include <string_view>
 
 #include "kernel/column_table.hpp"
@@ -14,7 +15,7 @@ constexpr size_t least_terms = 48;
 
 class DistinctGram final : public Wrapper {
  public:
-  // `original` has each row's first copy, or -1 for a row that is unique.
+  // `original` has each row's first copy, which may be itself.
   DistinctGram(const Gram& inner, std::vector<Index> original)
       : Wrapper(inner), original_(std::move(original)) {}
 
@@ -90,21 +91,27 @@ class DistinctGram final : public Wrapper {
   // Numbers the distinct rows of a list in the order in which they come.
   class Numbering {
    public:
-    Numbering(Indices original, size_t expected) : original_(original), repeated_(expected / 8) {}
+    // A long list repays a place for every row, which is quicker than a search.
+    Numbering(Indices original, size_t length)
+        : original_(original),
+          by_row_(64 * length > original.size() ? original.size() : 0, -1),
+          searched_(by_row_.empty() ? length : 0) {}
 
     Index of(Index row) {
       const Index original = original_[size_t(row)];
-      if (original < 0) return count_++;
-      const auto seen = size_t(repeated_.insert(original));
-      if (seen == numbers_.size()) numbers_.push_back(count_++);
-      return numbers_[seen];
+      if (by_row_.empty()) return searched_.insert(original);
+      Index& number = by_row_[size_t(original)];
+      const bool is_new = number < 0;
+      number += is_new * (count_ + 1);
+      count_ += is_new;
+      return number;
     }
-    size_t size() const { return size_t(count_); }
+    size_t size() const { return size_t(count_) + searched_.size(); }
 
    private:
     Indices original_;
-    ColumnTable repeated_;
-    std::vector<Index> numbers_;
+    std::vector<Index> by_row_;
+    ColumnTable searched_;
     Index count_ = 0;
   };
 
@@ -129,18 +136,20 @@ std::unique_ptr<Gram> without_copies(Crew& crew, const Gram& inner, Indices rows
     }
   });
   ColumnTable seen(rows.size());
-  std::vector<Index> firsts, original(inner.size(), -1);
-  size_t copies = 0;
+  Aligned<Index> firsts(rows.size()), numbers(rows.size());
   for (size_t at = 0; at < rows.size(); ++at) {
-    const auto number = size_t(seen.insert(hashes[at]));
-    if (number == firsts.size()) {
-      firsts.push_back(rows[at]);
-    } else if (const Index first = firsts[number]; content(first) == content(rows[at])) {
-      original[size_t(rows[at])] = original[size_t(first)] = first;
-      ++copies;
-    }
+    firsts[seen.size()] = rows[at];  // which stands only if its hash is new
+    numbers[at] = seen.insert(hashes[at]);
   }
-  if (double(rows.size() - copies) > most_distinct_share * double(rows.size())) return nullptr;
+  if (double(seen.size()) > most_distinct_share * double(rows.size())) return nullptr;
+  std::vector<Index> original(inner.size());
+  std::iota(original.begin(), original.end(), 0);
+  crew.for_ranges(rows.size(), row_cycles, [&](size_t first, size_t last, Crew&) {
+    for (size_t at = first; at < last; ++at) {
+      const Index row = rows[at], alike = firsts[size_t(numbers[at])];
+      if (alike != row && content(alike) == content(row)) original[size_t(row)] = alike;
+    }
+  });
   return std::make_unique<DistinctGram>(inner, std::move(original));
 }
 

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "support/sorting.hpp"
+
 namespace wm {
 namespace {
 
@@ -16,12 +18,12 @@ ActiveSet::ActiveSet(const Gram& gram, const Problem& problem)
   std::iota(active_.begin(), active_.end(), 0);
 }
 
-Targets& ActiveSet::targets() {
-  if (!targets_) targets_.emplace(gram_, problem_, active_);
+Targets& ActiveSet::targets(Crew& crew) {
+  if (!targets_) targets_.emplace(crew, gram_, problem_, active_);
   return *targets_;
 }
 
-void ActiveSet::shrink(const Extremes& extremes) {
+void ActiveSet::shrink(Crew& crew, const Extremes& extremes) {
   const size_t count = active_.size();
   // A variable is safe if no other would gain by trading with it.
   const auto is_unsafe = [&](size_t at) -> bool {
@@ -46,45 +48,47 @@ void ActiveSet::shrink(const Extremes& extremes) {
     }
     if (staying > most_staying_share * sampled_before_shrinking) return;
   }
-  std::vector<std::uint8_t> stays(count);
-  for (size_t at = 0; at < count; ++at) stays[at] = must_stay(at);
+  Aligned<std::uint8_t> stays(count);
+  crew.for_ranges(count, 15, [&](size_t first, size_t last, Crew&) {
+    for (size_t at = first; at < last; ++at) stays[at] = must_stay(at);
+  });
   const auto staying = size_t(std::count(stays.begin(), stays.end(), 1));
   if (double(staying) > most_staying_share * double(count)) return;
 
   targets_.reset();
+  const auto variable = [&](size_t at) { return active_[at]; };
   Shelf& shelf = shelves_.emplace_back();
-  shelf.variables.reserve(count - staying);
-  for (size_t at = 0, kept = 0; at < count; ++at) {
-    const Index v = active_[at];
-    if (!stays[at]) {
-      shelf.variables.push_back(v);
-      continue;
-    }
-    active_[kept++] = v;
-    if (problem_.beta[v] != 0) shelf.snapshot.push_back({v, problem_.beta[v]});
-  }
-  active_.resize(staying);
+  shelf.variables = gather_where(crew, count, [&](size_t at) { return !stays[at]; }, variable);
+  active_ = gather_where(crew, count, [&](size_t at) { return stays[at]; }, variable);
+  shelf.snapshot = gather_where(
+      crew, staying, [&](size_t at) { return problem_.beta[active_[at]] != 0; },
+      [&](size_t at) { return Amount{active_[at], problem_.beta[active_[at]]}; });
+  shelf.variables.shrink_to_fit();
+  shelf.snapshot.shrink_to_fit();
 }
 
 void ActiveSet::restore(Crew& crew, Precision precision, Gradient& gradient) {
   if (shelves_.empty()) return;
   targets_.reset();
-  const size_t support = gradient.support().size();
+  const size_t support = gradient.support(crew).size();
+  Aligned<double> before = zeros(crew, problem_.size);
   // From the latest shelf back, so that the active variables are all that have moved since.
   for (; !shelves_.empty(); shelves_.pop_back()) {
     const auto& [variables, snapshot] = shelves_.back();
-    std::vector<Amount> changes;
-    for (auto then = snapshot.begin(); const Index v : active_) {
-      const double before = then != snapshot.end() && then->variable == v ? (then++)->value : 0;
-      if (problem_.beta[v] != before) changes.push_back({v, problem_.beta[v] - before});
-    }
+    for (const auto [v, value] : snapshot) before[size_t(v)] = value;
+    const auto change = [&](size_t at) {
+      return Amount{active_[at], problem_.beta[active_[at]] - before[size_t(active_[at])]};
+    };
+    const auto changes = gather_where(
+        crew, active_.size(), [&](size_t at) { return change(at).value != 0; }, change);
+    for (const Amount& each : snapshot) before[size_t(each.variable)] = 0;
     if (changes.size() < support) {
       gradient.apply(crew, precision, variables, changes);
     } else {
       gradient.recompute(crew, precision, variables);
     }
-    const auto added = active_.insert(active_.end(), variables.begin(), variables.end());
-    std::inplace_merge(active_.begin(), added, active_.end());
+    active_.insert(active_.end(), variables.begin(), variables.end());
+    sort_distinct(active_, problem_.size);
   }
 }
 

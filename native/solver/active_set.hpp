@@ -15,22 +15,22 @@ class ActiveSet {
   // In the order of the variables.
   Indices variables() const { return active_; }
   // The same, until they change.
-  Targets& targets();
+  Targets& targets(Crew&);
 
-  void shrink(const Extremes&);
+  void shrink(Crew&, const Extremes&);
   // Makes every variable active again, with its gain up to date.
   void restore(Crew&, Precision, Gradient&);
 
  private:
   // Variables set aside together, and the non-zero beta at that moment of those that stayed.
   struct Shelf {
-    std::vector<Index> variables;
-    std::vector<Amount> snapshot;
+    Aligned<Index> variables;
+    Aligned<Amount> snapshot;
   };
 
   const Gram& gram_;
   Problem problem_;
-  std::vector<Index> active_;
+  Aligned<Index> active_;
   std::optional<Targets> targets_;
   std::vector<Shelf> shelves_;
 };

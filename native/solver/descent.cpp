@@ -25,13 +25,13 @@ Descent::Descent(Crew& crew, const Gram& gram, const Problem& problem, double to
       most_block_bytes_(block_bytes),
       is_rough_(is_rough),
       is_cone_(problem.is_cone()),
-      precision_(suits_float32(tol) ? Precision::float32 : Precision::float64),
+      precision_(suits_float32(crew, tol) ? Precision::float32 : Precision::float64),
       has_used_float32_(precision_ == Precision::float32),
       gradient_(gram, problem),
       active_(gram, problem),
       selector_(gram, problem),
       rescue_(gram, problem, block_bytes) {
-  gradient_.apply(crew, precision_, active_.variables(), gradient_.resume(known));
+  gradient_.apply(crew, precision_, active_.variables(), gradient_.resume(crew, known));
   survey(crew);
 }
 
@@ -41,14 +41,23 @@ bool Descent::is_small() const {
 }
 
 // Only speed rests on this guess: recheck() finds whatever error float32 leaves.
-bool Descent::suits_float32(double tol) const {
+bool Descent::suits_float32(Crew& crew, double tol) const {
   if (is_small() || tol < 1e-5) return false;
+  const auto read = [&](size_t first, size_t last) {
+    double widest = 0, error = 0, most_reach = 0;
+    for (size_t v = first; v < last; ++v) {
+      widest = std::max(widest, problem_.high[v] - problem_.low[v]);
+      const double reach = gram_.reach(problem_.rows[v]);
+      most_reach = std::max(most_reach, reach);
+      error += gram_.error(Precision::float32, problem_.rows[v], 1, reach);
+    }
+    return std::array{widest, error, most_reach};
+  };
   double widest = 0, total_error = 0, most_reach = 0;
-  for (size_t v = 0; v < problem_.size; ++v) {
-    widest = std::max(widest, problem_.high[v] - problem_.low[v]);
-    const double reach = gram_.reach(problem_.rows[v]);
+  for (const auto [width, error, reach] : read_pieces(crew, problem_.size, 30, read)) {
+    widest = std::max(widest, width);
+    total_error += error;
     most_reach = std::max(most_reach, reach);
-    total_error += gram_.error(Precision::float32, problem_.rows[v], 1, reach);
   }
   const bool in_range = 1e-6 < most_reach && most_reach < 1e6 && 1e-8 < widest && widest < 1e8;
   return in_range && total_error / double(problem_.size) * std::max(widest, 1.0) < 0.05;
@@ -78,8 +87,8 @@ Standing Descent::standing() const {
   return {extremes_.violation(), is_known ? free_rounding(working()) : 0};
 }
 
-void Descent::shrink() {
-  if (!is_small()) active_.shrink(extremes_);
+void Descent::shrink(Crew& crew) {
+  if (!is_small()) active_.shrink(crew, extremes_);
 }
 
 size_t Descent::working_set_size() const {
@@ -221,7 +230,8 @@ Demand Descent::demand() const {
 }
 
 void Descent::update(Crew& crew) {
-  if (!std::exchange(round_, {}).apply(crew, precision_, problem_, gradient_, active_.targets())) {
+  if (!std::exchange(round_, {})
+           .apply(crew, precision_, problem_, gradient_, active_.targets(crew))) {
     selector_.note_conflict();
   }
   // Blocks alone would creep along an unbounded ray. This makes the growth geometric.
@@ -261,8 +271,8 @@ bool Descent::might_violate(Index v) const {
   const auto [least, most] = std::minmax(extremes_.top[group], extremes_.bottom[group]);
   const double gain = problem_.gain[v], error = doubt(v);
   // Negated, so that a gain which has overflowed counts too.
-  return (problem_.can_rise(v) && !(gain + error < least)) ||
-         (problem_.can_fall(v) && !(gain - error > most));
+  return (problem_.can_rise(v) & !(gain + error < least)) |
+         (problem_.can_fall(v) & !(gain - error > most));
 }
 
 // A pinned variable can violate nothing, but its gain is a held-out row's decision value.
@@ -278,22 +288,21 @@ void Descent::refresh_pinned(Crew& crew, double tol) {
 Standing Descent::recheck(Crew& crew, double tol) {
   active_.restore(crew, precision_, gradient_);
   cancel_twins();
-  std::vector<Index> doubtful;
+  Aligned<Index> doubtful;
   double rounding;
   do {
     // Recomputing moves the extremes, which can bring more gains into doubt.
     gradient_.recompute(crew, Precision::float64, doubtful);
     survey(crew);
-    doubtful.clear();
+    doubtful = gather_where(
+        crew, problem_.size, [&](size_t v) { return might_violate(Index(v)); },
+        [](size_t v) { return Index(v); });
     rounding = 0;
-    for (const Index v : active_.variables()) {
-      if (!might_violate(v)) continue;
-      if (gradient_.is_exact(v) || doubt(v) <= 0.1 * tol) {
-        rounding = std::max(rounding, doubt(v));
-      } else {
-        doubtful.push_back(v);
-      }
-    }
+    std::erase_if(doubtful, [&](Index v) {
+      const bool is_settled = gradient_.is_exact(v) || doubt(v) <= 0.1 * tol;
+      if (is_settled) rounding = std::max(rounding, doubt(v));
+      return is_settled;
+    });
   } while (!doubtful.empty());
   best_violation_ = extremes_.violation();
   rounds_since_best_ = 0;

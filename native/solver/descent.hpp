@@ -26,7 +26,7 @@ class Descent {
 
   // Over the active variables. Its rounding is zero for as long as float64 could still remove it.
   Standing standing() const;
-  void shrink();
+  void shrink(Crew&);
   void select(Crew&);
   // Its decrease is minus infinity in a round that works toward a fresh start. It solves as many
   // blocks at once as it has memories.
@@ -48,7 +48,7 @@ class Descent {
   double objective() const;
   double free_rounding(Indices) const;
   size_t working_set_size() const;
-  bool suits_float32(double tol) const;
+  bool suits_float32(Crew&, double tol) const;
   bool is_small() const;
   bool solves_in_float64() const;
   double share_left_by_a_block() const;

@@ -12,30 +12,26 @@ void Gradient::reset(Index v) {
   error_[size_t(v)] = 0x1p-53 * std::abs(problem_.linear[v]);
 }
 
-std::vector<Amount> Gradient::support() const {
-  std::vector<Amount> support;
-  for (Index v = 0; v < Index(problem_.size); ++v) {
-    if (problem_.beta[v] != 0) support.push_back({v, problem_.beta[v]});
-  }
-  return support;
+Aligned<Amount> Gradient::support(Crew& crew) const {
+  return gather_where(
+      crew, problem_.size, [&](size_t v) { return problem_.beta[v] != 0; },
+      [&](size_t v) { return Amount{Index(v), problem_.beta[v]}; });
 }
 
-std::vector<Amount> Gradient::resume(const Known& known) {
-  if (!known.beta) return support();
-  std::vector<Amount> changes;
-  for (Index v = 0; v < Index(problem_.size); ++v) {
-    problem_.gain[v] = known.gain[v];
-    error_[size_t(v)] = known.error[v];
-    exact_[size_t(v)] = false;
-    if (problem_.beta[v] != known.beta[v]) changes.push_back({v, problem_.beta[v] - known.beta[v]});
-  }
-  return changes;
+Aligned<Amount> Gradient::resume(Crew& crew, const Known& known) {
+  if (!known.beta) return support(crew);
+  std::copy_n(known.gain, problem_.size, problem_.gain);
+  std::copy_n(known.error, problem_.size, error_.begin());
+  std::ranges::fill(exact_, false);
+  return gather_where(
+      crew, problem_.size, [&](size_t v) { return problem_.beta[v] != known.beta[v]; },
+      [&](size_t v) { return Amount{Index(v), problem_.beta[v] - known.beta[v]}; });
 }
 
 void Gradient::apply(Crew& crew, Precision precision, Indices variables,
                      std::span<const Amount> changes) {
   if (changes.empty() || variables.empty()) return;
-  Targets targets(gram_, problem_, variables);
+  Targets targets(crew, gram_, problem_, variables);
   apply(crew, precision, targets, changes);
 }
 
@@ -63,8 +59,9 @@ void Gradient::apply(Crew& crew, Precision precision, Targets& targets,
 }
 
 void Gradient::recompute(Crew& crew, Precision precision, Indices variables) {
+  if (variables.empty()) return;
   for (const Index v : variables) reset(v);
-  apply(crew, precision, variables, support());
+  apply(crew, precision, variables, support(crew));
   for (const Index v : variables) exact_[size_t(v)] = precision == Precision::float64;
 }
 

@@ -22,7 +22,7 @@ class Gradient {
   Gradient(const Gram&, const Problem&);
 
   // Takes over a known point's gains, and returns the changes that lead from there to beta.
-  std::vector<Amount> resume(const Known&);
+  Aligned<Amount> resume(Crew&, const Known&);
 
   // Both lists must be in the order of the variables.
   void apply(Crew&, Precision, Indices variables, std::span<const Amount> changes);
@@ -40,7 +40,7 @@ class Gradient {
   // Whether it was summed afresh in float64, so that recomputing cannot improve it.
   bool is_exact(Index v) const { return exact_[size_t(v)]; }
 
-  std::vector<Amount> support() const;
+  Aligned<Amount> support(Crew&) const;
 
  private:
   void reset(Index v);

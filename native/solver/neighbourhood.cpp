@@ -51,7 +51,7 @@ class Unsettled {
         variables_(gather_where(
             crew, active.size(), [&](size_t at) { return would_move(active[at]); },
             [&](size_t at) { return active[at]; })),
-        targets_(gram, problem, variables_),
+        targets_(crew, gram, problem, variables_),
         urges_(size()),
         likeness_(size()) {
     crew.for_ranges(size(), 4, [&](size_t first, size_t last, Crew&) {

@@ -3,6 +3,7 @@
 
 #include "solver/block.hpp"
 #include "solver/extremes.hpp"
+#include "support/sorting.hpp"
 
 namespace wm {
 
@@ -26,7 +27,7 @@ struct Subproblem {
   Block<T> block{};
 
   Subproblem(const Problem& problem, const Extremes& extremes, std::vector<Index> set) {
-    std::ranges::sort(set);
+    sort_distinct(set, problem.size);
     for (size_t group = 0; group < 2; ++group) {
       std::ranges::copy_if(set, std::back_inserter(members),
                            [&](Index v) { return problem.group[v] == group; });

@@ -10,17 +10,16 @@ namespace wm {
 class Targets {
  public:
   // It borrows the variables, which must be in order.
-  Targets(const Gram& gram, const Problem& problem, Indices variables)
-      : variables_(variables), rows_(variables.size()), places_(variables.size()) {
-    Index place = -1;
-    for (size_t at = 0; at < variables.size(); ++at) {
-      const Index row = problem.rows[variables[at]];
-      place += at == 0 || row != problem.rows[variables[at - 1]];
-      rows_[size_t(place)] = row;
-      places_[at] = place;
-    }
-    rows_.resize(size_t(place + 1));
+  Targets(Crew& crew, const Gram& gram, const Problem& problem, Indices variables)
+      : variables_(variables) {
+    const auto row = [&](size_t at) { return problem.rows[variables[at]]; };
+    const auto opens_row = [&](size_t at) { return at == 0 || row(at) != row(at - 1); };
+    rows_ = gather_where(crew, variables.size(), opens_row, row);
     summation_ = gram.summation(rows_);
+    if (rows_.size() == variables.size()) return;
+    places_.resize(variables.size());
+    Index place = -1;
+    for (size_t at = 0; at < variables.size(); ++at) places_[at] = place += opens_row(at);
   }
   Targets(const Targets&) = delete;
 
@@ -34,14 +33,15 @@ class Targets {
     summation_(crew, precision, terms, sums.data(), errors.data());
     crew.for_ranges(variables_.size(), 6, [&](size_t first, size_t last, Crew&) {
       for (size_t at = first; at < last; ++at) {
-        take(at, sums[size_t(places_[at])], errors[size_t(places_[at])]);
+        const size_t place = places_.empty() ? at : size_t(places_[at]);
+        take(at, sums[place], errors[place]);
       }
     });
   }
 
  private:
   Indices variables_;
-  Aligned<Index> rows_, places_;  // twins share a row
+  Aligned<Index> rows_, places_;  // the latter only if some twins share a row
   Gram::Summation summation_;
 };
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._arrays import Floats, Rows
 from widemargin._estimators.calibration import Calibrator
 from widemargin._estimators.fit import Fit
@@ -20,7 +21,7 @@ from widemargin._estimators.warm_start import WarmStart
 from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Linear
-from widemargin._kernels.precomputed import vectors_of
+from widemargin._kernels.precomputed import Precomputed, vectors_of
 from widemargin._progress import Watcher
 from widemargin._solver.convexity import qualify
 from widemargin._solver.deadline import NEVER, Deadline
@@ -84,7 +85,7 @@ def train(
     matrix_on = engine.matrix_on
     del seen, engine, solver, schedule
 
-    machine = gather_machine(X, training, kernel, formulation, found, intercepts)
+    machine = gather_machine(X, training, kernel, formulation, found, intercepts, threads)
     qualify(table, kernel, training.rows, machine.support, matrix_on)
     if origin is not None:
         machine.intercepts[:] -= batches.products(machine.normals, origin)[:, 0]
@@ -98,6 +99,7 @@ def gather_machine(
     formulation: Formulation,
     found: Collection[Support],
     intercepts: Floats,
+    threads: int = 1,
 ) -> Machine:
     is_support = np.zeros(shape_of(X)[0], bool)
     for part in found:
@@ -113,12 +115,21 @@ def gather_machine(
     return Machine(
         kernel,
         support := support.astype(np.int32),
-        vectors_of(kernel, X, support),
+        _vectors(kernel, X, support, threads),
         np.add.reduceat(is_kept, training.class_starts, dtype=np.int32),
         coefficients,
         sign * intercepts,
         formulation.sums_to_zero,
     )
+
+
+def _vectors(kernel: BuiltIn, X: Any, support: Any, threads: int) -> Any:
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64
+    if threads == 1 or not (is_plain and X.flags.c_contiguous) or isinstance(kernel, Precomputed):
+        return vectors_of(kernel, X, support)
+    core, vectors = _native.core(), np.empty((len(support), X.shape[1]))
+    core.take_rows(core.Team(threads), X, support, vectors)
+    return vectors
 
 
 def _without_offsets(

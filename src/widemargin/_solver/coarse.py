@@ -72,7 +72,7 @@ def _filled_by_gain(problems: Problems, gain: Floats, parts: Integers, sums: Flo
     edges = np.concatenate([[0], np.bincount(parts).cumsum()])
     for wanted, (first, last) in zip(sums, pairwise(edges), strict=True):
         members = order[first:last]
-        members = members[(-gain[members]).argsort(kind="stable")]
+        members = members[(-gain[members]).argsort()]
         room = problems.high[members] - beta[members]
         beta[members] += np.clip(wanted - beta[members].sum() - (room.cumsum() - room), 0, room)
     return beta
