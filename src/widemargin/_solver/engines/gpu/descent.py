@@ -22,7 +22,7 @@ _BLOCK_SHARE = 0.1
 # The most steps for each variable of a block, alone and when others wait for it.
 _STEPS_ALONE, _STEPS_ABREAST = 100, 1
 # A sweep over all variables costs as much as a round's selection, so it is done seldom.
-_ROUNDS_PER_SHRINK, _SLACK = 8, 0.0
+_ROUNDS_PER_SHRINK = 8
 # A solve of more rounds is refreshed once, at this many times `tol`, so that its last stretch is
 # not spent on gains that are stale or rounded.
 _LONG_ROUNDS, _REFRESH_TOLS = 30, 50
@@ -71,7 +71,7 @@ class GpuDescent:
     def shrink(self, chosen: Integers) -> None:
         is_due = self._rounds % _ROUNDS_PER_SHRINK == _ROUNDS_PER_SHRINK - 1 and not self._is_cone
         if is_due and self._variables.most_active[chosen].max() > self._sets.largest:
-            self._variables.shrink(chosen, self._marks_on_card, self._sets.is_kept, _SLACK)
+            self._variables.shrink(chosen, self._marks_on_card, self._sets.is_kept)
 
     @card.explaining_faults()
     def select(self, chosen: Integers) -> None:

@@ -72,15 +72,12 @@ class Variables:
         active, counts = self._packed(is_active)
         self.batch = self.batch._replace(active=active, counts=counts)
 
-    def shrink(
-        self, chosen: Integers, marks: torch.Tensor, is_kept: torch.Tensor, slack: float
-    ) -> None:
-        """Set aside what no trade would move, even with the extremes `slack` gaps further out."""
+    def shrink(self, chosen: Integers, marks: torch.Tensor, is_kept: torch.Tensor) -> None:
+        """Set aside what no trade would move."""
         batch, line = self.batch, self._owners * self.groups + self.batch.group
         top, bottom, _ = marks.view(-1, 3).unbind(1)
-        margin = slack * (top - bottom).clamp(min=0)
-        rises = (batch.beta < batch.high) & (batch.gain >= (bottom - margin)[line])
-        falls = (batch.beta > batch.low) & (batch.gain <= (top + margin)[line])
+        rises = (batch.beta < batch.high) & (batch.gain >= bottom[line])
+        falls = (batch.beta > batch.low) & (batch.gain <= top[line])
         self._activate(self._is_active & (rises | falls | is_kept.bool() | ~self._owned_by(chosen)))
 
     def rewind(self, chosen: Integers, *, afresh: bool) -> None:
