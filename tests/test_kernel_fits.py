@@ -261,6 +261,14 @@ def test_float32_never_earns_a_false_certificate():
         SVC(kernel=lambda A, B: np.float32(A) @ np.float32(B).T, C=0.1).fit(X, y)
 
 
+def test_a_callable_takes_tensors_whose_size_is_a_method():
+    torch = pytest.importorskip("torch")
+    X, y = dataset("SVC")
+    model = SVC(kernel=lambda A, B: np.asarray(A @ B.T)).fit(torch.tensor(X), y)
+    expected = SVC(kernel="linear").fit(X, y).decision_function(X)
+    assert_allclose(model.decision_function(torch.tensor(X)), expected, atol=1e-6)
+
+
 def test_lists_of_any_length_stay_lists():
     rows = [[1, 2], [1, 3], [1, 2, 2, 2, 2], [3, 3, 3, 3, 1]]
     model = pickle.loads(pickle.dumps(SVC(kernel=shared_items, C=100).fit(rows, [0, 1, 0, 1])))

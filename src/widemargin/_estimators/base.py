@@ -81,7 +81,7 @@ class KernelSVM(KernelEstimator):
             counted = np.zeros_like(weights)
             counted[training.rows] = weights[training.rows]
         lots = self._draw_lots(training, len(weights))
-        is_slight = lots is None and len(weights) * getattr(X, "size", np.inf) <= _SLIGHT_PRODUCTS
+        is_slight = lots is None and _has_few_products(X, len(weights))
         fit = train(
             X,
             training,
@@ -189,6 +189,12 @@ class KernelSVM(KernelEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)
+
+
+def _has_few_products(X: Any, rows: int) -> bool:
+    # A callable's rows may be in any container, whose `size` need not be a count.
+    size = getattr(X, "size", None)
+    return isinstance(size, int) and rows * size <= _SLIGHT_PRODUCTS
 
 
 def _with_zeros_stored(dense: Floats) -> sparse.csr_array:
