@@ -29,6 +29,7 @@ class Line:
 
     shape: Sequence[int] = ()
     ours: dict[str, Any] = field(default_factory=dict)
+    flops: float = 0
     floor_seconds: float = 0
     ratios: dict[tuple[str, str], float] = field(default_factory=dict)  # by library and step
 
@@ -48,7 +49,8 @@ def read(paths: Sequence[Path]) -> tuple[dict[str, Line], dict[str, Any]]:
             line, results = lines.setdefault(name, Line()), found["results"]
             line.shape, line.ours = found["shape"], results[OURS]
             products = line.shape[0] * line.ours["support_vectors"] * found["row_terms"]
-            line.floor_seconds = 2 * products / machine["flops"]
+            line.flops = machine["flops"]
+            line.floor_seconds = 2 * products / line.flops
             for library, engines in LIBRARIES.items():
                 for step in report.STEPS:
                     if times := [results[each][step] for each in engines if each in results]:
@@ -75,7 +77,11 @@ def as_markdown(lines: dict[str, Line], machine: dict[str, Any]) -> str:
         )
     header = ["Workload", "Rows × features", "Fit, s", *LIBRARIES, "Over the floor", "Extra MB"]
     remarks = report.machine_remarks(machine)
-    remarks.append(f"The floor is at {machine['flops'] / 1e9:.0f} GFLOP/s, in float32.")
+    rates = [line.flops / 1e9 for line in lines.values()]
+    remarks.append(
+        f"Each floor is at its own run's rate: {min(rates):.0f} to {max(rates):.0f} GFLOP/s, "
+        "in float32."
+    )
     suite = [line for name, line in lines.items() if name in WORKLOADS]
     for step, verb in ((FIT, "Fitting"), (PREDICT, "Predicting")):
         if ratios := [ratio for line in suite if (ratio := line.against_fastest(step))]:
