@@ -18,6 +18,7 @@ from widemargin._solver.engines.devices import CardRows
 from widemargin._tensors import is_tensor, on_host
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 
+KERNEL_NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _CELLS_AT_A_TIME = 2**18
 
 
