@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from widemargin._arrays import Flags, Floats, Integers, Rows
+from widemargin._caching import cached_property
 from widemargin._estimators import voting
 from widemargin._estimators.machine import Machine, pair_number
 from widemargin._estimators.stored_parts import array_in, require

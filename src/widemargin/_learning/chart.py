@@ -1,11 +1,11 @@
 """The coordinates that the optimiser moves in, and the penalty for moving."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from widemargin._arrays import Flags, Floats
+from widemargin._caching import cached_property
 from widemargin._learning import expression
 from widemargin._learning.starts import Starts
 from widemargin.kernels import Sigmoid

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from widemargin._arrays import Floats, Rows
+from widemargin._caching import cached_property
 from widemargin._kernels import batches
 from widemargin._kernels.base import Constant, understood
 from widemargin._learning import expression

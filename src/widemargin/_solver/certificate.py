@@ -1,11 +1,11 @@
 """What a fit says about its own result."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
+from widemargin._caching import cached_property
 from widemargin._solver.optimality import objectives
 from widemargin._solver.problem import Point, Problems
 

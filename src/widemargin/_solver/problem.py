@@ -1,12 +1,12 @@
 """Batches of the one quadratic programme, held end to end in flat arrays."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from widemargin._arrays import Floats, Integers
+from widemargin._caching import cached_property
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """Named columns as numbers: numeric ones with their gaps filled, categories as indicators."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from widemargin._caching import cached_property
 from widemargin._state import State
 from widemargin._tables.cells import as_written, place, quoted
 from widemargin._tables.column import Column, resolve

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
+from widemargin._caching import cached_property
 from widemargin._solver.certificate import OPTIMAL
 from widemargin._solver.deadline import Deadline
 from widemargin._solver.engines.base import Engine

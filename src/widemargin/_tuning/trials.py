@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
+from widemargin._caching import cached_property
 from widemargin._estimators.fit import Fit
 from widemargin._estimators.kernel_input import shape_of
 from widemargin._estimators.machine import Machine

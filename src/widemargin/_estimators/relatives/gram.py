@@ -1,12 +1,12 @@
 """The kernel matrix of the training rows, which is stored only if it is small."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from widemargin._arrays import Floats, Integers, Rows
+from widemargin._caching import cached_property
 from widemargin._kernels import batches
 from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
 from widemargin._kernels.features import Explicit

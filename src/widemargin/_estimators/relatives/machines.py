@@ -1,11 +1,11 @@
 """What the relatives learn, and its form as plain data."""
 
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
+from widemargin._caching import cached_property
 from widemargin._estimators.machine import Machine
 from widemargin._estimators.stored_parts import array_in, require, restore_vectors, store_vectors
 from widemargin._kernels import description

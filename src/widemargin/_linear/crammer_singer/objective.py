@@ -9,11 +9,11 @@ intercept needs each column to sum to zero as well.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from widemargin._arrays import Floats, Integers, Rows
+from widemargin._caching import cached_property
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Sums of kernel values over a model's vectors, evaluated on new rows."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy import sparse
 
 from widemargin import _native
 from widemargin._arrays import Floats
+from widemargin._caching import cached_property
 from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.plan import Plan

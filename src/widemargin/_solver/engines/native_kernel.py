@@ -1,10 +1,10 @@
 """A kernel's plan, bound to a data set in the native core."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from widemargin._arrays import Integers, Rows
+from widemargin._caching import cached_property
 from widemargin._kernels import batches
 from widemargin._kernels.plan import Leaf, Plan
 from widemargin._solver.engines.layout import Layout, lay_out

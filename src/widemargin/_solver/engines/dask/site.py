@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
+from widemargin._caching import cached_property
 from widemargin._cluster.rows import ShardedRows
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.plan import Leaf

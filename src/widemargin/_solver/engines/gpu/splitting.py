@@ -5,11 +5,10 @@ to the others' moves. So neighbouring rows go in the same block, a line search t
 overshoots, and the number of blocks follows how much of the decrease that they expect comes true.
 """
 
-from functools import cached_property
-
 import numpy as np
 import torch
 
+from widemargin._caching import cached_property
 from widemargin._solver.engines.gpu import card
 from widemargin._solver.engines.gpu.programs.arrays import Blocks
 from widemargin._solver.engines.gpu.working_sets import Wave
