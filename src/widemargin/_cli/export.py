@@ -51,8 +51,8 @@ def export(
     if range_file is not None and to is not Format.libsvm:
         raise BadParameter("it applies only to --to libsvm", param_hint="--range-file")
     with plain_messages():
-        from widemargin._cli.inputs import require_usable_output
         from widemargin._cli.new_rows import read_chunks
+        from widemargin._cli.outputs import require_usable_output
         from widemargin._storage import load
 
         for path in filter(None, (output, range_file)):

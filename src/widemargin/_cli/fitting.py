@@ -10,8 +10,8 @@ from widemargin._cli import console, summary
 from widemargin._cli.examples import Examples
 from widemargin._cli.facts import describe_model
 from widemargin._cli.fit_options import Form
-from widemargin._cli.inputs import read_training_data, require_usable_output
-from widemargin._cli.outputs import require_distinct, save_with_report
+from widemargin._cli.inputs import read_training_data
+from widemargin._cli.outputs import require_distinct, require_usable_output, save_with_report
 from widemargin._cli.recipe import Recipe
 from widemargin._cli.scheduler import connected
 from widemargin._cli.training import train

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin._storage.atomic import require_writable
 from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import (
     MISSING,
@@ -31,7 +30,7 @@ from widemargin._tables.libsvm_reader import LibsvmData, parse_libsvm
 from widemargin._tables.model import TableModel
 from widemargin._tables.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.origin import Origin
-from widemargin._tables.source import is_parquet, opened
+from widemargin._tables.source import opened
 from widemargin._tables.strings import NEEDS_TEXT, name_column, strings_of
 from widemargin._tables.table_file import TableFile, holds_libsvm
 from widemargin._tables.target import Target, read_target
@@ -97,15 +96,6 @@ class TrainingData:
             for learned, read in zip(encoding.columns, self.columns, strict=True)
         ]
         return replace(encoding, columns=columns, dropped=self.dropped)
-
-
-def require_usable_output(output: Path, *inputs: Path) -> None:
-    for path in inputs:
-        if output.is_file() and path.exists() and output.samefile(path):
-            raise ValueError(f"{output} is an input of this command: choose another -o")
-        if path.is_dir() and path.resolve() in output.resolve().parents and is_parquet(output):
-            raise ValueError(f"{output} is one of the files in {path}: choose another -o")
-    require_writable(output)
 
 
 def read_training_data(

@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from widemargin._storage import save
-from widemargin._storage.atomic import atomic_output
+from widemargin._storage.atomic import atomic_output, require_writable
+from widemargin._tables.source import is_parquet
+
+
+def require_usable_output(output: Path, *inputs: Path) -> None:
+    for path in inputs:
+        if output.is_file() and path.exists() and output.samefile(path):
+            raise ValueError(f"{output} is an input of this command: choose another -o")
+        if path.is_dir() and path.resolve() in output.resolve().parents and is_parquet(output):
+            raise ValueError(f"{output} is one of the files in {path}: choose another -o")
+    require_writable(output)
 
 
 def require_distinct(output: Path, report: Path) -> None:

@@ -40,8 +40,8 @@ def predict(
     if scheduler is not None and device is Device.cuda:
         refuse("scheduler", "a cluster predicts on its workers' CPUs")
     with plain_messages():
-        from widemargin._cli.inputs import require_usable_output
         from widemargin._cli.new_rows import read_chunks
+        from widemargin._cli.outputs import require_usable_output
         from widemargin._cli.predictions import Predictor
         from widemargin._cli.row_writers import write_csv, write_json
         from widemargin._storage import load
