@@ -61,7 +61,7 @@ class Examples(TrainingData):
         def part(values: Any) -> Any:
             return None if values is None else getattr(values, "iloc", values)[rows]
 
-        by_row = ("features", "lines", "y", "target", "weights", "groups")
+        by_row = ("features", "lines", "y", "target", "weights", "groups", "times")
         return replace(self, **{name: part(getattr(self, name)) for name in by_row})
 
     def encoded_rows(self, *, scale: bool) -> Any:

@@ -23,6 +23,7 @@ from widemargin._tables.cells import (
     warn,
 )
 from widemargin._tables.column import ASKED, BY_TYPE, Column, resolve
+from widemargin._tables.date_cells import as_moments
 from widemargin._tables.encoding import Encoding
 from widemargin._tables.kinds import Survey, kind_of, survey
 from widemargin._tables.layout import ROW_LABELS, Expected
@@ -34,6 +35,7 @@ from widemargin._tables.source import opened
 from widemargin._tables.strings import NEEDS_TEXT, name_column, strings_of
 from widemargin._tables.table_file import TableFile, holds_libsvm
 from widemargin._tables.target import Target, read_target
+from widemargin._tables.time_order import time_order
 
 _SETTINGS = ("stray", "missing", "fill", "rare", "match_case")
 _ROWS_A_FULL_CLASS = 20
@@ -59,6 +61,8 @@ class TrainingData:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None  # each row's group, as written
     settings: dict[str, Any] = field(default_factory=dict)  # of the `TableModel`
+    time_column: str | None = None  # by which the rows are in order of time, rising or falling
+    times: np.ndarray | None = None  # its values, as float64 without gaps
 
     @property
     def class_names(self) -> list[str] | None:
@@ -217,7 +221,23 @@ def from_table(
     in_use = [one for one in options.match_case if one not in found.dropped]
     options = replace(options, match_case=in_use)
     settings = {key: one for key in _SETTINGS if (one := getattr(options, key))}
-    return TrainingData(rows, rows.index, target.y, target.text, origin, *read, settings)
+    others = [*found.dropped, *filter(None, [names.get("groups")])]
+    order = _time_order(rows, table.loc[rows.index, others], reader) or (None, None)
+    return TrainingData(rows, rows.index, target.y, target.text, origin, *read, settings, *order)
+
+
+def _time_order(
+    features: pd.DataFrame, others: pd.DataFrame, reader: CellReader
+) -> tuple[str, np.ndarray] | None:
+    """Columns that are no features tell the order too, so their cells are read leniently."""
+    columns = dict(features.items())
+    for name, cells in others.items():
+        column, scan = kind_of(cells)
+        if scan:
+            reader.observe([(column, scan)])
+            values = reader.loosely(column, scan)
+            columns[name] = pd.Series(as_moments(values) if column.kind == "date" else values)
+    return time_order(columns)
 
 
 def _with_columns(options: TableOptions, change: Callable[[Any], list[str]]) -> TableOptions:
