@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from widemargin import __version__
+from widemargin._cli.command import Command
 from widemargin._cli.evaluate import evaluate
 from widemargin._cli.export import export
 from widemargin._cli.fit import fit
@@ -42,10 +43,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if words and words[0] in COMMANDS:
         # On its own: to parse the options before a command, Typer loads its validation library,
         # which doubles the time that --help takes.
-        app.command()(COMMANDS[words[0]])
+        app.command(cls=Command)(COMMANDS[words[0]])
         app(args=words[1:], prog_name=f"widemargin {words[0]}")
     else:
         app.callback()(_options)
         for command in COMMANDS.values():
-            app.command()(command)
+            app.command(cls=Command)(command)
         app(args=words, prog_name="widemargin")
