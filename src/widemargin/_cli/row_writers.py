@@ -11,6 +11,8 @@ from widemargin._tables.cells import NUMBER
 
 # Spreadsheets in East Asia take the full-width signs too.
 _FORMULA = r"^(?:[\t\r]|\s*[=＝+＋\-－@＠])"
+# They start like formulas, but have nothing to run: numbers, and classes such as +, -- and +/-.
+_HARMLESS = rf"^(?:{NUMBER}|[+＋\-－][+＋\-－/]*|[=＝@＠])$"
 # A reader that splits at semicolons or tabs must not find a new cell inside ours.
 _NEEDS_QUOTES = r'[",;\t\r\n]|^ | $'
 
@@ -40,8 +42,8 @@ def _cells(column: Any) -> Any:
     if pa.types.is_floating(column.type):
         return text
     # A leading apostrophe makes a spreadsheet show a formula instead of running it.
-    is_number = pc.match_substring_regex(text, f"^{NUMBER}$")
-    is_formula = pc.and_not(pc.match_substring_regex(text, _FORMULA), is_number)
+    is_harmless = pc.match_substring_regex(text, _HARMLESS)
+    is_formula = pc.and_not(pc.match_substring_regex(text, _FORMULA), is_harmless)
     text = pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(text, _NEEDS_QUOTES), quoted, text)
