@@ -21,6 +21,12 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141
 _noted: ContextVar[list[str] | None] = ContextVar("noted", default=None)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
+ModelFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MODEL", help="A file written by fit, by widemargin.save or by LIBSVM's svm-train."
+    ),
+]
 
 
 @contextmanager

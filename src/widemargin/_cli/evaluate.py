@@ -1,9 +1,8 @@
 """``widemargin evaluate``."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from widemargin._cli import console
 from widemargin._cli.device import Device, Where, place
@@ -12,9 +11,7 @@ from widemargin._cli.table_options import DataFile, TableOptions, with_reading_f
 
 @with_reading_flags
 def evaluate(
-    model_file: Annotated[
-        Path, Argument(metavar="MODEL", help="A file written by fit, or by widemargin.save.")
-    ],
+    model_file: console.ModelFile,
     data: DataFile,
     *,
     target: Annotated[
@@ -31,10 +28,10 @@ def evaluate(
     """Score a model on DATA, with metrics and a confusion matrix."""
     with console.plain_messages():
         from widemargin._cli.evaluation import evaluate_file
+        from widemargin._cli.model_files import load_model
         from widemargin._cli.score_text import summarise_scores
-        from widemargin._storage import load
 
-        model = place(load(model_file), device)
+        model = place(load_model(model_file), device)
         with console.about_file(data):
             facts = evaluate_file(model, data, table, target, weights)
         console.say(console.as_json(facts) if as_json else summarise_scores(facts))

@@ -60,7 +60,7 @@ class LabelledRows:
 
 
 def origin_of(model: Any) -> Origin:
-    return model._origin if isinstance(model, TableModel) else Origin()
+    return getattr(model, "_origin", Origin())
 
 
 def class_names(model: Any) -> list[str]:
@@ -105,10 +105,13 @@ def read_labelled_rows(
     features = [chunk.features for chunk in labelled]
     if isinstance(features[0], pd.DataFrame):
         rows = pd.concat(features)
+    elif sparse.issparse(features[0]):
+        width = max(part.shape[1] for part in features)
+        for part in features:
+            part.resize(part.shape[0], width)
+        rows = sparse.vstack(features, "csr")
     else:
-        rows = (
-            sparse.vstack(features, "csr") if sparse.issparse(features[0]) else np.vstack(features)
-        )
+        rows = np.vstack(features)
     carried = {
         name: pd.concat([chunk.carried[name] for chunk in labelled])[known]
         for name in labelled[0].carried
@@ -154,7 +157,11 @@ def _libsvm_chunks(model: Any, content: Content) -> Iterator[Chunk]:
     for data in parse_libsvm_chunks(content.file):
         first = data.first_index if first is None else first
         rows = data.columns(first, model.n_features_in_)
-        ignored += int(np.count_nonzero(data.rows.data) - np.count_nonzero(rows.data))
+        others = int(np.count_nonzero(data.rows.data) - np.count_nonzero(rows.data))
+        if others and hasattr(model, "_fit") and model._fit.is_imported:
+            rows = _with_further_features(rows, data.rows, first)
+        else:
+            ignored += others
         if (data.labels != "").any():
             yield Chunk(rows, data.labels.index, data.labels, scan_numbers(data.labels).readings[0])
         else:
@@ -162,6 +169,14 @@ def _libsvm_chunks(model: Any, content: Content) -> Iterator[Chunk]:
     if ignored and first is not None:
         last = first + model.n_features_in_ - 1
         warn(f"the model knows indices {first} to {last}; values ignored at others: {ignored:,}")
+
+
+def _with_further_features(known: Any, rows: Any, first: int) -> Any:
+    """In LIBSVM, a feature that no support vector has still adds to a row's distance from them."""
+    cells = rows.tocoo()
+    is_further = (cells.col < first) | (cells.col >= first + known.shape[1])
+    squares = np.bincount(cells.row, cells.data**2 * is_further, rows.shape[0])
+    return sparse.hstack([known, sparse.csr_array(np.sqrt(squares)[:, None])], "csr")
 
 
 def _table_chunks(

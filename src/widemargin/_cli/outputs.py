@@ -2,11 +2,13 @@
 
 import os
 import signal
+import stat
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from widemargin._storage import save
 from widemargin._storage.atomic import atomic_output, require_writable
@@ -14,12 +16,36 @@ from widemargin._tables.source import is_parquet
 
 
 def require_usable_output(output: Path, *inputs: Path) -> None:
+    if not output.is_char_device() and _is_input(output, [*inputs, sys.stdin]):
+        raise ValueError(f"{output} is an input of this command: choose another file to write")
     for path in inputs:
-        if output.is_file() and path.exists() and output.samefile(path):
-            raise ValueError(f"{output} is an input of this command: choose another -o")
         if path.is_dir() and path.resolve() in output.resolve().parents and is_parquet(output):
-            raise ValueError(f"{output} is one of the files in {path}: choose another -o")
+            raise ValueError(
+                f"{output} is one of the files in {path}: choose another file to write"
+            )
     require_writable(output)
+
+
+def require_usable_stdout(*inputs: Path) -> None:
+    """With ``>> DATA``, the predictions would be added to the rows, and then read as rows."""
+    status = _status(sys.stdout)
+    if status and stat.S_ISREG(status.st_mode) and _is_input(sys.stdout, [*inputs, sys.stdin]):
+        raise ValueError("standard output is an input of this command: redirect it to another file")
+
+
+def _is_input(output: Path | TextIO, inputs: list[Path | TextIO]) -> bool:
+    own = _status(output)
+    return any(own and other and os.path.samestat(own, other) for other in map(_status, inputs))
+
+
+def _status(file: Path | TextIO | None) -> os.stat_result | None:
+    """Return None for what is absent or closed, and for a stream that is no file."""
+    try:
+        if file is None:
+            return None
+        return os.stat(file if isinstance(file, Path) else file.fileno())
+    except (OSError, ValueError):
+        return None
 
 
 def require_distinct(output: Path, report: Path) -> None:

@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from widemargin._cli.console import AsJson, about_file, plain_messages, say
+from widemargin._cli.console import AsJson, ModelFile, about_file, plain_messages, say
 from widemargin._cli.device import Device, Where, place
 from widemargin._cli.fit_options import refuse
 from widemargin._cli.scheduler import Scheduler, connected
@@ -17,9 +17,7 @@ from widemargin._cli.table_options import DataFile, TableOptions, with_reading_f
 
 @with_reading_flags
 def predict(
-    model_file: Annotated[
-        Path, Argument(metavar="MODEL", help="A file written by fit, or by widemargin.save.")
-    ],
+    model_file: ModelFile,
     data: DataFile,
     *,
     output: Annotated[
@@ -40,17 +38,19 @@ def predict(
     if scheduler is not None and device is Device.cuda:
         refuse("scheduler", "a cluster predicts on its workers' CPUs")
     with plain_messages():
+        from widemargin._cli.model_files import load_model
         from widemargin._cli.new_rows import read_chunks
-        from widemargin._cli.outputs import require_usable_output
+        from widemargin._cli.outputs import require_usable_output, require_usable_stdout
         from widemargin._cli.predictions import Predictor
         from widemargin._cli.row_writers import write_csv, write_json
-        from widemargin._storage import load
         from widemargin._storage.atomic import atomic_output
 
         output = None if str(output) == "-" else output
-        if output is not None:
+        if output is None:
+            require_usable_stdout(model_file, data)
+        else:
             require_usable_output(output, model_file, data)
-        model = place(load(model_file), device)
+        model = place(load_model(model_file), device)
         predictor = Predictor(model, proba=proba)
         with connected(scheduler) as client, about_file(data):
             results = predictor.results(read_chunks(model, data, table, carry=ids or ()), client)
