@@ -154,7 +154,9 @@ def test_a_fit_that_is_cut_short_is_saved_with_a_warning_about_the_flag(run):
     assert (
         result.json["certificate"]["status"] == wm.load("model").certificate_.status == "max_iter"
     )
-    assert result.err.count("Warning") == 1
+    assert result.err.count("Warning: the solver stopped") == 1
+    assert "never predicts the class 'Chinstrap'" in result.err
+    assert "Try letting the solver finish" in result.err
     assert "--max-iter" in result.err
 
 

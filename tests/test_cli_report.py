@@ -50,6 +50,10 @@ class Page(HTMLParser):
         return [each[key] for each in self.elements if each["tag"] == tag and key in each]
 
 
+def read_page():
+    return Page(Path("page").read_text("utf-8"))
+
+
 def marked_up():
     table = TABLE.assign(
         species=TABLE.species.map(dict(zip(TABLE.species.unique(), CLASSES, strict=True)))
@@ -127,7 +131,7 @@ def test_a_browser_shows_markup_in_names_as_text(run, tmp_path):
 
 def test_a_regressor_s_page_draws_each_held_out_row(run):
     run("fit data -o model --target body_mass_g --report page", data=TABLE)
-    page = Page(Path("page").read_text("utf-8"))
+    page = read_page()
     assert page.all("h2")[1:4] == ["Validation", "Residuals", "Margins"]
     assert len(page.all("circle", "cx")) == 2 * len(TABLE)
     model = load("model")
@@ -155,6 +159,27 @@ def test_every_kind_of_fit_gets_a_page(flags, data, shown, run):
     text = Path("page").read_text("utf-8")
     assert shown in text
     assert not re.search(r"\b(nan|inf)\b", text)
+
+
+def test_the_page_repeats_nothing_that_only_one_row_has(run):
+    table = pd.DataFrame(
+        {
+            "pay": [*map(str, range(21_345, 80_345, 1000)), "987654"],
+            "born": pd.date_range("1961-03-17", periods=60, freq="211D").strftime("%F")[::-1],
+            "age": ["Stray's note", *(str(20 + at % 7) for at in range(59))],
+            "doctor": [*(f"Quill{at}" for at in range(10)), "", *["duty"] * 49],
+            "y": [*["ill", "well"] * 29, "Well", 'O\'Lone "x"'],
+        }
+    )
+    command = "fit data -o model --stray missing --keep pay --cv 2 --report page"
+    result = run(command, data="Title of Zed,,,,\n" + table.to_csv(index=False))
+    page = " ".join(each["text"] + each.get("title", "") for each in read_page().elements)
+    assert all(word in result.err for word in ("Stray", "Lone"))
+    for private in ("Stray'", "Lone", "Quill", "Zed", "Well", "21345", "987654", "1961-03-17"):
+        assert private not in page
+    for shared in ("10 rare levels", "'duty'", "'well'", "column 'age'", "21000 to 990000"):
+        assert shared in page
+    assert "(rare class 1)" in read_page().all("th")
 
 
 @pytest.mark.parametrize("report", ["absent/page", "data", "./model", "."])

@@ -1,23 +1,23 @@
 """What ``widemargin fit`` does: read, train, validate, and only then write."""
 
 import time
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from widemargin._cli import console, summary
+from widemargin._cli import console
 from widemargin._cli.examples import Examples
 from widemargin._cli.facts import describe_model
 from widemargin._cli.fit_options import Form
 from widemargin._cli.inputs import read_training_data
 from widemargin._cli.outputs import require_distinct, require_usable_output, save_with_report
 from widemargin._cli.recipe import Recipe
+from widemargin._cli.report import report_page
+from widemargin._cli.sameness import warn_of_sameness
 from widemargin._cli.scheduler import connected
 from widemargin._cli.training import train
 from widemargin._cli.tuning import tune
 from widemargin._cli.validation import Validation, outer_splits, scoring_for, validate
-from widemargin._report.page import Contents, render
 from widemargin._storage import save
 from widemargin._tables.model import TableModel
 from widemargin._tables.options import TableOptions
@@ -54,6 +54,7 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
         started = time.perf_counter()
         model, validation = _train_and_validate(job, recipe, examples)
         seconds = time.perf_counter() - started
+        warn_of_sameness(model, examples, recipe)
         examples.annotate(model)
     facts = {
         "data": _describe_data(job, examples),
@@ -65,7 +66,8 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
         "report_file": job.report and str(job.report),
     }
     if job.report:
-        save_with_report(model, job.output, _page(facts, model, examples, validation), job.report)
+        page = report_page(facts, model, examples, validation)
+        save_with_report(model, job.output, page, job.report)
     else:
         save(model, job.output)
     return facts
@@ -131,20 +133,3 @@ def _describe_data(job: Job, examples: Examples) -> dict[str, Any]:
         "weights": job.weights,
         "groups": job.groups,
     }
-
-
-def _page(
-    facts: dict[str, Any], model: TableModel, examples: Examples, validation: Validation | None
-) -> bytes:
-    lines = {
-        "data": summary.data_lines(facts) | summary.task_lines(facts),
-        "tuning": summary.tuning_lines(facts),
-        "learning": summary.learning_lines(facts),
-        "model": summary.model_lines(facts),
-    }
-    held_out = (validation.outcomes.truth, validation.outcomes.predicted) if validation else None
-    columns = summary.column_table(facts)
-    contents = Contents(facts, lines, columns, model, examples.features, examples.y, held_out)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # of the training rows, as if they were new
-        return render(contents)

@@ -136,6 +136,7 @@ def _features(facts: Facts) -> str:
         return f"{quoted(facts['columns'][0]['name'])}, text as written"
     numeric = kinds["number"] + kinds["date"]
     parts = [f"{numeric:,} numeric, {scaled}"] * bool(numeric)
+    parts += [f"{kinds['words']:,} free text, tf-idf"] * bool(kinds["words"])
     if categories := [one for one in facts["columns"] if one["kind"] == "category"]:
         # Those with the most values first: a column of IDs should be noticed.
         categories.sort(key=lambda column: -len(column["levels"]))

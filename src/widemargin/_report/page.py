@@ -21,6 +21,10 @@ _CERTIFICATE = (
     "The solver's evidence that it finished: the best possible objective lies between the primal "
     "and the dual. It says nothing about new rows, which is what validation is for."
 )
+_PRIVACY = (
+    "So that no row is singled out, ranges and medians are rounded, and a cell's text is shown as "
+    "'…'. The terminal's summary and widemargin inspect have them in full."
+)
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ def _columns(rows: Sequence[Sequence[str]]) -> list[Element]:
     heads, *lines = rows
     more = len(lines) - _MOST_COLUMNS
     note = [node("p.note", f"And {more:,} more, which widemargin inspect lists.")] * (more > 0)
-    return [table(heads, lines[:_MOST_COLUMNS], len(heads)), *note]
+    return [table(heads, lines[:_MOST_COLUMNS], len(heads)), *note, node("p.note", _PRIVACY)]
 
 
 def _certificate(facts: dict[str, Any]) -> Element:
