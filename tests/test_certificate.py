@@ -1,5 +1,7 @@
 """The promise of "optimal", and whether `certify` can tell when it is broken."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,14 +96,15 @@ def test_multiclass_certificate_sums_its_pairs():
 def test_certify_catches_a_spoiled_model(name, fault):
     X, y = dataset(name)
     model = make(name).fit(X, y)
-    coefficients = model.dual_coef_.copy()
+    state = copy.deepcopy(model.__getstate__())
+    coefficients = state["fit"]["coefficients"]
     if fault == "intercept":
-        model.intercept_ = model.intercept_ + 0.05
+        state["fit"]["intercepts"] += 0.05
     elif fault == "swap":
         coefficients[0, :20] = np.roll(coefficients[0, :20], 1)
     else:
         coefficients *= 1.05
-    model.dual_coef_ = coefficients
+    model.__setstate__(state)
     found = certify(model, X, y)
     assert found.status != "optimal"
     assert found.kkt_violation > 0.01
@@ -165,7 +168,6 @@ def test_a_fit_cut_short_says_so_truthfully(name, rows):
     [
         (SVC(tol=1e-19), "raise tol"),
         (SVC(kernel="linear", C=1e16), "lower C"),
-        (SVC(gamma=1e-3, C=np.inf), "finite C"),
         (SVC(kernel="poly", degree=9, gamma=1e3), "lower gamma or degree"),
         (NuSVC(kernel="linear", nu=0.01), "raise nu"),
     ],

@@ -1,6 +1,7 @@
-"""C = inf: the exact solution, a proof that there is none, or an honest stall."""
+"""C = inf: the exact solution, a proof that there is none, or an error that says why not."""
 
 import pickle
+import warnings
 
 import clarabel
 import numpy as np
@@ -173,10 +174,40 @@ def test_the_verdict_is_linear_programmings(seed):
     ("kernel", "X"),
     [(Linear(), [[0, 0], [1, 0], [0.5, 1e-10], [0.5, 1]]), (RBF(1e-9), [[0], [2], [1], [3]])],
 )
-def test_what_is_separable_beyond_float64_is_stalled_not_refuted(kernel, X):
-    with pytest.warns(ConvergenceWarning, match="too thin"):
-        model = SVC(C=np.inf, kernel=kernel).fit(X, [0, 0, 1, 1])
-    assert model.certificate_.status == "stalled"
+def test_what_is_separable_beyond_float64_is_refused_but_not_refuted(kernel, X):
+    with pytest.raises(ValueError, match=r"too thin.*finite C") as caught:
+        SVC(C=np.inf, kernel=kernel).fit(X, [0, 0, 1, 1])
+    assert not isinstance(caught.value, NotSeparableError)
+
+
+@pytest.mark.parametrize(
+    ("model", "classes", "cause"),
+    [
+        (SVC(), 2, "too thin"),
+        (SVC(probability=True), 3, "too thin for float64 for 3 of 3 class pairs"),
+        (SVR(), 2, "too thin"),
+        (SVC(kernel="sigmoid", gamma=5), 2, "not positive semidefinite"),
+        (SVC(gamma=1e4, max_iter=20), 2, "stopped at max_iter=20"),
+        (SVR(gamma=1e4, max_time=1e-9), 2, "stopped at max_time"),
+    ],
+)
+def test_a_fit_that_breaks_its_constraints_raises_and_keeps_the_earlier_model(
+    model, classes, cause
+):
+    rng = np.random.default_rng(0)
+    rows = 1500 if "max_time" in cause else 200
+    X, y = rng.uniform(size=(rows, 1)), rng.integers(classes, size=rows)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        before = model.fit(X, y).predict(X)
+    with pytest.raises(ValueError, match=f"C=inf allows no errors.*{cause}"):
+        model.set_params(C=np.inf).fit(X, y)
+    assert (model.predict(X) == before).all()
+
+
+def test_a_limit_that_is_not_reached_does_no_harm():
+    X, y = separable(200)
+    model = SVC(C=np.inf, kernel="linear", max_iter=10**6, max_time=600).fit(X, y)
+    assert (y * model.decision_function(X)).min() >= 1 - 1e-6
 
 
 @pytest.mark.parametrize("kernel", [Linear(), Linear().__call__], ids=class_name)

@@ -103,6 +103,16 @@ def test_probabilities_both_ways(trainer, classes, path):
     assert_allclose(model.predict_proba(scattered()), chances[:, np.argsort(labels)], atol=allowed)
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+def test_class_weights_move_its_votes_and_not_its_probabilities(classes, path):
+    X, y = labelled(0, classes)
+    model = make("SVC", probability=True, random_state=0, class_weight={y[0]: 8}).fit(X, y)
+    save_libsvm_model(model, path)
+    assert_libsvm_agrees(path, model, scattered())
+    _, chances, labels = real_predict(path, scattered(), "-b 1")
+    assert_allclose(model.predict_proba(scattered()), chances[:, np.argsort(labels)], atol=5e-3)
+
+
 def test_many_rows_with_tied_votes_get_libsvms_classes(path):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(200, 2)), rng.permutation(200) % 6

@@ -108,13 +108,6 @@ def test_an_early_intercept_is_the_best_for_its_coefficients(limit):
     assert np.argmin(losses) == 0
 
 
-def test_a_hard_margin_can_be_cut_short():
-    X, y = dataset("SVC", 1500)
-    with pytest.warns(ConvergenceWarning, match="max_time"):
-        model = SVC(C=np.inf, gamma=5, max_time=1e-9).fit(X, y)
-    assert model.score(X, y) > 0.5
-
-
 @pytest.mark.parametrize("seconds", [0, -1, np.nan, "1"])
 def test_a_bad_limit_is_refused(seconds):
     with pytest.raises(ValueError, match="max_time"):

@@ -71,6 +71,7 @@ def input_type(proto):
         wm.SVC(kernel="linear", decision_function_shape="ovo"),
         wm.SVC(break_ties=True),
         wm.SVC(probability=True, random_state=0),
+        wm.SVC(probability=True, class_weight={1: 6}, random_state=0),
         wm.NuSVC(kernel="poly", probability=True, random_state=0),
         wm.LinearSVC(),
         wm.LinearSVC(multi_class="crammer_singer", fit_intercept=False),

@@ -12,11 +12,13 @@ from scipy import optimize, sparse
 from scipy.special import expit, softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
+from sklearn.metrics.pairwise import rbf_kernel
 
-from widemargin import SVC, NuSVC, load, save
+from widemargin import SVC, SVCCV, LearnedKernelSVC, NuSVC, load, save
 from widemargin._estimators.coupling import couple
 from widemargin._estimators.platt import fit_sigmoids
 from widemargin._solver.problem import Ragged
+from widemargin.kernels import RBF, Spectrum
 
 
 def calibrated(name="SVC", **parameters):
@@ -81,11 +83,7 @@ def test_coupling_recovers_consistent_chances_and_minimises_the_rest():
 def test_log_loss_is_near_that_of_the_true_chances(model, sizes):
     X, y, _ = clusters(sizes, 2.5)
     Z, truth, chances = clusters(np.multiply(sizes, 3), 2.5, seed=1)
-    weights = None
-    if model.class_weight:
-        weights, chances = 1 / np.take(sizes, truth), softmax(2.5 * Z, axis=1)
-    loss = log_loss(truth, model.fit(X, y).predict_proba(Z), sample_weight=weights)
-    assert loss < log_loss(truth, chances, sample_weight=weights) + 0.04
+    assert log_loss(truth, model.fit(X, y).predict_proba(Z)) < log_loss(truth, chances) + 0.04
 
 
 @pytest.mark.parametrize("model", [calibrated(C=np.inf), calibrated("NuSVC", nu=0.3)], ids=repr)
@@ -166,6 +164,86 @@ def test_weights_count():
     kept = weights > 0
     removed = calibrated().fit(X[kept], y[kept], weights[kept]).predict_proba(X)
     assert_allclose(calibrated().fit(X, y, weights).predict_proba(X), removed, atol=1e-4)
+
+
+@pytest.mark.parametrize("sizes", [[900, 60], [600, 200, 50]])
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 0.1}], ids=str)
+@pytest.mark.parametrize("name", ["SVC", "NuSVC"])
+def test_class_weights_move_predict_and_not_the_base_rate(name, class_weight, sizes, tmp_path):
+    X, y, _ = clusters(sizes, 1.5)
+    Z, _, true_chances = clusters(np.multiply(sizes, 3), 1.5, seed=1)
+    settings = {"class_weight": class_weight, "gamma": 0.1} | ({"nu": 0.38} if "Nu" in name else {})
+    model = calibrated(name, **settings).fit(X, y)
+    chances, labels = model.predict_proba(Z), model.predict(Z)
+    assert_allclose(chances.mean(axis=0), np.divide(sizes, sum(sizes)), atol=0.025)
+    assert np.abs(chances - true_chances).mean() < 0.09
+    assert_array_equal(labels, make(name, **settings).fit(X, y).predict(Z))
+    assert (labels > 0).sum() > 1.2 * (chances.argmax(axis=1) > 0).sum()
+    save(model.set_params(class_weight=None), tmp_path / "model.wm")
+    for copy in (load(tmp_path / "model.wm"), pickle.loads(pickle.dumps(model))):
+        assert_array_equal(copy.predict(Z), labels)
+        assert_array_equal(copy.predict_proba(Z), chances)
+
+
+@pytest.mark.parametrize(
+    "search", [SVCCV(Cs=[1], gammas=[0.1]), LearnedKernelSVC(kernel=RBF())], ids=type
+)
+def test_searches_keep_the_base_rate(search):
+    X, y, _ = clusters([360, 40], 1.5)
+    search.set_params(class_weight="balanced", probability=True, random_state=0).fit(X, y)
+    assert search.predict_proba(X)[:, 1].mean() == pytest.approx(0.1, abs=0.025)
+    assert_array_equal(search.predict(X), search.decision_function(X) > 0)
+
+
+def test_equal_class_weights_leave_predict_the_most_probable():
+    X, y, _ = clusters([50] * 4, 1)
+    model = calibrated(class_weight="balanced").fit(X, y)
+    assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+
+
+def shared_items(sets, others):
+    return np.array([[len(one & other) for other in others] for one in sets], float)
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC"])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("form", ["dense", "sparse", "precomputed", "callable", "strings", "sets"])
+def test_copies_give_the_probabilities_of_weights(form, classes, name):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(72, 30)) / 3, np.arange(72) % classes
+    weights = rng.integers(1, 9, 72)
+    once = np.arange(72)
+    copies = np.append(once, rng.permutation(once.repeat(weights - 1)))
+
+    def probabilities(rows, weights):
+        kernel, of_rows = {
+            "dense": ("rbf", lambda at: X[at]),
+            "sparse": ("rbf", lambda at: sparse.csr_array(np.maximum(X, 0)[at])),
+            "precomputed": ("precomputed", lambda at: rbf_kernel(X[at], X[rows], gamma=1)),
+            "callable": (gram, lambda at: X[at]),
+            "strings": (Spectrum(3), lambda at: [str(X[row, :4]) for row in at]),
+            "sets": (shared_items, lambda at: [set((X[row] * 99).astype(int)) for row in at]),
+        }[form]
+        model = calibrated(name, kernel=kernel, gamma=1, tol=1e-6)
+        return model.fit(of_rows(rows), y[rows], weights).predict_proba(of_rows(once))
+
+    chances = probabilities(copies, None)
+    assert_allclose(chances, probabilities(once, weights), atol=0.02)
+    # The labels are noise, which folds that saw copies of their rows would be sure of.
+    assert chances[once, y].mean() < 0.8
+
+
+@pytest.mark.parametrize("noise", [0, 0.15])
+def test_equal_rows_of_discrete_data_are_separate_observations(noise):
+    rng = np.random.default_rng(0)
+    levels = rng.integers(20, size=800)
+    X, y = np.eye(20)[levels], (levels % 2) ^ (rng.random(800) < noise)
+    expected = np.abs(np.arange(20) % 2 - noise)
+    assert_allclose(calibrated().fit(X, y).predict_proba(np.eye(20))[:, 1], expected, atol=0.05)
+    if noise:
+        table, counts = np.unique(np.c_[X, y], axis=0, return_counts=True)
+        model = calibrated().fit(table[:, :-1], table[:, -1], counts)
+        assert_allclose(model.predict_proba(np.eye(20))[:, 1], expected, atol=0.05)
 
 
 def test_only_the_seed_decides_the_folds():

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import NAMES, dataset, make, outputs
 
-from widemargin import SVC, load
+from widemargin import SVC, load, save
 from widemargin._state import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"
@@ -38,9 +38,21 @@ def test_stored_model_opens(record, suffix):
     assert_allclose(outputs(model, rows), expected["outputs"], rtol=1e-10, atol=1e-12)
     if expected["labels"]:
         assert model.predict(rows).tolist() == expected["labels"]
+    if "probabilities" in expected:
+        assert_allclose(model.predict_proba(rows), expected["probabilities"], rtol=1e-9)
     if expected["dual"]:
         assert model.certificate_.status == "optimal"
         assert model.certificate_.dual == pytest.approx(expected["dual"], rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["svc-class-weight", "nu-svc-class-weight"])
+def test_old_class_weighted_probabilities_still_choose_the_class_once_stored_again(name, tmp_path):
+    record = STORED / "format-2" / f"{name}.json"
+    expected = json.loads(record.read_text())
+    save(load(record.with_suffix(".wm")), tmp_path / "again.wm")
+    model = load(tmp_path / "again.wm")
+    assert model.predict(expected["rows"]).tolist() == expected["labels"]
+    assert_allclose(model.predict_proba(expected["rows"]), expected["probabilities"], rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,6 +1,7 @@
 """What the five kernel estimators share."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -9,23 +10,26 @@ from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._arrays import Flags, Floats
+from widemargin._arrays import Flags, Floats, Integers
 from widemargin._estimators import kernel_input, sharded
 from widemargin._estimators.fit import Fit
+from widemargin._estimators.fold_assignment import FoldAssignment
 from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.machine import Machine
-from widemargin._estimators.remedies import explain
+from widemargin._estimators.read_only import fitted_attribute
+from widemargin._estimators.remedies import explain, require_hard_constraints
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.train import train
 from widemargin._estimators.training import Training
 from widemargin._estimators.warm_start import WarmStart
-from widemargin._kernels.batches import as_configured, count
+from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.batches import count
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._native import thread_count
 from widemargin._progress import current_watcher
-from widemargin._solver.certificate import summarise
+from widemargin._solver.certificate import Certificate, summarise
 from widemargin._solver.deadline import Deadline
 from widemargin._solver.engines import devices
 from widemargin._solver.formulations import Formulation
@@ -53,18 +57,10 @@ class KernelSVM(KernelEstimator):
         "device": [StrOptions({devices.CPU, devices.CUDA})],
     }
     _fit_attributes: tuple[str, ...] = (
+        "_certificate",
         "_fit",
-        "certificate_",
-        "dual_coef_",
         "feature_names_in_",
-        "fit_status_",
-        "intercept_",
         "n_features_in_",
-        "n_iter_",
-        "n_support_",
-        "shape_fit_",
-        "support_",
-        "support_vectors_",
     )
 
     def _training_data(self, X: Any, y: Any) -> AbstractContextManager[tuple[Any, Any]]:
@@ -80,12 +76,13 @@ class KernelSVM(KernelEstimator):
         if len(training.rows) < len(weights):
             counted = np.zeros_like(weights)
             counted[training.rows] = weights[training.rows]
-        lots = self._draw_lots(training, len(weights))
-        is_slight = lots is None and _has_few_products(X, len(weights))
+        kernel = kernel_input.resolve_kernel(self, X, counted)
+        folds = self._assign_folds(kernel, X, training, weights)
+        is_slight = folds is None and _has_few_products(X, len(weights))
         fit = train(
             X,
             training,
-            kernel_input.resolve_kernel(self, X, counted),
+            kernel,
             self._formulation.of(self),
             tol=float(self.tol),
             max_iter=int(self.max_iter),
@@ -95,10 +92,11 @@ class KernelSVM(KernelEstimator):
             watcher=current_watcher(bool(self.verbose)),
             deadline=deadline,
             warm=WarmStart(earlier, earlier_classes, training) if earlier else None,
-            lots=lots,
+            folds=folds,
             device=self.device,
         )
-        self._adopt(fit)
+        require_hard_constraints(fit, self.max_iter, self.max_time)
+        self._adopt(replace(fit, is_class_weighted=self._weighs_classes()))
         if not self.fit_status_:
             return ""
         return explain(fit, self.max_iter, self.max_time, float(training.weights.max()))
@@ -107,37 +105,63 @@ class KernelSVM(KernelEstimator):
         """Return the rows to learn from."""
         raise NotImplementedError
 
-    def _draw_lots(self, training: Training, count: int) -> Floats | None:
-        """Return what deals each of `count` rows into a fold, if probabilities are wanted."""
+    def _assign_folds(
+        self, kernel: BuiltIn, X: Any, training: Training, weights: Floats
+    ) -> FoldAssignment | None:
+        """Return what deals the rows into folds, if probabilities are wanted."""
         return None
 
-    def _adopt(self, fit: Fit) -> None:
-        machine = fit.machine
-        self._fit = fit
-        self.certificate_ = summarise(fit.table)
-        self.fit_status_ = int(self.certificate_.status not in ("optimal", "unchecked"))
-        self.n_iter_: Any = int(fit.steps[0])
-        self.shape_fit_ = fit.shape
-        self.support_ = machine.support
-        self.n_support_ = machine.class_sizes
-        # Copies, as in scikit-learn: `certify` reads them, but predictions do not.
-        self.intercept_ = machine.intercepts.copy()
-        self.support_vectors_, self.dual_coef_ = machine.vectors, machine.coefficients.copy()
-        if isinstance(machine.kernel, Precomputed):
-            self.support_vectors_ = np.empty((0, 0))
-        elif sparse.issparse(machine.vectors):
-            self.support_vectors_ = as_configured(machine.vectors)
-            self.dual_coef_ = as_configured(_with_zeros_stored(self.dual_coef_))
+    def _weighs_classes(self) -> bool:
+        return False
 
-    @property
+    def _adopt(self, fit: Fit) -> None:
+        self._fit, self._certificate = fit, summarise(fit.table)
+
+    @fitted_attribute
+    def certificate_(self) -> Certificate:
+        return self._certificate
+
+    @fitted_attribute
+    def fit_status_(self) -> int:
+        return int(self._certificate.status not in ("optimal", "unchecked"))
+
+    @fitted_attribute
+    def n_iter_(self) -> Any:
+        return int(self._fit.steps[0])
+
+    @fitted_attribute
+    def shape_fit_(self) -> tuple[int, ...]:
+        return self._fit.shape
+
+    @fitted_attribute
+    def support_(self) -> Integers:
+        return self._fit.machine.support
+
+    @fitted_attribute
+    def n_support_(self) -> Integers:
+        return self._fit.machine.class_sizes
+
+    @fitted_attribute
+    def intercept_(self) -> Floats:
+        return self._fit.machine.intercepts
+
+    @fitted_attribute
+    def support_vectors_(self) -> Any:
+        machine = self._fit.machine
+        return np.empty((0, 0)) if isinstance(machine.kernel, Precomputed) else machine.vectors
+
+    @fitted_attribute
+    def dual_coef_(self) -> Any:
+        machine = self._fit.machine
+        is_sparse = sparse.issparse(machine.vectors)
+        return _with_zeros_stored(machine.coefficients) if is_sparse else machine.coefficients
+
+    @fitted_attribute
     def coef_(self) -> Any:
         """For a linear kernel or a feature map, each intercept's weights on the features."""
-        if not self.__sklearn_is_fitted__() or not isinstance(self._fit.machine.kernel, Explicit):
+        if not isinstance(self._fit.machine.kernel, Explicit):
             raise AttributeError("coef_ is only available after fitting with a linear kernel")
-        normals = self._fit.machine.normals.copy()
-        # Read-only, because changing it would not change the model.
-        (normals.data if sparse.issparse(normals) else normals).flags.writeable = False
-        return as_configured(normals) if sparse.issparse(normals) else normals
+        return self._fit.machine.normals
 
     @property
     def _gamma(self) -> Any:

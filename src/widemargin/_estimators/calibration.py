@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin._arrays import Flags, Floats, Integers
+from widemargin._estimators.fold_assignment import FoldAssignment
 from widemargin._estimators.platt import fit_sigmoids
 from widemargin._solver.certificate import MAX_TIME
 from widemargin._solver.deadline import Deadline
@@ -33,7 +34,7 @@ class Calibration:
 @dataclass(frozen=True)
 class Calibrator:
     solver: Solver
-    lots: Floats  # a number in [0, 1) for each row of the data, which decides its fold
+    assignment: FoldAssignment
     classes: int
     most_entries: int  # in one batch of folds
 
@@ -54,47 +55,55 @@ class Calibrator:
         return max(120 // self.classes, 10)
 
     def calibrate(self, samples: Samples, solution: Solution, deadline: Deadline) -> Calibration:
-        outputs = Outputs.at(
-            self.solver.formulation, solution.problems, solution.point, solution.levels
+        samples, solved = self.assignment.merged(
+            samples, resumed(solution.problems, solution.point)
         )
+        assert solved.known is not None
+        outputs = Outputs.at(self.solver.formulation, solved, solved.known, solution.levels)
         margin = np.where(outputs.margin > 1e-100, outputs.margin, 1)
         own = outputs.values / samples.spread(margin)
         sides = _sides(samples)
         is_tiny = sides.sizes.reshape(-1, 2).min(axis=1) < _LEAST_ROWS
         scores, is_hurried = own.copy(), np.zeros(len(samples), bool)
-        weights = samples.weights.copy()
-        near = _near_margin(sides, samples.targets * own, solution.point.beta != 0, self.reserve)
+        # Class weights shape the machine and its folds, but the sigmoids describe the data.
+        counts, shares = (
+            self.assignment.counts[samples.rows],
+            self.assignment.held_out_shares(samples),
+        )
+        weights = counts.copy()
+        near = _near_margin(sides, samples.targets * own, solved.start != 0, self.reserve)
         sizes = np.add.reduceat(near, samples.starts[:-1], dtype=np.intp)
-        runs = np.where(is_tiny, 0, self._affordable_runs(solution, sizes))
+        runs = np.where(is_tiny, 0, self._affordable_runs(solved, sizes))
         extent = np.minimum(samples.most(own) - samples.least(own), 2) / 2
         tol = np.maximum(_FOLD_TOL * extent, self.solver.tol) * margin
         for count in np.unique(runs[runs > 0]).tolist():
             pairs = runs == count
             entries = np.flatnonzero(near & pairs.repeat(samples.sizes))
-            problems = gather(resumed(solution.problems, solution.point), entries, sizes[pairs])
+            problems = gather(solved, entries, sizes[pairs])
             side, mass = sides.owners[entries], weights[entries]
             # The second class is dealt on from where the first ended, so folds are even in size.
-            fold = _ranks(side + self.lots[problems.rows], problems) % self.folds
-            held = fold == np.arange(count)[:, None]
+            fold = _ranks(side + self.assignment.keys[problems.rows], problems) % self.folds
+            held = shares[entries] * (fold == np.arange(count)[:, None])
             whole = Outputs(outputs.values[entries], margin[pairs])
             scores[entries], is_hurried[pairs] = self._held_out(
-                problems, held, mass, whole, tol[pairs], deadline
+                problems, held, samples.weights[entries], whole, tol[pairs], deadline
             )
             # The rows that were held out stand for those of their class that were not.
             tried = mass * (fold < count)
             weights[entries] = (
                 tried / np.bincount(side, tried)[side] * np.bincount(side, mass)[side]
             )
-        return Calibration(_sigmoids(samples, sides, scores, weights, own, is_tiny), is_hurried)
+        counted, unit = replace(samples, weights=counts), self.assignment.unit(samples)
+        sigmoids = _sigmoids(counted, sides, scores, weights, own, is_tiny, unit)
+        return Calibration(sigmoids, is_hurried)
 
-    def _affordable_runs(self, solution: Solution, sizes: Integers) -> Integers:
+    def _affordable_runs(self, problems: Problems, sizes: Integers) -> Integers:
         """Return how many of each pair's folds to solve, given the rows that go into them.
 
         A fold moves all the free variables. Where they are most of the rows, it costs as much as
         the fit did, and one fold's scores are enough for two parameters.
         """
-        problems, beta = solution.problems, solution.point.beta
-        is_free = (problems.low < beta) & (beta < problems.high)
+        is_free = (problems.low < problems.start) & (problems.start < problems.high)
         free = problems.total(is_free.astype(np.float64)) / problems.sizes
         share = np.where(problems.sizes > _FEW_ROWS, free, sizes / problems.sizes)
         affordable = np.floor(_FOLD_BUDGET / np.maximum(share, 0.1) ** 2)
@@ -104,20 +113,23 @@ class Calibrator:
     def _held_out(
         self,
         problems: Problems,
-        lines: Flags,
+        lines: Floats,
         weights: Floats,
         whole: Outputs,
         tol: Floats,
         deadline: Deadline,
     ) -> tuple[Floats, Flags]:
-        """Solve a fold for each of `lines`. Return the scores, and which pairs ran out of time."""
+        """Return the held-out scores, and which pairs ran out of time.
+
+        Each of `lines` is a fold, with the share of every entry that it leaves out.
+        """
         own = whole.values / problems.spread(whole.margin)
         scores, is_hurried = own.copy(), np.zeros(len(problems), bool)
         at_once = max(self.most_entries // len(weights), 1)
         for first in range(0, len(lines), at_once):
-            held = lines[first : first + at_once]
-            count = len(held)
-            folds = replace(hold_out(problems, held, weights), is_rough=True)
+            shares = lines[first : first + at_once]
+            held, count = shares > 0, len(shares)
+            folds = replace(_without(problems, shares, weights), is_rough=True)
             fold_tol = np.tile(tol, count)
             point, status = self.solver.reach(
                 folds, fold_tol, deadline.share(count / (len(lines) - first))
@@ -133,6 +145,16 @@ class Calibrator:
             scores += np.where(held & np.isfinite(change), change, 0).sum(axis=0)
             is_hurried |= (status == MAX_TIME).reshape(count, -1).any(axis=0)
         return scores, is_hurried
+
+
+def _without(problems: Problems, shares: Floats, weights: Floats) -> Problems:
+    """Like `hold_out`, but a variable can lose just a share of its weight."""
+    count, is_pinned = len(shares), shares.ravel() == 1
+    everything = np.tile(np.arange(len(weights)), count)
+    copies = gather(problems, everything, np.tile(problems.sizes, count))
+    left = np.where(is_pinned, 1, 1 - shares.ravel())
+    copies = replace(copies, low=left * copies.low, high=left * copies.high)
+    return hold_out(copies, is_pinned[None], weights[everything])
 
 
 def _sides(samples: Samples) -> Ragged:
@@ -160,11 +182,15 @@ def _near_margin(sides: Ragged, margins: Floats, is_support: Flags, reserve: flo
 
 
 def _sigmoids(
-    samples: Samples, sides: Ragged, scores: Floats, weights: Floats, own: Floats, is_tiny: Flags
+    samples: Samples,
+    sides: Ragged,
+    scores: Floats,
+    weights: Floats,
+    own: Floats,
+    is_tiny: Flags,
+    unit: Floats,
 ) -> Floats:
-    mass = sides.total(samples.weights)
-    # A weight counts as so many rows, unless the weights are too small to be counts.
-    unit = np.minimum(samples.total(samples.weights) / samples.sizes, 1).repeat(2)
+    mass, unit = sides.total(samples.weights), unit.repeat(2)
     counts = (mass / unit).reshape(-1, 2)
     # Platt's targets stop short of 0 and 1 by what so many rows leave in doubt. For a tiny class
     # that is so much that it could not win even its own rows, so it borrows its rival's count.

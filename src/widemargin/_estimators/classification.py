@@ -20,7 +20,7 @@ class SVC(OneVsOneSVM):
     ----------
     C : float, default=1.0
         The price of a margin error. Larger values fit the training rows more closely. ``inf``
-        gives the exact hard margin, or raises `NotSeparableError`.
+        gives the exact hard margin, or raises ValueError: `NotSeparableError` if there is none.
     {kernel}
     {classifier}
     {solver}

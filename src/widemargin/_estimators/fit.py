@@ -24,6 +24,13 @@ class Fit:
     table: Floats  # see certificate.tabulate
     # LIBSVM's A and B, with a column for each pair of classes, or none without probabilities.
     sigmoids: Floats = field(default_factory=lambda: np.empty((2, 0)))
+    # Whether class weights have moved the machine's boundaries away from those of the sigmoids.
+    is_class_weighted: bool = False
+
+    @property
+    def predicts_most_probable(self) -> bool:
+        """Whether the probabilities choose a row's class. Otherwise the pairs vote."""
+        return bool(self.sigmoids.size) and not self.is_class_weighted
 
     @property
     def is_imported(self) -> bool:
@@ -46,6 +53,7 @@ class Fit:
             "certificate": self.table,
             "imported": machine.to_state() if isinstance(machine, ImportedMachine) else None,
             "sigmoids": self.sigmoids if self.sigmoids.size else None,
+            "class_weighted": self.is_class_weighted,
         }
 
     @classmethod
@@ -80,4 +88,8 @@ class Fit:
         if state.get("sigmoids") is not None:
             sigmoids = array_in(state, "sigmoids", np.float64, (2, outputs))
             require(classes > 1 and np.isfinite(sigmoids).all(), "sigmoids")
-        return cls(machine, formulation, float(state["tol"]), shape, steps, table, sigmoids)
+        # Up to format 2, the sigmoids counted the class weights, and always chose the class.
+        is_weighted = state.get("class_weighted", False)
+        require(isinstance(is_weighted, bool), "class_weighted")
+        tol = float(state["tol"])
+        return cls(machine, formulation, tol, shape, steps, table, sigmoids, is_weighted)

@@ -14,18 +14,20 @@ from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from widemargin._arrays import Floats
+from widemargin._arrays import Floats, Integers
 from widemargin._cluster.collections import computed
 from widemargin._estimators import coupling, voting
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.fit import Fit
+from widemargin._estimators.fold_assignment import FoldAssignment
 from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.lazy import lazy_on_dask
 from widemargin._estimators.plain_input import plain_classes
+from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.training import Training
 from widemargin._kernels import batches
+from widemargin._kernels.base import BuiltIn
 from widemargin._limits import require_few_classes, require_room
 from widemargin._native import thread_count
 from widemargin._state import State
@@ -41,7 +43,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         "break_ties": ["boolean"],
         "random_state": ["random_state"],
     }
-    _fit_attributes = (*KernelSVM._fit_attributes, "classes_", "class_weight_", "probA_", "probB_")
+    _fit_attributes = (*KernelSVM._fit_attributes, "classes_", "class_weight_")
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
@@ -69,12 +71,15 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class of each row: the one that wins the most pairs, or is most probable."""
+        """Return the class of each row: the one that wins the most pairs.
+
+        With ``probability=True`` it is the most probable class, unless `class_weight` favours some.
+        """
         self._require_fit()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         classes = len(self.classes_)
-        if self._fit.sigmoids.size:
+        if self._fit.predicts_most_probable:
             parts = self._calibrated(self._check_rows(X), coupling.probabilities)
             return self.classes_[np.concatenate([part.argmax(axis=1) for part in parts])]
         if self._fit.is_imported and not self.break_ties:
@@ -115,7 +120,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`. `predict` gives the class with the largest.
+            In the order of `classes_`. They are those of the data, whatever `class_weight` is.
         """
         X = self._check_rows(X)
         parts = self._calibrated(X, coupling.probabilities)
@@ -139,13 +144,17 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             )
         return (convert(values, sigmoids, len(self.classes_)) for values in self._pair_values(X))
 
-    def _draw_lots(self, training: Training, count: int) -> Floats | None:
+    def _assign_folds(
+        self, kernel: BuiltIn, X: Any, training: Training, weights: Floats
+    ) -> FoldAssignment | None:
         if not self._wants_probabilities():
             return None
-        # Rows without weight draw none, so that they change nothing for the others.
-        lots = np.zeros(count)
-        lots[training.rows] = check_random_state(self.random_state).random(len(training.rows))
-        return lots
+        random = check_random_state(self.random_state)
+        return FoldAssignment.draw(kernel, X, training, weights, random)
+
+    def _weighs_classes(self) -> bool:
+        # "balanced" can leave rounding between classes of equal weight.
+        return bool(np.ptp(self.class_weight_) > 1e-12 * self.class_weight_.max())
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
         if (labels := plain_classes(y)) is None:
@@ -167,10 +176,17 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         self.classes_, self.class_weight_ = classes, multipliers[kept]
         return training
 
-    def _adopt(self, fit: Fit) -> None:
-        super()._adopt(fit)
-        self.n_iter_ = fit.steps
-        self.probA_, self.probB_ = fit.sigmoids[0].copy(), fit.sigmoids[1].copy()
+    @fitted_attribute
+    def n_iter_(self) -> Integers:
+        return self._fit.steps
+
+    @fitted_attribute
+    def probA_(self) -> Floats:
+        return self._fit.sigmoids[0]
+
+    @fitted_attribute
+    def probB_(self) -> Floats:
+        return self._fit.sigmoids[1]
 
     def _export_fit(self) -> State:
         labelled = {"classes": self.classes_, "class_weight": self.class_weight_}

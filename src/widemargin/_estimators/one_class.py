@@ -8,8 +8,8 @@ from sklearn.base import OutlierMixin
 from widemargin._arrays import Floats, Integers
 from widemargin._estimators.base import NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.fit import Fit
 from widemargin._estimators.lazy import lazy_on_dask
+from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.training import Training
 from widemargin._solver.formulations import OneClass
 
@@ -35,7 +35,6 @@ class OneClassSVM(OutlierMixin, KernelSVM):
 
     _formulation = OneClass
     _parameter_constraints: ClassVar = {**KernelSVM._parameter_constraints, "nu": NU_RANGE}
-    _fit_attributes = (*KernelSVM._fit_attributes, "offset_")
 
     def __init__(
         self,
@@ -94,6 +93,6 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     def _arrange(self, y: Any, weights: Floats) -> Training:
         return Training.whole(np.ones_like(weights), weights)
 
-    def _adopt(self, fit: Fit) -> None:
-        super()._adopt(fit)
-        self.offset_ = -self.intercept_
+    @fitted_attribute
+    def offset_(self) -> Floats:
+        return -self.intercept_

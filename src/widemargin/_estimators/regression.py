@@ -45,7 +45,7 @@ class SVR(KernelRegressor):
     ----------
     C : float, default=1.0
         The price of an error beyond the tube. ``inf`` gives the hard tube, which holds every row,
-        or raises `NotSeparableError`.
+        or raises ValueError: `NotSeparableError` if there is none.
     epsilon : float, default=0.1
         The half-width of the tube, in the target's units. Errors within it are free.
     {kernel}

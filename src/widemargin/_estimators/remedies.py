@@ -1,4 +1,4 @@
-"""What to tell the user when a fit is not optimal."""
+"""What to tell the user when a fit is not optimal, and when that is an error."""
 
 from widemargin._estimators.fit import Fit
 from widemargin._kernels.base import Called
@@ -8,13 +8,40 @@ from widemargin.kernels import Polynomial
 
 # Weights multiply the gains and their rounding, while `tol` stays as it is.
 _HEAVY = 1e6
+# What a fit with C = inf promises of each constraint.
+_HARD_SLACK = 1e-6
+
+
+def require_hard_constraints(fit: Fit, max_iter: int, max_time: float | None) -> None:
+    """Raise ValueError for C = inf short of the optimum, where the model breaks its constraints."""
+    if not fit.formulation.is_hard or (certificate := summarise(fit.table)).status == "optimal":
+        return
+    status, violation = certificate.status, certificate.kkt_violation
+    if status == "max_time" and fit.sigmoids.size and violation <= _HARD_SLACK:
+        return  # only the folds of its probabilities were cut short
+    if status != "stalled":
+        limit = f"max_iter={max_iter}" if status == "max_iter" else f"max_time={max_time:g} s"
+        cause, remedy = f"stopped at {limit}", "raise that limit"
+    elif certificate.convex:
+        cause = "stalled on a margin that, if there is one, is too thin for float64"
+        remedy = "scale the features"
+    else:
+        cause = "stalled on a kernel that is not positive semidefinite on these rows"
+        remedy = "another kernel, such as 'rbf'"
+    raise ValueError(
+        f"C=inf allows no errors, but the solver {cause}{_pairs_affected(fit)} (KKT violation "
+        f"{violation:.3g}), so there is no model. Use a finite C, or {remedy}"
+    )
+
+
+def _pairs_affected(fit: Fit) -> str:
+    if len(fit.table) == 1:
+        return ""
+    return f" for {(fit.table[:, STATUS] != OPTIMAL).sum()} of {len(fit.table)} class pairs"
 
 
 def explain(fit: Fit, max_iter: int, max_time: float | None, heaviest: float) -> str:
-    certificate = summarise(fit.table)
-    where = ""
-    if len(fit.table) > 1:
-        where = f" for {(fit.table[:, STATUS] != OPTIMAL).sum()} of {len(fit.table)} class pairs"
+    certificate, where = summarise(fit.table), _pairs_affected(fit)
     standing = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
     if certificate.status == "max_iter":
         return (
@@ -27,7 +54,7 @@ def explain(fit: Fit, max_iter: int, max_time: float | None, heaviest: float) ->
             f"The solver stopped at max_time={max_time:g} s before {goal}{where} {standing}. "
             "Raise max_time, or go on from here by fitting again with warm_start=True."
         )
-    if not certificate.convex and (certificate.kkt_violation <= fit.tol or fit.formulation.is_hard):
+    if not certificate.convex and certificate.kkt_violation <= fit.tol:
         return (
             f"The solver stalled{where} {standing}: the kernel is not positive semidefinite on "
             "these rows, so the model is at best a local optimum. Use a kernel that passes "
@@ -40,11 +67,6 @@ def explain(fit: Fit, max_iter: int, max_time: float | None, heaviest: float) ->
 
 
 def _stall_remedy(fit: Fit, heaviest: float) -> str:
-    if fit.formulation.is_hard:
-        return (
-            "With C=inf, the margin is too thin to resolve and yet may exist: use a finite C, or "
-            "scale the features."
-        )
     remedies = ["scale the features"]
     if isinstance(fit.formulation, NuClassification):
         remedies.insert(0, "raise nu (too small a nu leaves no margin between the classes)")

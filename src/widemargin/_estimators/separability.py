@@ -6,16 +6,14 @@ divided by its size, is the candidate. Nothing is claimed until that has been ch
 """
 
 import math
-from collections.abc import Iterator
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from widemargin._arrays import Floats, Integers
-from widemargin._cluster.rows import ShardedRows
 from widemargin._errors import NotSeparableError
+from widemargin._estimators.duplicates import duplicate_groups
 from widemargin._estimators.training import Training
 from widemargin._kernels import batches
 from widemargin._kernels.base import DEFINITE, BuiltIn
@@ -42,11 +40,7 @@ class Prover:
         if self._kernel._takes() != "numbers" or isinstance(self._kernel, Precomputed):
             return
         rows = self._training.rows
-        kinds: Integers
-        if isinstance(self._X, ShardedRows):
-            kinds = np.unique(self._X.for_each_row(_digests)[rows], return_inverse=True)[1]
-        else:
-            kinds = _kinds_of_row(self._X[rows])
+        kinds = duplicate_groups(self._kernel, self._X, rows)
         order = np.lexsort((self._targets[rows], kinds))
         edges = np.flatnonzero(np.diff(kinds[order], prepend=-1, append=-1))
         lowest, highest = rows[order[edges[:-1]]], rows[order[edges[1:] - 1]]
@@ -151,27 +145,6 @@ def _features(kernel: BuiltIn, batch: Any) -> Floats | None:
     if leaf.degree == 1 or width == 0:
         return leaf.gamma * batches.dense(rows)
     return Polynomial(leaf.degree, leaf.coef0, leaf.gamma).feature_map(rows)
-
-
-def _kinds_of_row(X: Any) -> Integers:
-    """Return numbers that are equal just where the rows are."""
-    seen: dict[bytes, int] = {}
-    return np.array([seen.setdefault(key, len(seen)) for key in _keys(X)])
-
-
-def _digests(X: Any) -> Any:
-    """Return what stands for the rows where they cannot be compared in one place."""
-    rows = X.copy() if sparse.issparse(X) else X
-    return np.array([blake2b(key, digest_size=16).digest() for key in _keys(rows)], "S16")
-
-
-def _keys(X: Any) -> Iterator[bytes]:
-    if sparse.issparse(X):
-        X.eliminate_zeros()
-        parts = (slice(X.indptr[i], X.indptr[i + 1]) for i in range(X.shape[0]))
-        columns = X.indices.astype(np.int64)
-        return (columns[part].tobytes() + X.data[part].tobytes() for part in parts)
-    return (row.tobytes() for row in X + 0.0)  # which turns -0.0 into 0.0
 
 
 def _listed(rows: Integers) -> str:

@@ -11,6 +11,7 @@ from widemargin import _native
 from widemargin._arrays import Floats, Rows
 from widemargin._estimators.calibration import Calibrator
 from widemargin._estimators.fit import Fit
+from widemargin._estimators.fold_assignment import FoldAssignment
 from widemargin._estimators.kernel_input import shape_of
 from widemargin._estimators.machine import Machine
 from widemargin._estimators.resources import Resources
@@ -48,10 +49,10 @@ def train(
     watcher: Watcher | None,
     deadline: Deadline = NEVER,
     warm: WarmStart | None = None,
-    lots: Floats | None = None,
+    folds: FoldAssignment | None = None,
     device: str = CPU,
 ) -> Fit:
-    """With `lots`, which deal the rows into folds, fit the sigmoids for probabilities too."""
+    """With `folds`, fit the sigmoids for probabilities too."""
     prover = None
     if formulation.is_hard:
         prover = Prover(kernel, X, training, getattr(formulation, "epsilon", None))
@@ -77,7 +78,7 @@ def train(
         Meter(watcher, training.problem_count),
         prover=prover,
         warm=warm,
-        calibrator=None if lots is None else Calibrator(solver, lots, classes, entries),
+        calibrator=None if folds is None else Calibrator(solver, folds, classes, entries),
     )
     schedule.run(entries, deadline)
     found, intercepts, steps = schedule.supports.values(), schedule.intercepts, schedule.steps

@@ -67,7 +67,7 @@ def _labels(estimator: Any) -> Integers:
 
 def _one_vs_one(estimator: Any, labels: Integers) -> LibsvmModel:
     fit = estimator._fit
-    if len(labels) > 2 and estimator.break_ties and not fit.sigmoids.size:
+    if len(labels) > 2 and estimator.break_ties and not fit.predicts_most_probable:
         raise refusal("it has break_ties=True, and LIBSVM gives a tie to the first class")
     kernel, factor, intercepts = _plain(fit.machine)
     machine = replace(

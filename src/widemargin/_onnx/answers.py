@@ -75,7 +75,9 @@ def _one_vs_one(estimator: OneVsOneSVM, values: Value) -> Outputs:
             chances = _two_chances(sigmoids[1].item() - values * sigmoids[0].item())
         else:
             chances = pairs.probabilities(sigmoids)
-        outputs |= {PREDICTION: (_best(chances), []), PROBABILITIES: (chances, [classes])}
+        outputs[PROBABILITIES] = chances, [classes]
+    if estimator._fit.predicts_most_probable:
+        outputs[PREDICTION] = _best(outputs[PROBABILITIES][0]), []
     elif (
         isinstance(machine := estimator._fit.machine, ImportedMachine) and not estimator.break_ties
     ):

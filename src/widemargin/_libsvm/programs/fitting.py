@@ -113,9 +113,9 @@ def _fit(examples: Examples, settings: Settings) -> tuple[LibsvmModel, ImportedM
             estimator.set_params(nu=min(settings.nu, _most_nu(y)))
 
     fit = estimator.fit(examples.rows, y)._fit
-    model = LibsvmModel.of(svm_type, fit.machine, examples.first_index, labels=labels)
-    if fit.sigmoids.size:
-        model = replace(model, sigmoids=_without_weights(fit.sigmoids, estimator.class_weight_))
+    model = LibsvmModel.of(
+        svm_type, fit.machine, examples.first_index, labels=labels, sigmoids=fit.sigmoids
+    )
     if not settings.is_quiet:
         for line in progress_lines(estimator, model, examples.rows, y):
             print(line)
@@ -134,9 +134,3 @@ def _constant(
 def _most_nu(codes: Integers) -> float:
     sizes = np.bincount(codes)
     return float(2 * sizes.min() / (sizes.min() + sizes.max()))
-
-
-def _without_weights(sigmoids: Floats, weights: Floats) -> Floats:
-    """Our sigmoids count the classes' weights in their odds, and LIBSVM's do not."""
-    first, second = np.triu_indices(len(weights), 1)
-    return np.array([sigmoids[0], sigmoids[1] + np.log(weights[first] / weights[second])])

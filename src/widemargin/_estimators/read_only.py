@@ -1,0 +1,43 @@
+"""Fitted attributes that cannot be edited out of step with the model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from scipy import sparse
+
+from widemargin._kernels.batches import as_configured
+
+
+class fitted_attribute:
+    """A property that shows a part of a kernel SVM's fit, and refuses any change."""
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self._read, self._name, self.__doc__ = read, read.__name__, read.__doc__
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        if not model.__sklearn_is_fitted__():
+            raise AttributeError(f"this {type(model).__name__} has no {self._name} before a fit")
+        return read_only(self._read(model))
+
+    def __set__(self, model: Any, value: Any) -> None:
+        raise AttributeError(
+            f"{self._name} is read-only, because the fit and its certificate would no longer "
+            "agree with it. Work on a copy, or fit again"
+        )
+
+
+def read_only(value: Any) -> Any:
+    """Return a view of numbers that cannot be made writeable, and a copy of any other rows."""
+    if sparse.issparse(value):
+        # A new matrix, since SciPy inserts an entry by replacing a matrix's arrays.
+        matrix = as_configured(sparse.csr_array(value))
+        for name in ("data", "indices", "indptr"):
+            setattr(matrix, name, read_only(getattr(matrix, name)))
+        return matrix
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufSU":
+        return as_strided(value, writeable=False)
+    return value.copy() if hasattr(value, "copy") else value
