@@ -14,7 +14,7 @@ from typing import Any
 import joblib
 import numpy as np
 from sklearn import svm
-from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, check_cv, cross_val_predict
 
 import widemargin
 from benchmarks import report
@@ -70,9 +70,10 @@ def compare_searches(name: str, split: Split, repeat: int) -> Searches:
     X, y, X_test, y_test = split
     estimator = PROBLEMS[name].estimator
     search = getattr(widemargin, f"{estimator}CV")
-    grid_seconds, grid = timed(lambda: search(Cs=CS, gammas=GAMMAS, cv=FOLDS).fit(X, y), repeat)
-    adaptive_seconds, adaptive = timed(lambda: search(cv=FOLDS).fit(X, y), repeat)
-    peer = GridSearchCV(getattr(svm, estimator)(), {"C": CS, "gamma": GAMMAS}, cv=FOLDS, n_jobs=-1)
+    cv = check_cv(FOLDS, y, classifier=estimator == "SVC")
+    grid_seconds, grid = timed(lambda: search(Cs=CS, gammas=GAMMAS, cv=cv).fit(X, y), repeat)
+    adaptive_seconds, adaptive = timed(lambda: search(cv=cv).fit(X, y), repeat)
+    peer = GridSearchCV(getattr(svm, estimator)(), {"C": CS, "gamma": GAMMAS}, cv=cv, n_jobs=-1)
     _start_workers()
     peer_seconds, _ = timed(lambda: peer.fit(X, y))
     ours, theirs = (each.cv_results_["mean_test_score"] for each in (grid, peer))

@@ -3,11 +3,13 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import NAMES, dataset, make, outputs, word_counts
 from scipy import sparse
 
+import widemargin
 from widemargin import SVC, SVR
 
 
@@ -147,3 +149,15 @@ def test_many_small_classes():
     model = SVC(C=10).fit(rows, labels)
     assert model.dual_coef_.shape[0] == 149
     assert_array_equal(model.predict(rows), labels)
+
+
+@pytest.mark.parametrize(
+    "name", ["SVC", "NuSVC", "SVCCV", "LearnedKernelSVC", "ClassMeanClassifier"]
+)
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_a_missing_text_label_is_named(name, missing):
+    labels, rows = ["p", "q", "p", missing, "q", "p"], np.eye(6)
+    series = (pd.Series(labels, dtype=dtype) for dtype in (object, "string", "category"))
+    for y in (labels, np.array(labels, object), pd.DataFrame({"y": labels}), *series):
+        with pytest.raises(ValueError, match="missing value: row 3"):
+            getattr(widemargin, name)().fit(rows, y)

@@ -73,8 +73,7 @@ def test_groups_stay_together():
     leaky = LearnedKernelSVC(RBF(), cv=3).fit(rows, labels)
     honest = LearnedKernelSVC(RBF(), cv=GroupKFold(3)).fit(rows, labels, groups=groups)
     assert leaky.history_["loss"][-1] < 0.2 < 0.55 < honest.history_["loss"][-1]
-    with pytest.raises(ValueError, match="groups needs a splitter"):
-        leaky.fit(rows, labels, groups=groups)
+    assert leaky.fit(rows, labels, groups=groups).history_["loss"][-1] > 0.55
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-9}], ids=repr)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -59,7 +59,7 @@ def test_other_axes_give_their_best_and_other_kernels_are_left_out():
 
 
 def test_our_search_s_kernel_is_one_kernel_at_every_gamma():
-    search = SVCCV(Cs=[3], gammas=[0.5, 2], kernel=Laplacian(), cv=2).fit(X, Y)
+    search = SVCCV(Cs=[3], gammas=[0.5, 2], kernel=Laplacian(), cv=StratifiedKFold(2)).fit(X, Y)
     expected = {("3", f"{g:g}"): score(SVC(C=3, kernel=Laplacian(gamma=g))) for g in (0.5, 2)}
     assert drawn(search)[0] == pytest.approx(expected)
 

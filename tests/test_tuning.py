@@ -22,11 +22,13 @@ from widemargin._tuning import path, settings
 from widemargin.kernels import RBF, Laplacian, Linear, Spectrum
 
 GRID = {"Cs": [8, 0.5, 2, 300], "gammas": [0.05, 1]}
+HALVES = model_selection.StratifiedKFold(2)
 
 
 def agrees(ours, X, y, fixed=None, atol=1e-4, **fit):
     """Assert that GridSearchCV over LIBSVM gives every cell on every split the same score."""
     plain = getattr(svm, type(ours).__name__[:3])(tol=1e-7, **(fixed or {}))
+    ours.set_params(cv=model_selection.check_cv(ours.cv, y, classifier=isinstance(ours, SVCCV)))
     cells = ours.set_params(tol=1e-7).fit(X, y, **fit).cv_results_["params"]
     grid = [{name: [value] for name, value in cell.items()} for cell in cells]
     theirs = GridSearchCV(plain, grid, cv=ours.cv, scoring=ours.scoring).fit(X, y, **fit)
@@ -93,8 +95,8 @@ def test_rounding_does_not_grow_along_C(search):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_an_indefinite_kernel_scores_as_its_plain_fits_do():
     X, y = dataset("SVC", 60, classes=3)
-    ours = SVCCV(Cs=[1, 10], gammas=[2], kernel="sigmoid", cv=2).fit(X, y)
-    plain = cross_validate(SVC(C=10, gamma=2, kernel="sigmoid"), X, y, cv=2)
+    ours = SVCCV(Cs=[1, 10], gammas=[2], kernel="sigmoid", cv=HALVES).fit(X, y)
+    plain = cross_validate(SVC(C=10, gamma=2, kernel="sigmoid"), X, y, cv=HALVES)
     assert ours.cv_results_["mean_test_score"][1] == pytest.approx(plain["test_score"].mean())
 
 
@@ -115,8 +117,8 @@ def test_a_scorer_is_given_the_table():
 def test_probability_scorers():
     X, y = dataset("SVC", classes=3)
     shared = {"probability": True, "random_state": 0}
-    ours = SVCCV(Cs=[1], gammas=[0.3], cv=3, scoring="neg_log_loss", **shared).fit(X, y)
-    plain = cross_validate(SVC(gamma=0.3, **shared), X, y, cv=3, scoring="neg_log_loss")
+    ours = SVCCV(Cs=[1], gammas=[0.3], cv=HALVES, scoring="neg_log_loss", **shared).fit(X, y)
+    plain = cross_validate(SVC(gamma=0.3, **shared), X, y, cv=HALVES, scoring="neg_log_loss")
     assert ours.best_score_ == pytest.approx(plain["test_score"].mean(), abs=0.03)
     assert_array_equal(ours.predict_proba(X).argmax(axis=1), ours.predict(X))
     assert not hasattr(SVCCV(), "predict_proba")
@@ -163,11 +165,15 @@ def test_lists_of_kernels_and_precomputed_ones(search, classes):
 
 def test_kernel_values_have_their_gamma_searched():
     X, y = dataset("SVC")
-    ours = SVCCV(Cs=[1], gammas=[0.1, 2], kernel=[Laplacian(), RBF([1, 1, 0, 0]), Linear()], cv=2)
+    ours = SVCCV(
+        Cs=[1], gammas=[0.1, 2], kernel=[Laplacian(), RBF([1, 1, 0, 0]), Linear()], cv=HALVES
+    )
     results = ours.fit(X, y).cv_results_
     assert list(results["param_kernel"][:2]) == [Laplacian(0.1), Laplacian(2)]
     for cell, score in zip(results["params"], results["mean_test_score"], strict=True):
-        assert cross_validate(SVC(**cell), X, y, cv=2)["test_score"].mean() == pytest.approx(score)
+        assert cross_validate(SVC(**cell), X, y, cv=HALVES)["test_score"].mean() == pytest.approx(
+            score
+        )
     words = ["abab", "baba", "abba", "aabb", "xyxy", "yxyx", "xyyx", "xxyy"] * 2
     assert (
         SVCCV(kernel=Spectrum(2), cv=2)

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 from typer import BadParameter, Option
 
-from widemargin._cli.kernel_syntax import KERNELS
+from widemargin._kernels.names import KERNELS
 
 CLASS_LOSSES = ("squared_hinge", "hinge", "crammer_singer")
 REGRESSION_LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")

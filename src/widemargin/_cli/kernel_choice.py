@@ -1,24 +1,17 @@
 """From ``--kernel`` and its flags to an estimator's parameters, and from a kernel back to text."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import typer
 
 from widemargin import kernels
-from widemargin._cli.kernel_defaults import from_data
-from widemargin._cli.kernel_syntax import (
-    KERNELS,
-    ExpressionError,
-    Node,
-    Operation,
-    Term,
-    Value,
-    parse,
-    terms,
-)
-from widemargin._learning.base import usual_gammas
+from widemargin._cli.kernel_syntax import ExpressionError, Node, Operation, Term, parse, terms
+from widemargin._estimators.kernel_defaults import kernel_from_data, kernel_of
+from widemargin._estimators.weights import checked_weights
+from widemargin._kernels.names import KERNELS, Value
+from widemargin._learning.base import LEARNABLE_DEFAULTS, usual_gammas
 
 # The estimators take these as strings, and work out gamma themselves.
 _ESTIMATORS_OWN = ("rbf", "linear", "poly", "sigmoid")
@@ -54,13 +47,13 @@ class KernelChoice:
     def has(self, parameter: str) -> bool:
         return any(parameter in term.parameters for term in self._terms)
 
-    def alone(self, encoded_rows: Callable[[], Any]) -> Any:
+    def alone(self, encoded_rows: Callable[[], Any], weights: Any = None) -> Any:
         """Return a value for `kernel` that needs no other parameter, but for a searched gamma."""
         if isinstance(self._tree, Term) and self._tree.name in ("rbf", "linear"):
             return self.settings(encoded_rows)["kernel"]
-        return _build(self._tree, encoded_rows())
+        return self._build(encoded_rows, weights)
 
-    def settings(self, encoded_rows: Callable[[], Any]) -> dict[str, Any]:
+    def settings(self, encoded_rows: Callable[[], Any], weights: Any = None) -> dict[str, Any]:
         """Return the estimator's parameters. The rows are asked for only if they matter."""
         tree = self._tree
         if (
@@ -69,22 +62,25 @@ class KernelChoice:
             and not isinstance(tree.given.get("gamma"), list)
         ):
             return {"kernel": tree.name, **tree.parameters}
-        values = (value for term in self._terms for value in term.parameters.values())
-        needs_rows = any(isinstance(value, str | list) for value in values)
-        return {"kernel": _build(tree, encoded_rows() if needs_rows else None)}
+        return {"kernel": self._build(encoded_rows, weights)}
 
-    def learnable(self, encoded_rows: Callable[[], Any]) -> Any:
+    def _build(self, encoded_rows: Callable[[], Any], weights: Any) -> Any:
+        values = (value for term in self._terms for value in term.parameters.values())
+        rows = encoded_rows() if any(isinstance(value, str | list) for value in values) else None
+        return _assemble(
+            self._tree, lambda term: _from_data(term.name, term.parameters, rows, weights)
+        )
+
+    def learnable(self, encoded_rows: Callable[[], Any], weights: Any = None) -> Any:
         """Return the form to learn. What the user left open gets the most freedom."""
         rows: Any = None if self.takes_strings else encoded_rows()
 
-        def opened(term: Term) -> Mapping[str, Value]:
-            parameters = from_data(term.name, term.parameters, rows)
+        def opened(term: Term) -> Any:
+            parameters = term.parameters | LEARNABLE_DEFAULTS.get(term.name, {}) | term.given
+            kernel = _from_data(term.name, parameters, rows, weights)
             if term.name == "rbf" and "gamma" not in term.given:
-                parameters["gamma"] = np.multiply(parameters["gamma"], usual_gammas(rows.shape[1]))
-            # Learning would leave a zero as it is.
-            if term.name == "poly" and "coef0" not in term.given:
-                parameters["coef0"] = 1.0
-            return parameters
+                kernel.gamma = np.multiply(kernel.gamma, usual_gammas(rows.shape[1]))
+            return kernel
 
         return _assemble(self._tree, opened)
 
@@ -113,7 +109,7 @@ class KernelChoice:
             raise ExpressionError(text, term.start, problem)
         known = {key: value for key, value in term.given.items() if not isinstance(value, str)}
         try:
-            _instance(term.name, known)._validate()
+            kernel_of(term.name, known)
         except ValueError as error:
             raise ExpressionError(text, term.start, str(error)) from None
 
@@ -164,18 +160,20 @@ def _spell_value(value: Any) -> str:
     return f"[{', '.join(map(_spell_value, value))}]" if np.ndim(value) else f"{value:g}"
 
 
-def _build(node: Node, rows: Any) -> Any:
-    return _assemble(node, lambda term: from_data(term.name, term.parameters, rows))
-
-
-def _assemble(node: Node, parameters_of: Callable[[Term], Mapping[str, Value]]) -> Any:
+def _assemble(node: Node, build: Callable[[Term], Any]) -> Any:
     if isinstance(node, Operation):
         combine = kernels.Sum if node.sign == "+" else kernels.Product
-        return combine(_assemble(node.left, parameters_of), _assemble(node.right, parameters_of))
-    if isinstance(node, Term):
-        return _instance(node.name, parameters_of(node))
-    return kernels.Constant(node)
+        return combine(_assemble(node.left, build), _assemble(node.right, build))
+    return build(node) if isinstance(node, Term) else kernels.Constant(node)
 
 
-def _instance(name: str, parameters: Mapping[str, Value]) -> Any:
-    return getattr(kernels, KERNELS[name][0])(**parameters)
+def _from_data(name: str, parameters: dict[str, Value], rows: Any, weights: Any) -> Any:
+    if rows is None:
+        return kernel_of(name, parameters)
+    gamma = parameters.get("gamma")
+    if isinstance(gamma, list) and len(gamma) != rows.shape[1]:
+        raise ValueError(
+            f"rbf has {len(gamma):,} values of gamma, but needs {rows.shape[1]:,}: one for each "
+            "numeric column, then one for each value of each text column"
+        )
+    return kernel_from_data(name, parameters, rows, checked_weights(weights, rows.shape[0]))

@@ -6,21 +6,8 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-Value = int | float | str | list[float]
+from widemargin._kernels.names import ALIASES, KERNELS, Value
 
-# Each kernel's class in `widemargin.kernels`, and its defaults here. "scale" comes from the data.
-KERNELS: dict[str, tuple[str, dict[str, Value]]] = {
-    "rbf": ("RBF", {"gamma": "scale"}),
-    "linear": ("Linear", {}),
-    "poly": ("Polynomial", {"gamma": "scale", "degree": 3, "coef0": 0.0}),
-    "sigmoid": ("Sigmoid", {"gamma": "scale", "coef0": 0.0}),
-    "laplacian": ("Laplacian", {"gamma": "scale", "norm": 2}),
-    "bspline": ("BSpline", {"degree": 3, "width": "scale"}),
-    "cosine": ("Cosine", {}),
-    "tanimoto": ("Tanimoto", {}),
-    "spectrum": ("Spectrum", {"length": 3}),
-}
-_ALIASES = {"polynomial": "poly"}
 _WORDS = {"gamma": ("scale", "auto"), "width": ("scale",)}
 # Keeps the tree within the nesting that a model file allows.
 _MOST_OPERANDS = 64
@@ -127,7 +114,7 @@ class _Parser:
 
     def _term(self) -> Term:
         token = self._take()
-        name = _ALIASES.get(token.text, token.text)
+        name = ALIASES.get(token.text, token.text)
         if name not in KERNELS:
             raise self._error(token, f"unknown kernel {token.text!r}. {_choices(name, KERNELS)}")
         given: dict[str, Value] = {}

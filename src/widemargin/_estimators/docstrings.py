@@ -6,15 +6,17 @@ from typing import TypeVar
 
 _PARTS = {
     "kernel": """
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"}, kernel or callable, default="rbf"
-        exp(-gamma |x - z|²), ⟨x, z⟩, (gamma ⟨x, z⟩ + coef0)^degree, tanh(gamma ⟨x, z⟩ + coef0),
-        or X itself holds the kernel values against the training rows. A value from
-        `widemargin.kernels`, or any callable of two batches of rows, brings its own parameters and
-        ignores the next three.
+    kernel : str, kernel or callable, default="rbf"
+        "rbf" is exp(-gamma |x - z|²), "linear" ⟨x, z⟩, "poly" (gamma ⟨x, z⟩ + coef0)^degree and
+        "sigmoid" tanh(gamma ⟨x, z⟩ + coef0). With "precomputed", X holds the kernel values against
+        the training rows. "laplacian", "bspline", "cosine", "tanimoto" and "spectrum" name classes
+        of `widemargin.kernels`. A value from there, or any callable of two batches of rows, brings
+        its own parameters and ignores the next three.
     degree : int, default=3
-        Of the polynomial kernel.
+        Of the polynomial and B-spline kernels.
     gamma : {"scale", "auto"} or float, default="scale"
-        "scale" is 1 / (n_features * X.var()), with sample weights counted; "auto" is
+        Of "rbf", "poly", "sigmoid" and "laplacian". "scale" is 1 / (n_features * X.var()), or for
+        "laplacian" 2 / the mean distance between rows, with sample weights counted. "auto" is
         1 / n_features.
     coef0 : float, default=0.0
         Of the polynomial and sigmoid kernels.""",

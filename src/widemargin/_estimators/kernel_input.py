@@ -3,36 +3,39 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from widemargin._arrays import Floats, Rows
-from widemargin._cluster import moments
-from widemargin._cluster.rows import ShardedRows
+from widemargin._arrays import Floats
+from widemargin._estimators.kernel_defaults import kernel_from_data, kernel_of
+from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.plain_input import are_plain_rows, are_plain_targets
 from widemargin._kernels import batches, description, precomputed
 from widemargin._kernels.base import BuiltIn, understood
+from widemargin._kernels.names import ALIASES, KERNELS, defaults_of
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._solver.engines import devices
 from widemargin._solver.engines.devices import CardRows
 from widemargin._tensors import is_tensor, on_host
-from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
+from widemargin.kernels import Linear, Spectrum
 
-KERNEL_NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
-_CELLS_AT_A_TIME = 2**18
+KERNEL_NAMES = (*KERNELS, *ALIASES, "precomputed")
+_LINEAR, _SPECTRUM = Linear(), Spectrum()
 
 
 def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     """Check X and y for a fit, and record X's features. y is ignored if none is needed."""
     targets = estimator.__sklearn_tags__().target_tags
     needs_y, many = targets.required, targets.multi_output
-    kernel = None if isinstance(estimator.kernel, str) else understood(estimator.kernel)
-    takes_numbers, y = kernel is None or kernel._takes() == "numbers", on_host(y)
+    kernel = input_kernel(estimator.kernel)
+    is_matrix = isinstance(estimator.kernel, str) and estimator.kernel == "precomputed"
+    takes_numbers, y = kernel._takes() == "numbers", on_host(y)
+    if needs_y:
+        require_no_missing(y)
     if _wants_card(estimator):
         devices.require_card()
     if takes_numbers and _wants_card(estimator) and is_tensor(X):
         X = CardRows.checked(X)
-        if kernel is None and estimator.kernel == "precomputed":
+        if is_matrix:
             X.require_gram_matrix()
         validate_data(estimator, X, skip_check_array=True)
         return X, _checked_targets(estimator, X, y) if needs_y else y
@@ -46,11 +49,10 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
         else:
             X = validate_data(estimator, X, **batches.ARRAY_CHECKS)
         X = batches.canonical(X)
-        if kernel is None and estimator.kernel == "precomputed":
+        if is_matrix:
             precomputed.require_gram_matrix(X)
         return X, y
 
-    assert kernel is not None
     X = kernel._check(on_host(X) if _wants_card(estimator) else X)
     if batches.count(X) == 0:
         raise ValueError("X has no rows")
@@ -117,56 +119,26 @@ def resolve_kernel(estimator: Any, X: Any, weights: Floats) -> BuiltIn:
     """Return the estimator's kernel as a checked value that `set_params` cannot reach."""
     if not isinstance(estimator.kernel, str):
         return description.checked(description.describe(estimator.kernel))
-    if estimator.kernel in ("linear", "precomputed"):
-        return Linear() if estimator.kernel == "linear" else Precomputed()
-    return named_kernel(estimator, _resolve_gamma(estimator.gamma, X, weights))
+    if estimator.kernel == "precomputed":
+        return Precomputed()
+    return kernel_from_data(estimator.kernel, _parameters(estimator), X, weights)
 
 
 def named_kernel(estimator: Any, gamma: float) -> BuiltIn:
-    if estimator.kernel == "poly":
-        return Polynomial(int(estimator.degree), float(estimator.coef0), gamma)
-    return RBF(gamma) if estimator.kernel == "rbf" else Sigmoid(gamma, float(estimator.coef0))
+    """Return the kernel that the estimator names, at this gamma."""
+    return kernel_of(estimator.kernel, _parameters(estimator) | {"gamma": gamma})
 
 
-def _resolve_gamma(gamma: str | float, X: Rows, weights: Floats) -> float:
-    if not isinstance(gamma, str):
-        return float(gamma)
-    if gamma == "auto":
-        return 1 / X.shape[1]
-    with np.errstate(over="ignore", invalid="ignore"):
-        variance = _variance(X, weights / weights.sum())
-    if not np.isfinite(variance):
-        raise ValueError("the variance of X overflows, so gamma='scale' is undefined: scale X")
-    if variance > 1e-300:
-        return 1 / (X.shape[1] * variance)
-    counted = (
-        moments.extremes(X, weights) if isinstance(X, ShardedRows) else X[np.flatnonzero(weights)]
-    )
-    if counted.min() != counted.max():
-        raise ValueError("the variance of X underflows, so gamma='scale' is undefined: scale X")
-    return 1.0
+def _parameters(estimator: Any) -> dict[str, Any]:
+    """Return those of the named kernel: the estimator's own, and else the defaults."""
+    gamma = estimator.gamma if isinstance(estimator.gamma, str | None) else float(estimator.gamma)
+    own = {"gamma": gamma, "degree": int(estimator.degree), "coef0": float(estimator.coef0)}
+    own |= getattr(estimator, "_kernel_defaults", {})
+    return {name: own.get(name, usual) for name, usual in defaults_of(estimator.kernel).items()}
 
 
-def _variance(X: Rows, shares: Floats) -> float:
-    """Return the variance of all cells, as if each row were repeated in proportion to its share."""
-    # The mean is measured from one of the cells, so that constant data gives exactly zero.
-    width = X.shape[1]
-    if isinstance(X, CardRows):
-        return X.variance(shares)
-    if isinstance(X, ShardedRows):
-        return moments.variance(X, shares)
-    if sparse.issparse(X):
-        cell_shares = shares.repeat(np.diff(X.indptr)) / width
-        values = np.where(cell_shares > 0, X.data, 0)
-        zeros = (shares * (width - np.diff(X.indptr))).sum() / width
-        origin = values[cell_shares.argmax()] if zeros == 0 else 0
-        mean = origin + (cell_shares * (values - origin)).sum()
-        return float((cell_shares * (values - mean) ** 2).sum() + zeros * mean**2)
-    kept = np.flatnonzero(shares)
-    parts = np.array_split(kept, len(kept) * width // _CELLS_AT_A_TIME + 1)
-    origin = X[kept[0], 0]
-    mean = (
-        origin + sum(np.einsum("ij,i->", X[part] - origin, shares[part]) for part in parts) / width
-    )
-    total = sum(np.einsum("ij,i->", (X[part] - mean) ** 2, shares[part]) for part in parts)
-    return float(total / width)
+def input_kernel(kernel: Any) -> BuiltIn:
+    """Return a kernel that takes the same rows as this value of a `kernel` parameter."""
+    if not isinstance(kernel, str):
+        return understood(kernel)
+    return _SPECTRUM if kernel == "spectrum" else _LINEAR

@@ -217,7 +217,9 @@ class Combination(BuiltIn):
         )
 
     def _spell(self, part: Any, is_second: int) -> str:
-        if type(part) is Constant and not (is_second and type(self.k1) is Constant):
+        # The operators refuse a bare zero, and two bare numbers would make no kernel.
+        is_bare = type(part) is Constant and part.constant_value != 0
+        if is_bare and not (is_second and type(self.k1) is Constant):
             return str(part.constant_value)
         is_looser = isinstance(part, Sum) and self._operator == "*"
         return (

@@ -39,6 +39,14 @@ class RBF(BuiltIn, public=True):
     def __init__(self, gamma: float | Sequence[float] | Floats = 1) -> None:
         self.gamma = gamma
 
+    def __repr__(self) -> str:
+        # scikit-learn would shorten the gammas, and the text could not be pasted back.
+        given: Any = self.gamma
+        if isinstance(given, list) or getattr(given, "ndim", 0) == 1:
+            gammas = [g.tolist() if hasattr(g, "tolist") else g for g in given]
+            return f"{type(self).__name__}(gamma={gammas})"
+        return str(super().__repr__())
+
     def _validate(self) -> None:
         gammas = np.asarray(self.gamma, dtype=object)
         holds = gammas.ndim <= 1 and all(is_number(g) and g >= 0 for g in gammas.flat)

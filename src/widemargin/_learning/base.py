@@ -2,12 +2,11 @@
 
 import warnings
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,11 +14,13 @@ from widemargin._arrays import Floats
 from widemargin._blas import one_blas_thread
 from widemargin._estimators import kernel_input
 from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.kernel_defaults import kernel_from_data
 from widemargin._estimators.resources import Resources
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import batches, description
 from widemargin._kernels.base import Called, understood
+from widemargin._kernels.names import ALIASES, KERNELS, Value, defaults_of
 from widemargin._learning import expression
 from widemargin._learning.criterion import Criterion
 from widemargin._learning.folds import Folds, make_folds
@@ -29,23 +30,21 @@ from widemargin._learning.starts import Starts
 from widemargin._native import thread_count
 from widemargin._progress import Progress, Watcher, current_watcher, watched_by
 from widemargin._solver.deadline import Deadline
-from widemargin._state import State, StoredEstimator
-from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
+from widemargin._state import State
+from widemargin._tuning import splits
+from widemargin._tuning.refitted import Refitted
+from widemargin.kernels import RBF
 
-_NAMED = {"rbf": RBF, "linear": Linear, "poly": Polynomial, "sigmoid": Sigmoid}
+# Where named kernels start, if not at their usual defaults. Learning would leave a zero as it is.
+LEARNABLE_DEFAULTS: dict[str, dict[str, Value]] = {"poly": {"coef0": 1.0}}
 # With more features than this, the default kernel has one gamma for all.
 _MOST_GAMMAS = 1_000
 # Folds only steer, so they are solved to this many times `tol`, up to a limit.
 _SLACK, _ROUGHEST = 10, 0.01
-# The final model's attributes, which the learner offers as its own.
-_BORROWED = (
-    *("certificate_", "class_weight_", "classes_", "coef_", "dual_coef_", "feature_names_in_"),
-    *("intercept_", "n_features_in_", "n_support_", "support_", "support_vectors_"),
-)
 _OWN_CONSTRAINTS = {
-    "kernel": [None, StrOptions(set(_NAMED)), callable],
+    "kernel": [None, StrOptions({*KERNELS, *ALIASES}), callable],
     "C": [None, Interval(Real, 0, None, closed="neither")],
-    "cv": [None, Interval(Integral, 2, None, closed="left"), "cv_object"],
+    "cv": splits.CV_CONSTRAINT,
     "max_rows": [None, Interval(Integral, 10, None, closed="left")],
     "max_iter": [Interval(Integral, 1, None, closed="left")],
 }
@@ -61,8 +60,7 @@ def usual_gammas(features: int) -> Floats | float:
     return np.ones(features) if features <= _MOST_GAMMAS else 1.0
 
 
-class KernelLearner(StoredEstimator):
-    _plain: ClassVar[type[KernelSVM]]
+class KernelLearner(Refitted):
     _fit_attributes = (
         *("_record", "best_estimator_", "C_", "epsilon_"),
         *("history_", "kernel_", "n_iter_"),
@@ -82,15 +80,20 @@ class KernelLearner(StoredEstimator):
         sample_weight : array-like of shape (n_samples,), default=None
             They count in the fits and in the criterion.
         groups : array-like of shape (n_samples,), default=None
-            For a splitter such as ``GroupKFold``.
+            Rows with the same label stay in one fold.
         """
         self._validate_params()
         deadline, model = Deadline(self.max_time), self._template()
         checker = clone(model)
         rows, targets = kernel_input.training_data(checker, X, y)
-        training = checker._arrange(targets, checked_weights(sample_weight, batches.count(rows)))
-        folds = make_folds(rows, training, self._splits(rows, targets, groups), self.max_rows)
-        kernel = RBF(usual_gammas(rows.shape[1])) if self.kernel is None else model.kernel
+        weights = checked_weights(sample_weight, batches.count(rows))
+        training = checker._arrange(targets, weights)
+        if splits.is_fold_count(self.cv):
+            cv, numbers = self.cv and int(self.cv), splits.group_numbers(groups, len(targets))
+        else:
+            cv, numbers = splits.given_splits(self.cv, rows, targets, groups, sample_weight), None
+        folds = make_folds(rows, training, cv, self.max_rows, numbers)
+        kernel = self._form(rows, weights)
         # The kernel's own complaint about the rows is the clearest.
         understood(kernel)._plan(folds.X)
         _warn_of_foreign_parameters(kernel)
@@ -113,11 +116,6 @@ class KernelLearner(StoredEstimator):
             )
         return self
 
-    def predict(self, X: Any) -> Any:
-        """Return the predictions of the SVM with the learned kernel."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict(X)
-
     @property
     def feature_relevances_(self) -> Floats:
         """Each feature's share of what moves the decision values."""
@@ -129,18 +127,20 @@ class KernelLearner(StoredEstimator):
     def _template(self) -> Any:
         """Return a plain estimator with the parameters that are not learned."""
         given = self.get_params(deep=False)
-        kernel = RBF() if self.kernel is None else self.kernel
-        kernel = _NAMED[kernel]() if isinstance(kernel, str) else kernel
-        understood(kernel)._validate()
-        kernel = expression.with_weights(description.rebuild(description.describe(kernel)))
+        kernel = "rbf" if self.kernel is None else self.kernel
+        if not isinstance(kernel, str):
+            understood(kernel)._validate()
         return self._plain(kernel=kernel, **{n: given[n] for n in given.keys() - _NOT_PASSED_ON})
 
-    def _splits(self, X: Any, y: Any, groups: Any) -> Any:
-        if self.cv is not None and not isinstance(self.cv, Integral):
-            return check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups)
-        if groups is not None:
-            raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(3)")
-        return self.cv and int(self.cv)
+    def _form(self, X: Any, weights: Floats) -> Any:
+        """Return a copy of the kernel to learn, with a weight on each term."""
+        if self.kernel is None:
+            return RBF(usual_gammas(X.shape[1]))
+        if isinstance(self.kernel, str):
+            name = ALIASES.get(self.kernel, self.kernel)
+            parameters = defaults_of(name) | LEARNABLE_DEFAULTS.get(name, {})
+            return kernel_from_data(name, parameters, X, weights)
+        return expression.with_weights(description.rebuild(description.describe(self.kernel)))
 
     def _learn(
         self, kernel: Any, folds: Folds, deadline: Deadline, watcher: Watcher | None
@@ -176,11 +176,6 @@ class KernelLearner(StoredEstimator):
         for name, value in settings[-1].items():
             setattr(self, f"{name}_", value)
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _BORROWED and self.__sklearn_is_fitted__():
-            return getattr(self.best_estimator_, name)
-        return object.__getattribute__(self, name)
-
     def _export_fit(self) -> State:
         return {"model": self.best_estimator_, "record": self._record.to_state()}
 
@@ -190,9 +185,6 @@ class KernelLearner(StoredEstimator):
         require(callable(model.kernel), "kernel")
         understood(model.kernel)._validate()
         self._adopt(model, Record.from_state(state["record"], model))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "best_estimator_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,31 +3,28 @@
 from numbers import Real
 from typing import Any, ClassVar
 
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from widemargin._arrays import Floats
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.docstrings import public_with
 from widemargin._estimators.regression import SVR
 from widemargin._learning.base import KernelLearner, constraints_of
+from widemargin._tuning.refitted import RefittedClassifierMixin
 
 _PARTS = {
     "kernel": """
-    kernel : kernel, callable or {"rbf", "linear", "poly", "sigmoid"}, default=None
-        The form to learn. Its weights, gammas, widths and coef0 are learned, and each term of a
-        sum gets a weight that may become exactly zero. ``RBF()`` learns one gamma, and
-        ``RBF(gamma=np.ones(n_features))`` one for each feature. None is the latter, or the former
-        for over 1,000 features.
+    kernel : str, kernel or callable, default=None
+        The form to learn: any kernel of `SVC` but "precomputed". Its weights, gammas, widths and
+        coef0 are learned, and each term of a sum gets a weight that may become exactly zero.
+        "rbf" and ``RBF()`` learn one gamma, and ``RBF(gamma=np.ones(n_features))`` one for each
+        feature. None is the latter, or the former for over 1,000 features.
     C : float, default=None
         A number is held fixed, and None asks for it to be learned.""",
     "learning": """
     cv : int, splitter or iterable of splits, default=None
-        The folds of the criterion. A number deals the rows into that many stratified folds,
-        whatever their order. None is 5 for up to 2,000 rows, dealt three times for up to 500,
-        then 3 for up to 6,000, and else 2.
+        The folds of the criterion, as in `SVCCV`. None is 5 for up to 2,000 rows, repeated three
+        times for up to 500, then 3 for up to 6,000, and else 2.
     max_rows : int or None, default=10_000
         The kernel is learned on a sample of about so many rows. The final fit uses all.
     max_iter : int, default=300
@@ -57,7 +54,7 @@ _public = public_with(_PARTS)
 
 
 @_public
-class LearnedKernelSVC(ClassifierMixin, KernelLearner):
+class LearnedKernelSVC(RefittedClassifierMixin, KernelLearner):
     """An `SVC` whose kernel is learned by gradient descent on its cross-validated logistic loss.
 
     Parameters
@@ -113,27 +110,6 @@ class LearnedKernelSVC(ClassifierMixin, KernelLearner):
         self.cache_size = cache_size
         self.verbose = verbose
         self.n_jobs = n_jobs
-
-    def decision_function(self, X: Any) -> Floats:
-        """Return the scores of each row, as `SVC` does."""
-        check_is_fitted(self)
-        return self.best_estimator_.decision_function(X)
-
-    def _offers_probabilities(self) -> bool:
-        is_fitted = self.__sklearn_is_fitted__()
-        return hasattr(self.best_estimator_, "predict_proba") if is_fitted else self.probability
-
-    @available_if(_offers_probabilities)
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each row's probability of each class. It needs ``probability=True``."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict_proba(X)
-
-    @available_if(_offers_probabilities)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of `predict_proba`."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict_log_proba(X)
 
 
 @_public

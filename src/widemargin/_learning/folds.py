@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,12 @@ from scipy import sparse
 from widemargin._arrays import Flags, Floats, Integers
 from widemargin._estimators.training import Training
 from widemargin._kernels import batches
+from widemargin._tuning.copies import fingerprints
+from widemargin._tuning.splits import checked_split, shuffled_splits
 
 # Up to so many rows: so many folds, dealt so many times. Few rows leave much to the luck of the
 # deal, and of many rows a smaller share trains as well.
 _FOLDS = ((500, 5, 3), (2_000, 5, 1), (6_000, 3, 1), (np.inf, 2, 1))
-# Rows that take at most so many values, this often each, are categories and will all come again.
-_FEW_VALUES, _MANY_COPIES = 100, 4
 _LEAST_OF_A_CLASS = 50
 # How far a target may lie beyond the middle 90% of them, in widths of that range.
 _WILD = 3
@@ -61,12 +60,16 @@ class Folds:
 
 
 def make_folds(
-    X: Any, training: Training, cv: int | Iterable[Any] | None, most_rows: int | None
+    X: Any,
+    training: Training,
+    cv: int | Iterable[Any] | None,
+    most_rows: int | None,
+    groups: Any = None,
 ) -> Folds:
-    """`cv` is a number of folds, or splits of X."""
+    """`cv` is a number of folds, which keep numbered `groups` whole, or splits of X."""
     has_classes = len(training.class_sizes) > 1
     targets: Any = training.labels if has_classes else training.targets
-    marks = _fingerprints(batches.take(X, training.rows))
+    marks = fingerprints(X, training.rows)
     order = np.lexsort((marks, targets))
     rows, targets, marks = training.rows[order], targets[order], marks[order]
     is_first = np.append(True, (marks[1:] != marks[:-1]) | (targets[1:] != targets[:-1]))
@@ -75,16 +78,14 @@ def make_folds(
     kept, boost = _thinned(strata, most_rows or len(firsts))
 
     if cv is None or isinstance(cv, int):
-        count, deals = (cv, 1) if cv else next(r[1:] for r in _FOLDS if len(kept) <= r[0])
+        count, repeats = (cv, 1) if cv else next(r[1:] for r in _FOLDS if len(kept) <= r[0])
         is_kept = np.isin(is_first.cumsum() - 1, kept)
-        turns = np.zeros(len(rows), np.intp)
-        turns[is_kept] = _turns(marks[is_kept])
-        uses = _dealt(turns, count, deals)
-    else:
-        uses = _uses(cv, rows, batches.count(X))
+        # The criterion pools the folds, so single rows need only be spread along the targets.
+        keys = targets.astype(np.float64) if groups is None else targets
+        cv = shuffled_splits(X, rows[is_kept], keys[is_kept], groups, count, repeats)
     weights, targets = training.weights[order], targets[firsts[kept]]
     train, test = [], []
-    for use in uses:
+    for use in _uses(cv, rows, batches.count(X)):
         own, held = (np.add.reduceat(weights * times, firsts)[kept] * boost for times in use)
         # A class that a fold does not train on says nothing about the kernel.
         known = np.unique(strata[kept][own > 0])
@@ -103,26 +104,6 @@ def make_folds(
     return Folds(X, targets, np.array(train), np.array(test))
 
 
-def _fingerprints(X: Any) -> Integers:
-    """Return numbers that look random, and are equal for equal rows, be they dense or sparse."""
-    digests = b"".join(blake2b(content, digest_size=8).digest() for content in _contents(X))
-    return np.frombuffer(digests, "<i8")
-
-
-def _contents(X: Any) -> Iterator[bytes]:
-    is_numeric = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
-    if not (is_numeric or sparse.issparse(X)):
-        rows = X if isinstance(X, list) else range(batches.count(X))
-        # Objects other than strings need not define equality, so each counts as distinct.
-        yield from (ascii(r if isinstance(r, str) else at).encode() for at, r in enumerate(rows))
-        return
-    for first in range(0, X.shape[0], 1024):
-        part = sparse.csr_array(X[first : first + 1024], dtype=np.float64, copy=True)
-        part.eliminate_zeros()
-        cells = np.column_stack([part.indices, part.data]).astype("<f8")
-        yield from (row.tobytes() for row in np.split(cells, part.indptr[1:-1]))
-
-
 def _thinned(strata: Integers, most: int) -> tuple[Integers, Floats]:
     """Return about `most` places, evenly from sorted strata, and what to multiply their weights by.
 
@@ -139,32 +120,8 @@ def _thinned(strata: Integers, most: int) -> tuple[Integers, Floats]:
     return np.concatenate(kept), (share * sizes / counts).repeat(counts)
 
 
-def _turns(marks: Integers) -> Integers:
-    """Number the rows in turn, with one number for all the copies of a row.
-
-    A copy among the training rows would reward the kernel that only recognises rows.
-    """
-    _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
-    if len(firsts) <= min(_FEW_VALUES, len(marks) / _MANY_COPIES):
-        return np.arange(len(marks))
-    return firsts.argsort().argsort()[groups]
-
-
-def _dealt(turns: Integers, count: int, deals: int) -> Iterator[list[Any]]:
-    """Yield who trains and who is held out. Each run of `count` turns goes to all the folds."""
-    # RandomState's stream never changes.
-    random, count = np.random.RandomState(0), min(count, int(turns.max()) + 1)
-    for _ in range(deals):
-        lots = random.random((turns.max() // count + 1, count)).argsort().ravel()[turns]
-        yield from ([lots != fold, lots == fold] for fold in range(count))
-
-
 def _uses(splits: Iterable[Any], rows: Integers, count: int) -> Iterator[list[Any]]:
     """Yield how often each split trains on each of `rows`, and how often it tests on it."""
-    everything = np.arange(count)
     for number, split in enumerate(splits):
-        try:
-            parts = [everything[list(part) if isinstance(part, tuple) else part] for part in split]
-            yield [np.bincount(part, minlength=count)[rows] for part in parts]
-        except IndexError as error:
-            raise ValueError(f"split {number} of cv does not index the rows: {error}") from None
+        parts = checked_split(split, number, count)
+        yield [np.bincount(part, minlength=count)[rows] for part in parts]

@@ -14,12 +14,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._arrays import Floats
 from widemargin._estimators.classification import SVC
+from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.stored_parts import are_names, require
 from widemargin._estimators.weights import checked_weights
 from widemargin._extras import require_extra
 from widemargin._kernels.features import FeatureMap
 from widemargin._neural.inputs import checked_rows, untensored
 from widemargin._state import State, StoredEstimator
+from widemargin._tuning.splits import group_numbers
 
 _PASSED_TO_SVC = ("C", "tol", "class_weight", "probability", "n_jobs")
 _BORROWED = ("certificate_", "classes_", "coef_", "intercept_", "n_support_", "support_")
@@ -161,7 +163,15 @@ class DeepKernelSVC(
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_unlabelled: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        X_unlabelled: Any = None,
+    ) -> Self:
         """Train the network and then the SVM. After a failure, the estimator is as it was.
 
         Parameters
@@ -173,6 +183,8 @@ class DeepKernelSVC(
             Class labels. -1 is a class like any other.
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies each row's loss, for the head and the SVM. Zero or less removes the row.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with the same label are held out together.
         X_unlabelled : like X, default=None
             More rows for contrastive pre-training, which needs `augment`.
         """
@@ -185,19 +197,21 @@ class DeepKernelSVC(
             )
         before = dict(vars(self))
         try:
-            self._train(X, untensored(y), untensored(sample_weight), X_unlabelled)
+            self._train(X, untensored(y), untensored(sample_weight), groups, X_unlabelled)
         except BaseException:
             self.__dict__ = before
             raise
         return self
 
-    def _train(self, X: Any, y: Any, sample_weight: Any, X_unlabelled: Any) -> None:
+    def _train(self, X: Any, y: Any, sample_weight: Any, groups: Any, X_unlabelled: Any) -> None:
         from widemargin._neural.learning import learn_map
 
+        require_no_missing(y)
         y = validate_data(self, y=y)
         rows = checked_rows(self, X, None)
         check_consistent_length(rows, y)
         weights = checked_weights(sample_weight, len(rows))
+        groups = group_numbers(groups, len(rows))
         generator = check_random_state(self.random_state)
         passed = {name: getattr(self, name) for name in _PASSED_TO_SVC}
         svm = SVC(kernel="linear", random_state=int(generator.randint(2**31 - 1)), **passed)
@@ -207,7 +221,10 @@ class DeepKernelSVC(
         if X_unlabelled is not None:
             more = checked_rows(self, X_unlabelled, rows.shape[1:], "X_unlabelled")
             pool = np.concatenate([pool, more])
-        self._map, self.history_ = learn_map(self, pool, counted.labels, counted.weights, generator)
+        own_groups = None if groups is None else groups[counted.rows]
+        self._map, self.history_ = learn_map(
+            self, pool, counted.labels, counted.weights, own_groups, generator
+        )
         features = self._map.calibrate(rows, weights, self.device)
         self.estimator_ = svm.fit(features, y, sample_weight)
 
@@ -261,6 +278,11 @@ class DeepKernelSVC(
         if name in _BORROWED and self.__sklearn_is_fitted__():
             return getattr(self.estimator_, name)
         return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "n_jobs" and self.__sklearn_is_fitted__():
+            self.estimator_.n_jobs = value
 
     @property
     def network_(self) -> Any:

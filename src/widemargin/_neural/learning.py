@@ -12,6 +12,7 @@ from widemargin._neural import networks, training
 from widemargin._neural.calling import own_copy, require_function_of_a_row, try_out
 from widemargin._neural.devices import DeviceRows, seeded, training_device
 from widemargin._neural.feature_map import SAMPLE_ROWS, NeuralMap
+from widemargin._tuning.splits import shuffled_hold_out
 
 # The loss on fewer rows is so noisy that stopping by it does more harm than good.
 _LEAST_HELD_OUT = 100
@@ -22,6 +23,7 @@ def learn_map(
     rows: NDArray[Any],
     classes: Integers,
     weights: Floats,
+    groups: Integers | None,
     generator: np.random.RandomState,
 ) -> tuple[NeuralMap, dict[str, list[float]]]:
     """Train as `model` says, and return the losses too. Rows past the classes are unlabelled."""
@@ -33,7 +35,8 @@ def learn_map(
     fraction = model.validation_fraction if model.early_stopping else 0
     if model.early_stopping == "auto" and fraction * len(classes) < _LEAST_HELD_OUT:
         fraction = 0
-    labels = training.Labels(classes, weights, *_hold_out(classes, fraction, generator))
+    split = shuffled_hold_out(rows, classes, groups, fraction, generator)
+    labels = training.Labels(classes, weights, *split)
     if fraction and model.early_stopping != "auto" and not len(labels.held_out):
         raise ValueError(
             f"validation_fraction={fraction} holds out no row of any class: raise it, or set "
@@ -55,14 +58,3 @@ def learn_map(
             network, width, placed, labels, settings
         )
         return NeuralMap(network, layout, sample), history
-
-
-def _hold_out(
-    classes: Integers, fraction: float, generator: np.random.RandomState
-) -> tuple[Integers, Integers]:
-    """Return the places of training and validation rows. Every class keeps a training row."""
-    order = np.lexsort((generator.random(len(classes)), classes))
-    sizes = np.bincount(classes)
-    ranks = np.arange(len(classes)) - (sizes.cumsum() - sizes).repeat(sizes)
-    is_held = ranks < np.minimum(np.round(fraction * sizes), sizes - 1).repeat(sizes)
-    return order[~is_held], order[is_held]

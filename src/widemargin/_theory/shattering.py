@@ -172,7 +172,7 @@ def _checked(points: Any, kernel: Any) -> tuple[BuiltIn, Any]:
         )
     settings = SVC(kernel=kernel)
     settings._validate_params()
-    if isinstance(kernel, str):
+    if isinstance(kernel, str) and kernel != "spectrum":
         points = batches.numbers(points, "points")
     resolved = resolve_kernel(settings, points, np.ones(count))
     X = resolved._check(points)

@@ -1,14 +1,14 @@
 """What SVCCV and SVRCV share."""
 
 import warnings
+from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring, get_scorer_names
-from sklearn.model_selection import check_cv
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,19 +17,22 @@ from widemargin._cluster.client import joblib_client
 from widemargin._cluster.collections import computed, is_dask
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.stored_parts import require
+from widemargin._estimators.training import Training
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import batches
-from widemargin._kernels.base import understood
+from widemargin._kernels.features import Spectrum
 from widemargin._native import thread_count
 from widemargin._progress import Progress, current_watcher, watched_by
 from widemargin._solver.deadline import Deadline
 from widemargin._solver.engines.devices import CPU
-from widemargin._state import State, StoredEstimator
-from widemargin._tuning import record
+from widemargin._state import State
+from widemargin._tuning import record, splits
 from widemargin._tuning.adaptive import Climb, usual_trials
 from widemargin._tuning.folds import make_folds
 from widemargin._tuning.grid import search_grid
+from widemargin._tuning.refitted import Refitted
 from widemargin._tuning.results import Result, Scoreboard, best_of
 from widemargin._tuning.scoring import Scoring, takes_weights
 from widemargin._tuning.settings import Axes, Family, checked_axis
@@ -37,21 +40,6 @@ from widemargin._tuning.spread import spread_over
 from widemargin._tuning.trials import OutOfTime, Trials
 
 AXIS = [None, list, tuple, range, np.ndarray]
-# The refitted model's attributes, which the search offers as its own.
-_BORROWED = (
-    "certificate_",
-    "class_weight_",
-    "classes_",
-    "coef_",
-    "dual_coef_",
-    "feature_names_in_",
-    "intercept_",
-    "n_features_in_",
-    "n_iter_",
-    "n_support_",
-    "support_",
-    "support_vectors_",
-)
 _NOT_PASSED_ON = ("kernel", "max_time", "verbose")
 
 
@@ -62,13 +50,12 @@ def constraints_of(plain: type[KernelSVM]) -> dict[str, Any]:
         "Cs": AXIS,
         "gammas": AXIS,
         "kernel": [*shared["kernel"], list, tuple],
-        "cv": ["cv_object"],
+        "cv": splits.CV_CONSTRAINT,
         "scoring": [None, StrOptions(set(get_scorer_names())), callable],
     }
 
 
-class SearchCV(StoredEstimator):
-    _plain: ClassVar[type[KernelSVM]]
+class SearchCV(Refitted):
     _fit_attributes = (
         "_record",
         "best_estimator_",
@@ -97,7 +84,7 @@ class SearchCV(StoredEstimator):
         sample_weight : array-like of shape (n_samples,), default=None
             They count in the fits and in the scores.
         groups : array-like of shape (n_samples,), default=None
-            For a splitter such as ``GroupKFold``.
+            Rows with the same label stay in one fold.
         """
         self._validate_params()
         if is_dask(X):
@@ -106,15 +93,18 @@ class SearchCV(StoredEstimator):
                 "X.compute() or a sample, inside joblib.parallel_config(backend='dask') to spread "
                 f"the search. {self._plain.__name__} can then train the best setting on all of X"
             )
-        y, groups = computed(y), computed(groups)
+        y = computed(y)
         deadline, axes, model = Deadline(self.max_time), self._axes(), self._template()
         checker = clone(model)
         rows, targets = kernel_input.training_data(checker, X, y)
         weights = checked_weights(sample_weight, batches.count(rows))
         # Faults of the whole data set should not be blamed on a split.
-        checker._arrange(targets, weights)
-        splitter = check_cv(self.cv, targets, classifier=is_classifier(self))
-        folds = make_folds(model, targets, weights, splitter.split(rows, targets, groups))
+        training = checker._arrange(targets, weights)
+        if splits.is_fold_count(self.cv):
+            parts = self._shuffled_splits(rows, training, groups)
+        else:
+            parts = splits.given_splits(self.cv, rows, targets, groups, sample_weight)
+        folds = make_folds(model, targets, weights, parts)
         scoring = Scoring(
             checker, self.scoring, rows, targets, None if sample_weight is None else weights, X
         )
@@ -160,18 +150,20 @@ class SearchCV(StoredEstimator):
             warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
         return self
 
-    def predict(self, X: Any) -> Any:
-        """Return the refitted model's predictions."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict(X)
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the refitted model's score under `scoring`."""
         check_is_fitted(self)
+        require_no_missing(y := computed(y))
         scorer = check_scoring(self.best_estimator_, self.scoring)
         weighs = sample_weight is not None and (self.scoring is None or takes_weights(scorer))
         extra = {"sample_weight": computed(sample_weight)} if weighs else {}
-        return float(scorer(self.best_estimator_, X, computed(y), **extra))
+        return float(scorer(self.best_estimator_, X, y, **extra))
+
+    def _shuffled_splits(self, X: Any, training: Training, groups: Any) -> Iterable[splits.Split]:
+        strata = training.labels if is_classifier(self) else training.targets
+        numbers = splits.group_numbers(groups, batches.count(X))
+        count = int(self.cv or splits.USUAL_FOLDS)
+        return splits.shuffled_splits(X, training.rows, strata, numbers, count)
 
     def _search(
         self, trials: Trials, families: list[Family], axes: Axes, spread: float | None
@@ -223,7 +215,11 @@ class SearchCV(StoredEstimator):
         for kernel in kernels:
             self._plain(kernel=kernel, **own)._validate_params()
         forms = {_input_form(kernel) for kernel in kernels}
-        if not kernels or ("precomputed" in forms and len(forms) > 1):
+        if (
+            not kernels
+            or ("precomputed" in forms and len(forms) > 1)
+            or {"strings", "numbers"} <= forms
+        ):
             raise ValueError(
                 f"kernel must list kernels that all take the same X, but it is {self.kernel!r}"
             )
@@ -242,11 +238,6 @@ class SearchCV(StoredEstimator):
         if "epsilon" in self.best_params_:
             self.epsilon_ = self.best_params_["epsilon"]
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _BORROWED and self.__sklearn_is_fitted__():
-            return getattr(self.best_estimator_, name)
-        return object.__getattribute__(self, name)
-
     def _export_fit(self) -> State:
         return {"model": self.best_estimator_, "record": self._record, "best": self.best_index_}
 
@@ -255,9 +246,6 @@ class SearchCV(StoredEstimator):
         require(isinstance(model, self._plain) and model.__sklearn_is_fitted__(), "model")
         require(isinstance(best, int) and 0 <= best < len(state["record"]["params"]), "best")
         self._adopt(model, state["record"], best)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "best_estimator_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -271,9 +259,10 @@ def _is_list(kernel: Any) -> bool:
 
 
 def _input_form(kernel: Any) -> str:
-    if isinstance(kernel, str):
-        return "precomputed" if kernel == "precomputed" else "numbers"
-    return understood(kernel)._takes()
+    if isinstance(kernel, str) and kernel == "precomputed":
+        return kernel
+    kernel = kernel_input.input_kernel(kernel)
+    return "strings" if isinstance(kernel, Spectrum) else kernel._takes()
 
 
 def _place(result: Result, axes: Axes) -> tuple[float, ...]:

@@ -5,15 +5,14 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import RegressorMixin
 
 from widemargin._arrays import Floats
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.docstrings import public_with
 from widemargin._estimators.regression import SVR
 from widemargin._tuning.base import AXIS, SearchCV, constraints_of
+from widemargin._tuning.refitted import RefittedClassifierMixin
 from widemargin._tuning.settings import Axes, checked_axis, has_single_gamma
 
 _PARTS = {
@@ -22,10 +21,11 @@ _PARTS = {
         The values to try. If both are given, exactly that grid is searched. An axis that is None
         is searched adaptively, from a start that the distances between the rows suggest.
     kernel : str, kernel, callable or a list of those, default="rbf"
-        As in `SVC`. gamma is searched for "rbf", "poly" and "sigmoid", and for any value from
-        `widemargin.kernels` that has a single gamma. The others are tried as they are.
+        As in `SVC`. gamma is searched for any name, or value from `widemargin.kernels`, that has
+        a single gamma. The others are tried as they are.
     cv : int, splitter or iterable of splits, default=5
-        As in scikit-learn, where a number of folds does not shuffle the rows.
+        A number of folds gives shuffled, stratified folds that are the same on every run, and that
+        keep `groups`, or else the copies of a row, together. A splitter is used as it is.
     scoring : str or callable, default=None
         Any scikit-learn scorer. None is accuracy for classes and R² for regression.
     max_time : float, default=None
@@ -50,7 +50,7 @@ _public = public_with(_PARTS)
 
 
 @_public
-class SVCCV(ClassifierMixin, SearchCV):
+class SVCCV(RefittedClassifierMixin, SearchCV):
     """An `SVC` whose C, gamma and kernel are chosen by cross-validation.
 
     Parameters
@@ -114,27 +114,6 @@ class SVCCV(ClassifierMixin, SearchCV):
         self.n_jobs = n_jobs
         self.max_time = max_time
         self.device = device
-
-    def decision_function(self, X: Any) -> Floats:
-        """Return the refitted model's scores."""
-        check_is_fitted(self)
-        return self.best_estimator_.decision_function(X)
-
-    def _offers_probabilities(self) -> bool:
-        is_fitted = self.__sklearn_is_fitted__()
-        return hasattr(self.best_estimator_, "predict_proba") if is_fitted else self.probability
-
-    @available_if(_offers_probabilities)
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each row's probability of each class. It needs ``probability=True``."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict_proba(X)
-
-    @available_if(_offers_probabilities)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of `predict_proba`."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict_log_proba(X)
 
 
 @_public

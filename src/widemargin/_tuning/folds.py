@@ -10,7 +10,7 @@ from sklearn.base import clone
 from widemargin._arrays import Floats, Integers
 from widemargin._estimators.training import Batch, Training
 from widemargin._solver.problem import Samples
-from widemargin._tensors import on_host
+from widemargin._tuning.splits import checked_split
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,10 @@ class Bundle:
 
 def make_folds(model: Any, y: Any, weights: Floats, splits: Iterable[Any]) -> list[Fold]:
     """A row that a split repeats counts so many times. Rows without weight are in no fold."""
-    folds, everything = [], np.arange(len(weights))
+    folds = []
     for number, split in enumerate(splits):
-        train, test = map(on_host, split)
-        try:
-            own = weights * np.bincount(everything[train], minlength=len(weights))
-            test = everything[test]
-        except IndexError as error:
-            raise ValueError(f"split {number} of cv does not index the rows: {error}") from None
+        train, test = checked_split(split, number, len(weights))
+        own = weights * np.bincount(train, minlength=len(weights))
         test = test[weights[test] > 0]
         if not own.any():
             raise ValueError(f"split {number} of cv has no training rows with positive weight")

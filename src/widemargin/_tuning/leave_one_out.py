@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from widemargin._arrays import Flags, Floats
 from widemargin._estimators import kernel_input, voting
+from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._estimators.resources import Resources
 from widemargin._estimators.warm_start import WarmStart
@@ -23,6 +24,7 @@ from widemargin._solver.warm import pose_from
 from widemargin._state import StoredEstimator
 from widemargin._tensors import on_host
 from widemargin._tuning.held_out_rows import held_out_values
+from widemargin._tuning.settings import has_single_gamma
 from widemargin.kernels import RBF, Laplacian
 
 # The tolerance of the fit and of the closest refits, unless the model's own is tighter.
@@ -57,8 +59,8 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
 
     Notes
     -----
-    Other classifiers, ``probability=True`` and indefinite kernels allow no short cut, and are
-    fitted afresh for every row.
+    Other classifiers, ``probability=True``, indefinite kernels, "bspline", and "laplacian" with
+    ``gamma="scale"`` allow no short cut, and are fitted afresh for every row.
     """
     model = getattr(model, "best_estimator_", model)
     if not (isinstance(model, StoredEstimator) and is_classifier(model)):
@@ -66,7 +68,12 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
             f"leave_one_out takes one of widemargin's classifiers, not {type(model).__module__}."
             f"{type(model).__name__}. For others, use sklearn.model_selection.cross_val_predict"
         )
-    if not isinstance(model, OneVsOneSVM) or hasattr(model, "predict_proba"):
+    require_no_missing(y)
+    if (
+        not isinstance(model, OneVsOneSVM)
+        or hasattr(model, "predict_proba")
+        or _samples_rows(model)
+    ):
         X, y = indexable(X, y)
         return _afresh(model, X, np.asarray(y), np.arange(len(y)))
 
@@ -91,6 +98,12 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
     if doubtful.any():
         predictions[doubtful] = _afresh(model, X, y, np.flatnonzero(doubtful))
     return predictions
+
+
+def _samples_rows(model: Any) -> bool:
+    """Whether the kernel's scale comes from a sample, which is another one without any row."""
+    name = model.kernel if isinstance(model.kernel, str) else None
+    return name == "bspline" or (name == "laplacian" and model.gamma == "scale")
 
 
 def _afresh(model: Any, X: Any, y: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
@@ -139,7 +152,9 @@ def _refitted(whole: Any, X: Any, y: Any, **changes: Any) -> Any:
 
 def _blur_of_gamma(whole: Any, X: Any, y: Any) -> Floats:
     """Return how far each row's values may be moved by its share in gamma="scale"."""
-    if whole.gamma != "scale" or whole.kernel not in ("rbf", "poly", "sigmoid"):
+    if whole.gamma != "scale" or not (
+        isinstance(whole.kernel, str) and has_single_gamma(whole.kernel)
+    ):
         return np.zeros(len(y))
     step, threads = 0.01, thread_count(whole.n_jobs)
     nudged = _refitted(whole, X, y, gamma=whole._gamma * (1 + step), tol=1e-4)

@@ -14,6 +14,7 @@ from widemargin._blas import one_blas_thread
 from widemargin._estimators.kernel_input import resolve_kernel
 from widemargin._kernels.base import BUILT_INS, BuiltIn, is_number
 from widemargin._kernels.distance import RBF, squared_distances
+from widemargin._kernels.names import defaults_of
 from widemargin._solver.engines.devices import CPU
 from widemargin._solver.formulations import CClassification, EpsilonRegression
 
@@ -124,7 +125,7 @@ class Axes:
 
 def has_single_gamma(kernel: Any) -> bool:
     if isinstance(kernel, str):
-        return kernel in ("rbf", "poly", "sigmoid")
+        return "gamma" in defaults_of(kernel)
     return type(kernel) in BUILT_INS.values() and is_number(getattr(kernel, "gamma", None))
 
 
