@@ -1,6 +1,6 @@
 """`load_libsvm_model`."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -94,6 +94,15 @@ def as_estimator(
     )
     estimator.n_features_in_ = shape[1]
     return estimator
+
+
+def predict_like(written: Any, estimator: Any) -> None:
+    """Make the model that was read from an estimator's file choose classes as the estimator does.
+
+    The file leaves that to ``svm-predict -b``, and class weights move only the votes of ``-b 0``.
+    """
+    if isinstance(estimator, SVC | NuSVC):
+        written._adopt(replace(written._fit, is_class_weighted=estimator._fit.is_class_weighted))
 
 
 def kernel_parameters(kernel: BuiltIn) -> dict[str, Any]:

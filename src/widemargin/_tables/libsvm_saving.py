@@ -13,7 +13,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._libsvm.expressing import express, refusal
-from widemargin._libsvm.loading import as_estimator
+from widemargin._libsvm.loading import as_estimator, predict_like
 from widemargin._libsvm.model import MOST_INT, LibsvmModel, renumbered
 from widemargin._libsvm.model_text import format_model, parse_model
 from widemargin._libsvm.ranges import Ranges, parse_ranges
@@ -143,6 +143,7 @@ def _compare(estimator: Any, own_rows: Any, written: Any, file_rows: Any) -> Non
         written.set_params(decision_function_shape="ovo")
         sizes = np.abs(written.decision_function(file_rows))
         is_close_call = sizes.min(axis=1) <= _TOLERANCE * np.median(sizes, axis=1)
+        predict_like(written, estimator)
         agrees = np.equal(*both("predict")) | is_close_call
     if hasattr(written, "predict_proba"):
         agrees &= np.isclose(*both("predict_proba"), rtol=0, atol=100 * _TOLERANCE).all(axis=1)
