@@ -10,7 +10,6 @@ from dask_support import WORKERS, actors_left, eventually, problem, sharded, use
 
 from widemargin import SVC, SVCCV, SVR, certify
 from widemargin._cluster.hosts import Hosts, WorkerLost
-from widemargin._cluster.row_order import warn_of_other_order
 from widemargin._progress import watched_by
 from widemargin._solver.engines.dask import site
 
@@ -112,31 +111,6 @@ def test_a_bad_cell_is_named(client):
     with pytest.raises(ValueError, match=r"partition 0 of X: .*'oak'"):
         SVC().fit(dd.from_pandas(table.assign(e="oak"), 3), y)
     assert not actors_left(client)
-
-
-def test_rows_that_are_out_of_step_with_y_are_noticed(client):
-    X, y, _ = problem(60)
-    table = pd.DataFrame(X).assign(y=y).sample(frac=1, random_state=0)
-    with pytest.warns(UserWarning, match="matched by position") as caught:
-        SVC().fit(dd.from_pandas(table[[0, 1]], 2), table["y"])
-    assert caught[0].filename == __file__
-
-
-@pytest.mark.parametrize(
-    ("parts", "index", "is_slip"),
-    [
-        ([[5, 2], [], [9]], [5, 2, 9], False),
-        ([[0, 1], [0, 1]], [0, 1, 2, 3], False),
-        ([[5, 2], [9]], [0, 1, 2], False),
-        ([["b"], ["a"]], [0, 1], False),
-        ([[2, 5], [9]], [5, 2, 9], True),
-        ([[5, 2], [9]], [5, 3, 8], True),
-        ([["b"], ["a"]], ["a", "b"], True),
-    ],
-)
-def test_which_indexes_show_a_slip(recwarn, parts, index, is_slip):
-    warn_of_other_order(list(map(pd.Index, parts)), pd.Series(0, index))
-    assert len(recwarn) == is_slip
 
 
 def test_what_cannot_work_says_why(client):

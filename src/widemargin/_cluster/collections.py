@@ -19,18 +19,22 @@ def computed(value: Any) -> Any:
     return value.compute() if is_dask(value) else on_host(value)
 
 
-def partitions(X: Any) -> list[Any]:
+def has_rows(value: Any) -> bool:
+    return hasattr(value, "to_delayed") and getattr(value, "ndim", None) in (1, 2)
+
+
+def partitions(X: Any, *, optimise: bool = True) -> list[Any]:
     """Return a delayed batch of whole rows for each partition, in order."""
-    if not hasattr(X, "to_delayed") or getattr(X, "ndim", None) not in (1, 2):
+    if not has_rows(X):
         shape = f" of shape {X.shape}" if hasattr(X, "chunks") else ""
         raise TypeError(
             f"X must be a Dask DataFrame or a Dask array of rows, not a {type(X).__name__}{shape}"
         )
     if not hasattr(X, "chunks"):
-        return list(X.to_delayed())
+        return list(X.to_delayed(optimize_graph=optimise))
     if X.ndim == 2 and X.numblocks[1] > 1:
         X = X.rechunk({1: -1})
-    return X.to_delayed().ravel().tolist()
+    return X.to_delayed(optimize_graph=optimise).ravel().tolist()
 
 
 def sized_partitions(X: Any) -> list[tuple[Any, float]]:
@@ -60,6 +64,11 @@ def _with_named_aliases(parts: list[Any]) -> list[Any]:
     layer = f"named-{parts[0].key[0]}"
     graph = HighLevelGraph.from_collections(layer, tasks | named)
     return [Delayed(part.key, graph, layer=layer) for part in parts]
+
+
+def column_names(X: Any) -> Any:
+    """Return a DataFrame's columns, which its partitions may hold in other orders, or None."""
+    return getattr(X, "columns", None)
 
 
 def header(X: Any) -> Any:

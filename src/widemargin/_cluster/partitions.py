@@ -25,14 +25,24 @@ class Piece(NamedTuple):
     stop: int
 
 
-def checked(batch: Any, check: Callable[[Any], Any], number: int) -> Any:
+def checked(batch: Any, check: Callable[[Any], Any], columns: Any, number: int) -> Any:
     """Return the checked rows, or what is wrong: raising it here would fill the worker's log."""
     if not batches.count(batch):
         return []
     try:
+        batch = with_columns(batch, columns)
         return check(batch)
     except (ValueError, TypeError) as error:
         return located(error, batch, number)
+
+
+def with_columns(batch: Any, columns: Any) -> Any:
+    """Return a partition's columns by the names, and in the order, that its DataFrame has."""
+    if columns is None or batch.columns.equals(columns):
+        return batch
+    if lacking := [name for name in columns if name not in batch.columns]:
+        raise ValueError(f"it lacks the column {lacking[0]!r}")
+    return batch[columns]
 
 
 def located(error: Exception, batch: Any, number: int) -> Exception:

@@ -1,42 +1,53 @@
-"""Noticing from their indexes that X and y do not list the same rows in the same order."""
+"""Putting targets and weights in the order of X's rows, where their indexes decide it."""
 
-import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 
-def labels_of(batch: Any) -> Any:
+def index_of(batch: Any) -> Any:
     return batch.index if hasattr(batch, "iloc") else None
 
 
-def warn_of_other_order(labels: list[Any], y: Any) -> None:
-    """`labels` has the index of each partition of X, and y is in memory and as long as X."""
-    theirs = labels_of(y)
-    if theirs is None or any(each is None for each in labels):
-        return
-    first, *rest = (each for each in labels if len(each))
-    ours = first.append(rest)
-    if ours.equals(theirs):
-        return
-    # A mere count of the rows tells nothing, unless the other side is that count reordered.
-    counts = _is_count(ours), _is_count(theirs)
-    if all(counts) or (any(counts) and not _have_same_members(ours, theirs)):
-        return
-    warnings.warn(
-        "X and y have different indexes, or the same in another order, but their rows are matched "
-        "by position. Take both from one persisted Dask DataFrame, and mind that from_pandas "
-        "sorts by default. If the positions are right, pass y.values",
-        UserWarning,
-        stacklevel=5,
+def joined(indexes: Sequence[Any]) -> Any:
+    """Return the index of a collection, given those of its partitions."""
+    if any(index is None for index in indexes):
+        return None
+    first, *rest = [index for index in indexes if len(index)] or indexes
+    return first.append(rest)
+
+
+def in_order_of(index: Any, vector: Any, name: str) -> Any:
+    """Return a vector that is in memory with its entries in the order of X's `index`."""
+    own = index_of(vector)
+    # A wrong length is for the caller's checks to report.
+    if index is None or own is None or len(own) != len(index) or own.equals(index):
+        return vector
+    counters = _is_counter(index), _is_counter(own)
+    if all(counters):
+        return vector
+    if not (index.isin(own).all() and own.isin(index).all()):
+        # A mere count of the rows contradicts no labels.
+        if any(counters):
+            return vector
+        strays, lacking, having = index[~index.isin(own)], name, "X"
+        if not len(strays):
+            strays, lacking, having = own[~own.isin(index)], "X", name
+        cause = f"{having} has the label {strays[:1].tolist()[0]!r}, and {lacking} does not"
+    elif index.is_unique:
+        return vector.iloc[own.get_indexer(index)]
+    else:
+        cause = f"their orders differ, and {index[index.duplicated()][:1].tolist()[0]!r} repeats"
+    raise ValueError(
+        f"the indexes of X and {name} do not say which rows belong together: {cause}. Take both "
+        f"from one Dask DataFrame, or pass {name} as a NumPy array if the positions are right"
     )
 
 
-def _is_count(index: Any) -> bool:
-    """Whether it counts up in ones, perhaps afresh in each partition."""
+def _is_counter(index: Any) -> bool:
+    """Whether it counts up from zero, perhaps afresh in each partition."""
     values = index.to_numpy()
-    return values.dtype.kind in "iu" and bool(((np.diff(values) == 1) | (values[1:] == 0)).all())
-
-
-def _have_same_members(ours: Any, theirs: Any) -> bool:
-    return bool(ours.isin(theirs).all() and theirs.isin(ours).all())
+    if values.dtype.kind not in "iu":
+        return False
+    return bool(values[0] == 0 and ((np.diff(values) == 1) | (values[1:] == 0)).all())

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from widemargin._arrays import Integers
 from widemargin._cluster import collections, partitions
+from widemargin._cluster.alignment import Vectors
 from widemargin._cluster.client import await_workers, current_client, require_same_release
 from widemargin._cluster.host import Host
 from widemargin._cluster.hosts import Hosts, WorkerLost
 from widemargin._cluster.partitions import Piece, Summary
-from widemargin._cluster.row_order import labels_of
+from widemargin._cluster.row_order import joined
 from widemargin._kernels import batches
 
 Result = TypeVar("Result")
@@ -31,16 +33,21 @@ class ShardedRows:
     Each worker has one shard. If a worker is lost, all are built again from the collection.
     """
 
-    def __init__(self, X: Any, check: Callable[[Any], Any]) -> None:
-        """`check` turns a partition into rows, or raises ValueError or TypeError."""
-        self._partitions, self._check = collections.partitions(X), check
+    def __init__(self, X: Any, check: Callable[[Any], Any], **vectors: Any) -> None:
+        """`check` turns a partition into rows, or raises ValueError or TypeError.
+
+        `vectors`, such as y, have an entry for each row. They come here, in the rows' order.
+        """
+        self._pending, self._check = Vectors(X, **vectors), check
+        self._partitions, self._indexes = self._pending.partitions_of_X()
+        self._columns = collections.column_names(X)
         self._client = current_client()
         self._hosts = Hosts(self._client)
         self._summaries: list[Summary] = []
         self._is_loaded = False
         self._workers = 0
         self.numbers: list[Integers] = []  # the rows of each shard, in rising order
-        self.labels: list[Any] = []  # each partition's index, if it has one
+        self.vectors: tuple[Any, ...] = ()
         self.tenant: object = None  # whose state the hosts hold; a loss evicts it
 
     def __enter__(self) -> Self:
@@ -125,17 +132,22 @@ class ShardedRows:
         from dask import delayed
 
         client, threads = self._client, await_workers(self._client, self._workers)
-        if not self._summaries:
+        is_first = not self._summaries
+        check = partial(partitions.checked, check=self._check, columns=self._columns)
+        checked = delayed(check, pure=False)
+        tasks = [checked(part, number=number) for number, part in enumerate(self._partitions)]
+        count = len(tasks)
+        if is_first:
             require_same_release(client)
-        checked, labels = delayed(partitions.checked, pure=False), delayed(labels_of, pure=False)
-        tasks = [checked(part, self._check, number) for number, part in enumerate(self._partitions)]
-        futures = client.compute([*tasks, *map(labels, self._partitions)])
-        parts = futures[: len(tasks)]
+            tasks += [*self._indexes, *self._pending.tasks()]
+        futures = client.compute(tasks)
+        parts = futures[:count]
         futures += client.map(partitions.summarise, parts)
         try:
-            found = client.gather(futures[len(parts) :])
-            self.labels = found[: len(parts)]
-            self._adopt(found[len(parts) :])
+            found = client.gather(futures[count:])
+            self._adopt(found[-count:])
+            if is_first:
+                self.vectors = self._pending.in_order(joined(found[:count]), found[count:-count])
             sizes, holders = [each.shape[0] for each in self._summaries], client.who_has(parts)
             hands = partitions.deal(
                 sizes, [next(iter(holders.get(part.key, ())), None) for part in parts], threads

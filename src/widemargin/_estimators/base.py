@@ -63,8 +63,8 @@ class KernelSVM(KernelEstimator):
         "n_features_in_",
     )
 
-    def _training_data(self, X: Any, y: Any) -> AbstractContextManager[tuple[Any, Any]]:
-        return sharded.training_data(self, X, y)
+    def _training_data(self, X: Any, y: Any, weights: Any) -> AbstractContextManager[Any]:
+        return sharded.training_data(self, X, y, weights)
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
         deadline = Deadline(self.max_time)

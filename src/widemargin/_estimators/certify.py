@@ -1,7 +1,6 @@
 """Recomputing a model's certificate from scratch."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,8 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats, Integers
-from widemargin._cluster.collections import computed, is_dask
+from widemargin._cluster.alignment import aligned
+from widemargin._cluster.collections import is_dask
 from widemargin._cluster.rows import ShardedRows
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_input import named_kernel, resolve_kernel, shape_of
@@ -61,14 +61,18 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     """
     if isinstance(model, StoredEstimator) and hasattr(model, "transform"):
         rows = model.transform(X)
+        if not is_dask(rows):
+            _, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
         return certify(model.estimator_, rows, y, sample_weight)
     model = getattr(model, "best_estimator_", model)
     if is_linear_svm(model):
-        return certify_linear(model, X, y, sample_weight)
+        return certify_linear(model, *aligned(X, y=y, sample_weight=sample_weight))
     kernel, formulation, tol = _settings(model)
-    check, y = kernel._check, on_host(computed(y))
-    with ShardedRows(X, check) if is_dask(X) else nullcontext(check(on_host(X))) as rows:
-        return _certify(model, kernel, formulation, tol, rows, y, sample_weight)
+    if is_dask(X):
+        with ShardedRows(X, kernel._check, y=y, sample_weight=sample_weight) as rows:
+            return _certify(model, kernel, formulation, tol, rows, *rows.vectors)
+    X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
+    return _certify(model, kernel, formulation, tol, kernel._check(on_host(X)), y, sample_weight)
 
 
 def _certify(

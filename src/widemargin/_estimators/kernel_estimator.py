@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin._arrays import Floats
-from widemargin._estimators import column_scales, kernel_input
+from widemargin._estimators import column_scales, kernel_input, sharded
 from widemargin._estimators.plain_input import plain_settings
 from widemargin._estimators.stored_parts import are_names, require
 from widemargin._estimators.weights import checked_weights
@@ -49,7 +49,7 @@ class KernelEstimator(StoredEstimator):
         self._validate_params()
         before = dict(vars(self))
         try:
-            with self._training_data(X, y) as (X, y):
+            with self._training_data(X, y, sample_weight) as (X, y, sample_weight):
                 weights = checked_weights(sample_weight, batches.count(X))
                 if complaint := self._complaint_about_scales(X, weights):
                     warnings.warn(complaint, UserWarning, stacklevel=2)
@@ -74,8 +74,8 @@ class KernelEstimator(StoredEstimator):
             super()._validate_params()
             KernelEstimator._last_valid = (type(self), settings)
 
-    def _training_data(self, X: Any, y: Any) -> AbstractContextManager[tuple[Any, Any]]:
-        return nullcontext(kernel_input.training_data(self, X, y))
+    def _training_data(self, X: Any, y: Any, weights: Any) -> AbstractContextManager[Any]:
+        return nullcontext(sharded.in_memory(self, X, y, weights))
 
     def _complaint_about_scales(self, X: Any, weights: Floats) -> str:
         if self.kernel not in ("rbf", "poly", "sigmoid") or self.gamma != "scale":

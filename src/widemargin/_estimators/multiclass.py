@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin._arrays import Floats, Integers
-from widemargin._cluster.collections import computed
+from widemargin._cluster.alignment import aligned
 from widemargin._estimators import coupling, voting
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.fold_assignment import FoldAssignment
@@ -101,8 +101,8 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of the predictions for X."""
-        predicted, weights = computed(self.predict(X)), computed(sample_weight)
-        return float(accuracy_score(computed(y), predicted, sample_weight=weights))
+        predicted, y, weights = aligned(X, self.predict, y=y, sample_weight=sample_weight)
+        return float(accuracy_score(y, predicted, sample_weight=weights))
 
     def _wants_probabilities(self) -> bool:
         return bool(self.probability) and self.probability != "deprecated"

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval
 
 from widemargin._arrays import Floats
-from widemargin._cluster.collections import computed
+from widemargin._cluster.alignment import aligned
 from widemargin._estimators.base import C_RANGE, NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.lazy import lazy_on_dask
@@ -27,8 +27,8 @@ class KernelRegressor(RegressorMixin, KernelSVM):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the R² of the predictions for X."""
-        predicted, weights = computed(self.predict(X)), computed(sample_weight)
-        return float(r2_score(computed(y), predicted, sample_weight=weights))
+        predicted, y, weights = aligned(X, self.predict, y=y, sample_weight=sample_weight)
+        return float(r2_score(y, predicted, sample_weight=weights))
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
         targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_X_y, column_or_1d, validate_data
 
-from widemargin._cluster.collections import computed, header, is_dask
-from widemargin._cluster.row_order import warn_of_other_order
+from widemargin._cluster.alignment import aligned
+from widemargin._cluster.collections import header, is_dask
 from widemargin._cluster.rows import ShardedRows
 from widemargin._estimators import kernel_input
 from widemargin._kernels import batches
@@ -16,11 +16,17 @@ from widemargin._kernels.base import understood
 from widemargin._solver.engines.devices import CPU
 
 
+def in_memory(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+    """Return checked X and y, and the weights, with any Dask collection among them computed."""
+    X, y, weights = aligned(X, y=y, sample_weight=weights)
+    return *kernel_input.training_data(estimator, X, y), weights
+
+
 @contextmanager
-def training_data(estimator: Any, X: Any, y: Any) -> Iterator[tuple[Any, Any]]:
-    """Like `kernel_input.training_data`, but a Dask X becomes shards until the block ends."""
+def training_data(estimator: Any, X: Any, y: Any, weights: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Yield checked X and y, and the weights. A Dask X becomes shards until the block ends."""
     if not is_dask(X):
-        yield kernel_input.training_data(estimator, X, computed(y))
+        yield in_memory(estimator, X, y, weights)
         return
     if estimator.kernel == "precomputed":
         raise ValueError(
@@ -33,17 +39,17 @@ def training_data(estimator: Any, X: Any, y: Any) -> Iterator[tuple[Any, Any]]:
     if needs_y and y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but it is None")
     kernel = None if isinstance(estimator.kernel, str) else understood(estimator.kernel)
-    with ShardedRows(X, batches.numbers if kernel is None else kernel._check) as rows:
+    check = batches.numbers if kernel is None else kernel._check
+    with ShardedRows(X, check, y=y, sample_weight=weights) as rows:
+        y, weights = rows.vectors
         if needs_y:
-            given = computed(y)
-            y = column_or_1d(given, warn=True)
+            y = column_or_1d(y, warn=True)
             if len(y) != rows.shape[0]:
                 raise ValueError(f"y has {len(y):,} entries, but X has {rows.shape[0]:,} rows")
-            warn_of_other_order(rows.labels, given)
             _, y = check_X_y(np.zeros((len(y), 1), bool), y, estimator=estimator)
         columns: Any = [None]
         if len(rows.shape) == 2:
             columns = header(X) if hasattr(X, "columns") else np.empty((0, rows.shape[1]))
         vars(estimator).pop("n_features_in_", None)
         validate_data(estimator, columns, skip_check_array=True)
-        yield rows, y
+        yield rows, y, weights
