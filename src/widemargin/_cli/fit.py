@@ -30,6 +30,7 @@ def fit(
     learn_kernel: options.Learn = False,
     time_budget: options.Budget = None,
     cv: options.Folds = None,
+    folds: options.FoldOrder = None,
     groups: options.Groups = None,
     scoring: options.Scoring = None,
     report: options.Report = None,
@@ -82,13 +83,13 @@ def fit(
             _given(kernel=kernel or None) | kernel_flags, "--formulation linear has no kernel"
         )
     if form is Form.one_class:
-        supervised = _given(task=task, cv=cv, groups=groups, scoring=scoring)
+        supervised = _given(task=task, cv=cv, folds=folds, groups=groups, scoring=scoring)
         _refuse_any(supervised, "--formulation one-class has no target")
     if not tune:
         _refuse_any(_given(time_budget=time_budget), "it needs --tune")
     if not (tune or cv or report):
-        unused = _given(groups=None if learn_kernel else groups, scoring=scoring)
-        _refuse_any(unused, "it needs --tune, --cv or --report")
+        unused = {} if learn_kernel else _given(folds=folds, groups=groups)
+        _refuse_any(unused | _given(scoring=scoring), "it needs --tune, --cv or --report")
     if scheduler is not None:
         if learn_kernel:
             refuse("scheduler", "--learn-kernel runs on one machine")
@@ -118,6 +119,7 @@ def fit(
             weights=weights,
             groups=groups,
             folds=cv,
+            order=folds,
             scoring=scoring,
             budget=time_budget or options.DEFAULT_BUDGET,
             output=output,

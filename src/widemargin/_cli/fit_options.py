@@ -25,6 +25,11 @@ class Form(StrEnum):
     linear = "linear"
 
 
+class Order(StrEnum):
+    shuffled = "shuffled"
+    ordered = "ordered"
+
+
 def flag_for(parameter: str) -> str:
     name = {"probability": "proba", "n_jobs": "jobs"}.get(parameter, parameter)
     return f"--{name.replace('_', '-')}"
@@ -194,6 +199,14 @@ Budget = Annotated[
 Folds = Annotated[
     int | None,
     Option(min=2, metavar="K", help="Cross-validate in K folds. With --tune, the outer folds."),
+]
+FoldOrder = Annotated[
+    Order | None,
+    Option(
+        case_sensitive=False,
+        help="ordered scores later rows with models of earlier ones: by date, or else in the "
+        "file's order. Default: ordered if the rows are in date order.",
+    ),
 ]
 Groups = Annotated[
     str | None,

@@ -8,7 +8,8 @@ from typing import Any
 from widemargin._cli import console
 from widemargin._cli.examples import Examples
 from widemargin._cli.facts import describe_model
-from widemargin._cli.fit_options import Form
+from widemargin._cli.fit_options import Form, Order
+from widemargin._cli.forward import with_order
 from widemargin._cli.inputs import read_training_data
 from widemargin._cli.outputs import require_distinct, require_usable_output, save_with_report
 from widemargin._cli.recipe import Recipe
@@ -32,6 +33,7 @@ class Job:
     weights: str | None
     groups: str | None
     folds: int | None
+    order: Order | None
     scoring: str | None
     budget: float
     output: Path
@@ -57,7 +59,7 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
         warn_of_sameness(model, examples, recipe)
         examples.annotate(model)
     facts = {
-        "data": _describe_data(job, examples),
+        "data": _describe_data(job, examples, has_folds=bool(validation or recipe.learns)),
         **describe_model(model),
         "validation": validation and validation.facts,
         "seconds": seconds,
@@ -91,7 +93,7 @@ def _read(job: Job, recipe: Recipe, client: Any) -> Examples:
         weights=job.weights,
         groups=job.groups,
     )
-    return Examples.of(data, task_given=job.task is not None)
+    return with_order(Examples.of(data, task_given=job.task is not None), job.order)
 
 
 def _train_and_validate(
@@ -122,7 +124,8 @@ def _train_and_validate(
     return model, None
 
 
-def _describe_data(job: Job, examples: Examples) -> dict[str, Any]:
+def _describe_data(job: Job, examples: Examples, *, has_folds: bool) -> dict[str, Any]:
+    order = Order.shuffled if examples.times is None else Order.ordered
     return {
         "file": "standard input" if str(job.data) == "-" else job.data.name,
         "format": examples.format,
@@ -132,4 +135,6 @@ def _describe_data(job: Job, examples: Examples) -> dict[str, Any]:
         "task_inferred": job.task is None and examples.y is not None,
         "weights": job.weights,
         "groups": job.groups,
+        "folds": order.value if has_folds else None,
+        "time_column": examples.time_column if has_folds else None,
     }

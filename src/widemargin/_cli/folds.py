@@ -1,4 +1,7 @@
-"""Splitting rows into folds: shuffled, with classes in proportion and groups kept whole."""
+"""Splitting rows into folds: forward in time, or shuffled with the classes in proportion.
+
+No fold has one group on both of its sides.
+"""
 
 import warnings
 from typing import Any
@@ -8,9 +11,8 @@ from sklearn import model_selection
 
 from widemargin._arrays import Integers
 from widemargin._cli.examples import Examples
+from widemargin._cli.forward import Split, can_train, forward_splits
 from widemargin._tables.cells import quoted
-
-Split = tuple[Integers, Integers]
 
 USUAL_FOLDS = 5
 
@@ -41,6 +43,33 @@ def one_sample(examples: Examples, train: int, test: int, seed: int) -> Any:
     else:
         kind = model_selection.ShuffleSplit
     return kind(1, train_size=train, test_size=test, random_state=seed)
+
+
+def forward_folds(examples: Examples, seed: int) -> list[Split]:
+    """Return the folds that choose settings in time order, or none if they must be shuffled.
+
+    That is also the case for the first rows of a table, if they all have one date.
+    """
+    if examples.times is None:
+        return []
+    # R² needs two rows in each fold.
+    count = min(USUAL_FOLDS, max(len(examples) // 2 - 1, 1))
+    return [split for split in forward_splits(examples, count, seed) if len(split[1]) > 1][::-1]
+
+
+def forward_sample(examples: Examples, train: int, test: int, seed: int) -> list[Split]:
+    """Return one split, of at most so many of the latest rows and of those before them, or none."""
+    if examples.times is None:
+        return []
+    random = np.random.default_rng(seed)
+    for earlier, later in forward_splits(examples, len(examples) // test - 1, seed):
+        split = (
+            np.sort(random.permutation(earlier)[:train]),
+            np.sort(random.permutation(later)[:test]),
+        )
+        if len(later) > 1 and can_train(examples, split[0]):
+            return [split]
+    return []
 
 
 def splits_of(splitter: Any, examples: Examples) -> list[Split]:

@@ -25,6 +25,7 @@ class Outcomes:
     weights: Floats | None = None
     ranks: Floats | None = None  # of two classes: higher for the second
     chances: Floats | None = None  # the probability that each row's true class was given
+    centres: Floats | None = None  # what R² takes for each row's mean, if not that of all rows
 
     def describe(self) -> dict[str, Any]:
         weights = self._weights()
@@ -65,9 +66,10 @@ class Outcomes:
                 }
             errors = self.predicted - self.truth
             square = (weights * errors**2).sum() / total
-            deviations = self.truth - (weights * self.truth).sum() / total
+            mean = (weights * self.truth).sum() / total
+            deviations = self.truth - (mean if self.centres is None else self.centres)
             variance = (weights * deviations**2).sum() / total
-            varies = total > 0 and np.ptp(self.truth[weights > 0]) > 0
+            varies = variance > 0 and np.ptp(self.truth[weights > 0]) > 0
             return {
                 "r2": float(1 - square / variance) if varies else math.nan,
                 "rmse": float(np.sqrt(square)),

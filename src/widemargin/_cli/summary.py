@@ -7,7 +7,7 @@ from typing import Any
 
 import widemargin
 from widemargin._cli.layout import columns, titled
-from widemargin._report.wording import METRICS, figure, interval, visible
+from widemargin._report.wording import METRICS, figure, guess, interval, visible
 from widemargin._tables.cells import counted, listed, quoted
 
 Facts = dict[str, Any]
@@ -41,6 +41,11 @@ def data_lines(facts: Facts) -> dict[str, str]:
         lines["Weights"] = f"{quoted(data['weights'])}; rows that weigh nothing are left out"
     if data["groups"]:
         lines["Groups"] = f"{quoted(data['groups'])}; no fold splits a group"
+    if data["folds"] == "ordered":
+        by = quoted(data["time_column"]) if data["time_column"] else "the order of the file"
+        lines["Folds"] = f"ordered: forward in time, by {by} (--folds shuffled overrides)"
+    elif data["folds"]:
+        lines["Folds"] = "shuffled (--folds ordered overrides)"
     return lines
 
 
@@ -180,14 +185,14 @@ def _estimate_lines(facts: Facts) -> dict[str, str]:
         "cross-validation": f"cross-validation in {folds:,} folds",
         "held-out": f"{counted(found['rows'], 'row')} held out from all of the training",
     }[found["method"]]
+    rows = "later" if found["folds"] == "ordered" else "new"
     if not math.isnan(found["fold_std"]):
         method += f", with a standard deviation of {figure(scoring, found['fold_std'])}"
-    guess = "the commonest class" if facts["classes"] else "the mean"
     lines = [
-        f"{METRICS[scoring]} {figure(scoring, found['score'])} on new rows "
+        f"{METRICS[scoring]} {figure(scoring, found['score'])} on {rows} rows "
         f"({interval(scoring, found['interval'])})",
         f"by {method}",
-        f"always answering with {guess} would give {figure(scoring, found['baseline'])}",
+        f"always answering with {guess(found)} would give {figure(scoring, found['baseline'])}",
     ]
     return {"Estimate": "\n".join(lines)}
 

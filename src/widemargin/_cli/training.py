@@ -5,9 +5,11 @@ import warnings
 from functools import partial
 from typing import Any
 
+from sklearn.model_selection import TimeSeriesSplit
+
 from widemargin._cli.console import progress_bar
 from widemargin._cli.examples import Examples
-from widemargin._cli.folds import USUAL_FOLDS, k_fold, most_folds
+from widemargin._cli.folds import USUAL_FOLDS, forward_folds, k_fold, most_folds
 from widemargin._cli.recipe import Recipe
 from widemargin._errors import NotSeparableError
 from widemargin._tables.cells import quoted
@@ -23,7 +25,9 @@ def train(examples: Examples, recipe: Recipe, title: str, **search: Any) -> Tabl
     model = examples.table_model(estimator, scale=recipe.scale)
     chooses = recipe.tunes or recipe.learns
     groups = {"groups": examples.groups} if chooses and examples.groups is not None else {}
-    if recipe.learns and groups:
+    if recipe.learns and (splits := forward_folds(examples, recipe.seed)):
+        estimator.cv = splits
+    elif recipe.learns and groups:
         if most_folds(examples) < 2:
             raise ValueError("too few groups to learn the kernel on")
         estimator.cv = k_fold(examples, min(USUAL_FOLDS, most_folds(examples)), recipe.seed)
@@ -37,6 +41,9 @@ def train(examples: Examples, recipe: Recipe, title: str, **search: Any) -> Tabl
             examples.fit(model, **groups)
     except NotSeparableError as error:
         raise ValueError(_why_not_separable(error, examples, estimator)) from error
+    if chooses and isinstance(estimator.cv, list):
+        # These rows' numbers would swell the model's file, and suit no other rows.
+        estimator.cv = model.estimator_.cv = TimeSeriesSplit(USUAL_FOLDS)
     for warning in caught:
         warnings.warn(_with_flags(str(warning.message)), warning.category, stacklevel=1)
     return model

@@ -6,10 +6,18 @@ from typing import Any
 
 from widemargin._cli.examples import Examples
 from widemargin._cli.facts import SCORERS
-from widemargin._cli.folds import USUAL_FOLDS, k_fold, most_folds, one_sample, splits_of
+from widemargin._cli.folds import (
+    USUAL_FOLDS,
+    forward_folds,
+    forward_sample,
+    k_fold,
+    most_folds,
+    one_sample,
+    splits_of,
+)
 from widemargin._cli.recipe import Recipe
 from widemargin._cli.training import train
-from widemargin._cli.validation import Validation, one_of, outer_splits, validate
+from widemargin._cli.validation import Validation, held_out, outer_splits, validate
 from widemargin._solver.deadline import Deadline
 from widemargin._tables.model import TableModel
 
@@ -23,13 +31,13 @@ def tune(
     examples: Examples, recipe: Recipe, scoring: str, folds: int | None, budget: float
 ) -> tuple[TableModel, Validation]:
     """Return the model, and an estimate from rows that chose nothing."""
-    deadline, splits = Deadline(budget), outer_splits(examples, folds, recipe.seed)
+    deadline, splits = Deadline(budget), outer_splits(examples, folds, recipe.seed, to_tune=True)
     allowed = budget / (1 + _FOLD_COST * (folds or 1))
     started = time.perf_counter()
     model = _search(examples, recipe, scoring, allowed, "Tuning")
     seconds = time.perf_counter() - started
     if not folds and _FOLD_COST * seconds * len(splits) > deadline.seconds_left():
-        splits = one_of(splits, examples)
+        splits = held_out(splits, examples, recipe.seed, to_tune=True)
 
     def search_in_fold(part: Examples, number: int) -> TableModel:
         where = f"outer fold {number + 1} of {len(splits)}" if splits[1:] else "held-out rows"
@@ -57,6 +65,8 @@ def _search(
 def _inner_splitter(examples: Examples, seed: int) -> Any:
     rows = len(examples)
     if rows <= _MOST_SEARCHED_ROWS:
+        if splits := forward_folds(examples, seed):
+            return splits
         # R² needs two rows in each fold.
         most = min(most_folds(examples), rows // 2 if examples.class_names is None else rows)
         if most < 2:
@@ -64,6 +74,9 @@ def _inner_splitter(examples: Examples, seed: int) -> Any:
         splitter = k_fold(examples, min(USUAL_FOLDS, most), seed)
     else:
         scored = min(rows // USUAL_FOLDS, _MOST_SCORED_ROWS)
-        splitter = one_sample(examples, min(rows - scored, _MOST_SEARCHED_ROWS), scored, seed)
+        sizes = min(rows - scored, _MOST_SEARCHED_ROWS), scored
+        if splits := forward_sample(examples, *sizes, seed):
+            return splits
+        splitter = one_sample(examples, *sizes, seed)
     splits_of(splitter, examples)  # for its errors, which speak of the file
     return splitter

@@ -89,7 +89,8 @@ def _cards(facts: dict[str, Any]) -> Element:
     cards, certificate = node("div.cards"), facts["certificate"]
     if scores := facts["validation"]:
         scoring = scores["scoring"]
-        above = f"Estimated {METRICS[scoring]} on new rows"
+        rows = "later" if scores["folds"] == "ordered" else "new"
+        above = f"Estimated {METRICS[scoring]} on {rows} rows"
         cards.append(
             card(
                 ".lead",

@@ -14,6 +14,7 @@ from widemargin._report.wording import (
     capitalised,
     commonest_mistakes,
     figure,
+    guess,
     share,
     weakest_classes,
 )
@@ -23,18 +24,20 @@ _MOST_CLASSES, _MOST_LISTED, _MOST_FOLDS = 30, 10, 10
 _MOST_BARS = 20
 _METHODS = {
     "nested": "Nested cross-validation. Encoding, scaling and the whole search were run again "
-    "inside each of {folds} outer folds, so every row was predicted by a model that it had no "
+    "inside each of {folds} outer folds, so each prediction came from a model that its row had no "
     "part in fitting or choosing.",
     "cross-validation": "Cross-validation. Encoding, scaling and the model were fitted again "
-    "inside each of {folds} folds, so every row was predicted by a model that had not seen it.",
+    "inside each of {folds} folds, so each prediction came from a model that had not seen its row.",
     "held-out": "{rows:,} rows were held out, and all of the training was run again without them. "
     "The saved model has seen every row.",
 }
+_FORWARD = " The folds go forward in time: each model was trained only on earlier rows."
 
 
 def validation(scores: dict[str, Any]) -> list[Element]:
     scoring, folds = scores["scoring"], scores["fold_scores"]
     method = _METHODS[scores["method"]].format(folds=len(folds), rows=scores["rows"])
+    method += _FORWARD * (scores["folds"] == "ordered")
     metrics = scores["metrics"]
     parts = [
         node("p.note", method + " The scores are weighted." * scores["weighted"]),
@@ -49,9 +52,11 @@ def validation(scores: dict[str, Any]) -> list[Element]:
         values = [figure(scoring, value) for value in (*folds, scores["fold_std"])]
         parts.append(node("h3", f"{capitalised(METRICS[scoring])} by fold"))
         parts.append(table(heads, [values], len(heads)))
-    guess = "the commonest class" if "classes" in scores else "the mean"
     baseline = figure(scoring, scores["baseline"])
-    return [*parts, node("p.note", f"Always answering with {guess} would score {baseline}.")]
+    return [
+        *parts,
+        node("p.note", f"Always answering with {guess(scores)} would score {baseline}."),
+    ]
 
 
 def confusion(scores: dict[str, Any]) -> list[Element]:

@@ -34,6 +34,12 @@ def interval(metric: str, ends: list[float]) -> str:
     return f"95% interval {low} to {high}" if ends[0] <= ends[1] else "no interval"
 
 
+def guess(scores: dict[str, Any]) -> str:
+    """Return the constant answer that a validation's baseline is the score of."""
+    answer = "the commonest class" if "classes" in scores else "the mean"
+    return answer + " of the earlier rows" * (scores["folds"] == "ordered")
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
 
