@@ -150,6 +150,13 @@ def test_a_libsvm_model_predicts_by_its_formula_whatever_the_rows_indices(first,
     assert run("evaluate model data --json").json["metrics"]["r2"] == pytest.approx(1)
 
 
+def test_a_row_on_the_boundary_is_an_outlier_to_libsvm_s_one_class_model(run):
+    model = "svm_type one_class\nkernel_type linear\nnr_class 2\ntotal_sv 1\nrho 0\nSV\n1 1:1\n"
+    result = run("predict model data", model=model, data="1 1:2\n-1\n-1 1:-2\n")
+    assert result.out.split()[1:] == ["1", "-1", "-1"]
+    assert run("evaluate model data --json").json["outliers"] == 2
+
+
 def test_a_libsvm_model_is_inspected_packed_or_not_and_its_faults_are_named(run):
     Path("packed").write_bytes(gzip.compress(libsvm_model(1).encode()))
     assert "unchecked" in run("inspect model", model=libsvm_model(1)).out

@@ -79,14 +79,16 @@ def _of_outliers(
     model: Any, path: Path, options: TableOptions, target: str | None
 ) -> dict[str, Any]:
     """Count the outliers and, if every row is labelled 1 or -1, score them as two classes."""
-    scores, labels = [], []
+    scores, answers, labels = [], [], []
     for chunk in read_chunks(model, path, options, target, whole=True):
-        scores.append(model.decision_function(chunk.features))
+        estimator, X = _encoded(model, chunk.features)
+        scores.append(estimator.decision_function(X))
+        answers.append(estimator.predict(X) > 0)
         labels.append(np.zeros(len(chunk.lines)) if chunk.values is None else chunk.values)
-    ranks, truth = np.concatenate(scores), np.concatenate(labels)
-    facts = {"task": task_of(model), "rows": len(ranks), "outliers": int((ranks < 0).sum())}
+    ranks, is_inside, truth = map(np.concatenate, (scores, answers, labels))
+    facts = {"task": task_of(model), "rows": len(ranks), "outliers": int((~is_inside).sum())}
     if (np.abs(truth) == 1).all():
-        codes = (truth > 0).astype(int), (ranks >= 0).astype(int)
+        codes = (truth > 0).astype(int), is_inside.astype(int)
         return facts | _facts(model, Outcomes(*codes, ["-1", "1"], ranks=ranks))
     if target is not None:
         raise ValueError(

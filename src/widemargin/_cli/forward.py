@@ -53,11 +53,11 @@ def forward_splits(
     assert examples.times is not None
     stretch = stretches(examples.times, count + 1)
     for number in range(stretch.max(), 0, -1):
-        train, test = np.flatnonzero(stretch < number), np.flatnonzero(stretch == number)
+        split: Split = np.flatnonzero(stretch < number), np.flatnonzero(stretch == number)
         if examples.groups is not None:
-            train, test = _without_shared_groups(examples.groups, train, test, [seed, number])
-        if len(test) and can_train(examples, train, to_tune=to_tune):
-            yield train, test
+            split = _without_shared_groups(examples.groups, *split, [seed, number])
+        if len(split[1]) and can_train(examples, split[0], to_tune=to_tune):
+            yield split
 
 
 def can_train(examples: Examples, rows: Integers, *, to_tune: bool = False) -> bool:

@@ -37,6 +37,9 @@ class Predictor:
         """Yield the output's columns, as Arrow arrays. Warnings come after the last chunk."""
         for chunk, parts in self._answers(chunks, client):
             predicted = np.concatenate([labels for labels, _ in parts])
+            if predicted.size > len(predicted):
+                raise ValueError("a model with several targets can only be applied from Python")
+            predicted = predicted.ravel()
             if self._names:
                 predicted = np.searchsorted(self._model.classes_, predicted)
             self._count(chunk, predicted)
