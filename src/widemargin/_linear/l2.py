@@ -66,14 +66,15 @@ def solve_on(
         if not math.isfinite(best.primal):
             raise ValueError("the objective overflows float64: scale the targets, or lower C")
         steps, idle, status = 0, 0, STALLED
-        search = _Search(design, loss, scaling, best, aim, limits.max_iter)
+        search = _Search(design, loss, scaling, best)
+        rounds = search.rounds(aim, min(_passes(design, loss), limits.max_iter // 2))
         while not best.gap <= aim * best.primal:
             if steps >= limits.max_iter or (steps > 0 and limits.deadline.has_passed()):
                 status = MAX_ITER if steps >= limits.max_iter else MAX_TIME
                 best = _joined(best, search.latest())
                 break
             checkpoint()
-            found, work = next(search)
+            found, work = next(rounds)
             steps += work
             if found is None:
                 continue
@@ -86,18 +87,12 @@ def solve_on(
     return replace(best, steps=steps, status=OPTIMAL if _proven(best, limits) else status)
 
 
-class _Search(Iterator[tuple[Solution | None, int]]):
+class _Search:
     """Sweeps for as long as they cost less than Newton's method would, and then that."""
 
-    def __init__(
-        self, design: Design, loss: Loss, scaling: float, start: Solution, aim: float, most: int
-    ) -> None:
+    def __init__(self, design: Design, loss: Loss, scaling: float, start: Solution) -> None:
+        self._problem, self._last = (design, loss, scaling), start
         self._newton: Newton | None = None
-        self._last = start
-        self._rounds = self._run(design, loss, scaling, aim, min(_passes(design, loss), most // 2))
-
-    def __next__(self) -> tuple[Solution | None, int]:
-        return next(self._rounds)
 
     @property
     def is_sweeping(self) -> bool:
@@ -106,13 +101,12 @@ class _Search(Iterator[tuple[Solution | None, int]]):
     def latest(self) -> Solution:
         return self._newton.solution() if self._newton else self._last
 
-    def _run(
-        self, design: Design, loss: Loss, scaling: float, aim: float, passes: int
-    ) -> Iterator[tuple[Solution | None, int]]:
-        for found, work in sweeps(design, loss, scaling, self._last, aim, passes) if passes else ():
+    def rounds(self, aim: float, passes: int) -> Iterator[tuple[Solution | None, int]]:
+        """The caller holds this: stored here, it would keep the arrays in a reference cycle."""
+        for found, work in sweeps(*self._problem, self._last, aim, passes) if passes else ():
             self._last = found if found.primal < self._last.primal else self._last
             yield found, work
-        self._newton = Newton(design, loss, scaling, self._last)
+        self._newton = Newton(*self._problem, self._last)
         yield from ((each, 1) for each in self._newton.rounds(aim))
 
 
