@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "bindings/gil.hpp"
 #include "decimal.hpp"
 
 namespace nb = nanobind;
@@ -152,7 +153,7 @@ nb::dict parse(const nb::bytes& text, size_t leading_count) {
   Parser parser(text.c_str(), text.size(), leading_count);
   nb::dict found;
   try {
-    nb::gil_scoped_release unlocked;
+    ReleasedGil unlocked;
     parser.run();
   } catch (const Fault& fault) {
     found["fault"] = fault.kind;
@@ -176,4 +177,7 @@ nb::dict parse(const nb::bytes& text, size_t leading_count) {
 }  // namespace
 }  // namespace wm
 
-NB_MODULE(libsvm_text, module) { module.def("parse", &wm::parse); }
+NB_MODULE(libsvm_text, module) {
+  nb::set_leak_warnings(false);  // as in bindings/module.cpp
+  module.def("parse", &wm::parse);
+}

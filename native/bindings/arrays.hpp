@@ -1,4 +1,5 @@
 // What the bindings share. Arrays are borrowed, never converted, and the GIL is released.
+// They are taken by reference: one taken by value would need the GIL again to be freed.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -9,6 +10,7 @@
 #include <limits>
 #include <stdexcept>
 
+#include "bindings/gil.hpp"
 #include "support/views.hpp"
 
 namespace nb = nanobind;
@@ -21,7 +23,7 @@ using Array = nb::ndarray<T, nb::ndim<Rank>, nb::c_contig, nb::device::cpu>;
 using Numbers = Array<const double>;
 using Matrix = Array<const double, 2>;
 using Counts = Array<const std::int64_t>;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+using Unlocked = nb::call_guard<ReleasedGil>;
 
 inline void require(bool holds, const char* fault) {
   if (!holds) throw std::invalid_argument(fault);

@@ -13,7 +13,8 @@ ClassDuals class_duals(const Counts& labels, const Numbers& costs, const Table& 
   return {duals.shape(0), duals.shape(1), labels.data(), costs.data(), duals.data()};
 }
 
-void project(Team& team, Counts labels, Numbers costs, Table duals, Table wishes) {
+void project(Team& team, const Counts& labels, const Numbers& costs, const Table& duals,
+             const Table& wishes) {
   require_length(duals.size(), wishes);
   Crew crew = team.crew();
   project_duals(crew, class_duals(labels, costs, duals), wishes.data());
@@ -30,18 +31,19 @@ double sweep(Team& team, const Rows& rows, const Numbers& square_norms, const Cl
                      {weights.data(), intercepts.data(), constant_square}, most_work, seed);
 }
 
-double sweep_dense(Team& team, Matrix X, Numbers square_norms, Counts labels, Numbers costs,
-                   Table duals, Table weights, Array<double> intercepts, double constant_square,
-                   double most_work, unsigned seed) {
+double sweep_dense(Team& team, const Matrix& X, const Numbers& square_norms, const Counts& labels,
+                   const Numbers& costs, const Table& duals, const Table& weights,
+                   const Array<double>& intercepts, double constant_square, double most_work,
+                   unsigned seed) {
   require_length(duals.shape(1) * X.shape(1), weights);
   return sweep(team, view(X), square_norms, class_duals(labels, costs, duals), weights, intercepts,
                constant_square, most_work, seed);
 }
 
-double sweep_sparse(Team& team, Numbers values, Counts columns, Counts starts, Numbers square_norms,
-                    Counts labels, Numbers costs, Table duals, Table weights,
-                    Array<double> intercepts, double constant_square, double most_work,
-                    unsigned seed) {
+double sweep_sparse(Team& team, const Numbers& values, const Counts& columns, const Counts& starts,
+                    const Numbers& square_norms, const Counts& labels, const Numbers& costs,
+                    const Table& duals, const Table& weights, const Array<double>& intercepts,
+                    double constant_square, double most_work, unsigned seed) {
   require(weights.shape(1) == duals.shape(1), "the weights have the wrong shape");
   return sweep(team, view(values, columns, starts, weights.shape(0)), square_norms,
                class_duals(labels, costs, duals), weights, intercepts, constant_square, most_work,

@@ -19,8 +19,8 @@ class CalledGram final : public GivenGram {
   size_t size() const override { return rows_; }
 
   void block(Crew&, Indices rows, double* out, size_t stride) const override {
-    nb::gil_scoped_acquire locked;
-    const auto values = nb::cast<Matrix>(block_(copied(rows)));
+    HeldGil locked;
+    const auto values = nb::cast<Matrix>(called(block_, copied(rows)));
     require_length(rows.size() * rows.size(), values);
     for (size_t j = 0; j < rows.size(); ++j) {
       std::copy_n(values.data() + j * rows.size(), rows.size(), out + j * stride);
@@ -36,9 +36,9 @@ class CalledGram final : public GivenGram {
       others.push_back(term.row);
       weights.push_back(term.weight);
     }
-    nb::gil_scoped_acquire locked;
-    const auto sums =
-        nb::cast<Matrix>(times_(copied(rows), copied<Index>(others), copied<double>(weights)));
+    HeldGil locked;
+    const auto sums = nb::cast<Matrix>(
+        called(times_, copied(rows), copied<Index>(others), copied<double>(weights)));
     require_length(2 * rows.size(), sums);
     for (size_t i = 0; i < rows.size(); ++i) {
       value[i] += sums.data()[i];
@@ -47,6 +47,10 @@ class CalledGram final : public GivenGram {
   }
 
  private:
+  static nb::object called(const nb::callable& function, const auto&... arguments) {
+    return sleeping_at_exit([&] { return function(arguments...); });
+  }
+
   template <class T>
   static nb::object copied(std::span<const T> items) {
     return nb::ndarray<nb::numpy, const T>(items.data(), {items.size()}).cast(nb::rv_policy::copy);
@@ -56,7 +60,8 @@ class CalledGram final : public GivenGram {
   nb::callable block_, times_;
 };
 
-void take_rows(Team& team, Matrix data, Array<const Index> rows, Array<double, 2> out) {
+void take_rows(Team& team, const Matrix& data, const Array<const Index>& rows,
+               const Array<double, 2>& out) {
   const size_t width = data.shape(1);
   require_below(data.shape(0), rows);
   require_length(rows.size() * width, out);
@@ -92,8 +97,8 @@ void bind_kernels(nb::module_& module) {
            })
       .def(
           "expansion",
-          [](const RowGram& gram, Precision precision, Array<const Index> rows,
-             Array<const Index> outputs, Numbers weights, size_t count) {
+          [](const RowGram& gram, Precision precision, const Array<const Index>& rows,
+             const Array<const Index>& outputs, const Numbers& weights, size_t count) {
             require_length(rows.size(), outputs, weights);
             require_below(gram.size(), rows);
             require_below(count, outputs);
@@ -106,8 +111,8 @@ void bind_kernels(nb::module_& module) {
   nb::class_<Expansion>(module, "Expansion")
       .def(
           "evaluate",
-          [](const Expansion& expansion, Team& team, const RowGram& queries, Array<double, 2> value,
-             Array<double, 2> error) {
+          [](const Expansion& expansion, Team& team, const RowGram& queries,
+             const Array<double, 2>& value, const Array<double, 2>& error) {
             require_length(expansion.outputs() * queries.size(), value, error);
             Crew crew = team.crew();
             expansion.evaluate(crew, queries, value.data(), error.data());
@@ -116,22 +121,23 @@ void bind_kernels(nb::module_& module) {
 
   module.def(
       "dense_gram",
-      [](Team& team, Matrix rows, Numbers shifts, Formula formula) {
+      [](Team& team, const Matrix& rows, const Numbers& shifts, Formula formula) {
         Crew crew = team.crew();
         return dense_gram(crew, view(rows), copy(shifts), formula);
       },
       "team"_a, "rows"_a.noconvert(), "shifts"_a, "formula"_a, nb::keep_alive<0, 2>(), Unlocked());
   module.def(
       "sparse_gram_of_dense",
-      [](Team& team, Matrix rows, Counts head, Numbers shifts, Formula formula) {
+      [](Team& team, const Matrix& rows, const Counts& head, const Numbers& shifts,
+         Formula formula) {
         Crew crew = team.crew();
         return sparse_gram(crew, view(rows), plan(head, shifts), formula);
       },
       Unlocked());
   module.def(
       "sparse_gram",
-      [](Team& team, Numbers values, Counts columns, Counts starts, Counts head, Numbers shifts,
-         Formula formula) {
+      [](Team& team, const Numbers& values, const Counts& columns, const Counts& starts,
+         const Counts& head, const Numbers& shifts, Formula formula) {
         const CsrView rows = view(values, columns, starts, std::numeric_limits<Index>::max());
         Crew crew = team.crew();
         return sparse_gram(crew, rows, plan(head, shifts), formula);
@@ -139,7 +145,7 @@ void bind_kernels(nb::module_& module) {
       Unlocked());
   module.def(
       "precomputed_gram",
-      [](Matrix matrix) {
+      [](const Matrix& matrix) {
         require(matrix.shape(0) == matrix.shape(1), "the kernel matrix is not square");
         return precomputed_gram(view(matrix));
       },

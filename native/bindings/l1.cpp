@@ -11,9 +11,10 @@ Lasso lasso(const Numbers& gradient, const Numbers& penalties, const Numbers& we
   return {step.size(), gradient.data(), penalties.data(), weights.data(), step.data()};
 }
 
-bool sweep_weights(Team& team, Numbers gradient, Numbers penalties, Numbers weights,
-                   Array<double> step, Numbers values, Counts rows, Counts starts,
-                   Numbers curvatures, double tol, double most_work) {
+bool sweep_weights(Team& team, const Numbers& gradient, const Numbers& penalties,
+                   const Numbers& weights, const Array<double>& step, const Numbers& values,
+                   const Counts& rows, const Counts& starts, const Numbers& curvatures, double tol,
+                   double most_work) {
   require_length(step.size() + 1, starts);
   Crew crew = team.crew();
   return sweep_lasso(crew, lasso(gradient, penalties, weights, step),
@@ -21,8 +22,9 @@ bool sweep_weights(Team& team, Numbers gradient, Numbers penalties, Numbers weig
                      curvatures.size(), tol, most_work);
 }
 
-void pivot(Team& team, Numbers gradient, Numbers penalties, Numbers weights, Array<double> step,
-           Array<double, 2> root, size_t free, size_t most_pivots) {
+void pivot(Team& team, const Numbers& gradient, const Numbers& penalties, const Numbers& weights,
+           const Array<double>& step, const Array<double, 2>& root, size_t free,
+           size_t most_pivots) {
   require(root.shape(0) == step.size() && root.shape(1) == step.size() && free <= step.size(),
           "the root has the wrong shape");
   Crew crew = team.crew();

@@ -22,7 +22,7 @@ void bind_design(nb::module_& module) {
   nb::class_<Design>(module, "Design")
       .def(
           "__init__",
-          [](Design* design, Team& team, Matrix rows, Numbers shifts) {
+          [](Design* design, Team& team, const Matrix& rows, const Numbers& shifts) {
             require_length(rows.shape(1), shifts);
             Crew crew = team.crew();
             new (design) Design(crew, view(rows), all(shifts));
@@ -30,8 +30,8 @@ void bind_design(nb::module_& module) {
           Unlocked())
       .def(
           "__init__",
-          [](Design* design, Team& team, Numbers values, Counts columns, Counts starts,
-             Numbers shifts) {
+          [](Design* design, Team& team, const Numbers& values, const Counts& columns,
+             const Counts& starts, const Numbers& shifts) {
             Crew crew = team.crew();
             new (design) Design(crew, view(values, columns, starts, shifts.size()), all(shifts));
           },
@@ -42,7 +42,7 @@ void bind_design(nb::module_& module) {
       .def_prop_ro("stride", [](const Design& design) { return product_stride(design.width()); })
       .def(
           "take",
-          [](const Design& design, Team& team, Array<const Index> rows) {
+          [](const Design& design, Team& team, const Array<const Index>& rows) {
             Crew crew = team.crew();
             return Design(crew, design, rows_of(design, rows));
           },
@@ -56,7 +56,7 @@ void bind_design(nb::module_& module) {
           Unlocked())
       .def(
           "squares",
-          [](const Design& design, Out out) {
+          [](const Design& design, const Out& out) {
             require_length(design.size(), out);
             for (size_t i = 0; i < design.size(); ++i) {
               const DesignRow row = design.row(i);
@@ -66,7 +66,7 @@ void bind_design(nb::module_& module) {
           "out"_a.noconvert(), Unlocked())
       .def(
           "times",
-          [](const Design& design, Team& team, Numbers weights, Out out) {
+          [](const Design& design, Team& team, const Numbers& weights, const Out& out) {
             require_length(design.width(), weights);
             require_length(design.size(), out);
             Crew crew = team.crew();
@@ -75,7 +75,8 @@ void bind_design(nb::module_& module) {
           "team"_a, "weights"_a, "out"_a.noconvert(), Unlocked())
       .def(
           "transposed_times",
-          [](const Design& design, Team& team, Numbers factors, bool squared, Out out) {
+          [](const Design& design, Team& team, const Numbers& factors, bool squared,
+             const Out& out) {
             require_length(design.size(), factors);
             require_length(design.width(), out);
             Crew crew = team.crew();
@@ -84,8 +85,8 @@ void bind_design(nb::module_& module) {
           "team"_a, "factors"_a, "squared"_a, "out"_a.noconvert(), Unlocked())
       .def(
           "add_outer_products",
-          [](const Design& design, Team& team, Array<const Index> rows, Numbers factors,
-             Array<double, 2> matrix) {
+          [](const Design& design, Team& team, const Array<const Index>& rows,
+             const Numbers& factors, const Array<double, 2>& matrix) {
             require_length(rows.size(), factors);
             require_length(design.width() * product_stride(design.width()), matrix);
             Crew crew = team.crew();
@@ -107,7 +108,7 @@ void bind_newton(nb::module_& module) {
   nb::class_<Cholesky>(module, "Cholesky")
       .def(
           "__init__",
-          [](Cholesky* factor, Team& team, Matrix matrix, Numbers ridge) {
+          [](Cholesky* factor, Team& team, const Matrix& matrix, const Numbers& ridge) {
             require(std::min(matrix.shape(0), matrix.shape(1)) >= ridge.size(), "too few lines");
             Crew crew = team.crew();
             const auto entries = matrix.view();
@@ -118,7 +119,7 @@ void bind_newton(nb::module_& module) {
           Unlocked())
       .def(
           "solve",
-          [](const Cholesky& factor, Numbers given, Out out) {
+          [](const Cholesky& factor, const Numbers& given, const Out& out) {
             require_length(factor.size(), given, out);
             std::vector<double> solution = copy(given);
             factor.solve(solution);
@@ -129,8 +130,8 @@ void bind_newton(nb::module_& module) {
   nb::class_<Springs>(module, "Springs")
       .def(
           "__init__",
-          [](Springs* springs, Numbers lower, Numbers upper, Numbers costs, double stiffness,
-             double limit) {
+          [](Springs* springs, const Numbers& lower, const Numbers& upper, const Numbers& costs,
+             double stiffness, double limit) {
             require_length(costs.size(), lower, upper);
             new (springs)
                 Springs{costs.size(), lower.data(), upper.data(), costs.data(), stiffness, limit};
@@ -139,14 +140,14 @@ void bind_newton(nb::module_& module) {
           "limit"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())
       .def(
           "respond",
-          [](const Springs& springs, Numbers values, Out pulls, Out rates) {
+          [](const Springs& springs, const Numbers& values, const Out& pulls, const Out& rates) {
             require_length(springs.size, values, pulls, rates);
             springs.respond(values.data(), pulls.data(), rates.data());
           },
           "values"_a, "pulls"_a.noconvert(), "rates"_a.noconvert(), Unlocked())
       .def(
           "line_search",
-          [](const Springs& springs, Numbers values, Numbers changes, double slope,
+          [](const Springs& springs, const Numbers& values, const Numbers& changes, double slope,
              double curvature, double descent) {
             require_length(springs.size, values, changes);
             return springs.line_search(values.data(), changes.data(), slope, curvature, descent);
@@ -154,12 +155,13 @@ void bind_newton(nb::module_& module) {
           Unlocked());
 }
 
-std::tuple<double, double, double> sweep_rows(Team& team, const Design& design, Numbers lower,
-                                              Numbers upper, Numbers costs, bool squared,
-                                              Numbers squares, Numbers leans, double lift,
-                                              Out duals, Out pulled, double offset,
-                                              bool frees_offset, double target, double most_visits,
-                                              unsigned seed) {
+std::tuple<double, double, double> sweep_rows(Team& team, const Design& design,
+                                              const Numbers& lower, const Numbers& upper,
+                                              const Numbers& costs, bool squared,
+                                              const Numbers& squares, const Numbers& leans,
+                                              double lift, const Out& duals, const Out& pulled,
+                                              double offset, bool frees_offset, double target,
+                                              double most_visits, unsigned seed) {
   require_length(design.size(), lower, upper, costs, squares, leans, duals);
   require_length(design.width(), pulled);
   const Sweeper sweeper{design,         lower.data(), upper.data(), costs.data(), squared,

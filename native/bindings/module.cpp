@@ -16,7 +16,7 @@ void bind_verdicts(nb::module_&);
 namespace {
 
 void raise_pending_signal() {
-  nb::gil_scoped_acquire locked;
+  HeldGil locked;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
@@ -27,6 +27,8 @@ void raise_pending_signal() {
 #define WM_DEFINE_MODULE(name, variable) NB_MODULE(name, variable)
 
 WM_DEFINE_MODULE(WM_MODULE, module) {
+  // Python frees nothing that a daemon thread can reach, which nanobind would report at exit.
+  nb::set_leak_warnings(false);
   module.attr("vector_bytes") = wm::vector_bytes;
   nb::class_<wm::Team>(module, "Team").def("__init__", [](wm::Team* team, size_t threads) {
     new (team) wm::Team(threads, wm::raise_pending_signal);

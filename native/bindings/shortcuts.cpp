@@ -19,7 +19,8 @@ View checked_data(const Gram& gram, View data) {
 }
 
 template <auto Make>
-std::unique_ptr<Gram> by_class(const RowGram& gram, RowNumbers rows, Counts starts, size_t bytes) {
+std::unique_ptr<Gram> by_class(const RowGram& gram, const RowNumbers& rows, const Counts& starts,
+                               size_t bytes) {
   const Indices members = checked(gram, rows);
   require_partition(starts, rows.size());
   const std::int64_t *first = starts.data(), *last = first + starts.size();
@@ -33,22 +34,22 @@ std::unique_ptr<Gram> by_class(const RowGram& gram, RowNumbers rows, Counts star
 void bind_shortcuts(nb::module_& module) {
   module.def(
       "pruned_gram",
-      [](Team& team, const Gram& gram, Matrix data, RowNumbers rows, double gamma) {
+      [](Team& team, const Gram& gram, const Matrix& data, const RowNumbers& rows, double gamma) {
         Crew crew = team.crew();
         return pruned_gram(crew, gram, checked_data(gram, view(data)), checked(gram, rows), gamma);
       },
       nb::keep_alive<0, 2>(), Unlocked());
   module.def(
       "distinct_gram_of_dense",
-      [](Team& team, const Gram& gram, Matrix data, RowNumbers rows) {
+      [](Team& team, const Gram& gram, const Matrix& data, const RowNumbers& rows) {
         Crew crew = team.crew();
         return distinct_gram(crew, gram, checked_data(gram, view(data)), checked(gram, rows));
       },
       nb::keep_alive<0, 2>(), Unlocked());
   module.def(
       "distinct_gram",
-      [](Team& team, const Gram& gram, Numbers values, Counts columns, Counts starts,
-         RowNumbers rows) {
+      [](Team& team, const Gram& gram, const Numbers& values, const Counts& columns,
+         const Counts& starts, const RowNumbers& rows) {
         const CsrView data = view(values, columns, starts, std::numeric_limits<Index>::max());
         Crew crew = team.crew();
         return distinct_gram(crew, gram, checked_data(gram, data), checked(gram, rows));

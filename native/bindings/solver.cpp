@@ -8,11 +8,12 @@ namespace {
 Batch::Chosen chosen(const Counts& problems) { return {problems.data(), problems.size()}; }
 
 // The caller keeps the team, the matrix and the arrays alive.
-void construct_batch(Batch* batch, Team& team, const Gram& gram, Counts starts,
-                     Array<const Index> rows, Numbers linear, Numbers low, Numbers high,
-                     Array<const std::uint8_t> group, Array<double> beta, Array<double> gain,
-                     Numbers tols, size_t cache_bytes, Numbers known_beta, Numbers known_gain,
-                     Numbers known_error, bool is_rough) {
+void construct_batch(Batch* batch, Team& team, const Gram& gram, const Counts& starts,
+                     const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
+                     const Numbers& high, const Array<const std::uint8_t>& group,
+                     const Array<double>& beta, const Array<double>& gain, const Numbers& tols,
+                     size_t cache_bytes, const Numbers& known_beta, const Numbers& known_gain,
+                     const Numbers& known_error, bool is_rough) {
   require_length(rows.size(), linear, low, high, group, beta, gain);
   require_partition(starts, rows.size());
   require_length(starts.size() - 1, tols);
@@ -47,11 +48,12 @@ void measure(Batch& batch, const Counts& problems, const Array<double, 2>& out, 
 }
 
 // The outputs have a line for each C. `start` is a solution at `start_C`, or zero.
-void solve_small_paths(Team& team, const Gram& gram, Counts starts, Array<const Index> rows,
-                       Numbers linear, Numbers low, Numbers high, Numbers start, double start_C,
-                       Numbers Cs, Numbers tols, std::int64_t most_steps, Array<double, 2> beta,
-                       Array<double, 2> gain, Array<double, 2> levels,
-                       Array<std::int64_t, 2> steps) {
+void solve_small_paths(Team& team, const Gram& gram, const Counts& starts,
+                       const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
+                       const Numbers& high, const Numbers& start, double start_C, const Numbers& Cs,
+                       const Numbers& tols, std::int64_t most_steps, const Array<double, 2>& beta,
+                       const Array<double, 2>& gain, const Array<double, 2>& levels,
+                       const Array<std::int64_t, 2>& steps) {
   require_length(rows.size(), linear, low, high, start);
   require_partition(starts, rows.size());
   require_length(starts.size() - 1, tols);
@@ -88,19 +90,20 @@ void bind_solver(nb::module_& module) {
            "known_gain"_a, "known_error"_a, "is_rough"_a, Unlocked())
       .def(
           "copy_errors",
-          [](const Batch& batch, Array<double> out) {
+          [](const Batch& batch, const Array<double>& out) {
             batch.copy_errors({out.data(), out.size()});
           },
           "out"_a.noconvert())
       .def(
           "standing",
-          [](Batch& batch, Counts problems, Array<double, 2> out) {
+          [](Batch& batch, const Counts& problems, const Array<double, 2>& out) {
             measure(batch, problems, out, [](Descent& d, size_t, Crew&) { return d.standing(); });
           },
           "problems"_a, "out"_a.noconvert(), Unlocked())
       .def(
           "recheck",
-          [](Batch& batch, Counts problems, Numbers tols, Array<double, 2> out) {
+          [](Batch& batch, const Counts& problems, const Numbers& tols,
+             const Array<double, 2>& out) {
             require_length(problems.size(), tols);
             measure(batch, problems, out,
                     [&](Descent& d, size_t at, Crew& crew) { return d.recheck(crew, tols(at)); });
@@ -108,20 +111,20 @@ void bind_solver(nb::module_& module) {
           "problems"_a, "tols"_a, "out"_a.noconvert(), Unlocked())
       .def(
           "shrink",
-          [](Batch& batch, Counts problems) {
+          [](Batch& batch, const Counts& problems) {
             batch.each(chosen(problems), [](Descent& d, size_t, Crew& crew) { d.shrink(crew); });
           },
           Unlocked())
       .def(
           "select",
-          [](Batch& batch, Counts problems) {
+          [](Batch& batch, const Counts& problems) {
             batch.each(chosen(problems), [](Descent& d, size_t, Crew& crew) { d.select(crew); });
           },
           Unlocked())
       .def(
           "solve",
-          [](Batch& batch, Counts problems, Numbers tols, Counts most_steps,
-             Array<std::int64_t> steps, Array<double> decrease) {
+          [](Batch& batch, const Counts& problems, const Numbers& tols, const Counts& most_steps,
+             const Array<std::int64_t>& steps, const Array<double>& decrease) {
             require_length(problems.size(), tols, most_steps, steps, decrease);
             batch.solve(chosen(problems), tols.data(), most_steps.data(), steps.data(),
                         decrease.data());
@@ -129,7 +132,7 @@ void bind_solver(nb::module_& module) {
           "problems"_a, "tols"_a, "most_steps"_a, "steps"_a.noconvert(), "decrease"_a.noconvert(),
           Unlocked())
       .def(
-          "update", [](Batch& batch, Counts problems) { batch.update(chosen(problems)); },
+          "update", [](Batch& batch, const Counts& problems) { batch.update(chosen(problems)); },
           Unlocked());
 }
 

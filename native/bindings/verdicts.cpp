@@ -16,7 +16,7 @@ void for_chosen(const Ledger& ledger, const Counts& chosen, Visit visit) {
 }
 
 template <bool (Ledger::*Question)(size_t, double) const>
-void ask_of_each(const Ledger& ledger, Numbers tols, Array<bool> answers) {
+void ask_of_each(const Ledger& ledger, const Numbers& tols, const Array<bool>& answers) {
   require_length(ledger.size(), tols, answers);
   for (size_t p = 0; p < ledger.size(); ++p) answers(p) = (ledger.*Question)(p, tols(p));
 }
@@ -37,8 +37,9 @@ void for_readings(const Counts& starts, const Numbers& linear, const Numbers& lo
 }
 
 // `out` is (top, bottom and level; groups; problems).
-void balance(Counts starts, Numbers linear, Numbers low, Numbers high, Groups group, Numbers beta,
-             Numbers gain, Array<double, 3> out) {
+void balance(const Counts& starts, const Numbers& linear, const Numbers& low, const Numbers& high,
+             const Groups& group, const Numbers& beta, const Numbers& gain,
+             const Array<double, 3>& out) {
   require(out.shape(0) == 3 && out.shape(2) + 1 == starts.size(), "the result has the wrong shape");
   for_readings(starts, linear, low, high, group, beta, gain, [&](const Reading& own, size_t p) {
     for (size_t g = 0; g < out.shape(1); ++g) {
@@ -51,8 +52,9 @@ void balance(Counts starts, Numbers linear, Numbers low, Numbers high, Groups gr
 }
 
 // `levels` is (groups, problems), and `out` is (dual and gap; problems).
-void objectives(Counts starts, Numbers linear, Numbers low, Numbers high, Groups group,
-                Numbers beta, Numbers gain, Matrix levels, Array<double, 2> out) {
+void objectives(const Counts& starts, const Numbers& linear, const Numbers& low,
+                const Numbers& high, const Groups& group, const Numbers& beta, const Numbers& gain,
+                const Matrix& levels, const Array<double, 2>& out) {
   require(levels.shape(0) > 0 && levels.shape(1) + 1 == starts.size(), "a level is missing");
   require(out.shape(0) == 2 && out.shape(1) + 1 == starts.size(), "the result has the wrong shape");
   for_readings(starts, linear, low, high, group, beta, gain, [&](const Reading& own, size_t p) {
@@ -72,7 +74,7 @@ void bind_verdicts(nb::module_& module) {
   nb::class_<Ledger>(module, "Ledger")
       .def(
           "__init__",
-          [](Ledger* ledger, Array<double, 2> figures, Array<std::int64_t, 2> counts,
+          [](Ledger* ledger, const Array<double, 2>& figures, const Array<std::int64_t, 2>& counts,
              std::int64_t most_steps) {
             const size_t count = figures.shape(1);
             require(figures.size() == 3 * count && counts.size() == 2 * count,
@@ -85,27 +87,28 @@ void bind_verdicts(nb::module_& module) {
           "figures"_a.noconvert(), "counts"_a.noconvert(), "most_steps"_a, nb::keep_alive<1, 2>(),
           nb::keep_alive<1, 3>())
       .def("note",
-           [](Ledger& ledger, Counts chosen, Numbers violation, Numbers rounding) {
+           [](Ledger& ledger, const Counts& chosen, const Numbers& violation,
+              const Numbers& rounding) {
              require_length(chosen.size(), violation, rounding);
              for_chosen(ledger, chosen,
                         [&](size_t p, size_t at) { ledger.note(p, violation(at), rounding(at)); });
            })
       .def("record",
-           [](Ledger& ledger, Counts chosen, Counts steps, Numbers decrease) {
+           [](Ledger& ledger, const Counts& chosen, const Counts& steps, const Numbers& decrease) {
              require_length(chosen.size(), steps, decrease);
              for_chosen(ledger, chosen,
                         [&](size_t p, size_t at) { ledger.record(p, steps(at), decrease(at)); });
            })
       .def(
           "seems_over",
-          [](const Ledger& ledger, Counts chosen, Array<bool> out) {
+          [](const Ledger& ledger, const Counts& chosen, const Array<bool>& out) {
             require_length(chosen.size(), out);
             for_chosen(ledger, chosen,
                        [&](size_t p, size_t at) { out(at) = ledger.seems_over(p); });
           },
           "chosen"_a, "out"_a.noconvert())
       .def("judge",
-           [](Ledger& ledger, Counts chosen, bool time_is_up) {
+           [](Ledger& ledger, const Counts& chosen, bool time_is_up) {
              for_chosen(ledger, chosen, [&](size_t p, size_t) { ledger.judge(p, time_is_up); });
            })
       .def("proves", &ask_of_each<&Ledger::proves>, "tols"_a, "out"_a.noconvert())
