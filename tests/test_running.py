@@ -132,12 +132,12 @@ def test_fits_and_predictions_in_threads_equal_those_alone(name):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_n_jobs_reaches_the_core(n_jobs):
-    count = lambda: len(os.listdir("/proc/self/task"))  # noqa: E731
+    threads = lambda: set(os.listdir("/proc/self/task"))  # noqa: E731
     X, y = dataset("SVC", 5000)
-    before, seen = count(), []
-    with watched_by(lambda _: seen.append(count())):
+    before, seen = threads(), []
+    with watched_by(lambda _: seen.append(len(threads() - before))):
         SVC(n_jobs=n_jobs).fit(X, y)
-    assert max(seen) - before == n_jobs - 1
+    assert max(seen) == n_jobs - 1
 
 
 @pytest.mark.parametrize("shrinking", [False, True])

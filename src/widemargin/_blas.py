@@ -10,6 +10,8 @@ from typing import Any
 import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before it can be found)
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
+from widemargin._native.threads import library_lock
+
 
 @cache
 def _libraries() -> Any:
@@ -28,29 +30,34 @@ class _Limit:
     """The limit belongs to the process, so the first to come sets it and the last lifts it."""
 
     def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock, self._holders = threading.Lock(), set[object]()
+        self._holders: dict[object, int] = {}  # and the thread of each
 
     @contextmanager
     def held(self) -> Iterator[None]:
         holder = object()
         try:
-            with self._lock:
+            with library_lock:
                 if not self._holders:
                     self._before = [library.num_threads for library in _libraries()]
                     _set_threads([1] * len(self._before))
-                self._holders.add(holder)
+                self._holders[holder] = threading.get_ident()
             yield
         finally:
-            with self._lock:
-                if self._holders == {holder}:
-                    _set_threads(self._before)
-                self._holders.discard(holder)
+            self._release(holder)
+
+    def _release(self, holder: object) -> None:
+        with library_lock:
+            if self._holders.keys() == {holder}:
+                _set_threads(self._before)
+            self._holders.pop(holder, None)
+
+    def forget_other_threads(self) -> None:
+        """A child has only the thread that forked it, so the others will never lift the limit."""
+        for holder, thread in list(self._holders.items()):
+            if thread != threading.get_ident():
+                self._release(holder)
 
 
 _limit = _Limit()
-# A child has none of the threads that held the lock or the limit.
-os.register_at_fork(after_in_child=_limit.reset)
+os.register_at_fork(after_in_child=_limit.forget_other_threads)
 one_blas_thread = _limit.held

@@ -8,6 +8,15 @@ from typing import Any
 
 _MOST_THREADS = 1024
 
+# Held while threadpoolctl searches or sets the loaded libraries. A fork waits for it, because the
+# search holds a lock of the dynamic loader, which a child would find locked for ever.
+library_lock = threading.RLock()
+os.register_at_fork(
+    before=library_lock.acquire,
+    after_in_parent=library_lock.release,
+    after_in_child=library_lock.release,
+)
+
 
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as joblib does, except that None means every core that is ours to use."""
@@ -47,4 +56,5 @@ def _is_joblib_worker() -> bool:
 def _openmp_pools() -> Any:
     from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-    return ThreadpoolController().select(user_api="openmp").lib_controllers
+    with library_lock:
+        return ThreadpoolController().select(user_api="openmp").lib_controllers
