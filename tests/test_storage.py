@@ -1,6 +1,8 @@
 """`save` and `load` give back the same model, and refuse what they cannot keep."""
 
+import multiprocessing
 import os
+import signal
 import stat
 
 import numpy as np
@@ -127,3 +129,37 @@ def test_a_link_is_written_through(path, tmp_path):
 def test_a_missing_folder_is_reported_under_the_name_given(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent/model\.wm"):
         save(SVC().fit(X, SIGNS), tmp_path / "absent" / "model.wm")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("unnamed_files", [True, False])
+@pytest.mark.parametrize("moment", ["fsync", "replace"])
+def test_a_killed_save_leaves_no_draft(moment, unnamed_files, path, monkeypatch):
+    def save_and_die():
+        setattr(os, moment, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+        save(model, path)
+
+    if not unnamed_files:
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    model = SVC().fit(X, SIGNS)
+    path.write_bytes(b"old")
+    child = multiprocessing.get_context("fork").Process(target=save_and_die)
+    child.start()
+    child.join()
+    assert (child.exitcode, path.read_bytes()) == (-signal.SIGKILL, b"old")
+    if moment == "replace" or not hasattr(os, "O_TMPFILE"):
+        save(model, path)
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("unnamed_files", [True, False])
+def test_a_save_leaves_the_draft_of_a_live_one_alone(unnamed_files, path, monkeypatch):
+    def save_another(_):
+        monkeypatch.setattr(os, "fsync", lambda _: None)
+        save(SVC(C=3).fit(X, SIGNS), path)
+
+    if not unnamed_files:
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    monkeypatch.setattr(os, "fsync", save_another)
+    save(SVC(C=2).fit(X, SIGNS), path)
+    assert (load(path).C, list(path.parent.iterdir())) == (2, [path])
