@@ -35,17 +35,3 @@ def scaled_rows(X: Rows, factors: Floats) -> Rows:
         return X * factors[:, None]
     values = X.data * factors.repeat(np.diff(X.indptr))
     return sparse.csr_array((values, X.indices, X.indptr), X.shape)
-
-
-def gram(X: Rows) -> Floats:
-    """Return XᵀX as an array."""
-    # BLAS does some thirty dense products in the time of a sparse one.
-    if sparse.issparse(X) and X.nnz < 0.06 * X.shape[0] * X.shape[1]:
-        return dense(X.T @ X)
-    if not sparse.issparse(X):
-        return X.T @ X
-    total, X, step = np.zeros((X.shape[1],) * 2), X.tocsr(), max(2**20 // X.shape[1], 256)
-    for start in range(0, X.shape[0], step):
-        part = X[start : start + step].toarray()
-        total += part.T @ part
-    return total

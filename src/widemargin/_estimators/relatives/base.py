@@ -13,6 +13,7 @@ from widemargin._arrays import Floats, Integers
 from widemargin._blas import one_blas_thread
 from widemargin._estimators import kernel_input
 from widemargin._estimators.kernel_estimator import KernelEstimator
+from widemargin._estimators.read_only import read_only
 from widemargin._estimators.relatives.gram import Gram
 from widemargin._estimators.relatives.machines import FullMachine, score_count
 from widemargin._estimators.stored_parts import require
@@ -157,10 +158,3 @@ class RelativeClassifier(ClassifierMixin, Relative):
         require(isinstance(classes, np.ndarray) and classes.ndim == 1 < len(classes), "classes")
         require(score_count(len(classes)) == len(self._machine.intercepts), "classes")
         self.classes_ = classes
-
-
-def read_only(array: Floats) -> Floats:
-    """Guard an attribute, because changing it would not change the model."""
-    view = array.view()
-    view.flags.writeable = False
-    return view

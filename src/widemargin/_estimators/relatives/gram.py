@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
+from widemargin import _linalg
 from widemargin._arrays import Floats, Integers, Rows
 from widemargin._caching import cached_property
 from widemargin._kernels import batches
@@ -37,7 +38,7 @@ class Gram:
     ) -> None:
         self.kernel, self.rows, self.threads, self.size = kernel, rows, threads, len(rows)
         self.is_small = self.size <= HELD_ROWS
-        self.vectors = vectors_of(kernel, X, rows)
+        self.vectors = _unshared(vectors_of(kernel, X, rows))
         self.origin: Rows = None
         self._X = X
         self._sample = np.arange(0, self.size, -(-self.size // _SAMPLE_ROWS))
@@ -52,6 +53,8 @@ class Gram:
     @cached_property
     def matrix(self) -> Floats:
         """All of K, for small data."""
+        if self.features is not None:
+            return _finite(_linalg.gram(self.features.T))
         K = self._columns(np.arange(self.size))
         K += K.T
         K /= 2
@@ -161,6 +164,13 @@ class Gram:
 
 def has_negative(eigenvalues: Floats) -> bool:
     return bool(eigenvalues.min(initial=0) < -_NOISE * np.abs(eigenvalues).max(initial=0))
+
+
+def _unshared(vectors: Any) -> Any:
+    """Copy rows that are containers of their own, which the caller may go on to change."""
+    if not isinstance(vectors, list):
+        return vectors
+    return [row.copy() if type(row) in (np.ndarray, list, set, dict) else row for row in vectors]
 
 
 def _finite(values: Floats) -> Floats:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg, optimize
 
+from widemargin import _linalg
 from widemargin._arrays import Floats
 from widemargin._estimators.relatives.base import INDEFINITE, USE_MERCER
 from widemargin._estimators.relatives.gram import Gram, has_negative
@@ -53,8 +54,7 @@ def _solve_small(
         with suppress(linalg.LinAlgError):
             factor = linalg.cho_factor(shifted, overwrite_a=True)
             return Solution(linalg.cho_solve(factor, Y), alphas)
-    values, vectors = linalg.eigh(K, overwrite_a=True, driver="evd")
-    return _from_spectrum(values, vectors, Y, alphas, budget)
+    return _from_spectrum(*_linalg.eigh(K), Y, alphas, budget)
 
 
 def _from_spectrum(
@@ -91,11 +91,13 @@ def _matching_alpha(values: Floats, parts: Floats, budget: float) -> float:
     lengths = np.sqrt(values) * parts / np.sqrt(budget)
     if linalg.norm(lengths / values) <= 1:
         return 0.0
-    # The reciprocal of the norm is nearly linear in alpha.
+    # The reciprocal of the norm is nearly linear in alpha. SciPy keeps the function in a
+    # reference cycle, so the arrays go in as arguments.
     return optimize.brentq(
-        lambda alpha: 1 / linalg.norm(lengths / (values + alpha)) - 1,
+        lambda alpha, lengths, values: 1 / linalg.norm(lengths / (values + alpha)) - 1,
         0,
         2 * linalg.norm(lengths),
+        args=(lengths, values),
         xtol=1e-12 * values.min(),
         maxiter=1000,
     )
@@ -107,7 +109,7 @@ def _solve_large(
     L, left = gram.factor(_MOST_RANK)
     L *= roots
     if not left.any() and not gram.is_indefinite():
-        vectors, singular = linalg.svd(L, False, overwrite_a=True)[:2] if L.size else (L, left[:0])
+        vectors, singular = _linalg.left_singular(L) if L.size else (L, left[:0])
         return _from_spectrum(singular**2, vectors, Y, alphas, budget)
     nystrom = _Nystrom(L, float((left * roots[:, 0] ** 2).mean()))
     groups = [
@@ -126,7 +128,7 @@ class _Nystrom:
 
     def __init__(self, L: Floats, tail: float) -> None:
         self._L = L
-        values, self._rotation = np.linalg.eigh(L.T @ L)
+        values, self._rotation = np.linalg.eigh(_linalg.gram(L))
         self._values = values[:, None] + tail + _CLEAR * _ROUNDING * values.max(initial=1e-290)
 
     def __call__(self, residuals: Floats, alphas: Floats) -> Floats:

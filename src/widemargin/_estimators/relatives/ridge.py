@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
 from widemargin._estimators.docstrings import public
+from widemargin._estimators.read_only import read_only
 from widemargin._estimators.relatives import least_squares
 from widemargin._estimators.relatives.base import INDEFINITE, USE_MERCER, Relative
 from widemargin._estimators.relatives.machines import FullMachine
@@ -58,7 +60,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Relative):
         "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
         "budget": [Interval(Real, 0, None, closed="right"), None],
     }
-    _fit_attributes = (*Relative._fit_attributes, "alpha_")
+    _fit_attributes = (*Relative._fit_attributes, "_alpha")
 
     def __init__(
         self,
@@ -84,6 +86,12 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Relative):
         return self._by_target(self._outputs(X).T).T
 
     @property
+    def alpha_(self) -> Any:
+        """The penalty that gives this model, for each target."""
+        check_is_fitted(self)
+        return read_only(self._alpha)
+
+    @property
     def dual_coef_(self) -> Floats:
         """The coefficient of each training row."""
         return self._by_target(self._row_coefficients()).T
@@ -94,7 +102,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Relative):
         return self._by_target(self._feature_coefficients())
 
     def _by_target(self, lines: Floats) -> Floats:
-        return lines if np.ndim(self.alpha_) else lines[0]
+        return lines if np.ndim(self._alpha) else lines[0]
 
     def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullMachine, str]:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
@@ -107,7 +115,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Relative):
             raise least_squares.no_norm()
         budget = None if self.budget is None else float(self.budget)
         solution = least_squares.solve(gram, weights[rows], Y, alphas, budget)
-        self.alpha_: Any = solution.alphas if y.ndim == 2 else float(solution.alphas[0])
+        self._alpha: Any = solution.alphas if y.ndim == 2 else float(solution.alphas[0])
         machine = self._full_machine(gram, solution.coefficients, np.zeros(Y.shape[1]))
         return machine, self._doubt(solution, indefinite)
 
@@ -136,11 +144,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Relative):
         return ""
 
     def _export_fit(self) -> State:
-        return {**super()._export_fit(), "alpha": self.alpha_}
+        return {**super()._export_fit(), "alpha": self._alpha}
 
     def _restore_fit(self, state: State) -> None:
         super()._restore_fit(state)
         alpha = state["alpha"]
         require(isinstance(alpha, float | np.ndarray), "alpha")
         require(np.atleast_1d(alpha).shape == self._machine.intercepts.shape, "alpha")
-        self.alpha_ = alpha
+        self._alpha = alpha

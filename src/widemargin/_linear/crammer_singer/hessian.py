@@ -9,7 +9,8 @@ from scipy import linalg, sparse
 
 from widemargin._arrays import Flags, Floats, Rows
 from widemargin._kernels.batches import dense
-from widemargin._linear.columns import column_squares, gram, scaled_rows
+from widemargin._linalg import gram
+from widemargin._linear.columns import column_squares, scaled_rows
 
 # Past this many unknowns, no matrix is formed.
 MOST_FACTORED = 3000
@@ -47,8 +48,7 @@ def _by_columns(rows: Rows, ties: Flags, ridge: Floats, right: Floats) -> Floats
         members = np.flatnonzero(ties[:, first])
         others, part = ties[members], dense(rows[members])
         for second in np.flatnonzero(others[:, :first].any(axis=0)):
-            shared = part[others[:, second]]
-            block = shared.T @ shared
+            block = gram(part[others[:, second]])
             matrix[first, :, first] += block
             matrix[second, :, second] += block
             matrix[first, :, second] = matrix[second, :, first] = -block

@@ -12,6 +12,7 @@ from scipy import sparse
 from widemargin._arrays import Flags, Floats, Rows
 from widemargin._kernels import batches
 from widemargin._kernels.batches import dense
+from widemargin._linalg import left_singular, row_blocks, updated_root
 from widemargin._linear.crammer_singer.hessian import solve_newton
 from widemargin._linear.crammer_singer.objective import Problem
 from widemargin._linear.line_search import where_level
@@ -153,9 +154,15 @@ def _design(problem: Problem) -> tuple[Rows, Floats | None]:
     is_worth_expanding = not sparse.issparse(X) or cells <= max(50 * X.nnz, 2**20)
     if min(X.shape) <= _MOST_ROTATED_SIDE and cells <= _MOST_ROTATED_CELLS and is_worth_expanding:
         X = dense(X)
-        axes = np.linalg.svd(np.linalg.qr(X, mode="r"), full_matrices=False)[2].T
-        X = X @ axes
+        axes = _principal_axes(X)
+        X = np.vstack([block @ axes for block in row_blocks(X, least=256)])
     return (_with_constant(X, 1.0) if is_free else X), axes
+
+
+def _principal_axes(X: Floats) -> Floats:
+    rows, width = X.shape
+    short = X if rows < width else updated_root(np.zeros((width, width)), X)
+    return left_singular(short.T.copy())[0]
 
 
 def _with_constant(X: Rows, value: float) -> Rows:

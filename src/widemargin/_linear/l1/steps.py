@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from widemargin._arrays import Floats, Integers, Rows
-from widemargin._kernels.batches import dense
-from widemargin._linear.columns import centred, column_squares, gram, scaled_rows
+from widemargin._linalg import gram, updated_root
+from widemargin._linear.columns import centred, column_squares, scaled_rows
 from widemargin._native import core
 
 # Past this many columns in a working set, no matrix is formed.
@@ -16,7 +16,6 @@ _MOST_PIVOTED = 3000
 _CHEAP = 2e6
 # Shares of each column's norm that keep a root regular: what its method cannot resolve anyway.
 _QR_RIDGE, _CHOLESKY_RIDGE = 1e-13, 1e-6
-_BLOCK_CELLS = 2**22
 
 
 class Design:
@@ -105,9 +104,4 @@ def _root(rows: Rows, norms: Floats, is_careful: bool) -> Floats:
         factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
         if not failed:
             return np.ascontiguousarray(factor.T)
-    root = np.diag(_QR_RIDGE * norms)
-    block = max(_BLOCK_CELLS // len(norms), len(norms))
-    for start in range(0, rows.shape[0], block):
-        stacked = np.vstack([dense(rows[start : start + block]), root])
-        root = np.asarray(np.linalg.qr(stacked, mode="r"))
-    return np.ascontiguousarray(root)
+    return np.ascontiguousarray(updated_root(np.diag(_QR_RIDGE * norms), rows))
