@@ -113,3 +113,38 @@ def test_inspect_invents_nothing_about_a_model_from_libsvm_s_file(run):
     shown = run("inspect loaded").out
     assert "unchecked" in shown
     assert not any(word in shown for word in ("C=", "tol=", "nan"))
+
+
+@pytest.mark.parametrize("to", ["onnx", "libsvm"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        wm.SVC(),
+        wm.SVC(kernel="linear"),
+        wm.SVR(epsilon=100),
+        wm.LinearSVC(),
+        wm.KernelLogisticRegression(),
+        wm.KernelRidge(kernel="linear"),
+    ],
+    ids=repr,
+)
+def test_an_export_counts_the_training_rows_in_it(run, model, to):
+    wm.save(model.fit(X, Y), "model")
+    count = json.loads(run(f"export model --to {to} -o out --json").out)["training_rows"]
+    text = run(f"export model --to {to} -o out").out
+    assert (f"{count} rows of the training data" in text) == ("training" in text) == (count > 0)
+    if to == "libsvm":
+        vectors = svmutil.svm_load_model("out").get_SV()
+        assert count == np.isin(X[:, 0], [vector[1] for vector in vectors]).sum()
+    else:
+        shapes = [tensor.dims for tensor in onnx.load("out").graph.initializer]
+        sides = [max(shape) for shape in shapes if len(shape) == 2 and min(shape) >= X.shape[1]]
+        assert count == max(sides, default=0)
+
+
+@pytest.mark.parametrize("to", ["onnx", "libsvm"])
+def test_libsvm_s_own_file_can_be_exported(run, to):
+    model = wm.SVC().fit(X, Y)
+    save_libsvm_model(model, "text")
+    result = run(f"export text --to {to} -o out --check data", data="1 1:0.5 4:2\n")
+    assert f"{len(model.support_)} rows of the training data" in result.out

@@ -4,9 +4,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import BadParameter, Option
 
-from widemargin._cli.console import AsJson, about_file, as_json, plain_messages, say
+from widemargin._cli.console import AsJson, ModelFile, about_file, as_json, plain_messages, say
 from widemargin._cli.table_options import TableOptions, with_reading_flags
 
 _MOST_LISTED = 12
@@ -24,9 +24,7 @@ class InputType(StrEnum):
 
 @with_reading_flags
 def export(
-    model_file: Annotated[
-        Path, Argument(metavar="MODEL", help="A file written by fit, or by widemargin.save.")
-    ],
+    model_file: ModelFile,
     *,
     to: Annotated[Format, Option(case_sensitive=False, help="The format to write.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
@@ -51,13 +49,13 @@ def export(
     if range_file is not None and to is not Format.libsvm:
         raise BadParameter("it applies only to --to libsvm", param_hint="--range-file")
     with plain_messages():
+        from widemargin._cli.model_files import load_model
         from widemargin._cli.new_rows import read_chunks
         from widemargin._cli.outputs import require_usable_output
-        from widemargin._storage import load
 
         for path in filter(None, (output, range_file)):
             require_usable_output(path, *filter(None, (model_file, check)))
-        model, chunks = load(model_file), []
+        model, chunks = load_model(model_file), []
         if check is not None:
             with about_file(check):
                 chunks = list(read_chunks(model, check, table, whole=True))
@@ -66,6 +64,11 @@ def export(
         else:
             facts, lines = _write_libsvm(model, chunks, range_file, output)
         result = {"format": to.value, "output": str(output), **facts}
+        if count := facts["training_rows"]:
+            lines.append(
+                f"It holds {count:,} row{'s' * (count > 1)} of the training data, as support "
+                "vectors that anyone with the file can read"
+            )
         say(as_json(result) if json else "\n".join([f"Wrote {output}", *lines]))
 
 
@@ -86,6 +89,7 @@ def _write_onnx(
     facts: dict[str, Any] = {
         "inputs": done.inputs,
         "outputs": done.outputs,
+        "training_rows": done.training_rows,
         "checked": {
             "model_rows": made.rows,
             "data_rows": given.rows,
@@ -115,7 +119,7 @@ def _tensor_line(tensor: dict[str, Any]) -> str:
 def _write_libsvm(
     model: Any, chunks: list[Any], range_file: Path | None, output: Path
 ) -> tuple[dict[str, Any], list[str]]:
-    from widemargin._cli.libsvm_check import require_same_predictions
+    from widemargin._cli.libsvm_check import require_same_predictions, training_rows_in_file
     from widemargin.io import save_libsvm_model
 
     if chunks:
@@ -126,4 +130,5 @@ def _write_libsvm(
     lines = [f"Read back, it agrees with the model on rows made from it{data}"]
     if range_file is not None:
         lines.append(f"Wrote {range_file}: pass all data through svm-scale -r with it first")
-    return {"range_file": range_file, "checked": {"data_rows": count}}, lines
+    held = training_rows_in_file(model)
+    return {"range_file": range_file, "training_rows": held, "checked": {"data_rows": count}}, lines

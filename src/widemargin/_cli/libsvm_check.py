@@ -1,4 +1,4 @@
-"""Trying a model's LIBSVM file on the user's rows."""
+"""Trying a model's LIBSVM file on the user's rows, and counting the training rows that it holds."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +11,10 @@ from scipy import sparse
 from sklearn.base import is_regressor
 
 from widemargin._cli.new_rows import Chunk, origin_of
+from widemargin._estimators.linear.base import LinearSVM
+from widemargin._estimators.relatives.base import Relative
+from widemargin._kernels.features import Linear
+from widemargin._kernels.precomputed import Precomputed
 from widemargin._libsvm.expressing import refusal
 from widemargin._libsvm.loading import load_libsvm_model
 from widemargin._libsvm.ranges import parse_ranges
@@ -39,6 +43,21 @@ def require_same_predictions(model: Any, chunks: Sequence[Chunk], *, has_ranges:
                 f"on {row_name(chunk.lines, at)} of the data the file predicts {theirs[at]}, and "
                 f"the model {own[at]}"
             )
+
+
+def training_rows_in_file(model: Any) -> int:
+    """A kernel SVM is written with its support vectors, even if its kernel is linear."""
+    for inner in ("best_estimator_", "estimator_"):
+        if hasattr(model, inner):
+            return training_rows_in_file(getattr(model, inner))
+    if isinstance(model, LinearSVM):
+        return 0
+    machine = model._machine if isinstance(model, Relative) else model._fit.machine
+    if isinstance(machine.kernel, Precomputed):
+        return 0
+    if not isinstance(model, Relative):
+        return len(machine.support)
+    return 0 if type(machine.kernel) is Linear else len(np.unique(machine.weights.nonzero()[0]))
 
 
 def _as_libsvm_rows(chunk: Chunk) -> sparse.csr_array:

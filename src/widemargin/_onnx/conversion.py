@@ -10,6 +10,7 @@ import onnx
 from widemargin._kernels import batches
 from widemargin._onnx.assembly import assemble
 from widemargin._onnx.check import Agreement, Trial
+from widemargin._onnx.precision import bears_float32
 from widemargin._onnx.probes import probes, rows_at_a_time
 from widemargin._onnx.subject import Subject
 from widemargin._onnx.tolerance import Yardstick
@@ -18,6 +19,7 @@ from widemargin._onnx.tolerance import Yardstick
 @dataclass(frozen=True)
 class Export:
     proto: onnx.ModelProto
+    training_rows: int  # that it holds
     on_probes: Agreement
     on_given_rows: Agreement
 
@@ -40,11 +42,10 @@ def convert(model: Any, data: list[Any], dtype: type | None) -> Export:
         warnings.simplefilter("ignore", UserWarning)
         rows = probes(expansion, inputs.width, random)
         trials = inputs.data_like(rows, random)
-        typical = inputs.rows(batches.take(trials, slice(len(rows))))
-        yardstick = Yardstick.of(expansion, expansion.values(typical))
+        typical = expansion.values(inputs.rows(batches.take(trials, slice(len(rows)))))
         made = _parts(subject, trials)
         if dtype is not np.float64:
-            is_enough = all(_bears_float32(subject, yardstick, part) for part in made + given)
+            is_enough = bears_float32(subject, made, given, typical[: 3 * len(rows) // 4])
             if dtype is not None and not is_enough:
                 raise ValueError(
                     "rounding its input to float32 changes its predictions, as happens with "
@@ -52,8 +53,8 @@ def convert(model: Any, data: list[Any], dtype: type | None) -> Export:
                 )
             dtype = np.float32 if is_enough else np.float64
 
-        export = Export(assemble(subject, dtype), Agreement(), Agreement())
-        trial = Trial(subject, export.proto, dtype, yardstick)
+        export = Export(assemble(subject, dtype), expansion.training_rows, Agreement(), Agreement())
+        trial = Trial(subject, export.proto, dtype, Yardstick.of(expansion, typical))
         for part in made:
             trial.run(part, export.on_probes, "those made from the model")
         for part in given:
@@ -64,15 +65,6 @@ def convert(model: Any, data: list[Any], dtype: type | None) -> Export:
 def _parts(subject: Subject, X: Any) -> list[Any]:
     step = rows_at_a_time(subject.expansion, subject.inputs.width)
     return [batches.take(X, slice(at, at + step)) for at in range(0, batches.count(X), step)]
-
-
-def _bears_float32(subject: Subject, yardstick: Yardstick, X: Any) -> bool:
-    inputs, expansion = subject.inputs, subject.expansion
-    try:
-        _, rounded = inputs.feed(X, np.float32)
-    except FloatingPointError:
-        return False
-    return yardstick.bears(*(expansion.values(inputs.rows(data)) for data in (X, rounded)))
 
 
 def _described(entry: onnx.ValueInfoProto) -> dict[str, Any]:

@@ -30,6 +30,10 @@ class Planes:
     def width(self) -> int:
         return self.normals.shape[1]
 
+    @property
+    def training_rows(self) -> int:
+        return 0
+
     def build(self, X: Value) -> Value:
         return products(X, self.normals) + self.intercepts
 
@@ -51,6 +55,11 @@ class KernelSums:
     @property
     def intercepts(self) -> Floats:
         return self.machine.intercepts
+
+    @property
+    def training_rows(self) -> int:
+        """How many of them `build` puts in the graph."""
+        return 0 if self.machine.uses_normals else len(self.machine.support)
 
     def build(self, X: Value) -> Value:
         machine = self.machine

@@ -21,6 +21,9 @@ def to_onnx(model: Any, X: Any = None, *, dtype: Any = None) -> "ModelProto":
     model, and on `X`, and is returned only if it predicts what the model does. This needs the
     ``onnx`` extra.
 
+    The graph of a kernel model holds rows of the training data, its support vectors, for anyone to
+    read. That of a linear model holds only weights.
+
     Parameters
     ----------
     model : estimator

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from widemargin._arrays import Floats
+from widemargin._arrays import Floats, Integers, Rows
 from widemargin._kernels import batches
-from widemargin._onnx.expansions import Expansion, KernelSums
+from widemargin._onnx.expansions import Expansion, KernelSums, Planes
 
 _MOST_ANCHORS = 128
 _CELLS_AT_A_TIME = 2**22
@@ -15,8 +15,9 @@ def rows_at_a_time(expansion: Expansion, width: int) -> int:
 
 
 def probes(expansion: Expansion, width: int, random: np.random.Generator) -> Floats:
-    """Return support vectors, and points between, beyond and beside them.
+    """Return support vectors, and points between, beyond and beside them, a quarter each.
 
+    Only the last quarter moves columns apart that go together in the data.
     `width` is that of the model's input, which a table's encoding may have narrowed.
     """
     count = int(np.clip(rows_at_a_time(expansion, width) // 4, 2, _MOST_ANCHORS))
@@ -40,8 +41,18 @@ def _anchors(expansion: Expansion, count: int, random: np.random.Generator) -> F
 
     # A linear model keeps no rows, but they must have reached as far as its planes lie.
     chosen = np.resize(random.permutation(len(expansion.intercepts)), count)
-    normals = batches.dense(expansion.normals[chosen])
+    lengths = _lengths(expansion.normals[chosen])
+    steps = random.normal(size=(count, expansion.width)) * np.maximum(1 / lengths, 1)
+    return feet(expansion, chosen) + steps
+
+
+def feet(planes: Planes, chosen: Integers) -> Floats:
+    """Return the point of each chosen plane that is nearest to the origin."""
+    normals = batches.dense(planes.normals[chosen])
+    lengths = _lengths(normals)
+    return normals / lengths * -planes.intercepts[chosen, None] / lengths
+
+
+def _lengths(normals: Rows) -> Floats:
     lengths = np.sqrt(batches.squares(normals))[:, None]
-    lengths[lengths < 1e-100] = 1
-    feet = normals / lengths * -expansion.intercepts[chosen, None] / lengths
-    return feet + random.normal(size=feet.shape) * np.maximum(1 / lengths, 1)
+    return np.where(lengths < 1e-100, 1, lengths)

@@ -10,9 +10,8 @@ from widemargin._estimators import voting
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._onnx.expansions import Expansion, KernelSums
 
-# Shares of the amount by which the model's values vary from row to row.
+# A share of the amount by which the model's values vary from row to row.
 _IN_THE_GRAPH = 1e-5
-_FROM_THE_INPUT_TYPE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,6 @@ class Yardstick:
 
     def slack(self, values: Floats, share: float = _IN_THE_GRAPH) -> Floats:
         return share * (self.spread + np.abs(values - self.middle)) + self.rounding
-
-    def bears(self, values: Floats, from_rounded_input: Floats) -> bool:
-        change = np.abs(from_rounded_input - values)
-        return bool((change <= self.slack(values, _FROM_THE_INPUT_TYPE)).all())
 
 
 def score_slack(estimator: Any, values: Floats, slack: Floats) -> Floats:

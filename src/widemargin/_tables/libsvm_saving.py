@@ -34,6 +34,8 @@ def save_libsvm_model(
     The text is first read back, and its predictions are compared with the model's on rows around
     the support vectors. If anything fails, a file that was already at `path` is left as it was.
 
+    The support vectors are rows of the training data, and anyone with the file can read them.
+
     Parameters
     ----------
     model : estimator

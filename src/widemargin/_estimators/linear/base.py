@@ -16,8 +16,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from widemargin._arrays import Floats
 from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.linear.recipe import Recipe, Task
+from widemargin._estimators.linear.rounding import Rounding
 from widemargin._estimators.linear.train import explain, train
-from widemargin._estimators.stored_parts import are_names, require, restore_sparse, store_vectors
+from widemargin._estimators.stored_parts import (
+    are_names,
+    array_in,
+    require,
+    restore_sparse,
+    store_vectors,
+)
 from widemargin._kernels import batches
 from widemargin._limits import require_room
 from widemargin._linear.problem import Limits
@@ -52,7 +59,7 @@ class LinearSVM(StoredEstimator):
         "max_time": [None, Interval(Real, 0, None, closed="right")],
         "n_jobs": KernelEstimator._parameter_constraints["n_jobs"],
     }
-    _fit_attributes = ("_recipe", "certificate_", "coef_", *_PLAIN.values())
+    _fit_attributes = ("_recipe", "_rounding", "certificate_", "coef_", *_PLAIN.values())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the model. If the fit fails or is interrupted, the estimator stays as it was.
@@ -77,6 +84,7 @@ class LinearSVM(StoredEstimator):
             task = Task(recipe, batches.canonical(X), y, sample_weight)
             outcome = train(task, limits)
             self._recipe, self.certificate_ = recipe, summarise(outcome.table)
+            self._rounding = Rounding.of(task.X, outcome.weights, outcome.intercepts)
             self.coef_: Any = outcome.weights[0] if recipe.is_regression else outcome.weights
             self.intercept_: Any = outcome.intercepts if recipe.scaling else 0.0
             self.n_iter_ = outcome.steps
@@ -114,6 +122,7 @@ class LinearSVM(StoredEstimator):
         was_trained = "_recipe" in vars(self) and "certificate_" in vars(self)
         state["recipe"] = asdict(self._recipe) if was_trained else None
         state["table"] = self.certificate_._table if was_trained else None
+        state["rounding"] = np.array(self._rounding) if "_rounding" in vars(self) else None
         return state
 
     def _restore_fit(self, state: State) -> None:
@@ -130,6 +139,9 @@ class LinearSVM(StoredEstimator):
             require(isinstance(table, np.ndarray) and table.shape[1:] == (len(COLUMNS),), "table")
             require(len(table) and np.isin(table[:, STATUS], range(len(STATUSES))).all(), "table")
             self._recipe, self.certificate_ = Recipe(**state["recipe"]), summarise(table)
+        if (rounding := state.get("rounding")) is not None:
+            shape = (2, *np.shape(rounding)[-1:])
+            self._rounding = Rounding(*array_in(state, "rounding", np.float64, shape))
 
     def _require_consistent_fit(self, *, was_trained: bool) -> None:
         coef = self.coef_ if sparse.issparse(self.coef_) else np.asarray(self.coef_)
