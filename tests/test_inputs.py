@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import NAMES, dataset, make, outputs, word_counts
@@ -157,7 +158,10 @@ def test_many_small_classes():
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
 def test_a_missing_text_label_is_named(name, missing):
     labels, rows = ["p", "q", "p", missing, "q", "p"], np.eye(6)
-    series = (pd.Series(labels, dtype=dtype) for dtype in (object, "string", "category"))
+    series = (
+        pd.Series(labels, dtype=dtype)
+        for dtype in (object, "string", "category", pd.ArrowDtype(pa.string()))
+    )
     for y in (labels, np.array(labels, object), pd.DataFrame({"y": labels}), *series):
         with pytest.raises(ValueError, match="missing value: row 3"):
             getattr(widemargin, name)().fit(rows, y)

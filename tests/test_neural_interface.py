@@ -72,6 +72,37 @@ def test_a_search_clones_the_network_and_passes_on_unlabelled_rows():
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+def test_probabilities_do_not_trust_what_the_network_has_memorised(classes):
+    rows, y = np.random.default_rng(0).normal(size=(460, 40)), np.arange(60) % classes
+    model = quick(max_epochs=20, learning_rate=0.02, probability=True)
+    assert model.fit(rows[:60], y).predict_proba(rows[60:]).max(axis=1).mean() < 1 / classes + 0.15
+    rows[:, :20] += 3 * (np.arange(460) % classes)[:, None]
+    chances = model.fit(rows[:60], y).predict_proba(rows[60:])
+    assert chances[np.arange(400), np.arange(400) % classes].mean() > 0.8
+
+
+def test_early_stopping_holds_out_groups_and_copies_whole():
+    trained = set()
+
+    def note(batch):
+        trained.update(batch[:, 0].tolist())
+        return batch
+
+    model = quick(augment=note, pretrain_epochs=0, early_stopping=True, validation_fraction=0.25)
+    rows, groups = np.arange(64.0)[:, None], np.arange(64) // 4
+    model.fit(rows, groups % 2, groups=groups)
+    assert (
+        sorted(np.bincount(groups[np.isin(rows[:, 0], list(trained))], minlength=16))
+        == [0] * 4 + [4] * 12
+    )
+    trained.clear()
+    model.fit(rows.repeat(3, axis=0), groups.repeat(3) % 2)
+    assert len(trained) == 48
+    with pytest.raises(ValueError, match="missing value: row 1"):
+        model.fit(rows, ["a", np.nan] * 32)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
 def test_pictures_show_the_final_svm(classes):
     figure = pytest.importorskip("matplotlib.figure")
     y = np.where(X[:, 0] > 1.5, classes - 1, Y)

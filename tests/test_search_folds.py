@@ -57,6 +57,12 @@ def test_groups_stay_whole(search, count):
     assert sorted(name for fold in folds for name in set(groups[fold])) == sorted(set(groups))
 
 
+def test_no_fold_is_too_small_for_r2():
+    assert SVRCV(**ONE).fit(X[:7], X[:7, 0]).n_splits_ == 3
+    groups = np.append(np.arange(47) % 3, 3)
+    assert SVRCV(**ONE).fit(X, X[:, 0], groups=groups).n_splits_ == 3
+
+
 def test_a_class_in_two_groups_is_always_trained_on():
     for first in range(11):
         y = np.isin(np.arange(48), [4 * first, 47])

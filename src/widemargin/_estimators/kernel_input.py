@@ -19,7 +19,7 @@ from widemargin._tensors import is_tensor, on_host
 from widemargin.kernels import Linear, Spectrum
 
 KERNEL_NAMES = (*KERNELS, *ALIASES, "precomputed")
-_LINEAR, _SPECTRUM = Linear(), Spectrum()
+_INPUT_KERNELS = {"precomputed": Precomputed(), "spectrum": Spectrum(), "linear": Linear()}
 
 
 def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
@@ -27,7 +27,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     targets = estimator.__sklearn_tags__().target_tags
     needs_y, many = targets.required, targets.multi_output
     kernel = input_kernel(estimator.kernel)
-    is_matrix = isinstance(estimator.kernel, str) and estimator.kernel == "precomputed"
+    is_matrix = isinstance(estimator.kernel, str) and isinstance(kernel, Precomputed)
     takes_numbers, y = kernel._takes() == "numbers", on_host(y)
     if needs_y:
         require_no_missing(y)
@@ -141,4 +141,4 @@ def input_kernel(kernel: Any) -> BuiltIn:
     """Return a kernel that takes the same rows as this value of a `kernel` parameter."""
     if not isinstance(kernel, str):
         return understood(kernel)
-    return _SPECTRUM if kernel == "spectrum" else _LINEAR
+    return _INPUT_KERNELS.get(kernel, _INPUT_KERNELS["linear"])

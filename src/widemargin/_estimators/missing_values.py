@@ -10,7 +10,8 @@ def require_no_missing(labels: Any, name: str = "y") -> None:
 
     Call it before they become an array: NumPy makes text of a NaN in a list of text.
     """
-    if getattr(getattr(labels, "dtype", None), "kind", "O") in "biufcSU":
+    dtype = getattr(labels, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufcSU":
         return
     cells = np.asarray(labels, dtype=object)
     if cells.ndim == 0:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from scipy import sparse
 from widemargin._arrays import Flags, Floats, Integers
 from widemargin._estimators.training import Training
 from widemargin._kernels import batches
-from widemargin._tuning.copies import fingerprints
 from widemargin._tuning.splits import checked_split, shuffled_splits
 
 # Up to so many rows: so many folds, dealt so many times. Few rows leave much to the luck of the
@@ -69,7 +69,7 @@ def make_folds(
     """`cv` is a number of folds, which keep numbered `groups` whole, or splits of X."""
     has_classes = len(training.class_sizes) > 1
     targets: Any = training.labels if has_classes else training.targets
-    marks = fingerprints(X, training.rows)
+    marks = _fingerprints(batches.take(X, training.rows))
     order = np.lexsort((marks, targets))
     rows, targets, marks = training.rows[order], targets[order], marks[order]
     is_first = np.append(True, (marks[1:] != marks[:-1]) | (targets[1:] != targets[:-1]))
@@ -102,6 +102,26 @@ def make_folds(
     if sparse.issparse(X) and X.shape[0] * X.shape[1] <= max(_CELLS_WORTH_EXPANDING, 4 * X.nnz):
         X = X.toarray()
     return Folds(X, targets, np.array(train), np.array(test))
+
+
+def _fingerprints(X: Any) -> Integers:
+    """Return numbers that look random, and are equal for equal rows, be they dense or sparse."""
+    digests = b"".join(blake2b(content, digest_size=8).digest() for content in _contents(X))
+    return np.frombuffer(digests, "<i8")
+
+
+def _contents(X: Any) -> Iterator[bytes]:
+    is_numeric = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
+    if not (is_numeric or sparse.issparse(X)):
+        rows = X if isinstance(X, list) else range(batches.count(X))
+        # Objects other than strings need not define equality, so each counts as distinct.
+        yield from (ascii(r if isinstance(r, str) else at).encode() for at, r in enumerate(rows))
+        return
+    for first in range(0, X.shape[0], 1024):
+        part = sparse.csr_array(X[first : first + 1024], dtype=np.float64, copy=True)
+        part.eliminate_zeros()
+        cells = np.column_stack([part.indices, part.data]).astype("<f8")
+        yield from (row.tobytes() for row in np.split(cells, part.indptr[1:-1]))
 
 
 def _thinned(strata: Integers, most: int) -> tuple[Integers, Floats]:

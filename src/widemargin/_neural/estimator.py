@@ -6,22 +6,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from widemargin._arrays import Floats
+from widemargin._arrays import Floats, Integers
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.stored_parts import are_names, require
 from widemargin._estimators.weights import checked_weights
 from widemargin._extras import require_extra
 from widemargin._kernels.features import FeatureMap
+from widemargin._neural import calibration
 from widemargin._neural.inputs import checked_rows, untensored
 from widemargin._state import State, StoredEstimator
-from widemargin._tuning.splits import group_numbers
+from widemargin._tuning.splits import group_numbers, shuffled_splits
 
 _PASSED_TO_SVC = ("C", "tol", "class_weight", "probability", "n_jobs")
 _BORROWED = ("certificate_", "classes_", "coef_", "intercept_", "n_support_", "support_")
@@ -70,7 +71,9 @@ class DeepKernelSVC(
         Divides the cosines in the contrastive loss.
     class_weight : dict or "balanced", default=None
         Multiplies the sample weights of each class, for the head and the final SVM.
-    probability, tol, n_jobs
+    probability : bool, default=False
+        Whether to fit `predict_proba`. It trains three more networks, to score rows they never saw.
+    tol, n_jobs
         As in `SVC`, for the final SVM. The network uses PyTorch's threads.
     device : str or torch.device, default="cpu"
         "cpu", "cuda" or one such as "cuda:1", for the network. Predictions fall back to the CPU.
@@ -217,7 +220,7 @@ class DeepKernelSVC(
         svm = SVC(kernel="linear", random_state=int(generator.randint(2**31 - 1)), **passed)
         # The SVM's own view of the labels, and its complaints, before any time goes into training.
         counted = svm._arrange(y, weights)
-        pool = rows[counted.rows]
+        pool, more = rows[counted.rows], None
         if X_unlabelled is not None:
             more = checked_rows(self, X_unlabelled, rows.shape[1:], "X_unlabelled")
             pool = np.concatenate([pool, more])
@@ -227,6 +230,18 @@ class DeepKernelSVC(
         )
         features = self._map.calibrate(rows, weights, self.device)
         self.estimator_ = svm.fit(features, y, sample_weight)
+        if not hasattr(svm, "predict_proba"):
+            return
+
+        def pair_values(train: Integers, test: Integers) -> Floats:
+            fold = clone(self).set_params(probability=False)
+            own = None if groups is None else groups[train]
+            fold.fit(rows[train], y[train], weights[train], own, X_unlabelled=more)
+            fold.estimator_.decision_function_shape = "ovo"
+            return fold.decision_function(rows[test])
+
+        splits = shuffled_splits(rows, counted.rows, counted.labels, groups, calibration.FOLDS)
+        calibration.recalibrate(svm, svm.classes_.searchsorted(y), weights, splits, pair_values)
 
     def transform(self, X: Any) -> Floats:
         """Return Φ(x) for each row: the network's outputs, centred and scaled by one number."""

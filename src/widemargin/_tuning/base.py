@@ -23,6 +23,7 @@ from widemargin._estimators.training import Training
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import batches
 from widemargin._kernels.features import Spectrum
+from widemargin._kernels.precomputed import Precomputed
 from widemargin._native import thread_count
 from widemargin._progress import Progress, current_watcher, watched_by
 from widemargin._solver.deadline import Deadline
@@ -163,7 +164,14 @@ class SearchCV(Refitted):
         strata = training.labels if is_classifier(self) else training.targets
         numbers = splits.group_numbers(groups, batches.count(X))
         count = int(self.cv or splits.USUAL_FOLDS)
-        return splits.shuffled_splits(X, training.rows, strata, numbers, count)
+        kernel = kernel_input.input_kernel(self._kernels()[0])
+        # R² needs two rows in a fold.
+        least = 2 if not is_classifier(self) and self.scoring in (None, "r2") else 1
+        count = min(count, max(len(training.rows) // least, 2))
+        found = list(
+            splits.shuffled_splits(X, training.rows, strata, numbers, count, kernel=kernel)
+        )
+        return [split for split in found if len(split[1]) >= least] or found
 
     def _search(
         self, trials: Trials, families: list[Family], axes: Axes, spread: float | None
@@ -259,9 +267,9 @@ def _is_list(kernel: Any) -> bool:
 
 
 def _input_form(kernel: Any) -> str:
-    if isinstance(kernel, str) and kernel == "precomputed":
-        return kernel
     kernel = kernel_input.input_kernel(kernel)
+    if isinstance(kernel, Precomputed):
+        return "precomputed"
     return "strings" if isinstance(kernel, Spectrum) else kernel._takes()
 
 

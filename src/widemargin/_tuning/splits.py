@@ -13,12 +13,15 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from widemargin._arrays import Integers
 from widemargin._cluster.collections import computed
 from widemargin._estimators.missing_values import require_no_missing
+from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.features import Linear
 from widemargin._tensors import on_host
 from widemargin._tuning.copies import first_copies
 
 Split = tuple[Integers, Integers]
 
 USUAL_FOLDS = 5
+_ANY_KERNEL = Linear()
 CV_CONSTRAINT = [None, Interval(Integral, 2, None, closed="left"), HasMethods(["split"]), Iterable]
 
 
@@ -28,17 +31,24 @@ def is_fold_count(cv: Any) -> bool:
 
 
 def shuffled_splits(
-    X: Any, rows: Integers, targets: Any, groups: Any, count: int, repeats: int = 1
+    X: Any,
+    rows: Integers,
+    targets: Any,
+    groups: Any,
+    count: int,
+    repeats: int = 1,
+    kernel: BuiltIn = _ANY_KERNEL,
 ) -> Iterator[Split]:
     """Split `rows` of X into `count` folds, or fewer if there are fewer groups, the same each time.
 
     `targets` has a class number or a float for each of `rows`, and the folds are stratified by it.
     `groups`, from `group_numbers`, stay whole. Without them, the copies of a row do: a copy among
-    the training rows would reward the model that only recognises rows.
+    the training rows would reward the model that only recognises rows. `kernel` matters only if it
+    is precomputed.
     """
     has_classes = targets.dtype.kind == "i"
     classes = targets if has_classes else np.zeros(len(rows), np.intp)
-    members = _members(X, rows, classes, groups)
+    members = _members(kernel, X, rows, classes, groups)
     sizes = np.bincount(members)
     if len(sizes) < 2:
         what = f"{len(rows)} sample(s)" if groups is None else "rows that are all in one group"
@@ -69,18 +79,19 @@ def shuffled_hold_out(
     Rows stay together as in `shuffled_splits`.
     """
     rows = np.arange(len(classes))
-    members = _members(X, rows, classes, groups) if share else rows
+    members = _members(_ANY_KERNEL, X[: len(rows)], rows, classes, groups) if share else rows
     strata = _rarest_classes(members, classes)
     order, sizes = np.lexsort((random.random(len(strata)), strata)), np.bincount(strata)
     ranks = _ranks(strata[order])[order.argsort()]
     is_held = (ranks < np.minimum(np.round(share * sizes), sizes - 1)[strata])[members]
+    # Sets of several classes can take all of one with them.
     is_held &= ~np.isin(members, members[~np.isin(classes, classes[~is_held])])
     return rows[~is_held], rows[is_held]
 
 
-def _members(X: Any, rows: Integers, classes: Integers, groups: Any) -> Integers:
+def _members(kernel: BuiltIn, X: Any, rows: Integers, classes: Integers, groups: Any) -> Integers:
     """Number the sets of rows that stay together, in the order in which they first appear."""
-    labels = first_copies(X, rows, classes) if groups is None else groups[rows]
+    labels = first_copies(kernel, X, rows, classes) if groups is None else groups[rows]
     _, firsts, codes = np.unique(labels, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[codes]
 
