@@ -158,10 +158,8 @@ def test_many_small_classes():
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
 def test_a_missing_text_label_is_named(name, missing):
     labels, rows = ["p", "q", "p", missing, "q", "p"], np.eye(6)
-    series = (
-        pd.Series(labels, dtype=dtype)
-        for dtype in (object, "string", "category", pd.ArrowDtype(pa.string()))
-    )
-    for y in (labels, np.array(labels, object), pd.DataFrame({"y": labels}), *series):
+    series = (pd.Series(labels, dtype=dtype) for dtype in (object, "string", "category"))
+    arrow = pd.Series(labels, dtype="string").astype(pd.ArrowDtype(pa.string()))
+    for y in (labels, np.array(labels, object), pd.DataFrame({"y": labels}), arrow, *series):
         with pytest.raises(ValueError, match="missing value: row 3"):
             getattr(widemargin, name)().fit(rows, y)

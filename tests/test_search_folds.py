@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -101,6 +102,18 @@ def test_groups_are_never_ignored(make):
     ]:
         with pytest.raises(ValueError, match=message):
             make().fit(X, Y, groups=groups)
+
+
+@pytest.mark.parametrize("make", WRAPPERS)
+def test_dask_vectors_are_matched_by_index(make):
+    dask, dd = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
+    table = pd.DataFrame(X, columns=["a", "b"])
+    backwards = pd.DataFrame({"y": Y, "g": GROUPS})[::-1]
+    lazy = dd.from_pandas(backwards, 2, sort=False)
+    expected = make(cv=2).fit(table, Y, groups=GROUPS)
+    with dask.config.set(scheduler="synchronous"):
+        model = make(cv=2).fit(table, lazy["y"], groups=lazy["g"])
+        assert model.score(dd.from_pandas(table, 2), lazy["y"]) == expected.score(table, Y)
 
 
 class Recording(GroupKFold):

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
 from widemargin._blas import one_blas_thread
+from widemargin._cluster.alignment import aligned
 from widemargin._estimators import kernel_input
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_defaults import kernel_from_data
@@ -83,6 +84,7 @@ class KernelLearner(Refitted):
             Rows with the same label stay in one fold.
         """
         self._validate_params()
+        X, y, sample_weight, groups = aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         deadline, model = Deadline(self.max_time), self._template()
         checker = clone(model)
         rows, targets = kernel_input.training_data(checker, X, y)

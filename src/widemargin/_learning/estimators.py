@@ -72,6 +72,7 @@ class LearnedKernelSVC(RefittedClassifierMixin, KernelLearner):
     """
 
     _plain = SVC
+    score = KernelLearner.score
     _parameter_constraints: ClassVar = constraints_of(
         SVC, "probability", "class_weight", "decision_function_shape", "break_ties", "random_state"
     )
@@ -133,6 +134,7 @@ class LearnedKernelSVR(RegressorMixin, KernelLearner):
     """
 
     _plain = SVR
+    score = KernelLearner.score
     _parameter_constraints: ClassVar = {
         **constraints_of(SVR),
         "epsilon": [None, Interval(Real, 0, None, closed="left")],

@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._arrays import Floats, Integers
+from widemargin._cluster.alignment import aligned
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.stored_parts import are_names, require
@@ -198,9 +199,11 @@ class DeepKernelSVC(
                 "X_unlabelled is used only by contrastive pre-training: pass augment, and "
                 "pretrain_epochs above 0"
             )
+        y, sample_weight = untensored(y), untensored(sample_weight)
+        X, y, sample_weight, groups = aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         before = dict(vars(self))
         try:
-            self._train(X, untensored(y), untensored(sample_weight), groups, X_unlabelled)
+            self._train(X, y, sample_weight, groups, X_unlabelled)
         except BaseException:
             self.__dict__ = before
             raise
@@ -279,7 +282,9 @@ class DeepKernelSVC(
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows that are classified correctly."""
-        return super().score(X, untensored(y), untensored(sample_weight))
+        X, y, weights = aligned(X, y=untensored(y), sample_weight=untensored(sample_weight))
+        require_no_missing(y)
+        return super().score(X, y, weights)
 
     @property
     def kernel_(self) -> FeatureMap:

@@ -13,8 +13,9 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
+from widemargin._cluster.alignment import aligned
 from widemargin._cluster.client import joblib_client
-from widemargin._cluster.collections import computed, is_dask
+from widemargin._cluster.collections import is_dask
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.missing_values import require_no_missing
@@ -94,7 +95,7 @@ class SearchCV(Refitted):
                 "X.compute() or a sample, inside joblib.parallel_config(backend='dask') to spread "
                 f"the search. {self._plain.__name__} can then train the best setting on all of X"
             )
-        y = computed(y)
+        X, y, sample_weight, groups = aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         deadline, axes, model = Deadline(self.max_time), self._axes(), self._template()
         checker = clone(model)
         rows, targets = kernel_input.training_data(checker, X, y)
@@ -153,11 +154,13 @@ class SearchCV(Refitted):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the refitted model's score under `scoring`."""
+        if self.scoring is None:
+            return super().score(X, y, sample_weight)
         check_is_fitted(self)
-        require_no_missing(y := computed(y))
+        X, y, weights = aligned(X, y=y, sample_weight=sample_weight)
+        require_no_missing(y)
         scorer = check_scoring(self.best_estimator_, self.scoring)
-        weighs = sample_weight is not None and (self.scoring is None or takes_weights(scorer))
-        extra = {"sample_weight": computed(sample_weight)} if weighs else {}
+        extra = {"sample_weight": weights} if weights is not None and takes_weights(scorer) else {}
         return float(scorer(self.best_estimator_, X, y, **extra))
 
     def _shuffled_splits(self, X: Any, training: Training, groups: Any) -> Iterable[splits.Split]:

@@ -29,6 +29,11 @@ class Refitted(StoredEstimator):
         check_is_fitted(self)
         return self.best_estimator_.predict(X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of `best_estimator_`, or for regression its R²."""
+        check_is_fitted(self)
+        return self.best_estimator_.score(X, y, sample_weight)
+
     def get_metadata_routing(self) -> Any:
         """Return the metadata that the methods ask for. `fit` also asks for what `cv` does."""
         routing = deepcopy(super().get_metadata_routing())

@@ -11,7 +11,6 @@ from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from widemargin._arrays import Integers
-from widemargin._cluster.collections import computed
 from widemargin._estimators.missing_values import require_no_missing
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Linear
@@ -115,7 +114,7 @@ def group_numbers(groups: Any, count: int) -> Integers | None:
         return None
     import pandas as pd
 
-    labels = np.asarray(on_host(computed(groups)), dtype=object)
+    labels = np.asarray(groups, dtype=object)
     if labels.shape not in ((count,), (count, 1)):
         raise ValueError(
             f"groups must have one label for each of the {count:,} rows, not shape {labels.shape}"
@@ -126,7 +125,7 @@ def group_numbers(groups: Any, count: int) -> Integers | None:
 
 def given_splits(cv: Any, X: Any, y: Any, groups: Any, sample_weight: Any) -> Iterable[Any]:
     """Return the splits of a splitter or a list, unless they ignore `groups` and divide one."""
-    splitter, passed = check_cv(cv), {"groups": computed(groups)}
+    splitter, passed = check_cv(cv), {"groups": groups}
     requests = requests_of(splitter)
     is_routed = get_config()["enable_metadata_routing"] and requests.get("sample_weight")
     if is_routed and sample_weight is not None:
