@@ -51,7 +51,8 @@ def fit(run):
 
 @pytest.mark.parametrize("name", FILES)
 def test_a_model_and_a_file_may_each_be_in_any_dialect(name, run, fit):
-    expected = TableModel(SVR()).fit(FRAME.drop(columns="length"), FRAME.length).predict(FRAME)
+    model = TableModel(SVR(), adapt_defaults=False)
+    expected = model.fit(FRAME.drop(columns="length"), FRAME.length).predict(FRAME)
     for training, new in ((FILES[name](), text()), (text(), FILES[name]())):
         fit(training, target="length")
         result = run("predict model new", new=new)

@@ -4,7 +4,6 @@ import sys
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
@@ -32,13 +31,6 @@ X, Y, NEW = blobs(3)
 def test_kernels_without_a_formula(kernel, rows, reason):
     with pytest.raises(ValueError, match=f"cannot export the model to ONNX: .*{reason}"):
         to_onnx(wm.SVC(kernel=kernel).fit(rows, Y))
-
-
-def test_levels_that_differ_only_in_case():
-    table = pd.DataFrame({"unit": ["mW", "MW"] * 3})
-    model = wm.TableModel(wm.SVC(), match_case=["unit"]).fit(table, [0, 1] * 3)
-    with pytest.raises(ValueError, match="column 'unit' tells its levels apart by case"):
-        to_onnx(model)
 
 
 def test_wrong_arguments():

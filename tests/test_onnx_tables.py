@@ -92,6 +92,22 @@ def test_text_is_matched_as_the_model_matches_it(rare, longest_pattern, monkeypa
     assert_allclose(run(to_onnx(model), new)[0], model.predict(new), atol=1e-9)
 
 
+def test_levels_that_differ_only_in_case():
+    model = fitted_on_words(["AA", "Aa", "aa", "na"])
+    new = pd.DataFrame({"word": ["AA", " Aa", "aa", "aA", "na", "NA", "n/A", ""]})
+    assert_allclose(run(to_onnx(model), new)[0], model.predict(new), atol=1e-9)
+    assert len(set(model.predict(new[:3]))) == 3
+
+
+def test_codes_for_missing_values():
+    table = pd.DataFrame({"x": [1, 2, 5, -99.9] * 5, "c": ["p", "-99.9", "q", "void", "p"] * 4})
+    table["end"] = pd.Series([0, 86_400, 253_402_214_400, 5e6] * 5).astype("datetime64[s]")
+    model = wm.TableModel(wm.SVR(), na=[-99.9, "void", "9999-12-31"]).fit(table, np.arange(20.0))
+    assert [column["n_missing"] for column in model.columns_] == [5, 8, 5]
+    fed = table.assign(end=table.end.astype("int64"))
+    assert_allclose(run(to_onnx(model), fed)[0], model.predict(table), atol=1e-5)
+
+
 def test_hundreds_of_levels():
     words = np.array([f"shop {number}" for number in range(300)] * 5, object)
     table = pd.DataFrame({"shop": words, "size": np.arange(1500.0) % 7})

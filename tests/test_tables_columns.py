@@ -118,14 +118,6 @@ def test_pooling_and_imputing_can_be_overridden():
         seen(fitted([1, 5], missing="error"), ["?"])
 
 
-def test_case_can_tell_levels_apart():
-    cells = ["AA", "Aa", "aa", "aa "]
-    assert (
-        seen(fitted(cells, match_case=["x"]), cells[1:]).tolist() == np.eye(3)[[1, 2, 2]].tolist()
-    )
-    assert seen(fitted(cells), cells).tolist() == [[1]] * 4
-
-
 def test_a_column_of_ticks_keeps_its_meaning():
     model = fitted(["x", None, "", None])
     assert seen(model, [None, "X", "NA"]).tolist() == [[1, 0], [0, 1], [1, 0]]
@@ -188,7 +180,7 @@ def test_any_estimator_gets_the_encoded_rows_and_survives_storage(name, messy, t
     table, y = messy
     estimator = getattr(widemargin, name)()
     y = None if name == "OneClassSVM" else y
-    model = clone(TableModel(estimator)).fit(table, y)
+    model = clone(TableModel(estimator, adapt_defaults=False)).fit(table, y)
     rows = model.transform(table)
     assert_allclose(rows[:, :2].std(axis=0), 1)
     save(model, tmp_path / "model")

@@ -164,7 +164,8 @@ def test_a_pickle_names_no_private_class(table):
 
 @pytest.mark.parametrize("estimator", [None, SVR()], ids=["classes", "regression"])
 def test_it_follows_scikit_learn_s_conventions(estimator):
-    check_estimator(TableModel(estimator), on_skip=None)
+    excused = {"check_classifiers_regression_target": "it fits quantities"} if not estimator else {}
+    check_estimator(TableModel(estimator), expected_failed_checks=excused, on_skip=None)
 
 
 def test_probabilities_are_offered_only_by_estimators_that_have_them():

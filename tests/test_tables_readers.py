@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from widemargin._tables.libsvm_reader import is_libsvm, parse_libsvm
-from widemargin._tables.target import holds_classes, read_classes
+from widemargin._tables.options import TableOptions
+from widemargin._tables.target import read_classes, task_of
 
 
 @pytest.mark.parametrize(
@@ -67,13 +68,13 @@ def test_a_bad_libsvm_line_is_named(line, message):
         ([0.5, 1.5, 2.5] * 2, False, False),
         ([0.5, 1.5, 2.5, "oops"], False, False),
         ([100, 250, 370], False, True),
-        ([*range(26)] * 5, False, True),
+        ([*range(30, 56)] * 5, False, True),
     ],
 )
 def test_the_task_is_inferred(cells, in_csv, in_libsvm):
     cells = pd.Series(map(str, cells))
-    assert holds_classes(cells, is_libsvm=False) == in_csv
-    assert holds_classes(cells, is_libsvm=True) == in_libsvm
+    assert (task_of(cells, TableOptions()) == "classes") == in_csv
+    assert (task_of(cells, TableOptions(), is_libsvm=True) == "classes") == in_libsvm
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from widemargin._learning.estimators import LearnedKernelSVC, LearnedKernelSVR
     from widemargin._solver.certificate import Certificate
     from widemargin._storage import load, save
+    from widemargin._tables.cells import TableWarning
     from widemargin._tables.model import TableModel
     from widemargin._tuning.estimators import SVCCV, SVRCV
 
@@ -39,6 +40,7 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "TableModel",
+    "TableWarning",
     "certify",
     "l1_min_c",
     "load",
@@ -67,6 +69,7 @@ _HOMES = {
     "Certificate": "_solver.certificate",
     "certify": "_estimators.certify",
     "TableModel": "_tables.model",
+    "TableWarning": "_tables.cells",
     "save": "_storage",
     "load": "_storage",
 }

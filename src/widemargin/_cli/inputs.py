@@ -10,8 +10,6 @@ import pandas as pd
 
 from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import (
-    MISSING,
-    NO_VALUE,
     as_written,
     counted,
     first_of,
@@ -25,16 +23,19 @@ from widemargin._tables.cells import (
 from widemargin._tables.column import ASKED, BY_TYPE, Column, resolve
 from widemargin._tables.date_cells import as_moments
 from widemargin._tables.encoding import Encoding
-from widemargin._tables.kinds import Survey, kind_of, survey
+from widemargin._tables.kinds import kind_of
 from widemargin._tables.layout import ROW_LABELS, Expected
 from widemargin._tables.libsvm_reader import LibsvmData, parse_libsvm
+from widemargin._tables.missing_codes import codes_for, with_code_columns, without_codes
 from widemargin._tables.model import TableModel
 from widemargin._tables.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.origin import Origin
 from widemargin._tables.source import opened
+from widemargin._tables.spellings import is_missing_word
 from widemargin._tables.strings import NEEDS_TEXT, name_column, strings_of
+from widemargin._tables.survey import Survey, survey
 from widemargin._tables.table_file import TableFile, holds_libsvm
-from widemargin._tables.target import Target, read_target
+from widemargin._tables.target import Target, lacks_target, read_target
 from widemargin._tables.time_order import time_order
 
 _SETTINGS = ("stray", "missing", "fill", "rare", "match_case")
@@ -75,11 +76,14 @@ class TrainingData:
 
     def table_model(self, estimator: Any, *, scale: bool) -> TableModel:
         keep = [column.name for column in self.columns]
-        return TableModel(estimator, scale=scale, keep=keep, **self.settings)
+        text = [column.name for column in self.columns if column.kind == "words"]
+        # The recipe knows which settings the user gave, and the file's codes have been dealt with.
+        settings: dict[str, Any] = self.settings | {"adapt_defaults": False, "na": []}
+        return TableModel(estimator, scale=scale, text=text, keep=keep, **settings)
 
     def annotate(self, model: TableModel) -> TableModel:
         """Tell a fitted model how the file was read, so that it reads others alike."""
-        model._origin = self.origin
+        model._origin, model.na = self.origin, self.settings.get("na")
         if model._encoding is None:
             values = model.transform(self.features).data
             model._origin = replace(self.origin, reach=float(abs(values).max(initial=0)))
@@ -95,6 +99,8 @@ class TrainingData:
                 reason=read.reason,
                 notation=read.notation,
                 unit=read.unit,
+                na=read.na,
+                first_year=read.first_year,
                 n_stray=read.n_stray,
             )
             for learned, read in zip(encoding.columns, self.columns, strict=True)
@@ -123,10 +129,13 @@ def read_training_data(
     named = [name for name in roles.values() if name is not None]
     named += [name for flag in COLUMN_LISTS for name in getattr(options, flag)]
     named += options.fill or ()
+    named += [entry.rpartition("=")[0] for entry in options.na or () if "=" in entry]
     with opened(path, whole=True) as content:
         if holds_libsvm(content, options):
             if as_strings:
                 raise ValueError(NEEDS_TEXT)
+            if options.na:
+                raise ValueError("--na is for tables: a LIBSVM file has no missing values")
             if named:
                 raise ValueError(
                     f"a flag names the column {named[0]!r}, and this is a LIBSVM file, whose "
@@ -145,7 +154,7 @@ def resolved(
 ) -> tuple[TableOptions, dict[str, str]]:
     """Return the options and each role's column, with the names that the file has for them."""
     options = _with_columns(options, lambda given: resolve(given, file.names))
-    fill = options.fill or {}
+    options, fill = with_code_columns(options, file.names), options.fill or {}
     options = replace(
         options, fill=dict(zip(resolve(fill, file.names), fill.values(), strict=True))
     )
@@ -195,13 +204,16 @@ def from_table(
             raise ValueError(f"--drop names the target, {name!r}")
         asked = "categorical" if name in (*options.categorical, *options.match_case) else None
         task = task or ("regression" if name in options.numeric else None)
-        table = _with_a_target(table, str(name), asked is not None)
+        table = _with_a_target(table, str(name), options, is_declared=asked is not None)
     reader = CellReader(options, file.separator)
     for column, scan in (kind_of(table[one]) for one in names.values()):
         reader.observe([(column, scan)] if scan else [])
     features = table.drop(columns=list(names.values()))
     options = _with_columns(options, lambda given: [one for one in given if one in features])
-    found = _strings(features, options) if as_strings else survey(features, options, reader)
+    if as_strings:
+        found = _strings(features, options)
+    else:
+        found = survey(features, options, reader, None if task == "none" else table[name])
     target = Target() if task == "none" else read_target(table[name], task, reader, asked=asked)
     weights = read_weights(table[names["weights"]], reader) if "weights" in names else None
     groups = _groups(table[names["groups"]]) if "groups" in names else None
@@ -214,13 +226,14 @@ def from_table(
         weights, groups = (one if one is None else one[usable] for one in (weights, groups))
     if target.class_names and target.text is not None:
         _warn_of_lone_classes(target.text)
-    origin = Origin(
-        name, target.class_names, None, file.names, file.has_header, file.separator, target.notation
-    )
+    layout = file.names, file.has_header, file.separator
+    written = target.notation, target.unit, codes_for(options, name)
+    origin = Origin(name, target.class_names, None, *layout, *written)
     read = file.format, file.notes, found.columns, found.dropped, weights, groups
     in_use = [one for one in options.match_case if one not in found.dropped]
     options = replace(options, match_case=in_use)
     settings = {key: one for key in _SETTINGS if (one := getattr(options, key))}
+    settings |= {"na": []} if options.na == () else {}  # the codes themselves are in the columns
     others = [*found.dropped, *filter(None, [names.get("groups")])]
     order = _time_order(rows, table.loc[rows.index, others], reader) or (None, None)
     return TrainingData(rows, rows.index, target.y, target.text, origin, *read, settings, *order)
@@ -245,14 +258,11 @@ def _with_columns(options: TableOptions, change: Callable[[Any], list[str]]) -> 
     return replace(options, **changed)
 
 
-def _with_a_target(table: pd.DataFrame, name: str, is_categorical: bool) -> pd.DataFrame:
-    cells = table[name]
-    if is_categorical or isinstance(cells.dtype, pd.CategoricalDtype):
-        missing = is_among(text_of(cells), [""])
-    else:
-        # "None" or "-" beside two or three numbers is more likely a class.
-        is_quantity = kind_of(cells)[0].is_numeric and cells.nunique() > 20
-        missing = is_among(text_of(cells), NO_VALUE if is_quantity else MISSING)
+def _with_a_target(
+    table: pd.DataFrame, name: str, options: TableOptions, *, is_declared: bool
+) -> pd.DataFrame:
+    cells = without_codes(table[name], codes_for(options, name))
+    missing = lacks_target(cells, options, is_declared=is_declared)
     if missing.all():
         raise ValueError(f"the target column {name!r} is empty. Choose another with --target.")
     if missing.any():
@@ -275,8 +285,9 @@ def _warn_of_lone_classes(labels: pd.Series) -> None:
 
 
 def _strings(features: pd.DataFrame, options: TableOptions) -> Survey:
-    if options.categorical or options.numeric:
-        raise ValueError("--categorical or --numeric does not apply to the spectrum kernel's text")
+    for flag in ("categorical", "numeric", "text"):
+        if getattr(options, flag):
+            raise ValueError(f"--{flag} does not apply to the spectrum kernel's text")
     features = features.drop(columns=[*options.drop, ROW_LABELS], errors="ignore")
     return Survey(strings_of(features), name_column(features).columns, {})
 
@@ -287,13 +298,14 @@ def _with_categories(found: Survey) -> pd.DataFrame:
     for column in found.columns:
         if column.kind == "category" and column.reason != BY_TYPE:
             cells = table[column.name]
-            missing = is_among(text_of(cells), [""] if column.reason == ASKED else MISSING)
+            is_declared = column.reason == ASKED
+            missing = is_among(text_of(cells), [""]) if is_declared else is_missing_word(cells)
             table[column.name] = pd.Categorical(as_written(cells).mask(missing))
     return table
 
 
 def read_weights(cells: pd.Series, reader: CellReader) -> np.ndarray:
-    column, scan = kind_of(cells, "numeric")
+    column, scan = kind_of(without_codes(cells, codes_for(reader.options, cells.name)), "numeric")
     assert scan is not None
     ((_, values),) = reader.read([(replace(column, reason=""), scan)])
     if (bad := ~(values >= 0)).any():

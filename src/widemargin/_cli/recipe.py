@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import widemargin
@@ -14,6 +13,7 @@ from widemargin._cli.examples import Examples
 from widemargin._cli.fit_options import CLASS_LOSSES, Form, flag_for, refuse
 from widemargin._cli.kernel_choice import KernelChoice
 from widemargin._tables.cells import listed, quoted
+from widemargin._tables.defaults import with_table_defaults
 from widemargin._tables.target import class_positions
 
 # For classes, and for regression.
@@ -81,23 +81,20 @@ class Recipe:
         is_regression = examples.class_names is None
         estimator = getattr(widemargin, _ESTIMATORS[self.form][is_regression])()
         settings = self._for_task(examples, estimator)
-        if self.form is Form.linear:
-            # Otherwise a target far from zero, or a rare class, would pull on the weights.
-            settings["penalize_intercept"] = False
         if settings.get("probability"):
             settings["random_state"] = self.seed
-        defaults = {}
-        if is_regression and examples.y is not None and self.scale:
-            defaults = _defaults_in_units_of(examples, estimator.set_params(**settings))
-        if self.tunes or self.learns:
-            # They find the rest themselves. Their tubes can be far narrower than the usual one.
-            unsearched = {"tol": max(defaults["tol"] / 10, estimator.tol)} if defaults else {}
-            if self.learns:
-                learner = getattr(widemargin, _LEARNERS[is_regression])
-                return learner(self.kernels[0].learnable(encode), **unsearched | settings)
-            return self._search(is_regression, unsearched | settings, cache(encode))
-        kernel = self.kernels[0].settings(encode) if self.kernels else {}
-        return estimator.set_params(**defaults | settings | kernel)
+        if self.learns:
+            learner = getattr(widemargin, _LEARNERS[is_regression])
+            estimator = learner(self.kernels[0].learnable(encode), **settings)
+        elif self.tunes:
+            estimator = self._search(is_regression, dict(settings), cache(encode))
+        else:
+            estimator.set_params(
+                **settings | (self.kernels[0].settings(encode) if self.kernels else {})
+            )
+        return with_table_defaults(
+            estimator, examples.y, examples.weights, scale=self.scale, given=settings
+        )
 
     def _for_task(self, examples: Examples, estimator: Any) -> dict[str, Any]:
         settings, has_classes = dict(self.settings), examples.class_names is not None
@@ -141,20 +138,3 @@ def _by_label(given: dict[str, float], examples: Examples) -> dict[Any, float]:
             )
         weights[labels[place]] = given[name]
     return weights
-
-
-def _defaults_in_units_of(examples: Examples, estimator: Any) -> dict[str, float]:
-    """The same fit as on a standardised target, while every figure keeps the target's units.
-
-    With C = 1, a target in the thousands would be fitted by little more than a constant.
-    """
-    y, weights = examples.targets, examples.weights
-    variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
-    spread = float(f"{math.sqrt(variance):.2g}") if np.ptp(y) > 0 else 1.0
-    if isinstance(estimator, widemargin.LinearSVR):
-        # Its tolerance is relative, and a squared loss grows as the penalty does.
-        return {} if estimator.loss.startswith("squared") else {"C": spread}
-    usual = type(estimator)().get_params()
-    defaults = {name: usual[name] * spread for name in ("C", "epsilon") if name in usual}
-    # The estimator itself tightens the tolerance for small targets.
-    return defaults | {"tol": usual["tol"] * max(spread, 1.0)}

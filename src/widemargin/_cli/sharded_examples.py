@@ -110,7 +110,7 @@ class ShardedExamples(Examples):
         model.estimator_ = clone(model.estimator).fit(rows, self.y, self.weights)
 
     def annotate(self, model: TableModel) -> TableModel:
-        model._origin = self.origin
+        model._origin, model.na = self.origin, self.settings.get("na")
         return model
 
     def _prepare(self, model: TableModel) -> TableModel:

@@ -35,8 +35,8 @@ DataFile = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help="A CSV, TSV, space-aligned, xlsx, Parquet or LIBSVM file, a folder of Parquet files, "
-        "or - for standard input.",
+        help="A text table such as CSV, a workbook, a Parquet, ARFF or LIBSVM file, a folder of "
+        "Parquet files, or - for standard input.",
     ),
 ]
 Target = Annotated[
@@ -48,7 +48,7 @@ TaskFlag = Annotated[Task | None, Option("--task", help="Default: inferred from 
 
 def _flag(name: str, metavar: str, text: str, *aliases: str) -> Parameter:
     option = Option(f"--{name.replace('_', '-')}", *aliases, metavar=metavar, help=text)
-    kind: Any = list[str] | None if metavar.startswith("COLUMN") else str | None
+    kind: Any = list[str] | None if text.endswith("Repeatable.") else str | None
     return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
 
 
@@ -60,10 +60,12 @@ _READING = [
     _flag("sheet", "NAME", "A workbook's sheet, by name or number. Default: the first table."),
     _flag("date_order", "dmy|mdy", "What 01/02/2024 means. Default: inferred."),
     _flag("stray", "error|missing", "Text among numbers or dates. Default: error, or as in fit."),
+    _flag("na", "[COLUMN=]CODE", "A code for a missing value, such as -9999, or none. Repeatable."),
 ]
 _TRAINING = [
     _flag("categorical", "COLUMN", "Take this column's cells as categories. Repeatable."),
     _flag("numeric", "COLUMN", "Take this column's cells as numbers. Repeatable."),
+    _flag("text", "COLUMN", "Take this column's cells as free text. Repeatable."),
     _flag("drop", "COLUMN", "Leave this column out. Repeatable."),
     _flag("keep", "COLUMN", "Use this column, even if it looks like an ID. Repeatable."),
     _flag("match_case", "COLUMN", "Tell this column's levels apart by case. Repeatable."),
@@ -103,6 +105,8 @@ def _options(given: dict[str, Any]) -> TableOptions:
     given = {name: value for name, value in given.items() if value is not None}
     if "decimal" in given:
         given["decimal"] = _WORDS.get(given["decimal"], given["decimal"])
+    if given.get("na") == ["none"]:
+        given["na"] = ()
     if str(given.get("rare")).isdecimal():
         given["rare"] = int(given["rare"])
     if not all("=" in pair for pair in given.get("fill", ())):

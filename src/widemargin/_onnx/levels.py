@@ -1,4 +1,4 @@
-"""A text column's indicators, whatever the case and padding of its cells.
+"""A text column's indicators, however the model lets its cells be spelled.
 
 ONNX cannot trim or fold text, but it has regular expressions. There is one for each binary digit of
 a level's number, which matches the levels that have that digit set.
@@ -6,6 +6,7 @@ a level's number, which matches the levels that have that digit set.
 
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import product
 from unicodedata import normalize
 
 import numpy as np
@@ -15,6 +16,7 @@ from widemargin._onnx.graph import DOUBLE, Value
 from widemargin._tables.cells import _PADDING, MISSING
 from widemargin._tables.column import Column
 from widemargin._tables.levels import _SHORT_NUMBER, ABSENT, UNSEEN, level_codes
+from widemargin._tables.missing_codes import without_codes
 
 # Far within the memory that RE2 allows a pattern.
 _MOST_PATTERN_LENGTH = 20_000
@@ -22,18 +24,17 @@ _MOST_PATTERN_LENGTH = 20_000
 
 def indicators(cells: Value, column: Column) -> Value:
     """Return (rows, column.width), with NaN for a missing cell that cannot be imputed."""
-    if column.match_case:
-        raise ValueError(
-            f"column {column.name!r} tells its levels apart by case, and the exported graph "
-            "ignores case. Rename those levels, or fit without match_case (--match-case)."
-        )
     levels = column.levels or []
-    values = {Decimal(level) for level in levels if _SHORT_NUMBER.fullmatch(level)}
+    values = {Decimal(one) for one in (*levels, *(column.na or ())) if _SHORT_NUMBER.fullmatch(one)}
     # Other rare levels need no pattern, since they are treated as unseen ones are.
     twins = [
         one for one in column.pooled if _SHORT_NUMBER.fullmatch(one) and Decimal(one) in values
     ]
-    words = {*levels, *column.spellings, *MISSING, *twins}
+    words = {*levels, *column.spellings, *MISSING, *(column.na or ()), *twins}
+    if column.match_case:
+        words.update(
+            *(map("".join, product(*zip(one, one.upper(), strict=True))) for one in MISSING)
+        )
     words |= {normalize("NFD", word) for word in words}
 
     number = _matched(cells, column, {_literal(word): word for word in sorted(words)})
@@ -57,17 +58,18 @@ def _matched(cells: Value, column: Column, examples: dict[str, str]) -> Value:
 
     The model says which indicator that is, for the example that comes with each pattern.
     """
-    codes = level_codes(column, pd.Series(list(examples.values()), dtype=object))
+    written = pd.Series(list(examples.values()), dtype=object)
+    codes = level_codes(column, without_codes(written, column.na))
     levels = column.levels or []
     fill = column.width if column.fill is None else levels.index(str(column.fill))
     numbers = np.where(codes == UNSEEN, 0, np.where(codes == ABSENT, fill, codes) + 1)
     padding = f"[{_literal(_PADDING)}]*"
-    terms = []
+    terms, case = [], "" if column.match_case else "(?i)"
     for digit in (2**power for power in range(int(numbers.max()).bit_length())):
         chosen = [one for one, number in zip(examples, numbers, strict=True) if number & digit]
         found = None
         for choice in _alternatives(chosen):
-            here = cells.op("RegexFullMatch", pattern=f"(?i){padding}(?:{choice}){padding}")
+            here = cells.op("RegexFullMatch", pattern=f"{case}{padding}(?:{choice}){padding}")
             found = here if found is None else found.op("Or", here)
         if found is not None:
             terms.append(found.cast(DOUBLE) * digit)

@@ -17,6 +17,9 @@ from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import spelled
 from widemargin._tables.column import Column
 from widemargin._tables.date_cells import SECONDS_A_DAY, as_moments, scan_dates
+from widemargin._tables.duration_cells import DURATION_UNITS
+from widemargin._tables.frames import as_pandas
+from widemargin._tables.missing_codes import coded_days, coded_numbers
 from widemargin._tables.model import TableModel
 from widemargin._tables.scaling import Scaling
 
@@ -28,6 +31,12 @@ _MOST_SPELLING_CELLS = 2**22
 def inputs_of(model: TableModel) -> Inputs:
     if model._encoding is None:
         return ScaledMatrix(model, model._scaling.width)
+    for column in model._encoding.columns:
+        if column.kind == "words":
+            raise ValueError(
+                f"column {column.name!r} is free text, which ONNX's standard operators cannot "
+                "split into words. Fit without it (drop=, or --drop) to export the model."
+            )
     return Columns(model, model._encoding.columns)
 
 
@@ -39,7 +48,7 @@ class ScaledMatrix(Matrix):
         return _scaled(super().encode(inputs), self.estimator._scaling)
 
     def rows(self, X: Any) -> Rows:
-        return self.estimator.transform(X)
+        return self.estimator._rows(X)
 
     def data_like(self, rows: Floats, random: np.random.Generator) -> Any:
         return _unscaled(rows, self.estimator._scaling)
@@ -72,9 +81,7 @@ class Columns:
         graph, numbers, fills, blocks = inputs[0].graph, [], [], []
         for column, cells in zip(self.columns, inputs, strict=True):
             if column.is_numeric:
-                numbers.append(
-                    cells / SECONDS_A_DAY if column.kind == "date" else cells.cast(DOUBLE)
-                )
+                numbers.append(_numbers(cells, column))
                 fills.append(np.nan if column.fill is None else column.fill)
             else:
                 blocks.append(indicators(cells, column))
@@ -85,7 +92,7 @@ class Columns:
         return finite(graph.joined(blocks, 1), "a cell is infinite, or cannot be imputed")
 
     def rows(self, X: Any) -> Rows:
-        return self.model.transform(X)
+        return self.model._rows(X)
 
     def data_like(self, rows: Floats, random: np.random.Generator) -> Any:
         """The rows come first as they are, and then again with gaps and every spelling."""
@@ -112,7 +119,7 @@ class Columns:
 
     def checked(self, X: Any) -> Any:
         # This gives the model's own errors and warnings, once.
-        self.model.transform(X)
+        self.model._rows(X := as_pandas(X))
         if not isinstance(X, pd.DataFrame):
             X = pd.DataFrame(batches.dense(X), columns=self.model.feature_names_in_)
         return CellReader(self.model._options()).typed(X, self.columns)
@@ -131,6 +138,19 @@ class Columns:
             fed.append(values.reshape(-1, 1))
             table[column.name] = cells.array
         return fed, pd.DataFrame(table, X.index)
+
+
+def _numbers(cells: Value, column: Column) -> Value:
+    """Return dates in days, and NaN for each code for a missing value."""
+    if column.kind == "date":
+        values = cells / SECONDS_A_DAY
+        compared, codes = values.op("Floor"), coded_days(column.na)
+    else:
+        compared = values = cells.cast(DOUBLE)
+        codes = coded_numbers(column.na)
+    for code in codes:
+        values = values.unless(compared.op("Equal", float(code)), np.nan)
+    return values
 
 
 def _scaled(X: Value, scaling: Scaling) -> Value:
@@ -157,12 +177,14 @@ def _plausible(values: Floats, column: Column, random: np.random.Generator) -> F
 def _spellings(column: Column) -> NDArray[Any]:
     known = [*(column.levels or ()), *column.spellings, *column.pooled[:20]]
     words = [*known, *(f" {word.upper()}\t" for word in known[:50]), "never seen in training"]
-    return np.array(words + ["", "?", "NA"] * (column.fill is not None), object)
+    return np.array(words + ["", "?", "NA", *(column.na or ())] * (column.fill is not None), object)
 
 
 def _meaning(column: Column) -> str:
     if column.kind == "date":
         return "Seconds since 1970 in UTC, or NaN if missing"
+    if column.unit in DURATION_UNITS:
+        return "Seconds, or NaN if missing"
     if column.kind == "number":
         return f"A number{f' in {column.unit}' * bool(column.unit)}, or NaN if missing"
     return "Text, or an empty string if missing"

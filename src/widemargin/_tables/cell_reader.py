@@ -9,6 +9,14 @@ import pandas as pd
 from widemargin._tables.cells import StrayTextError, counted, first_of, row_name, warn
 from widemargin._tables.column import Column, find
 from widemargin._tables.date_cells import as_moments, scan_dates
+from widemargin._tables.duration_cells import DURATION_UNITS, HOURS, duration_unit, scan_durations
+from widemargin._tables.missing_codes import (
+    ask_about_codes,
+    ask_about_new_codes,
+    codes_for,
+    is_very_far,
+    without_codes,
+)
 from widemargin._tables.number_cells import CURRENCIES, scan_numbers
 from widemargin._tables.options import TableOptions
 from widemargin._tables.scan import NOTATIONS, Scan
@@ -40,7 +48,7 @@ class CellReader:
         self, options: TableOptions, separator: str | None = None, trained_with: str | None = None
     ) -> None:
         """`trained_with` is the separator of the training file."""
-        self._options, self._separator, self._trained_with = options, separator, trained_with
+        self.options, self._separator, self._trained_with = options, separator, trained_with
         self._proven: dict[str, str] = {}
         self._news: set[str] = set()
         self._relied_on: dict[str, str] = {}
@@ -49,15 +57,24 @@ class CellReader:
     def typed(self, table: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
         """Return the columns under their training names, with numbers and dates as such."""
         names = [column.name for column in columns]
-        if table.columns.tolist() == names and _is_typed(table, columns):
+        if table.columns.tolist() == names and not self.options.na and _is_typed(table, columns):
             return table
-        cells = find(table, names)
+        found = find(table, names)
+        cells = {column.name: self.without_codes(found[column.name], column) for column in columns}
         scans = [
-            (column, _scan(cells[column.name], column)) for column in columns if column.is_numeric
+            (column, scan_as(column, cells[column.name])) for column in columns if column.is_numeric
         ]
         arrays = {name: one.array for name, one in cells.items()}
         arrays.update((column.name, values) for column, values in self.read(scans))
         return pd.DataFrame(arrays, table.index)
+
+    def without_codes(self, cells: pd.Series, column: Column) -> pd.Series:
+        """Empty the cells that hold a code for a missing value, of training or of this table."""
+        return without_codes(cells, [*(column.na or ()), *codes_for(self.options, column.name)])
+
+    def ask_about_codes(self, scans: Sequence[tuple[Column, Scan]]) -> None:
+        read = [(column, scan.cells, self.loosely(column, scan)) for column, scan in scans]
+        ask_about_codes(read, self.options)
 
     def read(self, scans: Sequence[tuple[Column, Scan]]) -> list[tuple[Column, np.ndarray]]:
         """Return each column as it was read here, and its values, with NaN or NaT if missing."""
@@ -77,7 +94,7 @@ class CellReader:
 
     def loosely(self, column: Column, scan: Scan) -> np.ndarray:
         """Return values that are only for a score: NaN, and no error, where a cell has none."""
-        return scan.values(self._options.decimal or self._shown(column, scan) or column.notation)
+        return scan.values(self.options.decimal or self._shown(column, scan) or column.notation)
 
     def report(self) -> None:
         """Warn of the stray cells that were taken as missing."""
@@ -92,11 +109,12 @@ class CellReader:
         if stray.any():
             self._meet_strays(column, scan, stray, notation)
             values = np.where(stray, np.nan, values)
+        ask_about_new_codes(column, scan.cells, values, self.options)
         column = replace(column, notation=notation, n_stray=int(stray.sum()))
         return column, as_moments(values) if column.kind == "date" else values
 
     def _notation(self, column: Column, scan: Scan) -> str | None:
-        if given := getattr(self._options, _OPTION[scan.kind]):
+        if given := getattr(self.options, _OPTION[scan.kind]):
             return given
         notation, earlier = self._shown(column, scan), self._relied_on.get(column.name)
         if earlier and notation and notation != earlier and column.name in self._proven:
@@ -118,7 +136,7 @@ class CellReader:
             warn(
                 f"{first_of(scan.cells, ambiguous)} is read with {NOTATION_NAMES[notation]}, as "
                 f"other cells here are, though training had {NOTATION_NAMES[column.notation]}. "
-                f"{self._options.spell(_OPTION[scan.kind])} overrides that."
+                f"{self.options.spell(_OPTION[scan.kind])} overrides that."
             )
         self._relied_on[column.name] = notation
         return notation
@@ -140,7 +158,7 @@ class CellReader:
         return "." if usual == "." or (has_points and usual is None) else None
 
     def _how_to_settle(self, kind: str) -> str:
-        first, second = (self._options.spell(_OPTION[kind], one) for one in NOTATIONS[kind])
+        first, second = (self.options.spell(_OPTION[kind], one) for one in NOTATIONS[kind])
         return f"Pass {first} or {second}."
 
     def _meet_strays(
@@ -148,6 +166,7 @@ class CellReader:
     ) -> None:
         wanted = "a date" if column.kind == "date" else "a finite number"
         wanted += f" in {column.unit}" * bool(column.unit)
+        wanted = "a duration" if column.unit in DURATION_UNITS else wanted
         cells, first_stray = scan.cells, stray.argmax()
         reads_otherwise = scan.readable[first_stray] and np.isnan(
             scan.values(notation)[first_stray]
@@ -155,18 +174,18 @@ class CellReader:
         if notation and reads_otherwise:
             wanted += f" with {NOTATION_NAMES[notation]}"
         problem, count = f"{first_of(cells, stray)} is not {wanted}", int(stray.sum())
-        if self._options.stray == "missing":
+        if self.options.stray == "missing":
             before, first = self._strays.get(column.name, (0, problem))
             self._strays[column.name] = before + count, first
             return
         rows = [row_name(cells.index, at) for at in np.flatnonzero(stray)[1:_MOST_LISTED_ROWS]]
         more = f" and {count - _MOST_LISTED_ROWS:,} more" * (count > _MOST_LISTED_ROWS)
         others = f" (likewise {', '.join(rows)}{more})" * bool(rows)
-        remedy = f"{self._options.spell('stray', 'missing')} to take such cells as missing"
+        remedy = f"{self.options.spell('stray', 'missing')} to take such cells as missing"
         if reads_otherwise:
-            remedy += f", or {self._options.spell(_OPTION[scan.kind])} to read all the other way"
+            remedy += f", or {self.options.spell(_OPTION[scan.kind])} to read all the other way"
         elif column.low is None and column.reason:  # its kind is not yet fixed by a model
-            remedy += f", or {self._options.spell('categorical', column.name)} for categories"
+            remedy += f", or {self.options.spell('categorical', column.name)} for categories"
         raise StrayTextError(
             f"{problem}, and this is a column of {column.kind}s{others}. "
             f"Correct it, or pass {remedy}."
@@ -176,15 +195,27 @@ class CellReader:
 def _is_typed(table: pd.DataFrame, columns: Sequence[Column]) -> bool:
     """A check in bulk, since going through thousands of columns one by one takes seconds."""
     numeric = np.array([column.is_numeric for column in columns], bool)
-    if any(column.kind == "date" for column in columns):
+    if any(column.kind == "date" or column.na for column in columns):
         return False
     if not all(dtype in (np.float64, np.int64) for dtype in table.dtypes[numeric]):
         return False
-    return not np.isinf(table.iloc[:, numeric].to_numpy(np.float64)).any()
+    values = table.iloc[:, numeric].to_numpy(np.float64)
+    low, high = np.array([(one.low, one.high) for one in columns], float)[numeric].T
+    return not (np.isinf(values) | is_very_far(values, low, high)).any()
 
 
-def _scan(cells: pd.Series, column: Column) -> Scan:
-    return scan_dates(cells, serials=True) if column.kind == "date" else scan_numbers(cells)
+def scan_as(column: Column, cells: pd.Series) -> Scan:
+    """Scan new cells for a column whose kind is settled."""
+    if column.unit in DURATION_UNITS:
+        return scan_durations(cells, column.unit)
+    if column.kind != "date":
+        return scan_numbers(cells)
+    scan = scan_dates(cells, column.first_year, serials=True)
+    # Durations that were all under a day looked like times of day.
+    if column.low is None or not 0 <= column.low <= (column.high or 0) < 1:
+        return scan
+    seconds = np.where(scan.readable, scan.readings[0], scan_durations(cells, HOURS).readings[0])
+    return replace(scan, readings=(seconds, seconds)) if duration_unit(cells) else scan
 
 
 def _has_other_unit(scan: Scan, unit: str) -> np.ndarray:

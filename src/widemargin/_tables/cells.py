@@ -22,7 +22,12 @@ _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufe
 
 
 class TableWarning(UserWarning):
-    """Something in a table was dealt with, and its owner should know."""
+    """Something in a table was left out, imputed or merged, and its owner should know.
+
+    ``warnings.simplefilter("error", TableWarning)`` makes each such decision an error.
+    """
+
+    __module__ = "widemargin"
 
 
 class StrayTextError(ValueError):

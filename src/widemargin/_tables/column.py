@@ -18,16 +18,18 @@ ASKED, BY_TYPE = "as asked", "its type"
 
 @dataclass(frozen=True)
 class Column:
-    """A number or a date gives the estimator one input. A category gives it `width` indicators.
+    """A number or a date gives the estimator one input. A category or words give it `width`.
 
     Dates are counted in days since 1970, in `fill`, `low` and `high` too.
     """
 
     name: str
-    kind: str  # "number", "date", "category", or "text" for a kernel on strings
+    kind: str  # "number", "date", "category", "words", or "text" for a kernel on strings
     reason: str = ""  # why it is of that kind
     notation: str | None = None  # "." or "," for the decimal mark; "dmy" or "mdy" for dates
-    unit: str = ""  # written beside its numbers, such as "mm", "$" or "%"
+    unit: str = ""  # written beside its numbers, such as "mm", "$" or "%"; "h:mm" for durations
+    na: list[str] | None = None  # codes for a missing value. None if they were not looked for
+    first_year: int = 1969  # of the hundred that a year of two digits can mean
     n_missing: int = 0  # in training, stray cells included
     n_stray: int = 0
     # What a missing cell becomes: the median, or the commonest level. None refuses them.
@@ -42,6 +44,8 @@ class Column:
     # How training spelled `levels`, without padding, the commonest first.
     spellings: list[str] = field(default_factory=list)
     match_case: bool = False  # whether it has levels that differ only in case
+    vocabulary: list[str] = field(default_factory=list)  # of free text, sorted
+    idf: list[float] = field(default_factory=list)  # each word's inverse document frequency
 
     @property
     def is_numeric(self) -> bool:
@@ -49,8 +53,8 @@ class Column:
 
     @property
     def width(self) -> int:
-        """The number of its indicators."""
-        return len(self.levels or ()) + bool(self.pooled)
+        """The number of its indicators or words."""
+        return len(self.levels or ()) + bool(self.pooled) + len(self.vocabulary)
 
     def level_of(self, spelling: str) -> str:
         return normalize("NFKC", spelling) if self.match_case else level_of(spelling)
@@ -71,17 +75,22 @@ class Column:
     def _is_consistent(self) -> bool:
         levels = [*(self.levels or ()), *self.pooled]
         words = [self.name, self.reason, self.fill_rule, self.unit, *levels, *self.spellings]
-        numbers = [self.low, self.high, *[self.fill] * self.is_numeric]
+        words += [*self.vocabulary, *(self.na or ())]
+        numbers = [self.low, self.high, *[self.fill] * self.is_numeric, *self.idf]
         return (
             all(isinstance(word, str) for word in words)
-            and all(type(count) is int for count in (self.n_missing, self.n_stray))
+            and all(type(count) is int for count in (self.n_missing, self.n_stray, self.first_year))
             and all(one is None or (type(one) is float and math.isfinite(one)) for one in numbers)
             and (self.low is None) == (self.high is None)
-            and self.kind in ("number", "date", "category", "text")
+            and self.kind in ("number", "date", "category", "words", "text")
+            and len(set(self.vocabulary)) == len(self.vocabulary) == len(self.idf)
+            and not (levels if self.kind == "words" else self.vocabulary)
+            and None not in self.idf
             and self.notation in (None, ".", ",", "dmy", "mdy")
             and self.is_numeric == (self.levels is None)
             and len(set(levels)) == len(levels)
-            and (self.is_numeric or self.fill is None or self.fill in (self.levels or ()))
+            and (self.is_numeric or isinstance(self.fill, str | None))
+            and (self.kind != "category" or self.fill is None or self.fill in (self.levels or ()))
         )
 
 

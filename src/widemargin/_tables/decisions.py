@@ -1,8 +1,9 @@
 """What an encoding decided, in words, for summaries and reports."""
 
 from widemargin._tables.cell_reader import NOTATION_NAMES
-from widemargin._tables.cells import counted, listed, quoted
+from widemargin._tables.cells import counted, quoted
 from widemargin._tables.column import Column
+from widemargin._tables.duration_cells import DURATION_UNITS
 from widemargin._tables.encoding import Encoding, shown
 
 
@@ -13,10 +14,12 @@ def describe(column: Column) -> str:
         parts.append(f"{shown(column, column.low)} to {shown(column, column.high)}")
     if column.kind == "category":
         parts.append(counted(len(column.levels or ()), "level"))
+    if column.kind == "words":
+        parts.append(_vocabulary(column))
     if written := _how_written(column):
         parts.append(f"written with {written}")
     if column.pooled:
-        parts.append(f"{len(column.pooled):,} rare levels pooled ({listed(column.pooled, 3)})")
+        parts.append(f"{len(column.pooled):,} rare levels pooled")
     if merged := _n_merged(column):
         parts.append(f"{counted(merged, 'spelling')} merged")
     if column.n_missing:
@@ -29,6 +32,7 @@ def decisions(encoding: Encoding) -> dict[str, list[str]]:
     columns = encoding.columns
     phrases = {
         "Dates": {one.name: "as days" for one in columns if one.kind == "date"},
+        "Free text": {one.name: _vocabulary(one) for one in columns if one.kind == "words"},
         "Notation": {one.name: _how_written(one) for one in columns if _how_written(one)},
         "Imputed": {one.name: _imputation(one) for one in columns if one.n_missing},
         "Merged": {
@@ -46,7 +50,13 @@ def decisions(encoding: Encoding) -> dict[str, list[str]]:
     }
 
 
+def _vocabulary(column: Column) -> str:
+    return f"tf-idf of {counted(column.width, 'word')}"
+
+
 def _how_written(column: Column) -> str:
+    if column.unit in DURATION_UNITS:
+        return f"durations such as {column.unit}, taken in seconds"
     notation = (
         [NOTATION_NAMES[column.notation]] if column.notation and column.notation != "." else []
     )
@@ -62,6 +72,6 @@ def _imputation(column: Column) -> str:
         column.n_stray
     )
     if column.fill == "":
-        return f"{cells}, a level of their own"
+        return f"{cells}, {'taken as empty' if column.kind == 'words' else 'a level of their own'}"
     rule = "given value" if column.fill_rule == "given" else column.fill_rule
     return f"{cells}, imputed as the {rule}, {shown(column, column.fill)}"

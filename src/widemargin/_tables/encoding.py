@@ -1,5 +1,6 @@
-"""Named columns as numbers: numeric ones with their gaps filled, categories as indicators."""
+"""Named columns as numbers: gaps filled, categories as indicators, and free text as tf-idf."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -9,14 +10,15 @@ from scipy import sparse
 
 from widemargin._caching import cached_property
 from widemargin._state import State
-from widemargin._tables.cells import as_written, place, quoted
+from widemargin._tables.cell_reader import scan_as
+from widemargin._tables.cells import as_written, is_missing, place, quoted
 from widemargin._tables.column import Column, resolve
 from widemargin._tables.date_cells import SECONDS_A_DAY, as_moments, scan_dates
 from widemargin._tables.findings import Findings
-from widemargin._tables.kinds import Survey
 from widemargin._tables.levels import ABSENT, UNSEEN, learn_levels, level_codes
-from widemargin._tables.number_cells import scan_numbers
 from widemargin._tables.options import TableOptions
+from widemargin._tables.survey import Survey
+from widemargin._tables.words import WordWeights, learn_words
 
 # With more levels than this the rows are sparse, so a column of IDs costs one entry a row.
 _MOST_DENSE_LEVELS = 256
@@ -24,7 +26,7 @@ _MOST_DENSE_LEVELS = 256
 
 @dataclass(frozen=True)
 class Encoding:
-    """The estimator's inputs are the numeric columns, then the indicators of each category.
+    """The estimator's inputs are the numeric columns, then a block for each other column.
 
     Its methods take tables as `CellReader.typed` gives them.
     """
@@ -46,6 +48,8 @@ class Encoding:
             cells, fill = survey.table[column.name], fills.get(column.name)
             if column.is_numeric:
                 column = _learn_numbers(column, cells, weights)
+            elif column.kind == "words":
+                column = learn_words(column, cells, weights, fill)
             else:
                 column = learn_levels(column, cells, weights, options, fill)
             if fill is not None:
@@ -69,14 +73,30 @@ class Encoding:
         """The levels of each text column."""
         return {column.name: column.levels for column in self.columns if column.levels is not None}
 
+    @property
+    def features(self) -> list[tuple[str, str]]:
+        """For each of the estimator's inputs, the column that it comes from and its own name."""
+        found = [(name, name) for name in self.numeric_names]
+        for one in self.columns:
+            parts = [level or "missing" for level in one.levels or ()]
+            parts += ["infrequent"] * bool(one.pooled) + one.vocabulary
+            found += [(one.name, f"{one.name}_{part}") for part in parts]
+            found += [(one.name, one.name)] * (one.kind == "text")
+        return found
+
     @cached_property
     def n_levels(self) -> int:
         return sum(column.width for column in self.columns)
 
-    def read(self, table: pd.DataFrame, findings: Findings) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Return the numeric columns, and each category's indicator numbers, -1 for none."""
+    @cached_property
+    def _words(self) -> dict[str, WordWeights]:
+        return {one.name: WordWeights(one) for one in self.columns if one.kind == "words"}
+
+    def read(self, table: pd.DataFrame, findings: Findings) -> tuple[np.ndarray, list[Any]]:
+        """Return the numeric columns, and a sparse block for each of the others."""
         numeric = [column for column in self.columns if column.is_numeric]
-        categories = [column for column in self.columns if not column.is_numeric]
+        categories = [column for column in self.columns if column.kind == "category"]
+        texts = [column for column in self.columns if column.kind == "words"]
         dates = {
             one.name: _as_numbers(one, table[one.name]) for one in numeric if one.kind == "date"
         }
@@ -90,10 +110,12 @@ class Encoding:
         for column, own in zip(categories, codes, strict=True):
             is_blank_level = column.fill == "" and len(self.columns) > 1  # it sorts first
             empty &= own == (0 if is_blank_level else ABSENT)
+        for column in texts:
+            empty &= is_missing(table[column.name])
         what = "with every feature empty, predicted from imputed values alone"
         findings.add("empty rows", None, what, table.index, empty)
 
-        rows = table.index
+        rows, blocks = table.index, {}
         for column, values in zip(numeric, numbers.T, strict=True):
             _note_far_values(column, rows, values, findings)
             if (missing := np.isnan(values)).any():
@@ -106,13 +128,19 @@ class Encoding:
             if (missing := own == ABSENT).any():
                 _note_missing(column, table[column.name], missing, empty, findings)
                 own[missing] = (column.levels or []).index(str(column.fill))
-        return numbers, codes
+            blocks[column.name] = _indicators(own, column.width)
+        for column in texts:
+            cells = table[column.name]
+            if column.fill is None and (missing := is_missing(cells)).any():
+                _note_missing(column, cells, missing, empty, findings)
+            # A text's few telling words would drown among many columns of variance 1.
+            length = math.sqrt(max(len(self.columns) - len(texts), 1))
+            blocks[column.name] = length * self._words[column.name].of(cells)
+        return numbers, [blocks[column.name] for column in self.columns if not column.is_numeric]
 
-    def append_indicators(self, numbers: np.ndarray, codes: list[np.ndarray]) -> Any:
-        if not codes:
+    def joined(self, numbers: np.ndarray, blocks: list[Any]) -> Any:
+        if not blocks:
             return numbers
-        widths = [column.width for column in self.columns if not column.is_numeric]
-        blocks = [_indicators(own, width) for own, width in zip(codes, widths, strict=True)]
         if self.n_levels > _MOST_DENSE_LEVELS:
             return sparse.hstack([sparse.csr_array(numbers), *blocks], format="csr")
         return np.hstack([numbers, *(block.toarray() for block in blocks)])
@@ -165,7 +193,7 @@ def _learn_numbers(column: Column, cells: pd.Series, weights: np.ndarray) -> Col
 
 
 def _given_number(column: Column, fill: Any) -> float:
-    scan = (scan_dates if column.kind == "date" else scan_numbers)(pd.Series([fill]))
+    scan = scan_as(column, pd.Series([fill]))
     (value,) = scan.values(scan.evidence)
     if not np.isfinite(value):
         raise ValueError(f"column {column.name!r} holds {column.kind}s, so {fill!r} cannot fill it")

@@ -12,10 +12,11 @@ import pandas as pd
 from widemargin._tables.cells import MISSING, NUMBER, distinct, level_of, spelled, text_of
 from widemargin._tables.column import ASKED, BY_TYPE, Column
 from widemargin._tables.options import TableOptions
+from widemargin._tables.spellings import case_matters, missing_spellings
 
 # A level is rare if it is on fewer rows than this, and on no more than this share of them.
 _FEWEST_ROWS, _RARE_SHARE = 5, 0.02
-_MOST_LEVELS = 1000
+_COMMON_SHARE, _MOST_LEVELS = 0.2, 1000
 UNSEEN, ABSENT = -1, -2
 _SHORT_NUMBER = re.compile(rf"(?!.*[eE]){NUMBER}")
 
@@ -24,28 +25,30 @@ def learn_levels(
     column: Column, cells: pd.Series, weights: np.ndarray, options: TableOptions, given_fill: Any
 ) -> Column:
     """Marks such as "NA" are levels too if the column was declared to hold categories."""
-    marks = ("",) if column.reason in (ASKED, BY_TYPE) else MISSING
     words, codes = distinct(text_of(cells).filter(weights > 0))
     weights = weights[weights > 0]
-    if column.name in options.match_case:
+    rows_of_word, weight_of_word = np.bincount(codes), np.bincount(codes, weights)
+    by_spelling = dict(zip(words, rows_of_word.tolist(), strict=True))
+    marks = {""} if column.reason in (ASKED, BY_TYPE) else missing_spellings(by_spelling)
+    if column.name in options.match_case or case_matters(by_spelling):
         exact = replace(column, match_case=True)
         has_twins = len(set(map(exact.level_of, words))) > len(set(map(level_of, words)))
         column = exact if has_twins else column
-    levels = ["" if word.lower() in marks else column.level_of(word) for word in words]
+    levels = ["" if word in marks else column.level_of(word) for word in words]
     # "male." is "male", if that is there too.
     present = set(levels)
     levels = [
         one[:-1] if one[:-1] and one[-1] == "." and one[:-1] in present else one for one in levels
     ]
-    rows_of_word, weight_of_word = np.bincount(codes), np.bincount(codes, weights)
     rows: Counter[str] = Counter()
     weight: Counter[str] = Counter()
     for level, count, mass in zip(levels, rows_of_word, weight_of_word, strict=True):
         rows[level] += count
         weight[level] += mass
 
-    # Where missing is the commonest state, as in a column of ticks, it is a level itself.
-    ranked = sorted(weight, key=lambda level: (-weight[level], not level, level))
+    # Where missing is common, as in a column of ticks, it is a level itself.
+    is_common = rows[""] >= _FEWEST_ROWS and weight[""] >= _COMMON_SHARE * weights.sum()
+    ranked = sorted(weight, key=lambda one: (is_common and bool(one), -weight[one], not one, one))
     if options.missing == "error":
         ranked = [level for level in ranked if level] or ranked
     fill = ranked[0] if given_fill is None else column.level_of(spelled(given_fill).strip())

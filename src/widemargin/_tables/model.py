@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import TransformerMixin, clone
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 import widemargin
 from widemargin._cluster.collections import computed, is_dask
@@ -22,26 +22,35 @@ from widemargin._state import State, StoredEstimator
 from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import warn
 from widemargin._tables.column import ASKED
+from widemargin._tables.defaults import (
+    changed_settings,
+    estimator_for,
+    target_cells,
+    with_table_defaults,
+)
 from widemargin._tables.encoding import Encoding
 from widemargin._tables.findings import Findings
-from widemargin._tables.kinds import survey
+from widemargin._tables.frames import as_pandas
+from widemargin._tables.missing_codes import codes_for, with_code_columns
 from widemargin._tables.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.origin import Origin
 from widemargin._tables.scaling import Scaling
 from widemargin._tables.strings import name_column, read_strings, takes_strings
+from widemargin._tables.survey import survey
 
 
 class TableModel(TransformerMixin, StoredEstimator):
     """An estimator that carries the encoding and scaling of its columns.
 
-    This is what ``widemargin fit`` trains. It takes DataFrames, arrays and sparse matrices. After
-    a fit on a DataFrame, columns are matched by name: their order is free, and others are ignored.
+    This is what ``widemargin fit`` trains. It takes data frames of any library (pandas, polars,
+    Arrow), arrays and sparse matrices. After a fit on a data frame, columns are matched by name:
+    their order is free, and others are ignored.
 
-    A DataFrame's columns are read as numbers, dates or categories, from their types or their text.
-    Dates become days. A category becomes one indicator for each level, whatever its case and
-    padding, and rare levels share one. Missing cells get the median or the commonest level.
-    Columns that are empty or like IDs are left out, with a warning. Arrays and sparse matrices
-    must hold finite numbers.
+    A data frame's columns are read as numbers, dates, categories or free text, from their types or
+    their cells. Dates become days. A category becomes one indicator for each level, and rare levels
+    share one. Free text becomes the tf-idf weights of its words. Missing cells get the median or
+    the commonest level. Columns that are empty or IDs are left out, with a `TableWarning`. Arrays
+    and sparse matrices must hold finite numbers.
 
     If the estimator's kernel takes strings, as `Spectrum` does, X is one column of text or a list
     of strings, and is passed on as it is.
@@ -49,18 +58,25 @@ class TableModel(TransformerMixin, StoredEstimator):
     Parameters
     ----------
     estimator : estimator, default=None
-        The model to fit on the encoded rows. It is cloned. None means ``SVC()``.
+        The model to fit on the encoded rows. It is cloned. None means ``SVC()`` if y holds classes
+        and ``SVR()`` if it holds quantities, by the command line's rule.
     scale : bool, default=True
         Whether to scale the numeric columns. Those that are mostly non-zero get mean 0 and
         standard deviation 1. The others are divided by their largest magnitude, so that zeros
         stay zeros. In data that is under a quarter filled, such as tf-idf, nothing is centred and
         only columns that leave [-1, 1] are divided. Constant columns become zero.
-    categorical, numeric : list of str, default=()
-        Columns to take as categories or as numbers, whatever their cells look like.
+    adapt_defaults : bool, default=True
+        Whether the estimator's settings that are left at their defaults become those of the command
+        line. With `scale`, a regression's ``C``, ``epsilon`` and ``tol`` are multiplied by the
+        standard deviation of y. A linear model's intercept is not penalised. A setting that the
+        estimator's repr shows is used as it is.
+    categorical, numeric, text : list of str, default=()
+        Columns to take as categories, as numbers or as free text, whatever their cells look like.
     drop, keep : list of str, default=()
         Columns to leave out, and columns to use even if they look like IDs.
     match_case : list of str, default=()
-        Columns whose levels, such as ``Aa`` and ``AA``, are to be told apart by case.
+        Columns whose levels are to be told apart by case even if they are words, as ``Polish`` and
+        ``polish`` are. Codes such as ``Aa`` and ``AA`` stay apart anyway.
     decimal : {".", ","}, default=None
         The decimal mark of numbers that are held as text. None infers it.
     date_order : {"dmy", "mdy"}, default=None
@@ -68,6 +84,9 @@ class TableModel(TransformerMixin, StoredEstimator):
     stray : {"error", "missing"}, default="error"
         Whether text in a column of numbers or dates is an error, or missing, with a warning.
         Either names its row and column.
+    na : list or dict, default=None
+        Codes for a missing value, such as -9999, for all columns or by column. A value that looks
+        like such a code is an error until it is listed here, or the list is empty.
     missing : {"impute", "error"}, default="impute"
         What a missing cell is met with, in `fit` and later, in the columns that `fill` lacks.
     fill : dict, default=None
@@ -112,28 +131,34 @@ class TableModel(TransformerMixin, StoredEstimator):
         estimator: Any = None,
         *,
         scale: bool = True,
+        adapt_defaults: bool = True,
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
+        text: Sequence[str] = (),
         drop: Sequence[str] = (),
         keep: Sequence[str] = (),
         match_case: Sequence[str] = (),
         decimal: str | None = None,
         date_order: str | None = None,
         stray: str = "error",
+        na: Any = None,
         missing: str = "impute",
         fill: dict[str, Any] | None = None,
         rare: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.scale = scale
+        self.adapt_defaults = adapt_defaults
         self.categorical = categorical
         self.numeric = numeric
+        self.text = text
         self.drop = drop
         self.keep = keep
         self.match_case = match_case
         self.decimal = decimal
         self.date_order = date_order
         self.stray = stray
+        self.na = na
         self.missing = missing
         self.fill = fill
         self.rare = rare
@@ -161,9 +186,13 @@ class TableModel(TransformerMixin, StoredEstimator):
                 "TableModel is fitted on rows in memory, not on a Dask collection. Pass "
                 "X.compute(), or write Parquet files for widemargin fit --scheduler"
             )
-        estimator = clone(self._template())
-        if not isinstance(self.scale, bool | np.bool_):
-            raise ValueError(f"scale must be True or False, got {self.scale!r}")
+        for name in ("scale", "adapt_defaults"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False, got {value!r}")
+        X, y, sample_weight = as_pandas(X), as_pandas(y), as_pandas(sample_weight)
+        target = str(y.name) if isinstance(y, pd.Series) and y.name is not None else None
+        cells = target_cells(y)
+        estimator, y = estimator_for(self.estimator, y, cells, self._options())
         if self.scale and get_tags(estimator).input_tags.pairwise:
             raise ValueError("a precomputed kernel must not be scaled: pass scale=False")
 
@@ -171,17 +200,20 @@ class TableModel(TransformerMixin, StoredEstimator):
         if verbatim:
             encoding, scaling, rows = _pass_through(X)
         else:
-            encoding, scaling, rows = self._encode(X, sample_weight)
+            encoding, scaling, rows = self._encode(X, sample_weight, cells)
+        if self.adapt_defaults:
+            counted = checked_weights(sample_weight, batches.count(rows))
+            given = changed_settings(estimator)
+            with_table_defaults(estimator, y, counted, scale=self.scale, given=given)
 
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         self.estimator_ = estimator.fit(rows, y, **weights, **parameters)
         self._encoding, self._scaling, self._verbatim = encoding, scaling, verbatim
-        target = y.name if isinstance(y, pd.Series) else None
-        self._origin = Origin(target=None if target is None else str(target))
+        self._origin = Origin(target, target_na=codes_for(self._options(), target))
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return the rows that the estimator sees: numeric columns first, then indicators.
+        """Return the rows that the estimator sees: numeric columns first, then the others.
 
         Parameters
         ----------
@@ -191,15 +223,28 @@ class TableModel(TransformerMixin, StoredEstimator):
         Returns
         -------
         rows : ndarray or sparse array of shape (n_samples, estimator_.n_features_in_)
-            Sparse if `X` is, or if the text columns have more than 256 values in all. For a
+            Sparse if `X` is, or if there are more than 256 levels and words in all. For a
             kernel on strings, a list of them.
         """
+        return self._rows(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return a name for each column of `transform`, such as ``island_dream``."""
+        check_is_fitted(self)
+        if self._encoding is None:
+            given = _check_feature_names_in(self, input_features)
+            return np.asarray(given[self._scaling.kept], object)
+        _check_feature_names_in(self, input_features)
+        return np.array([name for _, name in self._encoding.features], object)
+
+    def _rows(self, X: Any) -> Any:
+        """As `transform`, whatever `set_output` has asked of that."""
         check_is_fitted(self)
         if is_dask(X) and not self._verbatim:
             nothing = np.empty((0, self.estimator_.n_features_in_))
-            return by_partition(copy.copy(self).transform, X, nothing)
+            return by_partition(copy.copy(self)._rows, X, nothing)
         findings = Findings()
-        rows = self._transform(computed(X), findings)
+        rows = self._transform(as_pandas(computed(X)), findings)
         findings.report()
         return rows
 
@@ -218,54 +263,61 @@ class TableModel(TransformerMixin, StoredEstimator):
             self._require_width(numbers.shape[1])
             return self._scaling.apply(numbers)
         reader = CellReader(self._options())
-        numbers, codes = encoding.read(reader.typed(X, encoding.columns), findings)
+        numbers, blocks = encoding.read(reader.typed(X, encoding.columns), findings)
         reader.report()
-        return encoding.append_indicators(self._scaling.apply(numbers), codes)
+        return encoding.joined(self._scaling.apply(numbers), blocks)
 
-    def _encode(self, X: Any, sample_weight: Any = None) -> tuple[Encoding | None, Scaling, Any]:
+    def _encode(
+        self, X: Any, sample_weight: Any = None, target: pd.Series | None = None
+    ) -> tuple[Encoding | None, Scaling, Any]:
         """Learn the encoding and the scaling of training rows, and return the rows they give."""
         options = self._options()
         if not isinstance(X, pd.DataFrame):
-            if given := [name for name in (*COLUMN_LISTS, "fill") if getattr(options, name)]:
-                raise TypeError(f"{given[0]} names columns, so X must be a DataFrame")
+            if given := [name for name in (*COLUMN_LISTS, "fill", "na") if getattr(options, name)]:
+                raise TypeError(f"{given[0]} is for named columns, so X must be a data frame")
             X = batches.numbers_of_any_width(X)
         if 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column, got shape {X.shape}")
         weights = checked_weights(sample_weight, X.shape[0])
         encoding, numbers = None, X
         if isinstance(X, pd.DataFrame):
-            encoding, table = _learn_encoding(X, options, weights)
-            numbers, codes = encoding.read(table, Findings())
+            encoding, table = _learn_encoding(X, options, weights, target)
+            numbers, blocks = encoding.read(table, Findings())
         scaling = Scaling.learn(numbers, weights) if self.scale else Scaling.identity(numbers)
         rows = scaling.apply(numbers)
-        return encoding, scaling, encoding.append_indicators(rows, codes) if encoding else rows
+        return encoding, scaling, encoding.joined(rows, blocks) if encoding else rows
 
     def _options(self) -> TableOptions:
         given = self.get_params(deep=False)
-        return TableOptions(**{name: given[name] for name in given.keys() - {"estimator", "scale"}})
+        return TableOptions(
+            **{
+                name: given[name]
+                for name in given.keys() - {"estimator", "scale", "adapt_defaults"}
+            }
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the estimator's prediction for each row of `X`."""
-        rows = self.transform(X)
+        rows = self._rows(X)
         return self.estimator_.predict(rows)
 
     @available_if(lambda self: hasattr(self._inner_estimator(), "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the estimator's decision values for each row of `X`."""
-        rows = self.transform(X)
+        rows = self._rows(X)
         return self.estimator_.decision_function(rows)
 
     @available_if(lambda self: hasattr(self._inner_estimator(), "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the estimator's class probabilities for each row of `X`."""
-        rows = self.transform(X)
+        rows = self._rows(X)
         return self.estimator_.predict_proba(rows)
 
     @available_if(lambda self: hasattr(self._inner_estimator(), "score"))
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the estimator's score: accuracy for classes, R² for regression."""
-        rows = self.transform(X)
-        return self.estimator_.score(rows, y, sample_weight=sample_weight)
+        rows = self._rows(X)
+        return self.estimator_.score(rows, as_pandas(y), sample_weight=sample_weight)
 
     @property
     def certificate_(self) -> Any:
@@ -312,8 +364,7 @@ class TableModel(TransformerMixin, StoredEstimator):
         if self._encoding is None:
             return self._scaling.kept
         place = {name: number for number, name in enumerate(self.feature_names_in_)}
-        columns = sorted(self._encoding.columns, key=lambda column: not column.is_numeric)
-        return np.repeat([place[one.name] for one in columns], [one.width or 1 for one in columns])
+        return np.array([place[source] for source, _ in self._encoding.features], np.intp)
 
     def _template(self) -> Any:
         return widemargin.SVC() if self.estimator is None else self.estimator
@@ -364,15 +415,19 @@ class TableModel(TransformerMixin, StoredEstimator):
 
 
 def _learn_encoding(
-    X: pd.DataFrame, options: TableOptions, weights: np.ndarray
+    X: pd.DataFrame, options: TableOptions, weights: np.ndarray, target: pd.Series | None
 ) -> tuple[Encoding, pd.DataFrame]:
+    names = [str(label) for label in X.columns]
+    options = with_code_columns(options, names if target is None else [*names, str(target.name)])
     reader = CellReader(options)
-    found = survey(X, options, reader)
+    found = survey(
+        X, options, reader, target if target is not None and len(target) == len(X) else None
+    )
     reader.report()
     for name, reason in found.dropped.items():
         if reason != ASKED:
             warn(f"column {name!r} is left out: {reason}. {options.spell('keep', name)} keeps it.")
-    return Encoding.learn(found, [str(label) for label in X.columns], weights, options), found.table
+    return Encoding.learn(found, names, weights, options), found.table
 
 
 def _pass_through(X: Any) -> tuple[Encoding | None, Scaling, list[str]]:

@@ -4,13 +4,14 @@ This imports nothing slow, since ``--help`` needs it.
 """
 
 import codecs
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
-COLUMN_LISTS = ("categorical", "numeric", "drop", "keep", "match_case")
+COLUMN_LISTS = ("categorical", "numeric", "text", "drop", "keep", "match_case")
 _CHOICES = {
     "decimal": (None, ".", ","),
     "date_order": (None, "dmy", "mdy"),
@@ -32,12 +33,14 @@ class TableOptions:
     stray: str | None = None  # as in training, or else "error"
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    text: Sequence[str] = ()
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
     match_case: Sequence[str] = ()
     missing: str | None = None
     fill: Mapping[str, Any] | None = None
     rare: int | None = None
+    na: Any = None  # each a CODE or COLUMN=CODE; () says that the table has no such codes
     as_flags: bool = False  # whether messages are for the command line
 
     def __post_init__(self) -> None:
@@ -65,17 +68,30 @@ class TableOptions:
             given = getattr(self, name)
             names = () if given is None else [given] if isinstance(given, str) else given
             object.__setattr__(self, name, tuple(map(str, names)))
+        if self.na is not None:
+            by_column = self.na if isinstance(self.na, Mapping) else {"": self.na}
+            entries = [
+                f"{name}={code}" if name != "" else str(code)
+                for name, codes in by_column.items()
+                for code in (codes if _is_list(codes) else [codes])
+            ]
+            object.__setattr__(self, "na", tuple(entries))
 
     def spell(self, name: str, value: Any = None) -> str:
         """Return an option as its user would write it."""
         if self.as_flags:
             flag = "--" + name.replace("_", "-")
-            plain = str(value).replace("_", "").isalnum()
+            value = "none" if value == () else value
+            plain = re.fullmatch(r"[\w.=-]*\w", str(value))
             return flag if value is None else f"{flag} {value if plain else repr(value)}"
-        if value is not None and name in COLUMN_LISTS:
-            value = [value]
+        if value is not None and name in (*COLUMN_LISTS, "na"):
+            value = [] if value == () else [value]
         return f"{name}={'' if value is None else repr(value)}"
 
     def _invalid(self, name: str, wanted: str) -> ValueError:
         shown = self.spell(name).rstrip("=")
         return ValueError(f"{shown} must be {wanted}, got {getattr(self, name)!r}")
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)

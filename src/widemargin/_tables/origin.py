@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from widemargin._state import State
+from widemargin._tables.column import Column
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,15 @@ class Origin:
     had_header: bool = True
     separator: str | None = None
     target_notation: str | None = None  # the decimal mark of a numeric target
+    target_unit: str = ""
+    target_na: list[str] | None = None  # its codes for a missing value
     reach: float | None = None  # the largest magnitude in the scaled rows of a LIBSVM file
+
+    @property
+    def target_column(self) -> Column:
+        """How to read a numeric target."""
+        name, notation = self.target or "", self.target_notation
+        return Column(name, "number", notation=notation, unit=self.target_unit, na=self.target_na)
 
     def export(self) -> State:
         return dict(vars(self))
@@ -28,7 +37,10 @@ class Origin:
             isinstance(origin.target, str | None)
             and origin.first_index in (None, 0, 1)
             and (names is None or [type(name) for name in names] == [str] * n_classes)
-            and all(type(name) is str for name in origin.names or ())
+            and all(
+                type(name) is str for name in (*(origin.names or ()), *(origin.target_na or ()))
+            )
+            and isinstance(origin.target_unit, str)
             and isinstance(origin.separator, str | None)
             and origin.target_notation in (None, ".", ",")
             and isinstance(origin.reach, float | None)

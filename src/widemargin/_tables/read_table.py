@@ -12,8 +12,10 @@ from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import MISSING, as_written, is_among, text_of
 from widemargin._tables.kinds import asked_kinds, kind_of
 from widemargin._tables.layout import Expected
+from widemargin._tables.missing_codes import codes_for, with_code_columns, without_codes
 from widemargin._tables.options import TableOptions
 from widemargin._tables.source import Source, opened
+from widemargin._tables.spellings import is_missing_word
 from widemargin._tables.table_file import TableFile, holds_libsvm
 
 # As numbers, these would lose their leading zeros or their last digits.
@@ -32,6 +34,7 @@ def read_table(
     categorical: Sequence[str] = (),
     numeric: Sequence[str] = (),
     stray: str = "error",
+    na: Any = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, space-aligned, xlsx or Parquet file, as the ``widemargin`` commands do.
 
@@ -59,6 +62,9 @@ def read_table(
         Columns to take as categories or as numbers, whatever their cells look like.
     stray : {"error", "missing"}, default="error"
         Whether text in a column of numbers or dates is an error, or missing, with a warning.
+    na : list or dict, default=None
+        Codes for a missing value, such as -9999, for all columns or by column. A number that looks
+        like such a code is an error until it is listed here, or the list is empty.
 
     Returns
     -------
@@ -83,7 +89,7 @@ def read_table(
     if header == 0 and header is not False:
         raise ValueError("header counts lines from 1: pass 1 for the first line, or False for none")
     options = TableOptions(
-        separator, encoding, header, sheet, decimal, date_order, stray, categorical, numeric
+        separator, encoding, header, sheet, decimal, date_order, stray, categorical, numeric, na=na
     )
     try:
         with opened(path, whole=True) as content:
@@ -101,9 +107,11 @@ def read_table(
 
 def _typed(table: pd.DataFrame, options: TableOptions, reader: CellReader) -> pd.DataFrame:
     asked = asked_kinds(list(table.columns), options)
+    options = with_code_columns(options, list(table.columns))
     arrays: dict[str, Any] = {}
     scans = []
-    for name, cells in table.items():
+    for name, written in table.items():
+        cells = without_codes(written, codes_for(options, name))
         column, scan = kind_of(cells, asked.get(name))
         if scan and (name in asked or column.kind == "date" or not _has_codes(cells)):
             scans.append((column, scan))
@@ -114,6 +122,10 @@ def _typed(table: pd.DataFrame, options: TableOptions, reader: CellReader) -> pd
     for column, values in reader.read(scans):
         is_whole = column.kind == "number" and ((values % 1 == 0) & (abs(values) < 2**53)).all()
         arrays[column.name] = values.astype(np.int64) if is_whole else values
+    # A date such as 9999-12-31 harms only once it is counted in days.
+    reader.ask_about_codes(
+        [one for one in scans if one[0].kind == "number" and one[0].name not in asked]
+    )
     reader.report()
     return pd.DataFrame({name: arrays[name] for name in table.columns})
 
@@ -131,4 +143,4 @@ def _words(cells: pd.Series) -> np.ndarray:
     text = text_of(cells)
     if is_among(text, ["true", "false"]).all():
         return is_among(text, ["true"])
-    return np.where(is_among(text, MISSING), np.nan, text.to_numpy(zero_copy_only=False))
+    return np.where(is_missing_word(cells), np.nan, text.to_numpy(zero_copy_only=False))

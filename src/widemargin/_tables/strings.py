@@ -23,7 +23,7 @@ def _has_spectrum(value: Any) -> bool:
         return any(
             _has_spectrum(one) or (hasattr(one, "k1") and takes_strings(one)) for one in value
         )
-    return isinstance(value, Spectrum)
+    return isinstance(value, Spectrum) or (isinstance(value, str) and value == "spectrum")
 
 
 def name_column(table: pd.DataFrame) -> Encoding:

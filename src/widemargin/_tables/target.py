@@ -1,4 +1,4 @@
-"""A file's target column: whether it holds classes or quantities, and the classes' names."""
+"""A target column: which rows have one, whether it holds classes, and the classes' names."""
 
 import re
 from collections.abc import Sequence
@@ -7,11 +7,31 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
+from pandas.api import types
 
 from widemargin._tables.cell_reader import CellReader
-from widemargin._tables.cells import NUMBER, as_written, level_of, listed, numbers_or_nan, warn
+from widemargin._tables.cells import (
+    MISSING,
+    NO_VALUE,
+    NUMBER,
+    as_written,
+    counted,
+    distinct,
+    first_of,
+    flags,
+    is_among,
+    level_of,
+    listed,
+    numbers_or_nan,
+    text_of,
+    warn,
+)
 from widemargin._tables.column import BY_TYPE
 from widemargin._tables.kinds import kind_of
+from widemargin._tables.names import says_class, says_quantity
+from widemargin._tables.options import TableOptions
+from widemargin._tables.spellings import case_matters, code_like_na, is_slip, rows_by_spelling
 
 _MOST_NUMBERED_CLASSES = 20
 _FEWEST_ROWS_A_CLASS = 5
@@ -24,6 +44,30 @@ class Target:
     text: pd.Series | None = None
     class_names: list[str] | None = None
     notation: str | None = None
+    unit: str = ""
+
+
+def lacks_target(cells: pd.Series, options: TableOptions, *, is_declared: bool) -> np.ndarray:
+    """Return which rows of a file have no target. In declared classes, only empty cells count."""
+    text = text_of(cells)
+    if is_declared or isinstance(cells.dtype, pd.CategoricalDtype):
+        return is_among(text, [""])
+    # "None" or "-" beside two or three numbers is more likely a class.
+    if kind_of(cells)[0].is_numeric and cells.nunique() > _MOST_NUMBERED_CLASSES:
+        return is_among(text, NO_VALUE)
+    rows = rows_by_spelling(cells)
+    mark, missing = code_like_na(rows), is_among(text, MISSING)
+    if mark is None or is_slip(rows[mark], max(rows.values())):
+        return missing
+    is_mark = flags(pc.equal(text, mark))
+    # A file has one way to write a missing value. If that is another, this is a class.
+    if (missing & ~is_mark).any() or options.na is not None:
+        return missing & ~is_mark
+    raise ValueError(
+        f"{first_of(cells, is_mark)} may be a class like the others, or mean that there is none. "
+        f"Pass {options.spell('categorical', cells.name)} if it is a class, or "
+        f"{options.spell('na', mark)} to leave its {counted(rows[mark], 'row')} out."
+    )
 
 
 def read_target(
@@ -35,19 +79,10 @@ def read_target(
     is_libsvm: bool = False,
 ) -> Target:
     """Read a column without missing cells. `task` is "classes", "regression" or None to infer."""
+    if task != "classes" and not (asked or is_libsvm or cells.name in reader.options.numeric):
+        ask_about_target_codes(cells, reader)
+    task = task or ("classes" if asked else task_of(cells, reader.options, is_libsvm=is_libsvm))
     text = as_written(cells)
-    if task is None:
-        column, scan = kind_of(cells, asked)
-        if column.kind == "date" and text.nunique() > _MOST_NUMBERED_CLASSES:
-            raise ValueError(
-                f"the target column {column.name!r} holds dates. Choose another with --target."
-            )
-        plain = text
-        if scan and column.kind == "number" and not text.str.fullmatch(NUMBER).all():
-            values = scan.values(scan.evidence)
-            plain = text.where(np.isnan(values), pd.Series(values, text.index).map(repr))
-        is_declared = asked or column.reason == BY_TYPE
-        task = "classes" if is_declared or holds_classes(plain, is_libsvm=is_libsvm) else None
     if task == "classes":
         text = text if asked or is_libsvm else with_one_spelling(text)
         labels, names = read_classes(text, is_libsvm=is_libsvm)
@@ -56,34 +91,65 @@ def read_target(
     if scan is None or column.kind == "date":
         raise ValueError(f"the target column {column.name!r} holds dates, not quantities")
     ((column, values),) = reader.read([(column, scan)])
-    return Target(values, text, None, column.notation)
+    return Target(values, text, None, column.notation, column.unit)
 
 
-def holds_classes(cells: pd.Series, *, is_libsvm: bool) -> bool:
-    """Guess the task. Stray text does not turn quantities into classes."""
-    text = as_written(cells)
-    values = numbers_or_nan(text)
+def ask_about_target_codes(cells: pd.Series, reader: CellReader) -> None:
+    column, scan = kind_of(cells)
+    reader.ask_about_codes([(column, scan)] if scan else [])
+
+
+def task_of(cells: pd.Series, options: TableOptions, *, is_libsvm: bool = False) -> str:
+    """Return "classes" or "regression". Stray text does not turn quantities into classes."""
+    column, scan = kind_of(cells)
+    if column.kind == "date" and cells.nunique() > _MOST_NUMBERED_CLASSES:
+        remedy = "Choose another with --target" if options.as_flags else "Convert them to numbers"
+        raise ValueError(f"the target column {column.name!r} holds dates. {remedy}.")
+    values = (
+        scan.values(scan.evidence) if scan and column.kind == "number" else numbers_or_nan(cells)
+    )
     is_number = np.isfinite(values)
-    distinct, counts = np.unique(values[is_number], return_counts=True)
-    if text.str.fullmatch(_ZERO_PADDED).any():
-        return True
-    if not is_number.all() and 2 * len(distinct) < text.nunique():
-        return True
-    if len(distinct) <= 2:
-        return True
-    if (distinct != np.round(distinct)).any():
-        return False
-    if len(distinct) <= _MOST_NUMBERED_CLASSES:
-        return is_libsvm or len(distinct) < len(text)
+    numbers, rows = np.unique(values[is_number], return_counts=True)
+    words = [] if types.is_numeric_dtype(cells) else distinct(text_of(cells).filter(~is_number))[0]
+    if column.reason == BY_TYPE or len(numbers) <= 2 or len(numbers) < len(words):
+        return "classes"
+    if not types.is_numeric_dtype(cells) and as_written(cells).str.fullmatch(_ZERO_PADDED).any():
+        return "classes"
+    if (numbers % 1).any() or (len(numbers) == len(cells) and not is_libsvm):
+        return "regression"
+    if len(numbers) <= _MOST_NUMBERED_CLASSES or says_class(column.name):
+        return "classes"
+    if rows.min() < _FEWEST_ROWS_A_CLASS or says_quantity(column.name):
+        return "regression"
     # That format has no other way to write classes, so there may well be many.
-    return is_libsvm and counts.min() >= _FEWEST_ROWS_A_CLASS
+    if is_libsvm:
+        return "classes"
+    if numbers[0] in (0, 1) and np.ptp(numbers) < len(numbers) and rows.max() <= 10 * rows.min():
+        choices = (
+            ("--task classes", "--task regression") if options.as_flags else ("SVC()", "SVR()")
+        )
+        raise ValueError(
+            f"the target {column.name!r} has each whole number from {numbers[0]:g} to "
+            f"{numbers[-1]:g} many times, so it may number classes or count something. "
+            f"Pass {choices[0]} or {choices[1]}."
+        )
+    return "regression"
 
 
 def with_one_spelling(text: pd.Series) -> pd.Series:
-    """Give the labels that differ only as `class_key` allows their commonest spelling."""
+    """Give the labels that are plainly one class their commonest spelling."""
+    rows = rows_by_spelling(text)
+    by_case = case_matters(rows)
     chosen: dict[Any, str] = {}
-    counts = text.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    spelling = {word: chosen.setdefault(class_key(word), word) for word in counts.index}
+    spelling = {}
+    for word in sorted(rows, key=lambda one: -rows[one]):
+        key = class_key(word)
+        if by_case and isinstance(key, str):
+            key = word.rstrip(". ") or word
+        spelling[word] = usual = chosen.setdefault(key, word)
+        # Sections and diagnoses tell 1.1 from 1.10.
+        if isinstance(key, float) and key % 1 and not is_slip(rows[word], rows[usual]):
+            spelling[word] = word
     merged = [word for word in spelling if spelling[word] != word]
     if not merged:
         return text

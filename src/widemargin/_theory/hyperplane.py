@@ -43,7 +43,7 @@ def classifier_in(model: Any) -> OneVsOneSVM:
 def rows_for(model: Any, X: Any) -> Any:
     """Return X as the classifier's kernel sees it."""
     svm = classifier_in(model)
-    return svm._check_rows(model.transform(X) if isinstance(model, TableModel) else on_host(X))
+    return svm._check_rows(model._rows(X) if isinstance(model, TableModel) else on_host(X))
 
 
 def class_places(svm: OneVsOneSVM, y: Any, count: int) -> Integers:

@@ -1,0 +1,55 @@
+"""Whether a column holds dates, and in which century its years of two digits lie."""
+
+from datetime import date
+
+import numpy as np
+
+from widemargin._tables import names
+from widemargin._tables.date_cells import FIRST_YEAR, as_moments, scan_dates
+from widemargin._tables.scan import Scan
+
+_FIRST_MONTH, _FIRST_DAY = 190001, 19000101
+_YEARS_AHEAD = 10  # that a table's dates may be, and still be no surprise
+
+
+def has_compact_dates(numbers: Scan) -> bool:
+    """Whether 20240131 and 2024Q1 are dates. Hardly any other numbers are valid throughout."""
+    if numbers.units is not None and any(unit[:1].isalpha() for unit in set(numbers.units)):
+        return bool(scan_dates(numbers.cells[numbers.readable]).readable.all())
+    values = numbers.readings[0][np.isfinite(numbers.readings[0])]
+    if not len(values) or values.max() < _FIRST_MONTH or (values % 1).any():
+        return False
+    name, cells = numbers.cells.name, numbers.cells[~numbers.missing]
+    if names.says_time(name) or names.says_birth(name):
+        return bool(scan_dates(cells).readable.mean() >= 0.9)
+    if names.says_id(name) or len(np.unique(values)) < (3 if values.min() >= _FIRST_DAY else 8):
+        return False
+    return all(scan_dates(part).readable.all() for part in (cells.iloc[:10], cells))
+
+
+def first_year_of(dates: Scan) -> int:
+    """Return the start of the century in which the column's dates lie together, in the middle."""
+    now, years = date.today().year, _years(dates)
+    if names.says_birth(dates.cells.name):
+        return now - 99
+    if years.max() > now + _YEARS_AHEAD:
+        is_short = years != _years(scan_dates(dates.cells, FIRST_YEAR - 400))
+        if is_short.any():
+            return _around_the_widest_gap(np.unique(years[is_short]), now)
+    return int(years.min() + years.max()) // 2 - 49 if np.ptp(years) < 98 else FIRST_YEAR
+
+
+def _around_the_widest_gap(years: np.ndarray, now: int) -> int:
+    gaps = np.diff(years, prepend=years[-1] - 100)
+    start, gap = int(years[gaps.argmax()]), int(gaps.max())
+    if gap < 3:  # they fill a century, which can only be the past one
+        return now - 99
+    # A table may reach far ahead, as loans do, but it does not begin there.
+    is_ahead = start > now + 3 or start + 100 - gap > FIRST_YEAR + 100
+    return start - 100 * is_ahead - gap // 2
+
+
+def _years(dates: Scan) -> np.ndarray:
+    seconds = np.fmin(*dates.readings)
+    moments = as_moments(np.where(np.isnan(seconds), np.nanmin(seconds), seconds))
+    return moments.astype("datetime64[Y]").astype(np.int64) + 1970

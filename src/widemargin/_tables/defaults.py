@@ -1,0 +1,105 @@
+"""The estimator and the settings that a table gets, in Python and on the command line alike."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_regressor
+
+from widemargin._estimators.classification import SVC
+from widemargin._estimators.linear.estimators import LinearSVC, LinearSVR
+from widemargin._estimators.regression import SVR, NuSVR
+from widemargin._learning.estimators import LearnedKernelSVR
+from widemargin._state import StoredEstimator
+from widemargin._tables.cell_reader import CellReader
+from widemargin._tables.cells import first_of
+from widemargin._tables.missing_codes import codes_for, without_codes
+from widemargin._tables.options import TableOptions
+from widemargin._tables.target import ask_about_target_codes, read_target, task_of
+from widemargin._tuning.estimators import SVRCV
+
+
+def target_cells(y: Any) -> pd.Series | None:
+    """Return y as a column, or None if it is not one. The estimator says what is wrong with it."""
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if isinstance(y, pd.Series):
+        return y.rename("y" if y.name is None else str(y.name))
+    if not isinstance(y, list | tuple | np.ndarray):
+        return None
+    values = np.asarray(y)
+    is_column = values.size and values.shape[1:] in ((), (1,)) and values.dtype.kind in "biufOU"
+    return pd.Series(values.reshape(-1), name="y") if is_column else None
+
+
+def estimator_for(
+    given: Any, y: Any, cells: pd.Series | None, options: TableOptions
+) -> tuple[Any, Any]:
+    """Return a fresh estimator, and its targets. `cells` are the `target_cells` of y."""
+    estimator = SVC() if given is None else clone(given)
+    if cells is None or not len(cells):
+        return estimator, y
+    coded = without_codes(cells, codes_for(options, cells.name)).isna() & cells.notna()
+    if coded.any():
+        raise ValueError(f"{first_of(cells, coded.to_numpy())} is missing. Leave such rows out.")
+    if given is None or is_regressor(given):
+        ask_about_target_codes(cells, CellReader(options))
+    if given is None and task_of(cells, options) == "regression":
+        return SVR(), read_target(cells, "regression", CellReader(options)).y
+    return estimator, y
+
+
+def changed_settings(estimator: Any) -> list[str]:
+    """Return those that its repr shows, so ``C=1`` is one although the default is 1.0."""
+    usual = estimator._default_parameters() if isinstance(estimator, StoredEstimator) else {}
+    own = estimator.get_params(deep=False)
+    return [
+        name
+        for name, value in usual.items()
+        if not (type(own[name]) is type(value) and own[name] == value)
+    ]
+
+
+def with_table_defaults(
+    estimator: Any, y: Any, weights: Any, *, scale: bool, given: Collection[str]
+) -> Any:
+    """Change the settings that are not `given`, and return the estimator."""
+    defaults: dict[str, Any] = {}
+    if isinstance(estimator, LinearSVC | LinearSVR):
+        # Otherwise a target far from zero, or a rare class, would pull on the weights.
+        defaults["penalize_intercept"] = False
+    if scale and isinstance(estimator, SVR | NuSVR | LinearSVR | SVRCV | LearnedKernelSVR):
+        defaults |= _in_units_of(_spread(y, weights), estimator)
+    return estimator.set_params(**{key: one for key, one in defaults.items() if key not in given})
+
+
+def _in_units_of(spread: float, estimator: Any) -> dict[str, float]:
+    """The same fit as on a standardised target, while every figure keeps the target's units.
+
+    With C = 1, a target in the thousands would be fitted by little more than a constant.
+    """
+    if isinstance(estimator, LinearSVR):
+        # Its tolerance is relative, and a squared loss grows as the penalty does.
+        return {} if str(estimator.loss).startswith("squared") else {"C": spread}
+    # The estimator itself tightens the tolerance for small targets.
+    tol = estimator._default_parameters()["tol"]
+    if isinstance(estimator, SVRCV | LearnedKernelSVR):
+        # They find the rest themselves. Their tubes can be far narrower than the usual one.
+        return {"tol": tol * max(spread / 10, 1.0)}
+    usual = estimator._default_parameters()
+    defaults = {name: usual[name] * spread for name in ("C", "epsilon") if name in usual}
+    return defaults | {"tol": tol * max(spread, 1.0)}
+
+
+def _spread(y: Any, weights: Any) -> float:
+    """Return the standard deviation to two digits, or 1 for targets that `fit` will refuse."""
+    try:
+        y = np.asarray(y, np.float64).reshape(-1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+    except (TypeError, ValueError):
+        return 1.0
+    is_usable = 0 < variance < math.inf and np.ptp(y) > 0
+    return float(f"{math.sqrt(variance):.2g}") if is_usable else 1.0
