@@ -265,7 +265,25 @@ def test_codes_on_the_command_line(run):
     assert "no column 'w'" in run("fit data -o model --na w=-200", 1).err
     run("fit data -o model --na -200")
     run("fit gaps -o expected")
-    assert run("predict model data").out == run("predict expected gaps").out
+    for command in ("predict", "evaluate"):
+        assert run(f"{command} model data").out == run(f"{command} expected gaps").out
+    assert "--na -9999" in run("predict model new", 1, new="x,z\n-9999,0\n").err
+    assert run("predict model new --na -9999").out == run("predict model gap", gap="x,z\n,0\n").out
+    assert "far outside" in run("predict model new --na none").err
+
+
+def test_a_target_of_durations_is_scored_in_seconds(run):
+    data = pd.DataFrame({"x": COUNT / 7, "y": [f"{at}:30" for at in COUNT]})
+    run("fit data -o model", data=data)
+    assert run("evaluate model data --json").json["metrics"]["r2"] > 0.95
+    assert load("model").predict(data)[29] == pytest.approx(30.5 * 3600, rel=0.1)
+
+
+def test_a_third_spelling_is_neither_of_two_classes(run):
+    run("fit data -o model", data=pd.DataFrame({"x": NOISE, "y": ["Aa", "aa"] * 30}))
+    found = run("evaluate model new --json", new="x,y\n0,AA\n1,aa\n2,Aa.\n").json
+    assert found["rows_of_unknown_classes"] == 1
+    assert "two values" in run("fit data -o model --fill x=1 --fill x=2", 2).err
 
 
 def test_a_code_in_y_is_no_quantity():

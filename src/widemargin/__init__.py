@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from widemargin import _forks  # noqa: F401  (it registers a hook)
+
 if TYPE_CHECKING:
     from widemargin._errors import NotSeparableError
     from widemargin._estimators.certify import certify

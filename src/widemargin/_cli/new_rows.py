@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
-from widemargin._tables.cell_reader import CellReader
+from widemargin._tables.cell_reader import CellReader, scan_as
 from widemargin._tables.cells import (
     MISSING,
     as_written,
@@ -26,6 +26,7 @@ from widemargin._tables.encoding import Encoding
 from widemargin._tables.findings import Findings
 from widemargin._tables.layout import ROW_LABELS, Expected
 from widemargin._tables.libsvm_reader import parse_libsvm_chunks
+from widemargin._tables.missing_codes import with_code_columns
 from widemargin._tables.model import TableModel
 from widemargin._tables.number_cells import scan_numbers
 from widemargin._tables.options import TableOptions
@@ -205,11 +206,15 @@ def _table_chunks(
         columns = _by_position(model, others, verbatim)
 
     options = replace(options, stray=options.stray or getattr(model, "stray", None))
+    options = with_code_columns(options, file.names)
+    if isinstance(model, TableModel) and () in (options.na, model._options().na):
+        # No code is to be asked about, either here or when the model reads these rows again.
+        options, model.na = replace(options, na=options.na or ()), []
     reader = CellReader(options, file.separator, origin.separator)
-    scored = Column(target or "", "number", notation=origin.target_notation)
+    scored = replace(origin.target_column, name=target or "")
     for table in file.chunks():
-        cells = None if target is None else table[target]
-        scan = None if cells is None else scan_numbers(cells)
+        cells = None if target is None else reader.without_codes(table[target], scored)
+        scan = None if cells is None else scan_as(scored, cells)
         if scan and is_regressor(model):
             reader.observe([(scored, scan)])
         if verbatim:

@@ -111,7 +111,10 @@ def _options(given: dict[str, Any]) -> TableOptions:
         given["rare"] = int(given["rare"])
     if not all("=" in pair for pair in given.get("fill", ())):
         raise BadParameter("must be COLUMN=VALUE", param_hint="'--fill'")
+    pairs = set(given.get("fill", ()))
     given["fill"] = dict(pair.rsplit("=", 1) for pair in given.get("fill", ()))
+    if len(given["fill"]) < len(pairs):
+        raise BadParameter("gives one column two values", param_hint="'--fill'")
     if (header := given.get("header")) is not None:
         if header.lower() != "none" and not (header.isdecimal() and int(header)):
             problem = f"must be a line number from 1, or none, got {header!r}"

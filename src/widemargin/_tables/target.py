@@ -1,6 +1,7 @@
 """A target column: which rows have one, whether it holds classes, and the classes' names."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -171,12 +172,18 @@ def class_key(label: str) -> Any:
 def class_positions(text: pd.Series, names: Sequence[str]) -> np.ndarray:
     """Return the position of each label among `names`, or -1. An exact match comes first."""
     exact = {name: at for at, name in enumerate(names)}
-    alike = {class_key(name.strip()): at for at, name in reversed(list(enumerate(names)))}
+    keys = [class_key(name.strip()) for name in names]
+    # Beside the classes Aa and aa, AA is neither.
+    twins = {key for key, count in Counter(keys).items() if count > 1}
+    alike = {key: at for at, key in enumerate(keys) if key not in twins}
     # A spreadsheet turns the code 007 into 7.
     padded = {float(one): at for one, at in exact.items() if re.fullmatch(_ZERO_PADDED, one)}
     alike = padded | alike
     codes, words = pd.factorize(text)
-    found = [exact.get(word, alike.get(class_key(word), -1)) for word in words]
+    found = [
+        exact.get(word, exact.get(word.rstrip("."), alike.get(class_key(word), -1)))
+        for word in words
+    ]
     return np.array(found, np.int64)[codes]
 
 
