@@ -153,7 +153,7 @@ def test_many_small_classes():
 
 
 @pytest.mark.parametrize(
-    "name", ["SVC", "NuSVC", "SVCCV", "LearnedKernelSVC", "ClassMeanClassifier"]
+    "name", ["SVC", "LinearSVC", "SVCCV", "LearnedKernelSVC", "ClassMeanClassifier"]
 )
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
 def test_a_missing_text_label_is_named(name, missing):
@@ -163,3 +163,9 @@ def test_a_missing_text_label_is_named(name, missing):
     for y in (labels, np.array(labels, object), pd.DataFrame({"y": labels}), arrow, *series):
         with pytest.raises(ValueError, match="missing value: row 3"):
             getattr(widemargin, name)().fit(rows, y)
+
+
+def test_a_missing_text_label_is_not_scored():
+    model = widemargin.SVC().fit(np.eye(2), ["p", "q"])
+    with pytest.raises(ValueError, match="missing value: row 1"):
+        model.score(np.eye(2), ["p", np.nan])

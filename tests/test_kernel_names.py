@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import widemargin as wm
@@ -58,6 +59,20 @@ def test_every_estimator_takes_every_name(name):
 def test_a_name_is_its_class(parameters, kernel, rows, y):
     named, given = wm.SVC(**parameters).fit(rows, y), wm.SVC(kernel=kernel).fit(rows, y)
     assert_array_equal(named.decision_function(rows), given.decision_function(rows))
+
+
+@pytest.mark.parametrize("name", ["laplacian", "polynomial", "cosine"])
+def test_kernel_ridge_means_what_scikit_learns_does(name):
+    ours, theirs = (
+        kind(kernel=name, gamma=0.1, coef0=1).fit(X, Y) for kind in (wm.KernelRidge, KernelRidge)
+    )
+    assert_allclose(ours.predict(X + 1), theirs.predict(X + 1), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["polynomial", "laplacian", "bspline"])
+def test_unscaled_columns_are_warned_of(name):
+    with pytest.warns(UserWarning, match="differ too much in scale"):
+        wm.ClassMeanClassifier(kernel=name).fit(X * [1, 1, 1e4], Y)
 
 
 def test_the_laplacian_follows_the_distances():

@@ -78,9 +78,13 @@ class KernelEstimator(StoredEstimator):
         return nullcontext(sharded.in_memory(self, X, y, weights))
 
     def _complaint_about_scales(self, X: Any, weights: Floats) -> str:
-        if self.kernel not in ("rbf", "poly", "sigmoid") or self.gamma != "scale":
+        # Their scale comes from the distances between rows, which the columns' means do not move.
+        by_distance = self.kernel in ("laplacian", "bspline")
+        by_variance = self.kernel in ("rbf", "poly", "polynomial", "sigmoid")
+        if not (by_distance or by_variance) or self.gamma != "scale":
             return ""
-        return column_scales.complaint(X, weights, getattr(self, "feature_names_in_", None))
+        names = getattr(self, "feature_names_in_", None)
+        return column_scales.complaint(X, weights, names, is_searched=by_distance)
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
         """Become fitted on checked data, and return what the user should be warned of, if any."""

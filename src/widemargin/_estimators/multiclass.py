@@ -22,6 +22,7 @@ from widemargin._estimators.fold_assignment import FoldAssignment
 from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.lazy import lazy_on_dask
+from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.plain_input import plain_classes
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.stored_parts import require
@@ -102,6 +103,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of the predictions for X."""
         predicted, y, weights = aligned(X, self.predict, y=y, sample_weight=sample_weight)
+        require_no_missing(y)
         return float(accuracy_score(y, predicted, sample_weight=weights))
 
     def _wants_probabilities(self) -> bool:

@@ -11,8 +11,7 @@ from widemargin._cluster.alignment import aligned
 from widemargin._cluster.collections import header, is_dask
 from widemargin._cluster.rows import ShardedRows
 from widemargin._estimators import kernel_input
-from widemargin._kernels import batches
-from widemargin._kernels.base import understood
+from widemargin._estimators.missing_values import require_no_missing
 from widemargin._solver.engines.devices import CPU
 
 
@@ -38,11 +37,11 @@ def training_data(estimator: Any, X: Any, y: Any, weights: Any) -> Iterator[tupl
     needs_y = estimator.__sklearn_tags__().target_tags.required
     if needs_y and y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but it is None")
-    kernel = None if isinstance(estimator.kernel, str) else understood(estimator.kernel)
-    check = batches.numbers if kernel is None else kernel._check
+    check = kernel_input.input_kernel(estimator.kernel)._check
     with ShardedRows(X, check, y=y, sample_weight=weights) as rows:
         y, weights = rows.vectors
         if needs_y:
+            require_no_missing(y)
             y = column_or_1d(y, warn=True)
             if len(y) != rows.shape[0]:
                 raise ValueError(f"y has {len(y):,} entries, but X has {rows.shape[0]:,} rows")

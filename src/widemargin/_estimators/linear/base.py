@@ -18,6 +18,7 @@ from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.linear.recipe import Recipe, Task
 from widemargin._estimators.linear.rounding import Rounding
 from widemargin._estimators.linear.train import explain, train
+from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.stored_parts import (
     are_names,
     array_in,
@@ -74,6 +75,7 @@ class LinearSVM(StoredEstimator):
             A weight of k counts as k copies of the row, and zero or less as its removal.
         """
         self._validate_params()
+        require_no_missing(y)
         recipe = Recipe.of(self)
         _require_supported(recipe, self.dual)
         deadline = Deadline(self.max_time)

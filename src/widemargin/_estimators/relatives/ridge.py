@@ -55,6 +55,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, Relative):
     """
 
     _has_intercept = False
+    # "laplacian" means the Manhattan distance in scikit-learn's KernelRidge.
+    _kernel_defaults: ClassVar = {"norm": 1}
     _parameter_constraints: ClassVar = {
         **Relative._parameter_constraints,
         "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
