@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 import shlex
+import zipfile
 from datetime import date, timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from widemargin._cli import main
+from widemargin.io import read_table
 
 NAMES = ["site", "grams", "length", "seen", "kind"]
 ROWS = [
@@ -55,6 +58,23 @@ def workbook(**sheets):
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()
+
+
+def edited(book, pattern, replacement):
+    """Return a workbook in whose XML a regular expression has been replaced."""
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(book)) as old,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, re.sub(pattern, lambda _: replacement, old.read(name)))
+    return file.getvalue()
+
+
+def read(content, **options):
+    content = content.encode() if isinstance(content, str) else content
+    return read_table(io.BytesIO(content), **options)
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
 """The commands on folders of Parquet files, here and on a cluster."""
 
+import json
 import socket
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from commands import PENGUINS, runner
+from pyarrow import parquet
 
 from widemargin import load
 from widemargin.io import read_table
@@ -54,10 +57,70 @@ def test_folders_that_are_named_for_values_give_a_column(run, table):
     assert found.to_dict() == table.set_index("id")["species"].to_dict()
 
 
-def test_a_linked_folder_is_not_left_out_in_silence(run, table):
-    Path("birds/more").symlink_to("..", target_is_directory=True)
-    with pytest.warns(UserWarning, match="links to folders are not followed.*'more'"):
-        assert len(read_table("birds")) == len(table)
+def test_a_linked_folder_is_read_once(run, table):
+    Path("extra").mkdir()
+    table[:7].to_parquet("extra/part.parquet")
+    for name, target in {"above": "..", "again": ".", "x": "../extra", "y": "../extra"}.items():
+        Path("birds", name).symlink_to(target, target_is_directory=True)
+    assert len(read_table("birds")) == len(table) + 7
+
+
+def commit(version, *actions):
+    Path("delta/_delta_log").mkdir(parents=True, exist_ok=True)
+    Path(f"delta/_delta_log/{version:020}.json").write_text("\n".join(map(json.dumps, actions)))
+
+
+@pytest.fixture
+def delta(run):
+    """Four files of one row, of which the log has added two and removed one."""
+    commit(0, {"add": {"path": "0.parquet"}}, {"add": {"path": "1.parquet"}})
+    commit(1, {"remove": {"path": "0.parquet"}})
+    for number, name in enumerate(["0", "1", "2 b", "3"]):
+        pd.DataFrame({"x": [number]}).to_parquet(f"delta/{name}.parquet")
+
+
+def test_a_delta_table_has_the_files_that_its_log_keeps(delta):
+    commit(2, {"add": {"path": "2%20b.parquet"}})
+    assert read_table("delta")["x"].tolist() == [1, 2]
+
+
+def test_a_delta_log_may_start_at_a_checkpoint(delta):
+    for path in Path("delta/_delta_log").iterdir():
+        path.unlink()
+    commit(11, {"add": {"path": "3.parquet", "partitionValues": {"site": "q"}}})
+    with pytest.raises(ValueError, match="version 0 is missing"):
+        read_table("delta")
+    kind = pa.struct({"path": pa.string(), "partitionValues": pa.map_(pa.string(), pa.string())})
+    added = pa.array([{"path": "1.parquet", "partitionValues": [("site", "p")]}, None], kind)
+    checkpoint = pa.table({"add": added, "remove": [None, {"path": "0.parquet"}]})
+    parquet.write_table(checkpoint, f"delta/_delta_log/{10:020}.checkpoint.parquet")
+    assert read_table("delta").to_dict("list") == {"site": ["p", "q"], "x": [1, 3]}
+
+
+@pytest.mark.parametrize(
+    ("action", "cause"),
+    [
+        ({"add": {"path": "3.parquet", "deletionVector": {"cardinality": 1}}}, "deletion vectors"),
+        ({"metaData": {"configuration": {"delta.columnMapping.mode": "name"}}}, "column mapping"),
+        ({"protocol": {"readerFeatures": ["v2Checkpoint"]}}, "v2Checkpoint"),
+        ({"add": {"path": "../other.parquet"}}, "outside its folder"),
+        ({"add": 3}, "log cannot be read"),
+    ],
+)
+def test_what_a_delta_log_asks_is_done_or_refused(delta, action, cause):
+    commit(2, action)
+    with pytest.raises(ValueError, match=cause):
+        read_table("delta")
+
+
+@pytest.mark.parametrize(
+    ("record", "kind"), [("metadata/v1.metadata.json", "Iceberg"), (".hoodie/1.commit", "Hudi")]
+)
+def test_other_tables_with_a_history_are_refused(table, record, kind):
+    Path("birds", record).parent.mkdir()
+    Path("birds", record).touch()
+    with pytest.raises(ValueError, match=kind):
+        read_table("birds")
 
 
 def test_faults_in_a_folder_name_the_file(run, table):

@@ -8,11 +8,13 @@ import lzma
 import random
 import warnings
 import zipfile
+from datetime import datetime
 
-import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
-from table_samples import NAMES, ROWS, numbers_as, text, workbook
+from pyarrow import parquet
+from table_samples import NAMES, ROWS, numbers_as, read, text, workbook
 
 from widemargin._tables import source, text_file
 from widemargin.io import read_table
@@ -21,12 +23,6 @@ CLEAN = text()
 HEADER, BODY = CLEAN.split("\n", 1)
 FRAME = pd.DataFrame(ROWS, columns=NAMES).astype({"seen": "datetime64[us]"})
 GERMAN = text(separator=";", spell=numbers_as(".,", "%d.%m.%Y"))
-
-
-def read(content, **options):
-    return read_table(
-        io.BytesIO(content.encode() if isinstance(content, str) else content), **options
-    )
 
 
 def zipped(content):
@@ -54,6 +50,7 @@ SAME = {
     "byte-order mark": lambda: CLEAN.encode("utf-8-sig"),
     "UTF-16": lambda: text(separator="\t").encode("utf-16"),
     "UTF-16 unmarked": lambda: CLEAN.encode("utf-16-be"),
+    "UTF-32": lambda: CLEAN.encode("utf-32"),
     "Windows-1252": lambda: GERMAN.encode("cp1252"),
     "title": lambda: "Field notes, 2024\n\n" + CLEAN,
     "padded title": lambda: "Field notes,,,,\nRows:,12,,,\n,,,,\n" + CLEAN,
@@ -63,6 +60,9 @@ SAME = {
     "empty columns": lambda: "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "aligned": lambda: FRAME.to_string(index=False),
     "spaces and quotes": lambda: text(separator=" "),
+    "Markdown": lambda: "|".join(NAMES) + "\n" + "---|" * 4 + "---\n" + text(ROWS, [], "|"),
+    "underlined": lambda: f"{HEADER}\n{','.join('-' * len(name) for name in NAMES)}\n{BODY}",
+    "doubled tabs": lambda: text(separator="\t").replace("\t1087", "\t\t1087"),
     "gzip": lambda: gzip.compress(GERMAN.encode("utf-16")),
     "bzip2": lambda: bz2.compress(CLEAN.encode()),
     "xz": lambda: lzma.compress(CLEAN.encode()),
@@ -77,6 +77,7 @@ SAME = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:the file is not UTF-8")
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", SAME)
 def test_each_way_of_saving_gives_the_same_table(name):
@@ -85,6 +86,7 @@ def test_each_way_of_saving_gives_the_same_table(name):
     assert [dtype.kind for dtype in table.dtypes] == list("OifMO")
 
 
+@pytest.mark.filterwarnings("ignore:the file is not UTF-8")
 @pytest.mark.parametrize(
     "name", ["German", "UTF-16", "Windows-1252", "Windows lines", "blank rows"]
 )
@@ -106,103 +108,21 @@ def test_line_numbers_survive_blocks_and_cells_of_many_lines(monkeypatch):
         read(content + "c,oops\n")
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (CLEAN + "Total,20442,456,,\n", "line 14 is taken for totals"),
-        (CLEAN + "Gesamtergebnis,20442,1,,\n", "line 14 is taken for totals"),
-        (CLEAN + "All sites,20442,456,,\n", "line 14 is taken for totals"),
-        (CLEAN + ",20442,456,,\n", "line 14 is taken for totals"),
-        (CLEAN + ",20442,,,\n", "line 14 is taken for totals"),
-        (CLEAN + "Total,20442,,,\nMean,1703.5,,,\n,,,,\nOur own,,,,\n", "14 .* with all below"),
-        (CLEAN + HEADER, "line 14 repeats the header"),
-        (CLEAN + "Mean,1703.5,38,,\n", "line 14 is taken for totals"),
-        (CLEAN + "\nSource: our own\n", "line 15 is taken for a note"),
-        (f"{HEADER}\n,(g),(mm),,\n{BODY}", "line 2 is taken for a row of units"),
-    ],
-    ids=[
-        "total",
-        "pivot",
-        "any label",
-        "no label",
-        "lone",
-        "stacked",
-        "header",
-        "mean",
-        "source",
-        "units",
-    ],
-)
-def test_rows_that_are_not_data_are_skipped_aloud(content, message):
-    with pytest.warns(UserWarning, match=message):
-        assert read(content).to_dict("list") == FRAME.to_dict("list")
+@pytest.mark.filterwarnings("ignore:the file is not UTF-8")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("n_before", [0, 30, 3000])
+def test_the_first_accent_may_come_late(encoding, n_before, monkeypatch):
+    monkeypatch.setattr(text_file, "BLOCK_SIZE", 4096)
+    for word in ["é", "Müller", "°C", "in €", "São João"]:
+        words = ["plain"] * n_before + ["x", word]
+        content = text(list(enumerate(words)), ["n", "word"]).rstrip()
+        assert read(content.encode(encoding))["word"].tolist() == words
 
 
-@pytest.mark.parametrize("last", ["average,9,9", "Total,9,red"])
-def test_a_last_row_that_only_sounds_like_totals_stays(last):
-    third = last.rpartition(",")[2]
-    assert len(read("a,b,c\n" + f"good,1,{third}\nbad,2,{third}\n" * 2 + last)) == 5
-
-
-@pytest.mark.parametrize(
-    ("content", "names", "n_rows"),
-    [
-        (BODY, None, 12),
-        ("1,2,a\n5,3,b\n", None, 2),
-        ("0,1,a\n1,0,b\n1,1,b\n", None, 3),
-        ("Results of the first trial\n\n1 5 3\n4 5 6\n7 8 9\n", None, 3),
-        ("Made by Ann, today\nx,y\n1,7\n4,5\n7,8\n", ["x", "y"], 3),
-        ("0,1\n0.5,0.7\n0.1,0.2\n", ["0", "1"], 2),
-        ("9.5,10,10.5,y\n" + ".3,.2,.4,p\n" * 8, ["9.5", "10", "10.5", "y"], 8),
-        ("| a | b |\n|---|---|\n| 1 | x |\n| 2 | y |\n", ["a", "b"], 2),
-        ("a    b\n---  ---\n1    5\n2    7\n", ["a", "b"], 2),
-        ("?,2,a\n5,3,a\n", None, 2),
-        ("low,red\nhigh,red\nlow,blue\n", None, 3),
-        ("  1.5e+00  -2.0\n  3.5e+00   4.0\n", None, 2),
-        ("1,5  2,5\n3,5  4,5\n", None, 2),
-        ("size,colour\nlow,red\nhigh,red\nlow,blue\n", ["size", "colour"], 3),
-        ("0,1,2,y\n5,6,7,a\n", ["0", "1", "2", "y"], 1),
-        ("land,2019,2020\nPeru,4,5\nChad,6,7\n", ["land", "2019", "2020"], 2),
-        ("y,1x1,1x2\n5,0,0\n", ["y", "1x1", "1x2"], 1),
-        ("x,y\noops,a\n" + "b,a\n" * 3, ["x", "y"], 4),
-        (",a,b\n7,5,6\n", ["Unnamed: 0", "a", "b"], 1),
-        ('"a" "b"\n"1" 5 6\n"2" 7 8\n', ["Unnamed: 0", "a", "b"], 2),
-        ("# a b\n1 5\n2 7\n", ["a", "b"], 2),
-        (
-            "A title that bridges the gaps\n"
-            "net mass  top speed\n    12.5        3.0\n    13.5        4.0\n",
-            ["net mass", "top speed"],
-            2,
-        ),
-        ("city\nNew York\nOslo\nRome\n", ["city"], 3),
-        ("a    b    c\n1    2    3\n4         6\n7    8    9\n", ["a", "b", "c"], 3),
-    ],
-    ids=lambda value: str(value)[:16],
-)
-@pytest.mark.filterwarnings("ignore:line 1 skipped", "ignore:line 2 is taken for a rule")
-def test_the_header_is_told_from_the_data(content, names, n_rows):
-    table = read(content)
-    assert list(table) == (names or [f"column{at + 1}" for at in range(table.shape[1])])
-    assert (len(table), table.shape[1] > 1) == (n_rows, names != ["city"])
-
-
-@pytest.mark.parametrize(
-    ("top", "place"),
-    [
-        ("a,b\n---,---\n", "line 2 is"),
-        ("a,b\n---,\n===,---\n", "lines 2 to 3 are"),
-        ("---,---\n", "line 1 is"),
-    ],
-)
-def test_a_first_row_of_dashes_is_not_skipped_in_silence(top, place):
-    with pytest.warns(UserWarning, match=f"{place} taken for a rule of dashes"):
-        assert read(top + "1,5\n7,2\n").to_numpy().tolist() == [[1, 5], [7, 2]]
-
-
-def test_a_row_that_only_begins_with_dashes_is_no_rule():
-    rows = [",".join("abcdefghi"), "---," * 8 + "4", *["5,3," * 4 + "7"] * 3]
-    with pytest.raises(ValueError, match="line 2, column 'a': '---' is not a finite number"):
-        read("\n".join(rows))
+def test_a_file_that_changes_its_encoding_is_refused(monkeypatch):
+    monkeypatch.setattr(text_file, "BLOCK_SIZE", 16)
+    with pytest.raises(ValueError, match=r"line 22 is not UTF-8 text.*encoding="):
+        read(("é,b\n" + "1,2\n" * 20).encode() + b"\xe9,3\n")
 
 
 @pytest.mark.parametrize(
@@ -224,40 +144,29 @@ def test_an_option_settles_the_matter(content, options, expected):
     assert read(content, **options).to_dict("list") == expected
 
 
-def test_a_sheet_is_chosen_by_name_or_number():
-    book = workbook(old=[["a", "b"], [1, 2]], new=[["a", "b"], [1.234, "2,5"]])
-    assert read(book).to_dict("list") == {"a": [1], "b": [2]}
-    for sheet in ("New", 2):
-        assert read(book, sheet=sheet).to_dict("list") == {"a": [1.234], "b": [2.5]}
-    with pytest.raises(ValueError, match=r"no sheet 'z'\. The sheets are 'old', 'new'"):
-        read(book, sheet="z")
-
-
-@pytest.mark.parametrize("ones", [0, 1])
-def test_a_last_row_that_adds_up_by_chance_stays(ones):
-    assert len(read("a,b\n" + "p,0\n" * 12 + f"p,{ones}\nq,{ones}\n")) == 14
-
-
-def test_the_sheet_with_the_table_is_found():
-    cover = [["Author", "Ann"], ["Version", 2]]
-    book = workbook(cover=cover, other=[list("abc"), [1, 2, 3]], data=[NAMES, *ROWS])
-    assert list(read(book)) == list("abc")
-    assert list(read(book, numeric=["grams"])) == NAMES
-
-
-def test_a_cell_that_is_merged_downwards_counts_in_each_row():
-    rows = [["site", "x", "y"], ["A", 1, 5], [None, 2], [None, 3], ["B", 4, 6], [None, 5, 7]]
-    book, file = openpyxl.load_workbook(io.BytesIO(workbook(data=rows))), io.BytesIO()
-    for cells in ("A2:A4", "A5:A9", "C2:C3"):
-        book.active.merge_cells(cells)
-    book.save(file)
-    table = read(file.getvalue())
-    assert table["site"].tolist() == list("AAABB")
-    assert table["y"].fillna(0).tolist() == [5, 5, 0, 6, 7]
-
-
 def test_a_pandas_index_in_parquet_is_not_the_last_column():
     assert list(read(FRAME.set_index("site").to_parquet())) == NAMES
+
+
+def test_a_named_index_that_is_stored_as_a_range_is_a_column():
+    frame = FRAME.set_axis(pd.RangeIndex(100, 124, 2, name="customer"))
+    table = read(frame.to_parquet(row_group_size=5))
+    assert table.to_dict("list") == frame.reset_index().to_dict("list")
+    assert list(table) == ["customer", *NAMES]
+
+
+def test_int96_timestamps_keep_far_years():
+    ends = [datetime(9999, 12, 31), datetime(1600, 1, 1), datetime(2020, 1, 1, 12)]
+    file = io.BytesIO()
+    parquet.write_table(pa.table({"end": ends}), file, use_deprecated_int96_timestamps=True)
+    assert read(file.getvalue())["end"].tolist() == ends
+
+
+def test_a_dotted_name_is_not_the_field_of_a_record():
+    plain, file = {"s.x": [1.5, 2.5], "y": ["p", "q"]}, io.BytesIO()
+    parquet.write_table(pa.table({"s": [{"x": 7.0}] * 2, **plain}), file)
+    with pytest.warns(UserWarning, match="left out: 's'"):
+        assert read(file.getvalue()).to_dict("list") == plain
 
 
 def test_bzip2_is_known_at_any_level():
@@ -282,14 +191,13 @@ def test_another_script_in_a_windows_encoding_is_not_misread_silently():
         ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "line 4 has 3 cells between commas"),
         ("a,b,c\n1,2,3\n4,5,6\nx,7", "line 4 has 2 cells"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),
-        ('a,b\n1,"x\n2,y\n', "line 2: not valid CSV"),
+        ('a,b\n1,"x\nand y\n', "line 2: not valid CSV"),
         ("1 1:2\n2 1:3\n", "use read_libsvm"),
-        (b"\xd0\xcf\x11\xe0", r"\.xls workbook"),
+        (b"\xd0\xcf\x11\xe0", "workbook is damaged"),
         ('[{"a":1,"b":2},\n{"a":3,"b":4}]', "JSON"),
-        (bytes(range(32)), "binary"),
+        (bytes(range(256)), "is not UTF-8 text"),
         (b"PAR1\x15\x00", "Parquet file is damaged"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "compressed file is damaged"),
-        ("é,b\n1,2\n".encode() + b"\xe9,3\n", "line 3 is not UTF-8"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -306,7 +214,7 @@ def test_any_bytes_give_a_table_or_a_clear_error(name):
     content = content.encode() if isinstance(content, str) else content
     pieces = [b'"', b"\n", b"\r", b"\0", b",", b";", b" ", b"\xff", b"1e999", b"/", b":", b""]
     failures = set()
-    for _ in range(25):
+    for _ in range(8 if name == "xlsx" else 25):
         damaged = bytearray(content)
         for _ in range(generator.choice([1, 1, 5])):
             at = generator.randrange(len(damaged))

@@ -3,13 +3,12 @@
 import gzip
 import io
 import tracemalloc
-import zipfile
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from table_samples import workbook
+from table_samples import edited, workbook
 
 from widemargin._tables import source
 from widemargin.io import read_table
@@ -24,18 +23,6 @@ def refused(content, message):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-
-
-def edited_workbook(rows, change):
-    file = io.BytesIO()
-    with (
-        zipfile.ZipFile(io.BytesIO(workbook(data=rows))) as old,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as new,
-    ):
-        for name in old.namelist():
-            is_sheet = name.endswith("sheet1.xml")
-            new.writestr(name, change(old.read(name)) if is_sheet else old.read(name))
-    return file.getvalue()
 
 
 def as_parquet(table, **options):
@@ -64,7 +51,9 @@ def test_a_table_too_large_for_the_memory(monkeypatch):
 
 
 def test_a_workbook_that_inflates():
-    bomb = edited_workbook([["a", "b"], [1, 2]], lambda xml: xml + b" " * 2**25)
+    bomb = edited(
+        workbook(data=[["a", "b"], [1, 2]]), b"</sheetData>", b"</sheetData>" + b" " * 2**25
+    )
     assert refused(bomb, "expands to over") < 20e6
 
 
@@ -75,11 +64,9 @@ def test_a_workbook_whose_cells_share_one_long_text():
     )
 
 
-def test_a_workbook_with_a_far_row():
-    far = b'<row r="900000000"><c r="A900000000"><v>1</v></c></row></sheetData>'
-    bomb = edited_workbook([["a", "b"], [1, 2]], lambda xml: xml.replace(b"</sheetData>", far))
-    with pytest.raises(ValueError, match="more than the limit of 1,048,576 rows"):
-        read_table(io.BytesIO(bomb))
+def test_a_workbook_with_a_far_cell():
+    far = b'<row r="1000000"><c r="XFD1000000"><v>1</v></c></row></sheetData>'
+    refused(edited(workbook(data=[["a", "b"], [1, 2]]), b"</sheetData>", far), "expands to over")
 
 
 def test_a_parquet_file_of_endless_rows():

@@ -12,7 +12,8 @@ from typing import Any
 
 # Real data shrinks up to fifty times. Past the free size, a file may not have shrunk this much.
 MOST_EXPANSION, FREE_SIZE = 200, 2**25
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+# zipfile raises RuntimeError for a password, or a method that it lacks.
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 _OPENERS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
@@ -39,7 +40,7 @@ def require_modest_expansion(size: int, packed: int, most: int = MOST_EXPANSION)
 def damage_explained() -> Iterator[None]:
     try:
         yield
-    except DAMAGE as error:
+    except _DAMAGE as error:
         if isinstance(error, OSError) and error.errno is not None:  # the disk's fault
             raise
-        raise ValueError(f"the compressed file is damaged: {error}") from None
+        raise ValueError(f"the compressed file is damaged or locked: {error}") from None

@@ -4,11 +4,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from widemargin._tables.body import shape
 from widemargin._tables.column import name_key
 from widemargin._tables.layout import Expected
 from widemargin._tables.options import TableOptions
@@ -25,6 +27,7 @@ _LONGEST_JUDGED, _MOST_TITLES = 2**20, 10
 class Dialect:
     separator: str  # " " stands for any run of spaces and tabs
     starts: tuple[int, ...] = ()  # of fixed columns, whose cells may be blank or have spaces
+    has_name: bool = False  # whether a last cell after a tab may have spaces without quotes
 
     @property
     def name(self) -> str:
@@ -34,11 +37,17 @@ class Dialect:
         """Return a `csv.reader`, or something like one. With `padded`, cells keep their spaces."""
         if self.starts:
             return csv.reader(map(self._cut, lines), delimiter="\0", quoting=csv.QUOTE_NONE)
+        if self.has_name:
+            lines = (re.sub(r'\t([^\t"\n]+)$', r' "\1"', line) for line in lines)
         if self.separator == " ":
             lines, padded = (line.replace("\t", " ").strip() for line in lines), False
         return csv.reader(
             lines, delimiter=self.separator, skipinitialspace=not padded, strict=strict
         )
+
+    def lengths(self, lines: list[str]) -> Iterator[int]:
+        with suppress(csv.Error):
+            yield from map(len, self.reader(lines, strict=False))
 
     def _cut(self, line: str) -> str:
         # A word across a border is not of this table. The row's length will show it.
@@ -64,26 +73,36 @@ def find_dialect(lines: list[str], options: TableOptions, expected: Expected) ->
         return Dialect("\x1f")  # one column, whose cells may have commas and spaces
     spaced, score = _spaced(lines)
     has_decimal_commas = best.separator == "," and _SPACED_NUMBERS.fullmatch(lines[-1][:1000])
-    if score >= scores[best] and has_decimal_commas:
+    # Numbers between spaces, and a tab before a name: no one number is written so.
+    cells = [cell for line in lines[-5:] for cell in line[:1000].split("\t")]
+    has_runs = any(_SPACED_NUMBERS.fullmatch(cell) and not shape(cell.strip()) for cell in cells)
+    named = Dialect(" ", has_name=True)
+    if has_runs and best.separator == "\t" and score < scores[best] <= _agreement(named, lines):
+        return named
+    is_padded = "\t\t" in "".join(lines) and score == 1 > scores[best]
+    if score >= scores[best] and (
+        has_decimal_commas or (best.separator == "\t" and (has_runs or is_padded))
+    ):
         return spaced
     if scores[best] >= 0.5 or (scores[best] and score <= scores[best]):
         return best
-    return spaced if score > 0.5 else Dialect(",")
+    return spaced if score > 0.5 else Dialect("\t" if "\t" in lines[0] else ",")
 
 
 def _spaced(lines: list[str]) -> tuple[Dialect, float]:
     """Columns at fixed positions are tried only if splitting at spaces leaves rows uneven."""
     dialect = Dialect(" ")
     n_doubtful = (len(lines) + 3) // 4  # titles and the header are among these
-    counts = set(_lengths(dialect, lines[n_doubtful:]))
+    counts = set(dialect.lengths(lines[n_doubtful:]))
     width = max(map(len, lines), default=0) + 2
-    if counts and width <= 2**14 and not any("\t" in line for line in lines):
+    is_aligned = any("  " in line for line in lines) and not any("\t" in line for line in lines)
+    if counts and width <= 2**14 and is_aligned:
         has_data = _inked(lines[len(lines) // 2 :], width)
         tops = range(min(n_doubtful, _MOST_TITLES) + 1)
         spans = [_spans(_inked(lines[top:], width), has_data) for top in tops]
         # A title bridges some gaps, so the table starts where the most columns appear.
         top = max(tops, key=lambda at: sum(has_data[slice(*one)].any() for one in spans[at]))
-        n_names = 0 if lines[top][0] == "#" else next(_lengths(dialect, lines[top:]), 0)
+        n_names = 0 if lines[top][0] == "#" else next(dialect.lengths(lines[top:]), 0)
         if len(spans[top]) >= max(2, min(counts)) and (len(counts) > 1 or n_names > max(counts)):
             dialect = Dialect(" ", (0, *spans[top][1:, 0].tolist()))
     return dialect, _agreement(dialect, lines)
@@ -107,13 +126,6 @@ def _inked(lines: list[str], width: int) -> np.ndarray:
 
 
 def _agreement(dialect: Dialect, lines: list[str]) -> float:
-    lengths = list(_lengths(dialect, lines))
+    lengths = list(dialect.lengths(lines))
     counts = Counter(length for length in lengths if length > 1)
     return max(counts.values(), default=0) / max(len(lengths), 1)
-
-
-def _lengths(dialect: Dialect, lines: list[str]) -> Iterator[int]:
-    try:
-        yield from map(len, dialect.reader(lines, strict=False))
-    except csv.Error:
-        return

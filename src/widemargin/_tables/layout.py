@@ -1,35 +1,21 @@
 """Finding the table among a file's first rows: its column names, and where its data starts."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any, NamedTuple
 
-from widemargin._tables.cells import NO_VALUE, NUMBER, listed, spelled, warn
+from widemargin._tables.body import Body, Row, shape
+from widemargin._tables.cells import listed, spelled, warn
 from widemargin._tables.column import match_names, name_key
-from widemargin._tables.date_cells import is_date
-from widemargin._tables.number_cells import read_number
 from widemargin._tables.options import TableOptions
 from widemargin._tables.source import require_few_columns
 
 SAMPLE_ROWS = 300
 ROW_LABELS = "Unnamed: 0"  # as pandas calls that column
-_MOST_TITLE_ROWS, _MOST_JUDGED_COLUMNS = 100, 200
-_IN_BRACKETS = re.compile(r"\(.*\)|\[.*\]")
-_UNIT = re.compile(
-    r"[kcmnµμd]?(?:g|m|l|s|w|v|pa|hz|j)[23²³]?|in|ft|lbs?|oz|h|min|sec|days?|y(?:ea)?rs?|°[cf]?|deg"
-    r"|[%$€£]|usd|eur|gbp|ppm|units?|count|\S{1,4}/\S{1,4}",
-    re.IGNORECASE,
-)
-_DASHES = re.compile(r"[-=]{3}")
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[Any]
+_MOST_TITLE_ROWS = 100
+_ORANGE_TYPE = re.compile(r"[cdst]?|continuous|discrete|string|text|time|basket|(\S+(?: \S+)+)")
+_ORANGE_ROLE = re.compile(r"(?:(?:[cimw]|class|ignore|meta|weight|\S+=\S+)(?: |$))*")
 
 
 @dataclass(frozen=True)
@@ -47,15 +33,21 @@ class Layout:
     first_line: int  # of the data
     header_line: int | None
     notes: list[str] = field(default_factory=list)  # what was inferred, for a summary
+    categorical: Sequence[str] = ()  # as the file declares
+    target: str | None = None  # likewise
 
 
-def find_layout(rows: list[Row], options: TableOptions, expected: Expected) -> Layout:
+def find_layout(
+    rows: list[Row], options: TableOptions, expected: Expected, separator: str | None = None
+) -> Layout:
     rows = [Row(line, [spelled(cell).strip() for cell in cells]) for line, cells in rows]
     require_few_columns(max((len(row.cells) for row in rows), default=0))
-    filled = [row for row in rows if any(row.cells) and not _is_rule(row)]
+    filled = [row for row in rows if any(row.cells) and not _is_dashes(row)]
     if not filled:
         raise ValueError("the file is empty")
-    body = _Body(filled)
+    if options.header in (None, 1) and (layout := _orange(rows)):
+        return layout
+    body = Body(filled)
     if options.header is None:
         header, start = _find_header(rows, filled, body, expected)
     elif options.header == 0:
@@ -67,120 +59,79 @@ def find_layout(rows: list[Row], options: TableOptions, expected: Expected) -> L
         start = header.line + 1
 
     notes = []
-    if titles := sum(row.line < (header.line if header else start) for row in filled):
-        lines = f"line {filled[0].line}" + f" to {filled[titles - 1].line}" * (titles > 1)
+    if titles := [row for row in filled if row.line < (header.line if header else start)]:
+        lines = f"line {titles[0].line}" + f" to {titles[-1].line}" * (len(titles) > 1)
         notes.append(f"{lines} skipped, above the table")
-        if header is None:  # they may have been meant as data
-            warn(f"{notes[-1]} ({listed(filled[0].cells, 2)})")
+        last = [cell for cell in titles[-1].cells if cell]
+        is_short_row = len(last) > 1 and 2 * sum(map(bool, map(shape, last))) > len(last)
+        if header is None and options.header is None and is_short_row:
+            flag = options.spell("header", options.as_flags and "none")
+            raise ValueError(
+                f"line {titles[-1].line} has values, but fewer cells than the rows below it. "
+                f"Complete it, or skip it with {flag}."
+            )
+        if header is None:
+            warn(f"{notes[-1]} ({listed(titles[0].cells, 2)})")
     below = [row for row in filled if row.line >= start]
-    top = start if header else 0
-    rules = [row for row in rows if below and top <= row.line < below[0].line and _is_rule(row)]
-    # Dashes also stand for missing values, so one with a cell for each column may be data.
-    if lookalikes := [row.line for row in rules if body.spans(row)]:
-        first, last = lookalikes[0], lookalikes[-1]
-        lines = f"line {first} is" if first == last else f"lines {first} to {last} are"
-        warn(f"{lines} taken for a rule of dashes above the data, and skipped")
-    if rules:
-        start = max(start, rules[-1].line + 1)
-    if header and len(below) > 1 and body.has_units(below[0]):
-        warn(f"line {below[0].line} is taken for a row of units, and skipped")
-        start, below = below[1].line, below[1:]
+    top = start if header else titles[-1].line if titles else 0
+    for row in rows:
+        if top <= row.line < (below[0].line if below else 0) and _is_dashes(row):
+            is_rule = separator in (" ", "|") or not body.spans(row) or _underlines(row, header)
+            start = row.line + 1 if is_rule else min(start, row.line)
+            if not is_rule:
+                break
+    if header and len(below) > 1 and body.has_units(units := below[0]):
+        # Dashes alone may as well be a row in which every value is missing.
+        is_unclear = len({*units.cells}) == 1 and len(units.cells[0].strip("-–—")) == 0
+        if is_unclear and expected.orders and options.header is None:
+            raise ValueError(
+                f"line {units.line} may give units, or be a row of missing values. Delete it, or "
+                f"pass {options.spell('header', header.line)} to take it for data."
+            )
+        if not (is_unclear and options.header):
+            warn(f"line {units.line} is taken for a row of units, and skipped")
+            start, below = below[1].line, below[1:]
     if header is None:
         notes.append(f"no header, so the columns are column1 to column{body.width}")
         return Layout(_by_position(below, body, expected), start, None, notes)
-    return Layout(_names(header, below, body, expected, options), start, header.line, notes)
+    names = _names(header, below, body, expected, separator)
+    require_distinct(
+        names, f". If line {header.line} is no header, pass {options.spell('header')}."
+    )
+    return Layout(names, start, header.line, notes)
 
 
-class _Body:
-    """The later rows of the sample, which are surely data."""
+def require_distinct(names: list[str], remedy: str = "") -> None:
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise ValueError(f"more than one column is named {repeated[0]!r}: rename one{remedy}")
 
-    def __init__(self, filled: list[Row]) -> None:
-        later = filled[len(filled) // 2 :]
-        lengths = Counter(len(row.cells) for row in later)
-        self.length = max(lengths, key=lambda length: (lengths[length], length))
-        columns = list(zip(*(r.cells for r in later if len(r.cells) == self.length), strict=True))
-        self._used = [at for at, cells in enumerate(columns) if any(cells)]
-        self.width = self._used[-1] + 1
-        self._filled = filled
-        self._shapes: dict[int, str] = {}
-        self._worded = []
-        for at in self._used[:_MOST_JUDGED_COLUMNS]:
-            shapes = Counter(_shape(cell) for cell in columns[at][:40] if _is_given(cell))
-            if shapes and (shape := max(shapes, key=lambda one: (shapes[one], one is not None))):
-                self._shapes[at] = shape
-            elif shapes:
-                self._worded.append(at)
 
-    def spans(self, row: Row) -> bool:
-        return len(row.cells) >= self.width
-
-    def share(self, cells: list[str]) -> float:
-        """The share of the table's columns to which these cells give a name of their own."""
-        return min(1.0, len(set(cells) - {""}) / len(self._used))
-
-    def is_data(self, row: Row) -> bool | None:
-        """None if nothing tells."""
-        if not self.spans(row):
-            return False
-        given = [at for at in self._shapes if _is_given(row.cells[at])]
-        values = [row.cells[at] for at in given if _shape(row.cells[at]) in ("1", self._shapes[at])]
-        if not values and given:
-            return False
-        if self._recurs(row):
-            return True
-        if not values:
-            return None
-        has_words = len(values) < len(given)
-        return not (self._is_series(values, has_words) or 2 * len(values) <= len(given))
-
-    def has_units(self, row: Row) -> bool:
-        cells = [cell for cell in row.cells if _is_given(cell)]
-        if not (cells and self._shapes and self.spans(row)) or any(map(_shape, cells)):
-            return False
-        if all(map(_IN_BRACKETS.fullmatch, cells)):
-            return True
-        n_units = sum(_is_given(row.cells[at]) for at in self._shapes)
-        is_known = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
-        return n_units > 1 and is_known and not self._recurs(row)
-
-    def names_all_values(self, row: Row) -> bool:
-        """Whether it has words above several columns of values: too many for slips in data."""
-        if len(self._shapes) < 2 or not self.spans(row) or self.has_units(row):
-            return False
-        return all(_is_given(row.cells[at]) and not _shape(row.cells[at]) for at in self._shapes)
-
-    def _recurs(self, row: Row) -> bool:
-        """Whether its words turn up again in their columns, as categories do and names do not."""
-        others = [one.cells for one in self._filled if self.spans(one) and one.cells != row.cells]
-        again = sum(
-            _is_given(row.cells[at]) and any(cells[at] == row.cells[at] for cells in others)
-            for at in self._worded
-        )
-        return 2 * again >= len(self._worded) > 0
-
-    def _is_series(self, values: list[str], has_words: bool) -> bool:
-        """Positions, years and wavelengths do serve as column names."""
-        if not all(re.fullmatch(NUMBER, value) for value in values):
-            return False
-        steps = _steps(values)
-        if has_words:
-            return min(steps, default=1) > 0 and all(value.isdigit() for value in values)
-        if not steps or min(steps) <= 0:
-            return False
-        later = [row.cells for row in self._filled[len(self._filled) // 2 :] if self.spans(row)]
-        seen = {cells[at] for cells in later for at in self._shapes}
-        if max(steps) == min(steps) == 1 and values[0].isdigit():
-            if not any(cell.isdigit() for cell in seen) or int(values[0]) > 1000:
-                return True
-            return len(steps) >= (2 if values[0] == "0" else 4) and not seen.issuperset(values)
-        also = [later[-1][at] for at in self._shapes if re.fullmatch(NUMBER, later[-1][at])]
-        # Its word above a column of a few categories is none of them.
-        has_name = any(3 * len({cells[at] for cells in later}) < len(later) for at in self._worded)
-        return len(steps) >= (2 if has_name else 8) and min(_steps(also), default=0) <= 0
+def _orange(rows: list[Row]) -> Layout | None:
+    """Orange's files have a row of types and a row of roles below the names."""
+    if len(rows) < 4 or rows[2].line != 3 or len(names := rows[0].cells) < 2:
+        return None
+    types, roles = ([*row.cells, *[""] * len(names)][: len(names)] for row in rows[1:3])
+    kinds = [_ORANGE_TYPE.fullmatch(cell) for cell in types]
+    if not (all(names) and all(kinds) and all(map(_ORANGE_ROLE.fullmatch, roles))):
+        return None
+    has_type = any(kind and kind[0] and not kind[1] for kind in kinds)
+    has_role = any(len(role) > 1 for role in roles)
+    # Single letters could be data, but not above a blank row or numbers.
+    if not (has_type and (has_role or (all(types) and not all(roles)))) and "class" not in roles:
+        return None
+    if not has_role and any(roles) and not any(map(shape, rows[3].cells)):
+        return None
+    require_distinct(names)
+    used, categorical, target = [], [], None
+    for name, kind, role in zip(names, types, map(str.split, roles), strict=True):
+        used.append("" if {"i", "ignore"} & {*role} else name)
+        categorical += [name] * (bool(used[-1]) and (kind in ("d", "discrete") or " " in kind))
+        target = name if {"c", "class"} & {*role} else target
+    return Layout(used, 4, 1, ["Orange's types and roles on lines 2 and 3"], categorical, target)
 
 
 def _find_header(
-    rows: list[Row], filled: list[Row], body: _Body, expected: Expected
+    rows: list[Row], filled: list[Row], body: Body, expected: Expected
 ) -> tuple[Row | None, int]:
     """Return the header, if there is one, and the line after it."""
     wanted, top = set(map(name_key, expected.names)), filled[:_MOST_TITLE_ROWS]
@@ -194,7 +145,8 @@ def _find_header(
             start, is_sure = row.line, True
             break
         # R leaves out the name of its column of row labels.
-        if not verdict and len(row.cells) >= body.width - (body.width > 2):
+        is_short = len(row.cells) == body.width - 1 > 1
+        if not verdict and (body.spans(row) or (is_short and not body.is_data(_padded(row)))):
             above.append((row, verdict))
 
     def merit(row: Row) -> tuple[bool, bool, float, int]:
@@ -226,23 +178,23 @@ def _find_header(
 
 
 def _names(
-    header: Row, below: list[Row], body: _Body, expected: Expected, options: TableOptions
+    header: Row, below: list[Row], body: Body, expected: Expected, separator: str | None
 ) -> list[str]:
     names = [" ".join(name.split()) if "\n" in name else name for name in header.cells]
     # NumPy writes its header as a comment.
     names = names[1:] if names[0] == "#" and len(names) > body.length else names
     names[0] = names[0].removeprefix("# ")
-    if below and len(names) == body.length - 1 == body.width - 1:
+    if len(names) + 1 == body.width and {len(row.cells) for row in below} == {body.width}:
         labels = [row.cells[0] for row in below]
-        if len(set(labels)) == len(labels) > 1 and {len(row.cells) for row in below} == {
-            body.width
-        }:
-            names.insert(0, "")
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise ValueError(
-            f"line {header.line}: more than one column is named {repeated[0]!r}. Rename one, or "
-            f"if this line is not the header, pass {options.spell('header')}."
+        are_labels = len({*labels}) == len(labels) > 1 and not any(
+            shape(label) == "1" and "." in label for label in labels
         )
+        # Among whole numbers, the extra cell may be the work of a decimal comma.
+        is_sound = separator != "," or any("." in cell for row in below for cell in row.cells)
+        if are_labels and not any("column1" in order for order in expected.orders):
+            names.insert(0, ROW_LABELS)  # R leaves out that name
+        elif is_sound and body.worded in ([0], [len(names)]):
+            names.insert(body.worded[0], f"column{body.worded[0] + 1}")
     for at, name in enumerate(names):
         if not name and any(at < len(row.cells) and row.cells[at] for row in below):
             names[at] = f"column{at + 1}" if any(names[:at]) else ROW_LABELS
@@ -255,7 +207,7 @@ def _names(
     return names
 
 
-def _by_position(rows: list[Row], body: _Body, expected: Expected) -> list[str]:
+def _by_position(rows: list[Row], body: Body, expected: Expected) -> list[str]:
     full = [row.cells for row in rows if len(row.cells) == body.length]
     width = max((at + 1 for cells in full for at, cell in enumerate(cells) if cell), default=1)
     if not expected.orders:
@@ -272,23 +224,17 @@ def _by_position(rows: list[Row], body: _Body, expected: Expected) -> list[str]:
     )
 
 
-def _is_rule(row: Row) -> bool:
-    """A line of dashes, as below the names of a printed table."""
+def _padded(row: Row) -> Row:
+    return Row(row.line, [*row.cells, ""])
+
+
+def _is_dashes(row: Row) -> bool:
     text = " ".join(row.cells)
-    return not text.strip("-=+:| ") and bool(_DASHES.search(text))
+    return not text.strip("-=+:| ") and bool(re.search(r"[-=]{3}", text))
 
 
-def _is_given(cell: str) -> bool:
-    return cell.lower() not in NO_VALUE
-
-
-def _shape(cell: str) -> str | None:
-    """Return "1" for a number, "1mm" for one with a unit, "date", or None for words."""
-    point, comma, unit = read_number(cell)
-    if not (math.isnan(point) and math.isnan(comma)):
-        return "1" + unit * unit[:1].isalpha()
-    return "date" if is_date(cell) else None
-
-
-def _steps(values: list[str]) -> list[float]:
-    return [right - left for left, right in pairwise(map(float, values))]
+def _underlines(row: Row, header: Row | None) -> bool:
+    """Dashes also stand for missing values, but then they do not follow the names' lengths."""
+    pairs = zip(row.cells, header.cells if header else (), strict=False)
+    fits = len({*row.cells} - {""}) > 1 and all(len(rule) >= len(name) for rule, name in pairs)
+    return fits or any(cell.strip("-") for cell in row.cells)

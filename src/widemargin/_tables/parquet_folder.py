@@ -1,6 +1,5 @@
 """A folder of Parquet files as one table, whose rows are numbered from 1 through all of them."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,13 +9,15 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from widemargin._tables.cells import listed, warn
+from widemargin._tables.cells import listed
+from widemargin._tables.delta_log import delta_files
 from widemargin._tables.layout import Layout
 from widemargin._tables.parquet_reader import ParquetTable
 from widemargin._tables.source import is_parquet, require_size
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_OTHER_TABLES = {"metadata/*.metadata.json*": "an Iceberg", ".hoodie": "a Hudi"}
 _CELLS_A_PART = 2**23
 
 
@@ -47,11 +48,14 @@ class ParquetFolder:
         self.parts: list[FolderPart] = []
         self._whole, self._packed, self.n_rows = whole, 0, 0
         names: list[str] = []
-        for path in _files(folder):
+        files = dict(_files(folder, {}, {*folder.resolve().parents}))
+        # part.2 comes before part.10.
+        for path in sorted(
+            files, key=lambda one: re.sub(r"\d+", lambda n: n[0].zfill(20), str(one))
+        ):
             name = str(path.relative_to(folder)) if path != folder else ""
-            constants = dict(_assignments(name))
             with _opened(path, name) as table:
-                constants = {k: v for k, v in constants.items() if k not in table.layout.names}
+                constants = {k: v for k, v in files[path].items() if k not in table.layout.names}
                 own = [*constants, *table.layout.names]
                 names = names or own
                 if differing := sorted({*own} ^ {*names}):
@@ -78,31 +82,33 @@ class ParquetFolder:
                 yield chunk
 
 
-def _files(folder: Path) -> list[Path]:
-    """Return the Parquet files, with part.2 before part.10, and without writers' own records."""
-    if not folder.is_dir():
-        return [folder]
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = [name for name in folders if "=" in name or not name.startswith(("_", "."))]
-        # Following links could go round in circles, or read rows twice.
-        if links := sorted(name for name in folders if Path(parent, name).is_symlink()):
-            warn(f"links to folders are not followed, so their rows are left out: {listed(links)}")
-        paths = (Path(parent, name) for name in names if not name.startswith(("_", ".")))
-        found += [path for path in paths if path.suffix.lower() in _SUFFIXES or is_parquet(path)]
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)))
-
-
-def _assignments(name: str) -> Iterator[tuple[str, str]]:
-    """Spark and Dask keep a column that they partition by in folders named ``column=value``."""
-    for folder in Path(name).parts[:-1]:
-        column, is_assignment, value = map(unquote, folder.partition("="))
-        if is_assignment:
-            yield column, "" if value == _NO_VALUE else value
+def _files(
+    path: Path, constants: dict[str, str], seen: set[Path]
+) -> Iterator[tuple[Path, dict[str, str]]]:
+    """Yield each Parquet file, with the columns that its folders give."""
+    if not path.is_dir():
+        if path.suffix.lower() in _SUFFIXES or is_parquet(path):
+            yield path, constants
+        return
+    if (real := path.resolve()) in seen:  # a link could go round in circles, or give rows twice
+        return
+    seen.add(real)
+    for pattern, kind in _OTHER_TABLES.items():
+        if any(path.glob(pattern)):
+            raise ValueError(
+                f"{path.name} is {kind} table, which also keeps deleted rows in its files. "
+                "Export it as plain Parquet files."
+            )
+    if (path / "_delta_log").is_dir():
+        yield from ((file, constants | own) for file, own in delta_files(path).items())
+        return
+    for child in sorted(path.iterdir(), key=lambda one: (one.is_symlink(), one)):
+        # Spark and Dask keep a column that they partition by in folders named ``column=value``.
+        column, is_assignment, value = map(unquote, child.name.partition("="))
+        if is_assignment and child.is_dir():
+            yield from _files(child, constants | {column: value * (value != _NO_VALUE)}, seen)
+        elif not child.name.startswith(("_", ".")):  # writers' own records
+            yield from _files(child, constants, seen)
 
 
 def _runs(sizes: list[int], most_rows: int) -> Iterator[tuple[range, int]]:

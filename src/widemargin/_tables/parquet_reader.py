@@ -1,17 +1,18 @@
 """A Parquet file as chunks of typed cells, indexed by row number from 1."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet, types
 
 from widemargin._tables.cells import listed, warn
-from widemargin._tables.layout import Layout
+from widemargin._tables.layout import Layout, require_distinct
 from widemargin._tables.source import BLOCK_SIZE, require_few_columns, require_size
 
 _CELLS_A_CHUNK, _MOST_ROWS_A_CHUNK = 2**21, 2**16
@@ -26,10 +27,12 @@ class ParquetTable:
     def __init__(self, file: IO[bytes], *, whole: bool) -> None:
         self._packed, self._whole = file.seek(0, 2), whole
         with _arrow():
-            plain = parquet.ParquetFile(file)
+            # In nanoseconds, which is the default, years past 2262 wrap around.
+            read = partial(parquet.ParquetFile, file, coerce_int96_timestamp_unit="us")
+            plain = read()
             schema, metadata = plain.schema_arrow, plain.metadata
             require_few_columns(len(schema))
-            index = _pandas_index(schema)
+            index, self._range = _pandas_index(schema, metadata.num_rows)
             groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
             parts = [group.column(at) for group in groups for at in range(group.num_columns)]
         self.group_sizes: list[int] = [group.num_rows for group in groups]
@@ -37,8 +40,7 @@ class ParquetTable:
         stored = sum(part.total_uncompressed_size for part in parts)
         require_size(max(self._size, stored), self._packed, whole=whole)
 
-        if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
-            raise ValueError(f"more than one column is named {repeated[0]!r}")
+        require_distinct(schema.names)
         fields = [one for one in schema if not one.name.startswith(_UNNAMED_INDEXES)]
         # pandas stores its index last, where it would be taken for the target.
         fields.sort(key=lambda one: one.name not in index)
@@ -47,7 +49,7 @@ class ParquetTable:
         self._fields = {one.name: one.type for one in fields if one.name not in odd}
         if not self._fields:
             raise ValueError("the file has no column of numbers, dates or text")
-        self.layout = Layout(list(self._fields), 1, None)
+        self.layout = Layout([*self._range, *self._fields], 1, None)
 
         # Text that is stored once for many cells stays so until its full size has been checked.
         deltas = {
@@ -60,8 +62,7 @@ class ParquetTable:
         if deltas.intersection(texts):
             self._n_rows = min(self._n_rows, 256)
         with _arrow():
-            self._file = parquet.ParquetFile(
-                file,
+            self._file = read(
                 metadata=metadata,
                 read_dictionary=[name for name in texts if name not in deltas],
                 buffer_size=BLOCK_SIZE,
@@ -72,17 +73,22 @@ class ParquetTable:
         self, names: list[str] | None = None, groups: range | None = None, first: int = 1
     ) -> Iterator[pd.DataFrame]:
         """Yield all, or these columns of these row groups, with rows numbered from `first`."""
-        names = names or list(self._fields)
-        for batch in self._batches(names, groups or range(len(self.group_sizes))):
+        names, groups = names or self.layout.names, groups or range(len(self.group_sizes))
+        stored = [name for name in names if name in self._fields]
+        start = sum(self.group_sizes[: groups.start])
+        for batch in self._batches(stored, groups):
             with _arrow():
                 batch.validate(full=True)
                 self._size += sum(map(_text_size, batch.columns))
             require_size(self._size, self._packed, whole=self._whole)
             with _arrow():
-                columns = list(map(_as_declared, batch.columns, map(self._fields.get, names)))
-                table = pa.table(columns, names).to_pandas(types_mapper=_AS_PANDAS.get)
+                # By name, since asking for "s.x" also brings the field x of a record s.
+                columns = {one: _as_declared(batch[one], self._fields[one]) for one in stored}
+                for name, labels in self._range.items():
+                    columns[name] = np.array(labels[start : start + len(batch)], np.int64)
+                table = pa.table(columns).select(names).to_pandas(types_mapper=_AS_PANDAS.get)
             yield table.set_axis(pd.RangeIndex(first, first + len(table), name="row"))
-            first += len(table)
+            first, start = first + len(table), start + len(table)
 
     def _batches(self, names: list[str], groups: range) -> Iterator[Any]:
         with _arrow():
@@ -91,11 +97,16 @@ class ParquetTable:
                 yield from self._file.iter_batches(self._n_rows, [group], names, False)
 
 
-def _pandas_index(schema: Any) -> set[str]:
+def _pandas_index(schema: Any, n_rows: int) -> tuple[set[str], dict[str, range]]:
+    """Return the columns of the index, and a named index that is stored as a range."""
     try:
-        return {name for name in schema.pandas_metadata["index_columns"] if isinstance(name, str)}
+        levels = schema.pandas_metadata["index_columns"]
+        named = [one for one in levels if isinstance(one, dict) and one["name"] is not None]
+        ranges = {str(one["name"]): range(one["start"], one["stop"], one["step"]) for one in named}
+        ranges = {k: v for k, v in ranges.items() if len(v) == n_rows and k not in schema.names}
+        return {name for name in levels if isinstance(name, str)}, ranges
     except (TypeError, KeyError, ValueError, RecursionError):  # the note is absent or damaged
-        return set()
+        return set(), {}
 
 
 def _is_text(kind: Any) -> bool:

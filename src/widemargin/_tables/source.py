@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -13,7 +14,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from widemargin._compression import (
-    DAMAGE,
     MOST_EXPANSION,
     damage_explained,
     opener_for,
@@ -30,18 +30,19 @@ MOST_STREAMED_EXPANSION = 500
 BLOCK_SIZE = 2**21
 
 _OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an .xls workbook, or one with a password",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     b"ARROW1": "an Arrow file",
     b"%PDF-": "a PDF",
     **dict.fromkeys([b'[{"', b'{"', b"[\n", b"{\n"], "JSON"),
     **dict.fromkeys([b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"], "a web page or XML"),
 }
+_INDEXED = {rb"PAR1(?![0-9A-Za-z])": "Parquet", rb"PK\x03\x04": "zip", rb"\xd0\xcf\x11\xe0": "xls"}
+_WORKBOOK_PARTS = {"xl/workbook.bin": "xlsb", "[Content_Types].xml": "xlsx", "content.xml": "ods"}
 
 
 @dataclass(frozen=True)
 class Content:
-    format: str  # "text", "xlsx" or "Parquet"
+    format: str  # "text", "Parquet", "xlsx", "xlsb", "xls" or "ods"
     file: IO[bytes]  # at its start; seekable unless it is text
     head: bytes = b""  # the first block of text
     folder: Path | None = None  # of Parquet files, in place of `file`
@@ -101,48 +102,38 @@ def _content(file: IO[Any], stack: ExitStack, whole: bool) -> Content:
     for magic, what in _OTHER_FORMATS.items():
         if stream.head.startswith(magic):
             raise ValueError(f"the file is {what}. Save it as CSV, xlsx or Parquet.")
-    is_parquet = stream.head.startswith(b"PAR1") and not stream.head[4:5].isalnum()
-    if not (is_parquet or stream.head.startswith(b"PK\x03\x04")):
+    kind = next((kind for magic, kind in _INDEXED.items() if re.match(magic, stream.head)), None)
+    if kind is None:
         return Content("text", io.BufferedReader(stream), stream.head)
 
-    # Both formats keep their index at the end.
+    # These formats cannot be read from start to end.
     if original is None:
         original = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(stream, original)
     require_size(original.seek(0, os.SEEK_END), max(stored.taken, original.tell()), whole=whole)
     original.seek(0)
-    return Content("Parquet", original) if is_parquet else _zipped(original, stack, whole)
+    return _zipped(original, stack, whole) if kind == "zip" else Content(kind, original)
 
 
 def _zipped(file: IO[bytes], stack: ExitStack, whole: bool) -> Content:
     """Return a workbook, or the one file that an archive holds."""
-    with _zipfile():
+    with damage_explained():
         archive = stack.enter_context(zipfile.ZipFile(file))
-    members = [one for one in archive.infolist() if not one.filename.endswith("/")]
-    names = [one.filename for one in members if not one.filename.startswith("__MACOSX/")]
-    is_workbook = "[Content_Types].xml" in names
+    names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
+    kind = next((kind for part, kind in _WORKBOOK_PARTS.items() if part in names), None)
     # The zipfile module never gives more than the size that a member declares.
-    size = sum(one.file_size for one in members)
-    require_size(size, file.seek(0, os.SEEK_END), whole=whole or is_workbook)
-    if is_workbook:
-        return Content("xlsx", file)
+    size = sum(one.file_size for one in archive.infolist())
+    require_size(size, file.seek(0, os.SEEK_END), whole=whole or bool(kind))
+    if kind:
+        file.seek(0)
+        return Content(kind, file)
     if len(names) != 1:
         raise ValueError(
-            "the file is a zip archive, but neither an xlsx workbook nor one table. "
-            "Save the table as CSV, xlsx or Parquet."
+            f"the zip archive holds {len(names)} files. Unpack the one with the table."
         )
-    with _zipfile():
-        member = stack.enter_context(archive.open(names[0]))
-    stream = _Stream(member)
+    with damage_explained():
+        stream = _Stream(stack.enter_context(archive.open(names[0])))
     return Content("text", io.BufferedReader(stream), stream.head)
-
-
-@contextmanager
-def _zipfile() -> Iterator[None]:
-    try:
-        yield
-    except (*DAMAGE, RuntimeError, ValueError) as error:
-        raise ValueError(f"the zip or xlsx file is damaged or locked: {error}") from None
 
 
 class _Stream(io.RawIOBase):

@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin._tables.cells import (
-    counted,
-    row_name,
-    warn,
-)
+from widemargin._tables.arff_reader import ArffTable, is_arff
+from widemargin._tables.cells import as_written, counted, row_name, warn
 from widemargin._tables.csv_reader import CsvTable
-from widemargin._tables.layout import Expected
+from widemargin._tables.layout import ROW_LABELS, Expected
 from widemargin._tables.libsvm_reader import is_libsvm
 from widemargin._tables.odd_rows import empty_rows, rows_like, without_totals
 from widemargin._tables.options import TableOptions
 from widemargin._tables.source import Content
 from widemargin._tables.text_file import TextFile, first_lines
+from widemargin._tables.workbook_reader import Sheet
 
 
 def holds_libsvm(content: Content, options: TableOptions, *, labels_suffice: bool = False) -> bool:
@@ -26,7 +24,7 @@ def holds_libsvm(content: Content, options: TableOptions, *, labels_suffice: boo
         return False
     lines = first_lines(content, options)
     is_plausible = labels_suffice or any(":" in line for line in lines)
-    return is_plausible and any(map(str.strip, lines)) and is_libsvm(lines)
+    return is_plausible and any(map(str.strip, lines)) and is_libsvm(lines) and not is_arff(lines)
 
 
 class TableFile:
@@ -41,17 +39,13 @@ class TableFile:
         whole: bool,
         verbatim: bool = False,
     ) -> None:
-        if options.sheet is not None and content.format != "xlsx":
+        if options.sheet is not None and content.format in ("text", "Parquet"):
             raise ValueError(f"{options.spell('sheet')} is for workbooks, and this is not one")
         self.format, self.separator = content.format, None
         self._text: TextFile | None = None
         self._table: Any
         # Each library is loaded only for its own format.
-        if content.format == "xlsx":
-            from widemargin._tables.xlsx_reader import Sheet
-
-            self._table = Sheet(content.file, options, expected, whole=whole)
-        elif content.folder is not None:
+        if content.folder is not None:
             from widemargin._tables.parquet_folder import ParquetFolder
 
             self._table = ParquetFolder(content.folder, whole=whole)
@@ -59,31 +53,43 @@ class TableFile:
             from widemargin._tables.parquet_reader import ParquetTable
 
             self._table = ParquetTable(content.file, whole=whole)
+        elif content.format != "text":
+            self._table = Sheet(content, options, expected)
+        elif is_arff(first_lines(content, options)):
+            self._text, self.format, self.separator = (
+                TextFile(content, options, whole=whole),
+                "ARFF",
+                ",",
+            )
+            self._table = ArffTable(self._text, whole=whole)
         else:
             self._text = TextFile(content, options, whole=whole)
             self._table = CsvTable(self._text, options, expected, verbatim=verbatim)
             self.separator = self._table.dialect.separator
             self.format = {" ": "space-aligned", "\t": "TSV"}.get(self.separator, "CSV")
-        self.names: list[str] = [name for name in self._table.layout.names if name]
-        self.has_header = self.format == "Parquet" or self._table.layout.header_line is not None
+        self._layout, self._whole = self._table.layout, whole
+        # A target that the file declares comes last, where it is looked for.
+        self.names: list[str] = sorted(
+            filter(None, self._layout.names), key=lambda name: name == self._layout.target
+        )
+        self.has_header = self.format == "Parquet" or self._layout.header_line is not None
         self.n_empty_at_end = 0
 
     @property
     def notes(self) -> list[str]:
         """What was inferred of the file's layout."""
-        notes = list(self._table.layout.notes)
+        notes = list(self._layout.notes)
         if self.format == "CSV" and self.separator != "," and len(self.names) > 1:
             notes.insert(0, f"separated by {self._table.dialect.name}")
-        if self._text and self._text.encoding != "UTF-8":
+        if self._text and not (self._text.encoding or "utf-8").lower().startswith("utf-8"):
             notes.insert(0, f"{self._text.encoding} text")
         return notes
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """Yield every row, empty ones too, up to the last one that has data."""
-        if self.format == "Parquet":  # it has neither unused rows nor a footer
-            chunks = self._table.chunks()
-        else:
-            chunks = self._without_tail(self._table.chunks())
+        chunks = self._table.chunks()
+        if self.format not in ("Parquet", "ARFF"):  # these have neither unused rows nor a footer
+            chunks = map(self._as_declared, self._without_tail(self._without_headers(chunks)))
         is_empty = True
         for chunk in chunks:
             if len(chunk):
@@ -95,35 +101,41 @@ class TableFile:
     def whole(self) -> pd.DataFrame:
         """Return the rows that are not empty."""
         parts = [one[~empty] if (empty := empty_rows(one)).any() else one for one in self.chunks()]
-        table = pd.concat(parts) if len(parts) > 1 else parts[0]
-        if (
-            self.has_header
-            and len(self.names) > 1
-            and (again := rows_like(table, self.names)).any()
-        ):
-            first = row_name(table.index, again.argmax())
-            warn(f"{first} repeats the header: {counted(int(again.sum()), 'such row')} skipped")
-            table = table[~again]
-        return table
+        return pd.concat(parts) if len(parts) > 1 else parts[0]
+
+    def _as_declared(self, chunk: pd.DataFrame) -> pd.DataFrame:
+        for name in self._layout.categorical:
+            cells = as_written(chunk[name])
+            chunk = chunk.assign(**{name: cells.mask(cells.isin(["", "?"])).astype("category")})
+        return chunk[self.names] if self._layout.target else chunk
+
+    def _without_headers(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """Files that were joined end to end have their header again."""
+        first, count = "", 0
+        for chunk in chunks:
+            again = rows_like(chunk, [name * (name != ROW_LABELS) for name in chunk.columns])
+            if self.has_header and len(self.names) > 1 and again.any():
+                first, count = first or row_name(chunk.index, again.argmax()), count + again.sum()
+                chunk = chunk[~again]
+            yield chunk
+        if count:
+            warn(f"{first} repeats the header: {counted(count, 'such row')} skipped")
 
     def _without_tail(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        held: pd.DataFrame | None = None  # it ends with the last row that has data, so far
-        gap: list[pd.Index] = []  # the empty rows since
-        is_first = True
+        """Hold back the last two chunks that have data, or all, to compare totals with."""
+        held: list[pd.DataFrame] = []
+        n_older, is_whole = 0, True
         for chunk in chunks:
-            filled = np.flatnonzero(~empty_rows(chunk))
-            end = filled[-1] + 1 if len(filled) else 0
-            if end:
-                if held is not None:
-                    is_first = False
-                    yield held
-                yield from (pd.DataFrame("", rows, chunk.columns) for rows in gap)
-                held, gap = chunk if end == len(chunk) else chunk.iloc[:end], []
-            if end < len(chunk):
-                gap.append(chunk.index[end:])
-        self.n_empty_at_end = sum(map(len, gap))
-        if held is not None:
-            yield without_totals(held, is_whole=is_first)
+            if not (self._whole or empty_rows(chunk).all()):
+                yield from held[:n_older]
+                held, is_whole = held[n_older:], is_whole and not n_older
+                n_older = len(held)
+            held.append(chunk)
+        if held:
+            table = pd.concat(held)
+            end = np.flatnonzero(~empty_rows(table)).max(initial=-1) + 1
+            self.n_empty_at_end = len(table) - end
+            yield without_totals(table.iloc[:end], is_whole=is_whole)
 
     def warn_of_empty_end(self) -> None:
         if self.n_empty_at_end and self._text and len(self.names) > 1:

@@ -1,0 +1,32 @@
+"""A script that reads a workbook with python-calamine, in limited memory.
+
+calamine lays out the whole rectangle that a sheet's cells span, copies a shared text into each of
+its cells, and ends its process if there is no room. A small file can ask for gigabytes.
+"""
+
+import io
+import pickle
+import resource
+import sys
+from contextlib import suppress
+from typing import Any
+
+
+def read(data: bytes, position: int | None) -> Any:
+    """Return a sheet's rows and merged ranges, or with None, the list of sheets."""
+    import python_calamine as calamine
+
+    book = calamine.load_workbook(io.BytesIO(data))
+    if position is None:
+        shown, cells = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
+        return [(one.name, one.typ == cells, one.visible == shown) for one in book.sheets_metadata]
+    sheet = book.get_sheet_by_index(position)
+    return sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or []
+
+
+if __name__ == "__main__":
+    sys.path[:], limit, data, position = pickle.load(sys.stdin.buffer)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError):  # the system's own limit is lower
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+    pickle.dump(read(data, position), sys.stdout.buffer)
