@@ -6,25 +6,22 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin._arrays import Floats, Integers
-from widemargin._cluster.alignment import aligned
 from widemargin._estimators import coupling, voting
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.fold_assignment import FoldAssignment
 from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.lazy import lazy_on_dask
-from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.plain_input import plain_classes
 from widemargin._estimators.read_only import fitted_attribute
+from widemargin._estimators.scores import Classifier
 from widemargin._estimators.stored_parts import require
 from widemargin._estimators.training import Training
 from widemargin._kernels import batches
@@ -34,7 +31,7 @@ from widemargin._native import thread_count
 from widemargin._state import State
 
 
-class OneVsOneSVM(ClassifierMixin, KernelSVM):
+class OneVsOneSVM(Classifier, KernelSVM):
     _parameter_constraints: ClassVar = {
         **KernelSVM._parameter_constraints,
         # "deprecated" is scikit-learn's default, which copied parameters bring along.
@@ -99,12 +96,6 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             roughly=partial(voting.winners_despite, classes=classes),
         )
         return self.classes_[winners]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy of the predictions for X."""
-        predicted, y, weights = aligned(X, self.predict, y=y, sample_weight=sample_weight)
-        require_no_missing(y)
-        return float(accuracy_score(y, predicted, sample_weight=weights))
 
     def _wants_probabilities(self) -> bool:
         return bool(self.probability) and self.probability != "deprecated"

@@ -4,31 +4,24 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval
 
 from widemargin._arrays import Floats
-from widemargin._cluster.alignment import aligned
 from widemargin._estimators.base import C_RANGE, NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.lazy import lazy_on_dask
+from widemargin._estimators.scores import Regressor
 from widemargin._estimators.training import Training
 from widemargin._limits import require_targets_in_range
 from widemargin._solver.formulations import EpsilonRegression, NuRegression
 
 
-class KernelRegressor(RegressorMixin, KernelSVM):
+class KernelRegressor(Regressor, KernelSVM):
     @lazy_on_dask
     def predict(self, X: Any) -> Floats:
         """Return the predicted target of each row."""
         return self._single_output(X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the R² of the predictions for X."""
-        predicted, y, weights = aligned(X, self.predict, y=y, sample_weight=sample_weight)
-        return float(r2_score(y, predicted, sample_weight=weights))
 
     def _arrange(self, y: Any, weights: Floats) -> Training:
         targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
