@@ -157,7 +157,8 @@ def test_a_filtered_frame_with_named_classes_and_weights(two_workers):
 
 
 def test_probabilities(two_workers):
-    X, y, _ = problem(800)
+    X, y, _ = problem(400)
+    X, y = np.tile(X, (2, 1)), np.tile(y, 2)  # copies, which lie on different workers
     fitted, local = assert_same_optimum(SVC(probability=True, random_state=0, tol=1e-6), X, y)
     np.testing.assert_allclose(fitted.predict_proba(X), local.predict_proba(X), atol=0.02)
 

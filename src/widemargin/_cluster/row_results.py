@@ -32,7 +32,7 @@ class RowFunction:
         return apply(partition, number, self.columns, self.empty, *self.steps)
 
 
-class RowResults(da.Array):  # type: ignore[misc]
+class RowResults(da.Array):
     """A Dask array that knows which collection its rows belong to.
 
     An array has no index, and computes a DataFrame's shuffle for itself, perhaps in another order.

@@ -54,7 +54,8 @@ class FoldAssignment:
         is_discrete = _vary_by_chance(np.bincount(places), training.labels[firsts]) and (
             _has_few_values(kernel, X, rows[firsts[:_SAMPLED_ROWS]])
         )
-        return cls(all_groups, originals, np.bincount(originals, weights, count), keys, is_discrete)
+        counts = np.bincount(originals, weights, count).astype(np.float64)
+        return cls(all_groups, originals, counts, keys, is_discrete)
 
     def merged(self, samples: Samples, solved: Problems) -> tuple[Samples, Problems]:
         """Return a batch and its solved problems, with copies added to their originals."""
@@ -68,7 +69,7 @@ class FoldAssignment:
         kept = np.flatnonzero(is_original)
 
         def summed(values: Floats) -> Floats:
-            return np.bincount(firsts[places], values)[kept]
+            return np.bincount(firsts[places], values)[kept].astype(np.float64)
 
         problems = gather(solved, kept, np.bincount(samples.owners[kept]))
         assert problems.known is not None
