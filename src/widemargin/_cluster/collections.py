@@ -68,7 +68,7 @@ def _with_named_aliases(parts: list[Any]) -> list[Any]:
 
 def column_names(X: Any) -> Any:
     """Return a DataFrame's columns, which its partitions may hold in other orders, or None."""
-    return getattr(X, "columns", None)
+    return getattr(X, "columns", None) if getattr(X, "ndim", None) == 2 else None
 
 
 def header(X: Any) -> Any:
