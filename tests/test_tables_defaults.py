@@ -71,6 +71,21 @@ def test_python_and_the_command_line_fit_the_same_regression(estimator, flags, r
     assert (model.score(TABLE, PRICES) > 0.9) == (flags != "--C 1")
 
 
+def test_a_setting_that_predictions_read_reaches_the_fitted_estimator():
+    model = TableModel(SVC()).fit(TABLE, np.arange(156) % 4)
+    model.set_params(estimator__decision_function_shape="ovo", estimator__C=5)
+    assert (model.decision_function(TABLE).shape, model.estimator_.C) == ((156, 6), 1)
+
+
+def test_the_spectrum_kernel_by_name_gets_the_text_as_written():
+    table = pd.DataFrame({"dna": ["ACGTAC", "ACGTTT", "GGGCCC", "GGGCCA"]})
+    model = TableModel(SVC(kernel="spectrum")).fit(table, list("aabb"))
+    assert (model.transform(table), model.predict(table).tolist()) == (
+        list(table.dna),
+        list("aabb"),
+    )
+
+
 def test_the_estimator_s_own_defaults_can_be_kept():
     for model in (TableModel(SVR(), adapt_defaults=False), TableModel(SVR(), scale=False)):
         assert model.fit(TABLE, PRICES).estimator_.get_params() == SVR().get_params()

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # Plain data: None, bool, int, float, str, NumPy arrays, and lists and str-keyed dicts of these.
 State = dict[str, Any]

@@ -65,19 +65,18 @@ def values_of(kernel: Any) -> Floats:
 
 def at(kernel: Any, values: Floats) -> Any:
     """Return a copy with these values. The user's code stays as it is."""
-    remaining = iter(parameters(kernel))
+    return _rebuilt(kernel, iter(parameters(kernel)), values)
 
-    def rebuilt(part: Any) -> Any:
-        if type(part) in (Sum, Product):
-            return type(part)(rebuilt(part.k1), rebuilt(part.k2))
-        part = copy(part) if _names(part) else part
-        for name in _names(part):
-            parameter = next(remaining)
-            own = values[parameter.places]
-            setattr(part, name, own.copy() if parameter.is_per_feature else float(own[0]))
-        return part
 
-    return rebuilt(kernel)
+def _rebuilt(part: Any, remaining: Iterator[Parameter], values: Floats) -> Any:
+    if type(part) in (Sum, Product):
+        return type(part)(*(_rebuilt(one, remaining, values) for one in (part.k1, part.k2)))
+    part = copy(part) if _names(part) else part
+    for name in _names(part):
+        parameter = next(remaining)
+        own = values[parameter.places]
+        setattr(part, name, own.copy() if parameter.is_per_feature else float(own[0]))
+    return part
 
 
 def terms(kernel: Any, first: int = 0) -> Iterator[Term]:

@@ -48,7 +48,10 @@ def logistic(margins: Floats, owners: Integers, weights: Floats) -> tuple[Floats
         return float(at(np.exp(log_sharpness))[1] @ margins + charge)
 
     least, most = _LOG_SHARPNESS
-    best = least if slope(least) >= 0 else most if slope(most) <= 0 else brentq(slope, least, most)
+    best = least if slope(least) >= 0 else most if slope(most) <= 0 else None
+    if best is None:
+        # SciPy keeps its function in a reference cycle, but not the arguments.
+        best = brentq(lambda x, function: function(x), least, most, args=(slope,))
     sharpness = np.exp(best)
     totals, pulls = at(sharpness)
     return np.log(totals) + sharpness * (charge - worst), sharpness * pulls

@@ -1,5 +1,6 @@
 """Where a network runs, and the global state of PyTorch that a fit borrows."""
 
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ CPU = torch.device("cpu")
 
 # Dropout and augmentations draw from PyTorch's global generators, which all threads share.
 _GENERATORS = threading.RLock()
+# A child has none of the threads that held it.
+os.register_at_fork(after_in_child=lambda: globals().update(_GENERATORS=threading.RLock()))
 
 
 def training_device(name: Any) -> torch.device:

@@ -37,6 +37,7 @@ from widemargin._tables.origin import Origin
 from widemargin._tables.scaling import Scaling
 from widemargin._tables.strings import name_column, read_strings, takes_strings
 from widemargin._tables.survey import survey
+from widemargin._tuning.refitted import READ_BY_PREDICTIONS
 
 
 class TableModel(TransformerMixin, StoredEstimator):
@@ -227,6 +228,14 @@ class TableModel(TransformerMixin, StoredEstimator):
             kernel on strings, a list of them.
         """
         return self._rows(X)
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Those that predictions read, such as ``estimator__n_jobs``, reach the fit too."""
+        super().set_params(**parameters)
+        if self.__sklearn_is_fitted__():
+            read = (name for name in READ_BY_PREDICTIONS if f"estimator__{name}" in parameters)
+            self.estimator_.set_params(**{name: parameters[f"estimator__{name}"] for name in read})
+        return self
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return a name for each column of `transform`, such as ``island_dream``."""

@@ -13,7 +13,7 @@ from widemargin._state import StoredEstimator
 from widemargin._tuning.splits import requests_of
 
 # The refitted model's parameters that its predictions read.
-_READ_BY_PREDICTIONS = ("break_ties", "decision_function_shape", "device", "n_jobs")
+READ_BY_PREDICTIONS = ("break_ties", "decision_function_shape", "device", "n_jobs")
 # Its attributes that are offered as this estimator's own.
 _BORROWED = (
     *("certificate_", "class_weight_", "classes_", "coef_", "dual_coef_", "feature_names_in_"),
@@ -49,7 +49,7 @@ class Refitted(StoredEstimator):
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if name in _READ_BY_PREDICTIONS and self.__sklearn_is_fitted__():
+        if name in READ_BY_PREDICTIONS and self.__sklearn_is_fitted__():
             setattr(self.best_estimator_, name, value)
 
     def __sklearn_is_fitted__(self) -> bool:
