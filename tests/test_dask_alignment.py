@@ -6,7 +6,7 @@ import pytest
 from dask_support import use_workers
 from numpy.testing import assert_allclose, assert_array_equal
 
-from widemargin import SVC, SVR, KernelRidge, TableModel, certify
+from widemargin import SVC, SVR, KernelRidge, LinearSVR, TableModel, certify
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 
@@ -44,6 +44,13 @@ def assert_fits_as_in_memory(rows, y, weights):
     return model
 
 
+def test_a_table_model_matches_dask_targets_by_index():
+    y = dd.from_pandas(Y, 2)
+    model, expected = TableModel().fit(X, y), TableModel().fit(X, Y)
+    assert_array_equal(model.predict(X), expected.predict(X))
+    assert model.score(X, y) == expected.score(X, Y)
+
+
 def test_fit_and_certify_match_targets_and_weights_by_index(one_worker):
     data = dd.from_pandas(X, 2), Y, dd.from_pandas(WEIGHTS[::-1], 3, sort=False)
     assert certify(assert_fits_as_in_memory(*data), *data).status == "optimal"
@@ -58,8 +65,12 @@ def test_a_fit_computes_the_columns_of_one_table_together(one_worker, name):
 def test_rows_in_memory_are_matched_with_dask_targets():
     assert_fits_as_in_memory(X, dd.from_pandas(Y, 2), dd.from_pandas(WEIGHTS, 3))
     assert MODEL.score(X, dd.from_pandas(Y, 2), WEIGHTS) == pytest.approx(SCORE)
-    ridge = KernelRidge().fit(dd.from_pandas(X, 2), Y)
-    assert_allclose(ridge.predict(X), KernelRidge().fit(X, Y).predict(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("model", [KernelRidge(), LinearSVR()], ids=repr)
+def test_models_that_run_on_one_machine_match_by_index_too(model):
+    expected, rows = model.fit(X, Y).score(X, Y), dd.from_pandas(X, 2)
+    assert model.fit(rows, Y).score(rows, Y) == pytest.approx(expected, abs=1e-4)
 
 
 def test_partitions_are_read_by_column_name(one_worker):

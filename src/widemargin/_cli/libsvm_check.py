@@ -16,7 +16,7 @@ from widemargin._estimators.relatives.base import Relative
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._libsvm.expressing import refusal
-from widemargin._libsvm.loading import load_libsvm_model
+from widemargin._libsvm.loading import load_libsvm_model, predict_like
 from widemargin._libsvm.ranges import parse_ranges
 from widemargin._tables.cells import row_name
 from widemargin._tables.date_cells import SECONDS_A_DAY, scan_dates
@@ -31,6 +31,7 @@ def require_same_predictions(model: Any, chunks: Sequence[Chunk], *, has_ranges:
         save_libsvm_model(model, path, range_file=range_file)
         written = load_libsvm_model(path, model.n_features_in_, zero_based=first_index == 0)
         ranges = range_file and parse_ranges(iter([range_file.read_bytes()]))
+    predict_like(written, _innermost(model))
 
     for chunk in chunks:
         rows = _as_libsvm_rows(chunk)
@@ -47,9 +48,7 @@ def require_same_predictions(model: Any, chunks: Sequence[Chunk], *, has_ranges:
 
 def training_rows_in_file(model: Any) -> int:
     """A kernel SVM is written with its support vectors, even if its kernel is linear."""
-    for inner in ("best_estimator_", "estimator_"):
-        if hasattr(model, inner):
-            return training_rows_in_file(getattr(model, inner))
+    model = _innermost(model)
     if isinstance(model, LinearSVM):
         return 0
     machine = model._machine if isinstance(model, Relative) else model._fit.machine
@@ -58,6 +57,13 @@ def training_rows_in_file(model: Any) -> int:
     if not isinstance(model, Relative):
         return len(machine.support)
     return 0 if type(machine.kernel) is Linear else len(np.unique(machine.weights.nonzero()[0]))
+
+
+def _innermost(model: Any) -> Any:
+    for inner in ("best_estimator_", "estimator_"):
+        if hasattr(model, inner):
+            return _innermost(getattr(model, inner))
+    return model
 
 
 def _as_libsvm_rows(chunk: Chunk) -> sparse.csr_array:

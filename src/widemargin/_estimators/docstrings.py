@@ -52,7 +52,8 @@ _PARTS = {
         Whether a tied vote goes to the highest score instead of the earliest class.
     probability : bool, default=False
         Whether to fit `predict_proba`, by Platt scaling on stratified folds. `predict` is then
-        the most probable class, while `decision_function` is unchanged.
+        the most probable class, unless `class_weight` favours some. `decision_function` is
+        unchanged.
     random_state : int, RandomState or None, default=None
         Deals the rows into folds for ``probability=True``. All else is deterministic.""",
     "attributes": """

@@ -127,7 +127,7 @@ def gather_machine(
 def _vectors(kernel: BuiltIn, X: Any, support: Any, threads: int) -> Any:
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64
     if threads == 1 or not (is_plain and X.flags.c_contiguous) or isinstance(kernel, Precomputed):
-        return vectors_of(kernel, X, support)
+        return batches.unshared(vectors_of(kernel, X, support))
     core, vectors = _native.core(), np.empty((len(support), X.shape[1]))
     core.take_rows(core.Team(threads), X, support, vectors)
     return vectors

@@ -169,3 +169,10 @@ def without_empty_columns(*matrices: Rows) -> list[Rows]:
         )
         for matrix in matrices
     ]
+
+
+def unshared(vectors: Any) -> Any:
+    """Copy rows that are containers of their own, which the caller may go on to change."""
+    if not isinstance(vectors, list):
+        return vectors
+    return [row.copy() if type(row) in (np.ndarray, list, set, dict) else row for row in vectors]

@@ -9,6 +9,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from widemargin._arrays import Flags, Floats
+from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._native import thread_count
 from widemargin._onnx import tolerance
 from widemargin._onnx.answers import in_onnx_type, labels_of
@@ -76,9 +77,12 @@ class Trial:
             allowed = tolerance.score_slack(estimator, values, slack)
             compare("score", others[-1], scores, allowed)
             if len(others) == 2:
-                chances, allowed = model.predict_proba(X), tolerance.chance_slack(estimator, slack)
-                compare("probability", others[0], chances, allowed)
-                tied = tolerance.tied_at_the_top(chances, allowed)
+                chances = model.predict_proba(X)
+                chance_slack = tolerance.chance_slack(estimator, slack)
+                compare("probability", others[0], chances, chance_slack)
+            is_by_vote = isinstance(estimator, OneVsOneSVM) and estimator._fit.is_class_weighted
+            if len(others) == 2 and not is_by_vote:
+                tied = tolerance.tied_at_the_top(chances, chance_slack)
             elif (by_votes := tolerance.tied_by_votes(estimator, values, slack)) is not None:
                 tied = by_votes
             else:

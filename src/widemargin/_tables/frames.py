@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from widemargin._cluster.collections import is_dask
+
 
 def as_pandas(data: Any) -> Any:
-    """Return anything that is no data frame or column as it is."""
-    if isinstance(data, pd.DataFrame | pd.Series | np.ndarray | list) or sparse.issparse(data):
+    """Return a Dask collection, and anything that is no data frame or column, as it is."""
+    if (
+        isinstance(data, pd.DataFrame | pd.Series | np.ndarray | list)
+        or sparse.issparse(data)
+        or is_dask(data)
+    ):
         return data
     found = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(found, nw.LazyFrame):

@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 import widemargin
+from widemargin._cluster.alignment import aligned
 from widemargin._cluster.collections import computed, is_dask
 from widemargin._cluster.lazy import by_partition
 from widemargin._estimators.weights import checked_weights
@@ -190,7 +191,9 @@ class TableModel(TransformerMixin, StoredEstimator):
         for name in ("scale", "adapt_defaults"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, got {value!r}")
-        X, y, sample_weight = as_pandas(X), as_pandas(y), as_pandas(sample_weight)
+        X, vectors = as_pandas(X), {"y": y, "sample_weight": sample_weight, **parameters}
+        _, y, sample_weight, *others = aligned(X, **{k: as_pandas(v) for k, v in vectors.items()})
+        parameters = dict(zip(parameters, others, strict=True))
         target = str(y.name) if isinstance(y, pd.Series) and y.name is not None else None
         cells = target_cells(y)
         estimator, y = estimator_for(self.estimator, y, cells, self._options())
@@ -325,8 +328,12 @@ class TableModel(TransformerMixin, StoredEstimator):
     @available_if(lambda self: hasattr(self._inner_estimator(), "score"))
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the estimator's score: accuracy for classes, R² for regression."""
+        y = as_pandas(y)
+        # Lazy rows remember their index, and the estimator matches those itself.
+        if not is_dask(X) or self._verbatim:
+            X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
         rows = self._rows(X)
-        return self.estimator_.score(rows, as_pandas(y), sample_weight=sample_weight)
+        return self.estimator_.score(rows, y, sample_weight=sample_weight)
 
     @property
     def certificate_(self) -> Any:

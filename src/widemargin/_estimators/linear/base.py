@@ -14,6 +14,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._arrays import Floats
+from widemargin._cluster.alignment import aligned
 from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.linear.recipe import Recipe, Task
 from widemargin._estimators.linear.rounding import Rounding
@@ -82,6 +83,7 @@ class LinearSVM(StoredEstimator):
         limits = Limits(recipe.tol, int(self.max_iter), deadline, thread_count(self.n_jobs))
         watcher, before = current_watcher(bool(self.verbose)), dict(vars(self))
         try:
+            X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
             X, y = validate_data(self, X, y, **batches.ARRAY_CHECKS)
             task = Task(recipe, batches.canonical(X), y, sample_weight)
             outcome = train(task, limits)

@@ -6,18 +6,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._arrays import Floats
 from widemargin._estimators.linear.base import LinearSVM
 from widemargin._estimators.linear.docstrings import public
+from widemargin._estimators.scores import Classifier, Regressor
 from widemargin._kernels.batches import as_configured
 
 
 @public
-class LinearSVC(ClassifierMixin, LinearSVM):
+class LinearSVC(Classifier, LinearSVM):
     """Linear support vector classification, for many rows or many features.
 
     Minimises ½|w|² or |w|₁, plus C Σ loss(y (w·x + b)).
@@ -123,7 +123,7 @@ class LinearSVC(ClassifierMixin, LinearSVM):
 
 
 @public
-class LinearSVR(RegressorMixin, LinearSVM):
+class LinearSVR(Regressor, LinearSVM):
     """Linear support vector regression, for many rows or many features.
 
     Minimises ½|w|² + C Σ loss(y - w·x - b).

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,6 +15,7 @@ from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.read_only import read_only
 from widemargin._estimators.relatives.gram import Gram
 from widemargin._estimators.relatives.machines import FullMachine, score_count
+from widemargin._estimators.scores import Classifier
 from widemargin._estimators.stored_parts import require
 from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
@@ -108,7 +108,7 @@ class Relative(KernelEstimator):
         return "_machine" in vars(self)
 
 
-class RelativeClassifier(ClassifierMixin, Relative):
+class RelativeClassifier(Classifier, Relative):
     _fit_attributes = (*Relative._fit_attributes, "classes_")
 
     def decision_function(self, X: Any) -> Floats:

@@ -38,7 +38,7 @@ class Gram:
     ) -> None:
         self.kernel, self.rows, self.threads, self.size = kernel, rows, threads, len(rows)
         self.is_small = self.size <= HELD_ROWS
-        self.vectors = _unshared(vectors_of(kernel, X, rows))
+        self.vectors = batches.unshared(vectors_of(kernel, X, rows))
         self.origin: Rows = None
         self._X = X
         self._sample = np.arange(0, self.size, -(-self.size // _SAMPLE_ROWS))
@@ -164,13 +164,6 @@ class Gram:
 
 def has_negative(eigenvalues: Floats) -> bool:
     return bool(eigenvalues.min(initial=0) < -_NOISE * np.abs(eigenvalues).max(initial=0))
-
-
-def _unshared(vectors: Any) -> Any:
-    """Copy rows that are containers of their own, which the caller may go on to change."""
-    if not isinstance(vectors, list):
-        return vectors
-    return [row.copy() if type(row) in (np.ndarray, list, set, dict) else row for row in vectors]
 
 
 def _finite(values: Floats) -> Floats:

@@ -4,7 +4,7 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
@@ -15,13 +15,14 @@ from widemargin._estimators.read_only import read_only
 from widemargin._estimators.relatives import least_squares
 from widemargin._estimators.relatives.base import INDEFINITE, USE_MERCER, Relative
 from widemargin._estimators.relatives.machines import FullMachine
+from widemargin._estimators.scores import Regressor
 from widemargin._estimators.stored_parts import require
 from widemargin._kernels.base import BuiltIn
 from widemargin._state import State
 
 
 @public
-class KernelRidge(MultiOutputMixin, RegressorMixin, Relative):
+class KernelRidge(MultiOutputMixin, Regressor, Relative):
     """Least squares in feature space: minimise Σ (yᵢ - f(xᵢ))² + alpha ‖w‖², with no intercept.
 
     Parameters
