@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from problems import NAMES, dataset, dense, make, outputs
 from scipy import sparse
 
-from widemargin import SVC, load, save
+from widemargin import SVC, SVCCV, load, save
 from widemargin.kernels import Spectrum
 
 ARRAYS = (
@@ -49,6 +49,23 @@ def test_the_callers_rows_stay_their_own(convert):
     model = SVC(C=1e-3).fit(rows, np.sort(y))
     rows *= 0
     assert_array_equal(dense(model.support_vectors_), X[model.support_])
+
+
+def test_a_search_refuses_edits_as_its_model_does():
+    search = SVCCV(Cs=[1], gammas=[1], cv=2).fit(*dataset("SVC", 40))
+    with pytest.raises(AttributeError, match="dual_coef_ is read-only"):
+        search.dual_coef_ = 2 * search.dual_coef_
+
+
+def test_rows_that_are_containers_stay_the_callers_own():
+    def shared(A, B):
+        return np.array([[len(a & b) for b in B] for a in A], float)
+
+    rows = [{1, 2}, {1, 3}, {7, 8}, {7, 9}]
+    model = SVC(kernel=shared).fit(rows, [0, 0, 1, 1])
+    for row in rows:
+        row.clear()
+    assert model.predict([{1}, {7}]).tolist() == [0, 1]
 
 
 def test_containers_of_support_vectors_are_not_the_models_own():

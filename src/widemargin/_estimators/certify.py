@@ -60,7 +60,8 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
         If the data cannot be what the model was fitted on.
     """
     if isinstance(model, StoredEstimator) and hasattr(model, "transform"):
-        rows = getattr(model, "_rows", model.transform)(X)  # an array, whatever `set_output` says
+        # A TableModel's `transform` gives whatever `set_output` has asked for.
+        rows = model._rows(X) if hasattr(model, "_rows") else model.transform(X)
         if not is_dask(rows):
             _, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
         return certify(model.estimator_, rows, y, sample_weight)

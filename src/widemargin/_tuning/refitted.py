@@ -48,7 +48,7 @@ class Refitted(StoredEstimator):
         return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _BORROWED and self.__sklearn_is_fitted__():
+        if name in _BORROWED and name not in self._fit_attributes and self.__sklearn_is_fitted__():
             setattr(self.best_estimator_, name, value)  # which refuses what would not take effect
             return
         super().__setattr__(name, value)
