@@ -107,7 +107,7 @@ class Body:
             return True
         cells = [row.cells[at] for at in valued]
         steps = np.diff(values := _numbers(cells))
-        if not len(steps) or np.isnan(steps).any():
+        if not len(steps) or np.isnan(steps).any() or _order(steps) < 0.8:
             return False
         if has_words and steps.min() > 0 and all(map(str.isdigit, cells)):
             return True
@@ -126,7 +126,7 @@ class Body:
         )
         is_unlike = is_far or not (_order(np.diff(below)) == 1).any()
         if len(steps) >= 8:  # a spectrum may join several ranges
-            return bool(_order(steps) >= (0.8 if is_far else 1) and is_unlike)
+            return bool(is_far or (is_unlike and _order(steps) == 1))
         is_even = np.ptp(steps) <= 0.02 * abs(steps.mean())
         is_named = has_words or bool(words)
         is_series = len(steps) > 1 and _order(steps) == 1

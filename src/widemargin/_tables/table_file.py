@@ -104,10 +104,12 @@ class TableFile:
         return pd.concat(parts) if len(parts) > 1 else parts[0]
 
     def _as_declared(self, chunk: pd.DataFrame) -> pd.DataFrame:
+        if self._layout.categorical or self._layout.target:
+            chunk = chunk[self.names].copy()
         for name in self._layout.categorical:
             cells = as_written(chunk[name])
-            chunk = chunk.assign(**{name: cells.mask(cells.isin(["", "?"])).astype("category")})
-        return chunk[self.names] if self._layout.target else chunk
+            chunk[name] = cells.mask(cells.isin(["", "?"])).astype("category")
+        return chunk
 
     def _without_headers(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         """Files that were joined end to end have their header again."""

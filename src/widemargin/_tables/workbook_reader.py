@@ -95,7 +95,7 @@ class Sheet:
     def _calamine(self, position: int | None) -> Any:
         limit = min(_FREE_MEMORY + _MEMORY_A_BYTE * len(self._data), 4 * most_bytes())
         done = subprocess.run(
-            [sys.executable, "-I", "-S", calamine_process.__file__],
+            [sys.executable, "-P", "-S", calamine_process.__file__],
             input=pickle.dumps((sys.path, limit, self._data, position)),
             capture_output=True,
         )
