@@ -148,3 +148,13 @@ def test_libsvm_s_own_file_can_be_exported(run, to):
     save_libsvm_model(model, "text")
     result = run(f"export text --to {to} -o out --check data", data="1 1:0.5 4:2\n")
     assert f"{len(model.support_)} rows of the training data" in result.out
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_libsvm_model_file_keeps_its_indices(first, run):
+    header = "svm_type epsilon_svr\nkernel_type rbf\ngamma 0.5\nnr_class 2\ntotal_sv 2\nrho 1\nSV\n"
+    vectors = f"1 {first}:2 3:1 \n-1 2:0.5 \n"
+    files = {"theirs": header + vectors, "data": f"1 {first}:2\n0 2:1 3:1\n"}
+    run("export theirs --to libsvm -o ours --check data", **files)
+    assert Path("ours").read_text().partition("SV\n")[2] == vectors
+    assert run("predict ours data").out == run("predict theirs data").out

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 
-from widemargin import SVC, load, save
+from widemargin import SVC, TableModel, load, save
 from widemargin._cli import main
 from widemargin.kernels import RBF, BSpline, Laplacian, Linear, Polynomial, Spectrum, Tanimoto
 
@@ -205,3 +205,14 @@ def test_strings_of_digits_stay_strings(run):
     assert run("predict model data", "id,bits\n1,000\n2,111\n").out.split()[1:] == ["p", "q"]
     save(SVC(kernel=Spectrum()).fit(["000", "111"], ["p", "q"]), "model")
     assert run("predict model data", "any\n1110\n0001\n").out.split()[1:] == ["q", "p"]
+
+
+@pytest.mark.parametrize("name", ["laplacian", "bspline"])
+def test_weights_count_in_the_scale_as_they_do_in_python(name, run):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)) ** 3, columns=["a", "b"])
+    y, weights = (X["a"] > X["b"]).astype(int), np.where(X["a"].abs() < 0.3, 9.0, 1.0)
+    command = f"fit data -o model --target y --weights w --kernel {name} --tol 1e-8"
+    run(command, data=X.assign(y=y, w=weights).to_csv(index=False))
+    expected = TableModel(SVC(kernel=name, tol=1e-8)).fit(X, y, weights)
+    found = load("model").decision_function(X)
+    assert found == pytest.approx(expected.decision_function(X), abs=1e-6)

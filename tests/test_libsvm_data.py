@@ -15,7 +15,7 @@ from sklearn.datasets import load_svmlight_file
 
 from benchmarks import reading
 from widemargin._libsvm import blocks, records
-from widemargin._tables.libsvm_reader import parse_libsvm, parse_libsvm_chunks
+from widemargin._tables.libsvm_reader import LibsvmData, parse_libsvm_chunks, read_records
 from widemargin.io import read_libsvm, write_libsvm
 
 TEXT = "# caf\u00e9\n+1 qid:7 3:-2.5e1\t1:.5 # note\n\n  -1\n2.5 qid:8 2:7. \n"
@@ -128,7 +128,8 @@ def test_more_rows_than_memory_holds_are_refused(monkeypatch):
 
 
 def test_chunks_add_up_to_the_file(small_blocks):
-    whole, chunks = parse_libsvm(TEXT.split("\n")), list(parse_libsvm_chunks(io.StringIO(TEXT)))
+    whole = LibsvmData.of(read_records(TEXT.split("\n")))
+    chunks = list(parse_libsvm_chunks(io.StringIO(TEXT)))
     assert len(chunks) > 1
     assert (sparse.vstack([each.columns(1, 3) for each in chunks]) != whole.columns(1)).nnz == 0
     assert [item for each in chunks for item in each.labels.items()] == [
@@ -195,9 +196,9 @@ def test_fuzzed_data_is_read_as_the_grammar_says():
         if isinstance(expected, int):
             refused += 1
             with pytest.raises(ValueError, match=rf"^line {expected}\b"):
-                parse_libsvm(io.BytesIO(content))
+                read_records(io.BytesIO(content))
         else:
-            rows = parse_libsvm(io.BytesIO(content)).rows.tolil()
+            rows = LibsvmData.of(read_records(io.BytesIO(content))).rows.tolil()
             pairs = zip(rows.rows, rows.data, strict=True)
             assert [dict(zip(*row, strict=True)) for row in pairs] == expected
     assert 200 < refused < 1800

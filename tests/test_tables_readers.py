@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from widemargin._tables.libsvm_reader import is_libsvm, parse_libsvm
+from widemargin._tables.libsvm_reader import LibsvmData, is_libsvm, read_records
 from widemargin._tables.options import TableOptions
 from widemargin._tables.target import read_classes, task_of
 
@@ -24,7 +24,7 @@ def test_the_format_is_told_from_the_content(text, expected):
 
 
 def test_libsvm_values_land_in_their_columns():
-    data = parse_libsvm(["+1 3:-2.5e1\t1:.5 # note", "", "-1", "2:7"])
+    data = LibsvmData.of(read_records(["+1 3:-2.5e1\t1:.5 # note", "", "-1", "2:7"]))
     assert data.columns(data.first_index).toarray().tolist() == [
         [0.5, 0, -25],
         [0, 0, 0],
@@ -54,7 +54,7 @@ def test_libsvm_values_land_in_their_columns():
 )
 def test_a_bad_libsvm_line_is_named(line, message):
     with pytest.raises(ValueError, match=f"^line 3.*{message}"):
-        parse_libsvm(["1 1:1", "", line, "1 1:1"])
+        read_records(["1 1:1", "", line, "1 1:1"])
 
 
 @pytest.mark.parametrize(

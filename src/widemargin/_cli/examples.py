@@ -61,7 +61,16 @@ class Examples(TrainingData):
         def part(values: Any) -> Any:
             return None if values is None else getattr(values, "iloc", values)[rows]
 
-        by_row = ("features", "lines", "y", "target", "weights", "groups", "times")
+        by_row = (
+            "features",
+            "lines",
+            "y",
+            "target",
+            "weights",
+            "groups",
+            "times",
+            "kernel_columns",
+        )
         return replace(self, **{name: part(getattr(self, name)) for name in by_row})
 
     def encoded_rows(self, *, scale: bool) -> Any:
@@ -69,7 +78,12 @@ class Examples(TrainingData):
         return self.table_model(None, scale=scale)._encode(self.features, self.weights)[2]
 
     def fit(self, model: TableModel, **parameters: Any) -> None:
-        model.fit(self.features, self.y, self.weights, **parameters)
+        if (own := self.kernel_columns) is None:
+            model.fit(self.features, self.y, self.weights, **parameters)
+            return
+        model.fit(self.features.take(own, axis=1), self.y, self.weights, **parameters)
+        # The model takes rows as wide as the file's, and picks its training rows' columns.
+        model._scaling = replace(model._scaling, width=self.features.shape[1], kept=own)
 
     def wrong_task(self, flag: str) -> ValueError:
         tasks = ("regression", "classes")

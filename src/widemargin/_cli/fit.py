@@ -82,6 +82,15 @@ def fit(
         _refuse_any(
             _given(kernel=kernel or None) | kernel_flags, "--formulation linear has no kernel"
         )
+    names = [name for name in kernel or () if name.strip().lower() != "precomputed"]
+    is_precomputed = len(names) < len(kernel or ())
+    # What has no meaning if the file turns out to hold a kernel.
+    for_features = [f"--kernel {name}" for name in names] + [f"--{name}" for name in kernel_flags]
+    for_features += ["--learn-kernel"] * learn_kernel
+    for_features += ["--formulation linear"] * (form is Form.linear)
+    for_features += ["--scheduler without --tune"] * (scheduler is not None and not tune)
+    if is_precomputed and for_features:
+        refuse("kernel", f"a precomputed kernel has no features, which {for_features[0]} needs")
     if form is Form.one_class:
         supervised = _given(task=task, cv=cv, folds=folds, groups=groups, scoring=scoring)
         _refuse_any(supervised, "--formulation one-class has no target")
@@ -104,7 +113,7 @@ def fit(
         from widemargin._cli.recipe import Recipe
         from widemargin._cli.summary import summarise_fit
 
-        kernels = [] if form is Form.linear else choose_kernels(kernel or ["rbf"], kernel_flags)
+        kernels = [] if form is Form.linear else choose_kernels(names or ["rbf"], kernel_flags)
         recipe = Recipe(
             form, kernels, settings, scale=scale, tunes=tune, learns=learn_kernel, seed=seed
         )
@@ -114,6 +123,8 @@ def fit(
         job = Job(
             data=data,
             table=table,
+            is_precomputed=is_precomputed,
+            for_features=for_features,
             target=target,
             task=task and task.value,
             weights=weights,

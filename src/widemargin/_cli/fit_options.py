@@ -105,9 +105,9 @@ Kernels = Annotated[
     list[str] | None,
     Option(
         metavar="NAME",
-        help=f"One of {', '.join(KERNELS)}; or an expression such as "
+        help=f"One of {', '.join(KERNELS)}, precomputed; or an expression such as "
         '"0.5*rbf(gamma=2) + laplacian(norm=1)". With --tune, repeat it to compare kernels. '
-        "Default: rbf.",
+        "Default: rbf, or precomputed if DATA holds a kernel.",
     ),
 ]
 Cost = Annotated[

@@ -1,7 +1,7 @@
 """What ``widemargin fit`` does: read, train, validate, and only then write."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ from widemargin._tables.options import TableOptions
 class Job:
     data: Path
     table: TableOptions
+    is_precomputed: bool  # said by the user
+    for_features: list[str]  # the flags that contradict a precomputed kernel
     target: str | None
     task: str | None
     weights: str | None
@@ -53,6 +55,8 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
         console.about_file(job.data),
     ):
         examples = _read(job, recipe, client)
+        if examples.is_kernel:
+            recipe = replace(recipe, kernels=[])
         started = time.perf_counter()
         model, validation = _train_and_validate(job, recipe, examples)
         seconds = time.perf_counter() - started
@@ -90,9 +94,15 @@ def _read(job: Job, recipe: Recipe, client: Any) -> Examples:
         job.task,
         has_target=recipe.form is not Form.one_class,
         as_strings=recipe.takes_strings,
+        as_kernel=job.is_precomputed,
         weights=job.weights,
         groups=job.groups,
     )
+    if data.is_kernel and job.for_features:
+        raise ValueError(
+            f"the file holds a precomputed kernel, and {job.for_features[0]} needs features. Leave "
+            "it out or, to take the kernel's values as features, remove each line's item 0."
+        )
     return with_order(Examples.of(data, task_given=job.task is not None), job.order)
 
 

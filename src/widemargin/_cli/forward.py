@@ -28,7 +28,7 @@ def _any_order(examples: Examples) -> tuple[np.ndarray, str | None]:
     for column in examples.columns:
         if column.kind == "date" and (cells := examples.features[column.name]).nunique() > 1:
             return cells.rank(method="dense", na_option="top").to_numpy(np.float64), column.name
-    return np.arange(len(examples), dtype=np.float64), None
+    return examples.lines.argsort().argsort().astype(np.float64), None
 
 
 def stretches(times: np.ndarray, count: int) -> Integers:

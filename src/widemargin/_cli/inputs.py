@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from widemargin._libsvm.records import Records
 from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import (
     as_written,
@@ -23,9 +24,10 @@ from widemargin._tables.cells import (
 from widemargin._tables.column import ASKED, BY_TYPE, Column, resolve
 from widemargin._tables.date_cells import as_moments
 from widemargin._tables.encoding import Encoding
+from widemargin._tables.kernel_reader import FORM, KernelData, holds_kernel
 from widemargin._tables.kinds import kind_of
 from widemargin._tables.layout import ROW_LABELS, Expected
-from widemargin._tables.libsvm_reader import LibsvmData, parse_libsvm
+from widemargin._tables.libsvm_reader import LibsvmData, read_records
 from widemargin._tables.missing_codes import codes_for, with_code_columns, without_codes
 from widemargin._tables.model import TableModel
 from widemargin._tables.options import COLUMN_LISTS, TableOptions
@@ -50,7 +52,7 @@ class TrainingData:
     model that is to be saved.
     """
 
-    features: Any  # a DataFrame, or CSR rows from a LIBSVM file
+    features: Any  # a DataFrame, CSR rows from a LIBSVM file, or a precomputed kernel's array
     lines: pd.Index  # where each row is in the file; named "line" or "row"
     y: np.ndarray | None  # labels or float64 quantities; None without a target
     target: pd.Series | None  # as written, each class in one spelling
@@ -64,6 +66,7 @@ class TrainingData:
     settings: dict[str, Any] = field(default_factory=dict)  # of the `TableModel`
     time_column: str | None = None  # by which the rows are in order of time, rising or falling
     times: np.ndarray | None = None  # its values, as float64 without gaps
+    kernel_columns: np.ndarray | None = None  # each row's own column in a precomputed kernel
 
     @property
     def class_names(self) -> list[str] | None:
@@ -74,7 +77,12 @@ class TrainingData:
     def is_libsvm(self) -> bool:
         return self.format == "LIBSVM"
 
+    @property
+    def is_kernel(self) -> bool:
+        return self.kernel_columns is not None
+
     def table_model(self, estimator: Any, *, scale: bool) -> TableModel:
+        scale = scale and not self.is_kernel
         keep = [column.name for column in self.columns]
         text = [column.name for column in self.columns if column.kind == "words"]
         # The recipe knows which settings the user gave, and the file's codes have been dealt with.
@@ -84,6 +92,8 @@ class TrainingData:
     def annotate(self, model: TableModel) -> TableModel:
         """Tell a fitted model how the file was read, so that it reads others alike."""
         model._origin, model.na = self.origin, self.settings.get("na")
+        if self.is_kernel:
+            return model
         if model._encoding is None:
             values = model.transform(self.features).data
             model._origin = replace(self.origin, reach=float(abs(values).max(initial=0)))
@@ -116,6 +126,7 @@ def read_training_data(
     *,
     has_target: bool = True,
     as_strings: bool = False,
+    as_kernel: bool = False,
     weights: str | None = None,
     groups: str | None = None,
 ) -> TrainingData:
@@ -124,6 +135,7 @@ def read_training_data(
     `task` is "classes", "regression", or None to infer it. `weights` and `groups` name columns,
     which are then not features. Without `has_target`, as for one-class models, a column that is
     named as `target` is only left out. With `as_strings`, the features stay as they are written.
+    With `as_kernel`, the file must hold a precomputed kernel, which is otherwise inferred.
     """
     roles = {"target": target, "weights": weights, "groups": groups}
     named = [name for name in roles.values() if name is not None]
@@ -141,7 +153,12 @@ def read_training_data(
                     f"a flag names the column {named[0]!r}, and this is a LIBSVM file, whose "
                     "columns have no names and whose target comes first on each line"
                 )
-            return _from_libsvm(parse_libsvm(content.file), options, task, has_target)
+            return _from_libsvm(read_records(content.file), options, task, has_target, as_kernel)
+        if as_kernel:
+            raise ValueError(
+                f"--kernel precomputed needs a LIBSVM file, with lines of the form '{FORM}', and "
+                "this is a table"
+            )
         expected = Expected([name for name in named if not name.isdecimal()])
         file = TableFile(content, options, expected, whole=True, verbatim=as_strings)
         table = file.whole()
@@ -168,18 +185,33 @@ def resolved(
 
 
 def _from_libsvm(
-    data: LibsvmData, options: TableOptions, task: str | None, has_target: bool
+    found: Records, options: TableOptions, task: str | None, has_target: bool, as_kernel: bool
 ) -> TrainingData:
-    if not data.rows.nnz:
+    if not len(found.values):
         raise ValueError("the file has labels but no features")
-    target = Target()
-    if has_target:
-        if (unlabelled := (data.labels == "").to_numpy(bool)).any():
-            raise ValueError(f"{place(data.labels, unlabelled)}: the value is missing")
-        target = read_target(data.labels, task, CellReader(options), is_libsvm=True)
-    origin = Origin(None, target.class_names, data.first_index)
-    rows = data.columns(data.first_index)
-    return TrainingData(rows, data.labels.index, target.y, target.text, origin, "LIBSVM")
+
+    def labelled(rows: Any, labels: pd.Series, first_index: int) -> TrainingData:
+        target = Target()
+        if has_target:
+            if (unlabelled := (labels == "").to_numpy(bool)).any():
+                raise ValueError(f"{place(labels, unlabelled)}: the value is missing")
+            target = read_target(labels, task, CellReader(options), is_libsvm=True)
+        origin = Origin(None, target.class_names, first_index)
+        return TrainingData(rows, labels.index, target.y, target.text, origin, "LIBSVM")
+
+    if not (as_kernel or holds_kernel(found)):
+        data = LibsvmData.of(found)
+        return labelled(data.columns(data.first_index), data.labels, data.first_index)
+    kernel = KernelData.of(found)
+    notes, copies = ["a precomputed kernel, with serial numbers at index 0"], kernel.counts - 1
+    if copies.any():
+        notes.append(f"lines that repeat a row, and so add to its weight: {copies.sum():,}")
+    return replace(
+        labelled(kernel.rows, kernel.labels, 1),
+        notes=notes,
+        weights=copies + 1.0 if copies.any() else None,
+        kernel_columns=kernel.columns,
+    )
 
 
 def from_table(

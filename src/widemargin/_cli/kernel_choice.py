@@ -47,13 +47,13 @@ class KernelChoice:
     def has(self, parameter: str) -> bool:
         return any(parameter in term.parameters for term in self._terms)
 
-    def alone(self, encoded_rows: Callable[[], Any], weights: Any = None) -> Any:
+    def alone(self, encoded_rows: Callable[[], Any], weights: Any) -> Any:
         """Return a value for `kernel` that needs no other parameter, but for a searched gamma."""
         if isinstance(self._tree, Term) and self._tree.name in ("rbf", "linear"):
-            return self.settings(encoded_rows)["kernel"]
+            return self.settings(encoded_rows, weights)["kernel"]
         return self._build(encoded_rows, weights)
 
-    def settings(self, encoded_rows: Callable[[], Any], weights: Any = None) -> dict[str, Any]:
+    def settings(self, encoded_rows: Callable[[], Any], weights: Any) -> dict[str, Any]:
         """Return the estimator's parameters. The rows are asked for only if they matter."""
         tree = self._tree
         if (
@@ -71,7 +71,7 @@ class KernelChoice:
             self._tree, lambda term: _from_data(term.name, term.parameters, rows, weights)
         )
 
-    def learnable(self, encoded_rows: Callable[[], Any], weights: Any = None) -> Any:
+    def learnable(self, encoded_rows: Callable[[], Any], weights: Any) -> Any:
         """Return the form to learn. What the user left open gets the most freedom."""
         rows: Any = None if self.takes_strings else encoded_rows()
 

@@ -115,6 +115,8 @@ class _Parser:
     def _term(self) -> Term:
         token = self._take()
         name = ALIASES.get(token.text, token.text)
+        if name == "precomputed":
+            raise self._error(token, "precomputed must stand alone, since the file has its values")
         if name not in KERNELS:
             raise self._error(token, f"unknown kernel {token.text!r}. {_choices(name, KERNELS)}")
         given: dict[str, Value] = {}

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_regressor
 
-from widemargin._cli.new_rows import Chunk, origin_of
+from widemargin._cli.new_rows import Chunk, is_precomputed, origin_of
 from widemargin._estimators.linear.base import LinearSVM
 from widemargin._estimators.relatives.base import Relative
 from widemargin._kernels.features import Linear
@@ -34,7 +34,7 @@ def require_same_predictions(model: Any, chunks: Sequence[Chunk], *, has_ranges:
     predict_like(written, _innermost(model))
 
     for chunk in chunks:
-        rows = _as_libsvm_rows(chunk)
+        rows = np.asarray(chunk.features) if is_precomputed(model) else _as_libsvm_rows(chunk)
         theirs = written.predict(_scaled(rows, ranges, first_index) if ranges else rows)
         own = model.predict(chunk.features).reshape(theirs.shape)
         agrees = _are_close(own, theirs) if is_regressor(model) else own == theirs

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import get_tags
 
 from widemargin._tables.cell_reader import CellReader, scan_as
 from widemargin._tables.cells import (
@@ -24,6 +25,7 @@ from widemargin._tables.cells import (
 from widemargin._tables.column import Column, find, match_names, resolve
 from widemargin._tables.encoding import Encoding
 from widemargin._tables.findings import Findings
+from widemargin._tables.kernel_reader import kernel_chunks
 from widemargin._tables.layout import ROW_LABELS, Expected
 from widemargin._tables.libsvm_reader import parse_libsvm_chunks
 from widemargin._tables.missing_codes import with_code_columns
@@ -62,6 +64,10 @@ class LabelledRows:
 
 def origin_of(model: Any) -> Origin:
     return getattr(model, "_origin", Origin())
+
+
+def is_precomputed(model: Any) -> bool:
+    return bool(get_tags(model).input_tags.pairwise)
 
 
 def class_names(model: Any) -> list[str]:
@@ -132,8 +138,6 @@ def read_chunks(
     whole: bool = False,
 ) -> Iterator[Chunk]:
     """Yield the rows in order, a bounded number at a time, with the columns named in `carry`."""
-    if getattr(model, "kernel", None) == "precomputed":
-        raise ValueError("a model with a precomputed kernel can only be applied from Python")
     with opened(path, whole=whole) as content:
         is_wide = (
             not hasattr(model, "feature_names_in_") and getattr(model, "n_features_in_", 1) > 1
@@ -154,22 +158,30 @@ def _libsvm_chunks(model: Any, content: Content) -> Iterator[Chunk]:
             f"the model needs a table with the columns {listed(model.feature_names_in_)}, "
             "and this is a LIBSVM file"
         )
+    is_imported = hasattr(model, "_fit") and model._fit.is_imported
+    if is_precomputed(model):
+        for part in kernel_chunks(content.file, model.n_features_in_, may_be_wider=is_imported):
+            yield _libsvm_chunk(*part)
+        return
     first, ignored = origin_of(model).first_index, 0
     for data in parse_libsvm_chunks(content.file):
         first = data.first_index if first is None else first
         rows = data.columns(first, model.n_features_in_)
         others = int(np.count_nonzero(data.rows.data) - np.count_nonzero(rows.data))
-        if others and hasattr(model, "_fit") and model._fit.is_imported:
+        if others and is_imported:
             rows = _with_further_features(rows, data.rows, first)
         else:
             ignored += others
-        if (data.labels != "").any():
-            yield Chunk(rows, data.labels.index, data.labels, scan_numbers(data.labels).readings[0])
-        else:
-            yield Chunk(rows, data.labels.index)
+        yield _libsvm_chunk(rows, data.labels)
     if ignored and first is not None:
         last = first + model.n_features_in_ - 1
         warn(f"the model knows indices {first} to {last}; values ignored at others: {ignored:,}")
+
+
+def _libsvm_chunk(rows: Any, labels: pd.Series) -> Chunk:
+    if (labels == "").all():
+        return Chunk(rows, labels.index)
+    return Chunk(rows, labels.index, labels, scan_numbers(labels).readings[0])
 
 
 def _with_further_features(known: Any, rows: Any, first: int) -> Any:

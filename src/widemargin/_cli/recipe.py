@@ -31,7 +31,7 @@ _AXES = {"C": "Cs", "gamma": "gammas", "epsilon": "epsilons"}
 @dataclass(frozen=True)
 class Recipe:
     form: Form
-    kernels: list[KernelChoice]  # none for the linear estimators; several only in a search
+    kernels: list[KernelChoice]  # none if linear or precomputed; several only in a search
     settings: dict[str, Any]  # those that the user gave, under the estimators' names
     scale: bool
     tunes: bool
@@ -78,23 +78,23 @@ class Recipe:
 
     def estimator(self, examples: Examples, encode: Callable[[], Any]) -> Any:
         """Return the estimator for these rows, with defaults that come from them alone."""
-        is_regression = examples.class_names is None
+        is_regression, weights = examples.class_names is None, examples.weights
         estimator = getattr(widemargin, _ESTIMATORS[self.form][is_regression])()
         settings = self._for_task(examples, estimator)
         if settings.get("probability"):
             settings["random_state"] = self.seed
+        if examples.is_kernel:
+            settings["kernel"] = "precomputed"
         if self.learns:
             learner = getattr(widemargin, _LEARNERS[is_regression])
-            estimator = learner(self.kernels[0].learnable(encode), **settings)
+            estimator = learner(self.kernels[0].learnable(encode, weights), **settings)
         elif self.tunes:
-            estimator = self._search(is_regression, dict(settings), cache(encode))
+            estimator = self._search(is_regression, dict(settings), cache(encode), weights)
         else:
             estimator.set_params(
-                **settings | (self.kernels[0].settings(encode) if self.kernels else {})
+                **settings | (self.kernels[0].settings(encode, weights) if self.kernels else {})
             )
-        return with_table_defaults(
-            estimator, examples.y, examples.weights, scale=self.scale, given=settings
-        )
+        return with_table_defaults(estimator, examples.y, weights, scale=self.scale, given=settings)
 
     def _for_task(self, examples: Examples, estimator: Any) -> dict[str, Any]:
         settings, has_classes = dict(self.settings), examples.class_names is not None
@@ -109,12 +109,14 @@ class Recipe:
             settings["class_weight"] = _by_label(settings["class_weight"], examples)
         return settings
 
-    def _search(self, is_regression: bool, settings: dict[str, Any], encode: Any) -> Any:
+    def _search(
+        self, is_regression: bool, settings: dict[str, Any], encode: Any, weights: Any
+    ) -> Any:
         """A value that the user gave fixes its axis."""
         if len(self.kernels) > 1:
-            settings["kernel"] = [kernel.alone(encode) for kernel in self.kernels]
-        else:
-            settings |= self.kernels[0].settings(encode)
+            settings["kernel"] = [kernel.alone(encode, weights) for kernel in self.kernels]
+        elif self.kernels:
+            settings |= self.kernels[0].settings(encode, weights)
             gamma = settings.pop("gamma", getattr(settings["kernel"], "gamma", None))
             if self.kernels[0].sets_gamma:
                 settings["gamma"] = gamma

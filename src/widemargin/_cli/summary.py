@@ -133,6 +133,8 @@ def column_table(facts: Facts) -> list[list[str]]:
 
 
 def _features(facts: Facts) -> str:
+    if facts["kernel"] == "precomputed":
+        return "none: each row has its kernel values against the training rows"
     scaled = "scaled" if facts["scaled"] else "not scaled"
     if facts["columns"] is None:
         return "text" if facts["features"] is None else f"{facts['features']:,} numeric, {scaled}"

@@ -24,9 +24,7 @@ class LibsvmData:
 
     @classmethod
     def of(cls, found: records.Records) -> Self:
-        spelled = found.spellings.tobytes().decode().split("\n")[:-1]
-        labels = pd.Series(spelled, pd.Index(found.lines, name="line"), object, "label")
-        return cls(found.matrix(0, max(found.highest_index, 1) + 1), labels)
+        return cls(found.matrix(0, max(found.highest_index, 1) + 1), labels_of(found))
 
     @property
     def first_index(self) -> int:
@@ -41,6 +39,11 @@ class LibsvmData:
         return rows
 
 
+def labels_of(found: records.Records) -> pd.Series:
+    spelled = found.spellings.tobytes().decode().split("\n")[:-1]
+    return pd.Series(spelled, pd.Index(found.lines, name="line"), object, "label")
+
+
 def is_libsvm(lines: list[str]) -> bool:
     """Judge by the first line that is more than a label or a comment."""
     for line in lines:
@@ -50,16 +53,16 @@ def is_libsvm(lines: list[str]) -> bool:
     return True
 
 
-def parse_libsvm(source: IO[Any] | Iterable[str]) -> LibsvmData:
+def read_records(source: IO[Any] | Iterable[str]) -> records.Records:
     """Read an open file, which is fastest if it is binary, or lines of text."""
     found = records.read_all(_blocks(source))
     if not len(found):
         raise ValueError("the file has only comments")
-    return LibsvmData.of(found)
+    return found
 
 
 def parse_libsvm_chunks(source: IO[Any] | Iterable[str]) -> Iterator[LibsvmData]:
-    """Yield the rows of `parse_libsvm` a few at a time. Each chunk has its own width."""
+    """Yield the rows of `read_records` a few at a time. Each chunk has its own width."""
     is_empty = True
     for found in records.read_chunks(_blocks(source)):
         is_empty = False

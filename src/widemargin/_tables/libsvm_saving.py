@@ -20,6 +20,7 @@ from widemargin._libsvm.ranges import Ranges, parse_ranges
 from widemargin._storage.atomic import atomic_output
 from widemargin._tables import libsvm_scaling
 from widemargin._tables.model import TableModel
+from widemargin._tables.origin import Origin
 
 _PROBES = 128
 # Far more than rounding, unless the format's way of computing the model cancels its digits away.
@@ -66,9 +67,15 @@ def save_libsvm_model(
             raise ValueError("the range file and the model need different paths")
     own_rows = file_rows = _probes(expressed, estimator)
 
-    first_index, files = 1, {}
-    if table is not None and not expressed.is_precomputed:
-        first_index = 0 if table._origin.first_index == 0 else 1
+    origin = getattr(estimator if table is None else table, "_origin", Origin())
+    first_index, files = 0 if origin.first_index == 0 else 1, {}
+    if table is not None and expressed.is_precomputed:
+        # The estimator counts its own training rows, which may be some of a file's.
+        columns = table._scaling.kept
+        expressed = replace(expressed, vectors=columns[expressed.vectors - 1] + 1)
+        file_rows = np.zeros((len(own_rows), table._scaling.width))
+        file_rows[:, columns] = own_rows
+    elif table is not None:
         scaling = libsvm_scaling.scaling_of(table)
         file_rows = libsvm_scaling.unscaled(own_rows, scaling)
         own_rows = scaling.apply(file_rows)

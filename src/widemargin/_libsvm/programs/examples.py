@@ -6,12 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from widemargin._arrays import Floats, Integers
+from widemargin._libsvm.kernel_file import kernel_columns, training_serials
 from widemargin._libsvm.model import LEAST_INT, MOST_INT
-from widemargin._libsvm.model_text import serial_numbers
 from widemargin._libsvm.programs.settings import PRECOMPUTED, Settings
 from widemargin._libsvm.programs.shell import warn
 from widemargin._libsvm.records import Records
-from widemargin._limits import require_room
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,7 @@ class Examples:
         if settings.kernel != PRECOMPUTED:
             first = 0 if found.uses_index_zero else 1
             return cls(found.matrix(first), targets, first, None)
-        serials = serial_numbers(found)
-        if serials.max() > found.highest_index:
-            line = found.lines[serials.argmax()]
-            raise ValueError(f"line {line}: sample_serial_number out of range")
+        serials = training_serials(found)
         return cls(kernel_columns(found, serials), targets, 1, serials)
 
     def classes(self) -> tuple[Integers, Integers]:
@@ -59,17 +55,6 @@ def require_small_indices(found: Records) -> None:
     if found.highest_index >= MOST_INT - 1:
         line = found.line_of(found.indices.argmax())
         raise ValueError(f"line {line}: the limit for an index is {MOST_INT - 2:,}")
-
-
-def kernel_columns(found: Records, serials: Integers) -> Floats:
-    """Return each row's kernel values against these training rows."""
-    require_room("the kernel matrix", (len(found), len(serials)), "use fewer rows", copies=2)
-    wanted, columns = np.unique(serials, return_inverse=True)
-    places = np.searchsorted(wanted, found.indices)
-    places[np.append(wanted, -1)[places] != found.indices] = len(wanted)
-    values = np.zeros((len(found), len(wanted) + 1))  # the last column takes what is not wanted
-    values[np.arange(len(found)).repeat(np.diff(found.starts)), places] = found.values
-    return values.take(columns, axis=1)
 
 
 def _check_labels(found: Records, labels: Floats) -> None:

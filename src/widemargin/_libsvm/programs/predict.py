@@ -34,13 +34,16 @@ def _predict(words: list[str]) -> None:
 
     with shell.reading(model_path, "can't open model file") as blocks:
         with quick_imports():
+            from widemargin._libsvm.kernel_file import without_serials
             from widemargin._libsvm.model_text import parse_model
             from widemargin._libsvm.programs.predictor import Predictor
             from widemargin._libsvm.records import read_chunks
             from widemargin._storage.atomic import atomic_output
-        predictor = Predictor(parse_model(blocks), with_chances)
+        model = parse_model(blocks)
+        predictor = Predictor(model, with_chances)
     with shell.reading(data_path, "can't open input file") as blocks, atomic_output(output) as file:
         file.write(predictor.heading())
-        file.writelines(map(predictor.lines_for, read_chunks(blocks)))
+        chunks = read_chunks(without_serials(blocks) if model.is_precomputed else blocks)
+        file.writelines(map(predictor.lines_for, chunks))
     if not is_quiet:
         print(*predictor.results(), sep="\n")

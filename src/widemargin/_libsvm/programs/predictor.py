@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from widemargin._libsvm.kernel_file import kernel_columns
 from widemargin._libsvm.model import REGRESSORS, LibsvmModel
 from widemargin._libsvm.programs import estimates
-from widemargin._libsvm.programs.examples import kernel_columns
 from widemargin._libsvm.programs.scores import Tally
 from widemargin._libsvm.programs.shell import ProgramError
 from widemargin._libsvm.records import Records
