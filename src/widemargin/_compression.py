@@ -37,10 +37,10 @@ def require_modest_expansion(size: int, packed: int, most: int = MOST_EXPANSION)
 
 
 @contextmanager
-def damage_explained() -> Iterator[None]:
+def damage_explained(what: str = "compressed file") -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
         if isinstance(error, OSError) and error.errno is not None:  # the disk's fault
             raise
-        raise ValueError(f"the compressed file is damaged or locked: {error}") from None
+        raise ValueError(f"the {what} is damaged or locked: {error}") from None

@@ -117,7 +117,7 @@ def _content(file: IO[Any], stack: ExitStack, whole: bool) -> Content:
 
 def _zipped(file: IO[bytes], stack: ExitStack, whole: bool) -> Content:
     """Return a workbook, or the one file that an archive holds."""
-    with damage_explained():
+    with damage_explained("zip, ods or xlsx file"):
         archive = stack.enter_context(zipfile.ZipFile(file))
     names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
     kind = next((kind for part, kind in _WORKBOOK_PARTS.items() if part in names), None)

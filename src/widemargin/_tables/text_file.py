@@ -33,6 +33,7 @@ class TextFile:
     def __init__(self, content: Content, options: TableOptions, *, whole: bool) -> None:
         self._file, self._options, self._whole = content.file, options, whole
         self.encoding, self._n_lines = options.encoding, 0
+        self._remedy = f"name its encoding, as in {options.spell('encoding', 'cp1251')}"
         self._decoder = codecs.getincrementaldecoder(options.encoding or "utf-8")()
 
     def __iter__(self) -> Iterator[list[str]]:
@@ -54,18 +55,17 @@ class TextFile:
             self._n_lines += len(lines)
             if lines:
                 yield lines
+        if self.encoding == "Windows-1252" and not self._options.encoding:
+            warn(f"the file is not UTF-8, and is read as Windows-1252. If wrong, {self._remedy}.")
 
     def _decode(self, piece: bytes) -> str:
-        remedy = f"name its encoding, as in {self._options.spell('encoding', 'cp1251')}"
         if not self.encoding and (found := _encoding_of(piece)):
             self.encoding, self._decoder = found, codecs.getincrementaldecoder(found)()
-            if not found.lower().startswith("utf"):
-                warn(f"the file is not UTF-8, and is read as {found}. If that is wrong, {remedy}.")
         try:
             return self._decoder.decode(piece, final=not piece)
         except UnicodeError as error:
             line = self._n_lines + piece[: getattr(error, "start", 0)].count(b"\n") + 1
             raise ValueError(
-                f"line {line} is not {(self.encoding or 'UTF-8').upper()} text. If the file is "
-                f"text, {remedy}."
+                f"line {line} is not {(self.encoding or 'utf-8').replace('utf', 'UTF')} text. If the file is "
+                f"text, {self._remedy}."
             ) from None
