@@ -65,7 +65,7 @@ class TextFile:
             return self._decoder.decode(piece, final=not piece)
         except UnicodeError as error:
             line = self._n_lines + piece[: getattr(error, "start", 0)].count(b"\n") + 1
+            name = (self.encoding or "utf-8").replace("utf", "UTF")
             raise ValueError(
-                f"line {line} is not {(self.encoding or 'utf-8').replace('utf', 'UTF')} text. If the file is "
-                f"text, {self._remedy}."
+                f"line {line} is not {name} text. If the file is text, {self._remedy}."
             ) from None
