@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from widemargin._arrays import Integers
-from widemargin._cli.inputs import TrainingData
+from widemargin._cli.training_data import TrainingData
 from widemargin._tables.model import TableModel
 
 _MOST_UNREPEATED_CLASSES = 100
