@@ -12,7 +12,17 @@ from sklearn.base import is_regressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVR, TableModel, certify, load
+from widemargin import (
+    SVC,
+    SVR,
+    LinearSVC,
+    LinearSVR,
+    NuSVR,
+    TableModel,
+    TableWarning,
+    certify,
+    load,
+)
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame({"a": RANDOM.normal(size=156), "b": RANDOM.normal(size=156)}).round(3)
@@ -115,3 +125,43 @@ def test_there_is_one_rule_for_the_task(name, y, task, run):
         with pytest.raises(ValueError, match=r"Pass SVC\(\) or SVR\(\)"):
             TableModel().fit(TABLE, y)
         assert len(TableModel(SVC()).fit(TABLE, y).classes_) == 26
+
+
+SLOPE = pd.DataFrame({"x": np.linspace(0, 1, 40)})
+SECONDS = np.arange(1000.0, 5000.0, 100.0)
+
+
+@pytest.mark.parametrize("estimator", [None, SVR()])
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.Index(SECONDS),
+        pd.array(SECONDS),
+        pa.array(SECONDS),
+        pd.to_timedelta(SECONDS, "s").to_numpy(),
+        [f"{value:.0f} kg" for value in SECONDS],
+    ],
+    ids=["index", "extension", "arrow", "durations", "text"],
+)
+def test_any_column_of_quantities_is_fitted_and_scored_alike(estimator, y):
+    expected = TableModel().fit(SLOPE, SECONDS).score(SLOPE, SECONDS)
+    assert TableModel(estimator).fit(SLOPE, y).score(SLOPE, y) == expected > 0.9
+
+
+@pytest.mark.parametrize("mark", ["?", ""])
+def test_a_mark_for_no_label_is_no_class(mark):
+    with pytest.raises(ValueError, match=r"row 3, .* is missing"):
+        TableModel().fit(SLOPE, ["low", "high", "low", mark] * 10)
+
+
+def test_the_target_is_not_learned_from_itself():
+    table = SLOPE.assign(ill=["no", "yes"] * 20)
+    with pytest.warns(TableWarning, match="'ill' is left out: it is the target"):
+        model = TableModel().fit(table, table["ill"])
+    assert len(model.predict(SLOPE)) == 40
+
+
+def test_columns_may_have_two_levels_of_names():
+    table = SLOPE.assign(c=["a", "b"] * 20)
+    table.columns = pd.MultiIndex.from_tuples([("x", 1), ("c", 2)])
+    assert TableModel().fit(table, [0, 1] * 20).score(table, [0, 1] * 20) == 1

@@ -39,7 +39,7 @@ def seen(model, cells):
     return model.transform(table)[:, 0].tolist()
 
 
-@pytest.mark.parametrize("name", ["day", "Week No", "t", "dose", "drift (µV)", "Tag", "ageYears"])
+@pytest.mark.parametrize("name", ["day", "Week No", "t", "dose", "drift (µV)", "Woche", "ageYears"])
 def test_a_count_of_something_is_a_feature(name):
     assert column(name, COUNT, TREND)["kind"] == "number"
 
@@ -53,6 +53,9 @@ def test_row_numbers_are_left_out_of_a_sorted_table(name):
     ("name", "cells", "y"),
     [
         ("flower", COUNT, COUNT > 30),
+        ("flower", COUNT + 100, COUNT > 30),
+        ("Tag", COUNT, COUNT > 30),
+        ("n", COUNT, TREND),
         ("x", COUNT, np.sin(COUNT / 3)),
         ("reynolds_number", (COUNT * 37 % 61) ** 2, (COUNT * 37 % 61) > 30),
         ("NO", COUNT * 37 % 61, (COUNT * 37 % 61) / 7),
@@ -216,6 +219,10 @@ AGES, INCOMES = 18 + COUNT * 7 % 61, (np.exp(NOISE) * 30_000).round()
         (AGES, -32768, 1),
         (INCOMES, -999, 4),
         (COUNT % 5 + 1, 99, 4),
+        (COUNT % 5 + 1, 88, 4),
+        (COUNT * 6, 999, 4),
+        (NOISE * 8, -99, 1),
+        (COUNT / 6, -200, 1),
     ],
 )
 def test_a_code_is_asked_about_and_then_missing(values, code, rows):
@@ -234,6 +241,8 @@ def test_a_code_is_asked_about_and_then_missing(values, code, rows):
         np.r_[COUNT, -1, -1, -1],
         np.r_[[0] * 50, 2174, 5178, 15024, 99999, 99999],
         [-1, 0.5, 1] * 9,
+        [0.99, 1.99, 9.99] * 9,
+        [199, 299, 399, 999] * 9,
         [0, 1, 10, 100, 1000] * 9,
         np.r_[AGES - 40, -50, -50],
     ],
@@ -346,6 +355,13 @@ def test_free_text_is_scikit_learn_s_tf_idf():
     [
         ("x", [f"第{at}次的服务很{'好差'[at % 2]}" for at in COUNT], "words"),
         ("x", [f"{['red', 'blue', 'tan'][at % 3]} hat {at}" for at in COUNT], "words"),
+        ("name", [f"a {['cosy', 'big'][at % 2]} room for {at} in town" for at in COUNT], "words"),
+        ("host_name", [f"{['Ann', 'Bo'][at % 2]} Fam{at}" for at in COUNT], "dropped"),
+        (
+            "x",
+            ["none"] * 200 + [f"room {at} was {['hot', 'cold'][at % 2]} today" for at in COUNT],
+            "words",
+        ),
         ("x", [f"Customer {at}" for at in COUNT], "dropped"),
         ("Name", [f"Fam{'xyzw'[at % 4]}, Mr. A{at} van der B" for at in COUNT], "dropped"),
         ("x", ["neither agree nor disagree", "I do not agree at all"] * 30, "category"),
@@ -364,3 +380,80 @@ def test_free_text_on_the_command_line(run):
     assert fit["decisions"]["Free text"] == [f"'review' (tf-idf of {len(FILLER) + 6} words)"]
     assert run("predict model data").out.split()[1:] == list(map(str, load("model").predict(table)))
     assert "free text" in run("export model --to onnx -o out", 1).err
+
+
+def test_a_price_that_ends_in_nines_is_no_code():
+    assert column("fee", [5, 10, 20, 99] * 9)["high"] == 99
+
+
+def test_subjects_may_be_numbered_from_anywhere():
+    assert column("Subject", COUNT + 36, COUNT > 30)["kind"] == "dropped"
+
+
+def test_an_index_of_something_is_a_feature():
+    assert column("uv_index", COUNT * 37 % 61)["kind"] == "number"
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["2", "4", "more"],
+        ["1", "2", "2a", "3"],
+        ["1m", "3m", "6m", "1y"],
+        [f"{year}-{year % 100 + 1:02}" for year in range(2000, 2016)],
+    ],
+    ids=str,
+)
+def test_labels_that_look_like_quantities_are_levels(levels):
+    assert column("period", levels * 5)["levels"] == sorted(levels)
+
+
+@pytest.mark.parametrize(
+    ("form", "factor"), [("USD {}", 1), ("Rs. {}", 1), ("{} sq ft", 1), ("0 hrs {} mins", 60)]
+)
+def test_a_spelled_unit_does_not_lose_the_column(form, factor):
+    cells = [form.format(at) for at in AGES]
+    assert seen(fitted("x", cells), cells) == (AGES * factor).tolist()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y%m%d%H",
+        "%d/%m/%Y %H.%M.%S",
+        "%Y-%m-%d %H:%M:%S,000",
+        "%Y-%m-%d_%H-%M-%S",
+        "%d/%b/%Y:%H:%M:%S +0000",
+        "%Y:%m:%d %H:%M:%S",
+        "%Y-%b-%d at %I:%M %p",
+    ],
+)
+def test_the_timestamps_of_logs(form):
+    moments = pd.date_range("1970-01-02 06:00", periods=40).strftime(form)
+    assert seen(fitted("x", moments), moments) == (np.arange(40) + 1.25).tolist()
+
+
+def test_a_short_year_that_comes_first_is_not_taken_for_the_day():
+    days = pd.date_range("2024-01-01", periods=60)
+    with pytest.raises(ValueError, match="'24/01/01' seems to have the year first"):
+        fitted("x", days.strftime("%y/%m/%d"))
+    assert np.ptp(seen(fitted("x", days.strftime("%d/%m/%y")), days)) == 59
+
+
+def test_finishing_times_are_a_quantity(run):
+    data = pd.DataFrame({"x": TREND, "finish": [f"3:{at - 1:02}:07" for at in COUNT]})
+    run("fit data -o model", data=data)
+    assert load("model").score(data, 3 * 3600 + 60 * (COUNT - 1) + 7) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "folds"), [("YearsExperience", "shuffled"), ("sale_year", "ordered")]
+)
+def test_a_length_of_time_is_no_order_in_time(name, folds, run):
+    data = pd.DataFrame({name: COUNT / 4, "y": TREND})
+    assert f" {folds}" in run("fit data -o model --cv 3", data=data).out.split("Folds")[1][:20]
+
+
+def test_text_without_words_is_refused():
+    with pytest.raises(ValueError, match="'x' has no word"):
+        TableModel(text=["x"]).fit(pd.DataFrame({"x": list("ab") * 30}), COIN)

@@ -9,6 +9,7 @@ import pandas as pd
 from widemargin._tables.cells import StrayTextError, counted, first_of, row_name, warn
 from widemargin._tables.column import Column, find
 from widemargin._tables.date_cells import as_moments, scan_dates
+from widemargin._tables.date_columns import has_year_first
 from widemargin._tables.duration_cells import DURATION_UNITS, HOURS, duration_unit, scan_durations
 from widemargin._tables.missing_codes import (
     ask_about_codes,
@@ -116,6 +117,13 @@ class CellReader:
     def _notation(self, column: Column, scan: Scan) -> str | None:
         if given := getattr(self.options, _OPTION[scan.kind]):
             return given
+        if column.kind == "date" and column.low is None and has_year_first(scan.cells):
+            raise ValueError(
+                f"{first_of(scan.cells, scan.readable)} seems to have the year first. Write its "
+                f"years with four digits, or if they come last, pass "
+                f"{self.options.spell('date_order', 'dmy')} or "
+                f"{self.options.spell('date_order', 'mdy')}."
+            )
         notation, earlier = self._shown(column, scan), self._relied_on.get(column.name)
         if earlier and notation and notation != earlier and column.name in self._proven:
             raise ValueError(

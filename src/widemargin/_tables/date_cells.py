@@ -37,7 +37,7 @@ _MONTHS = [
         "december dezember décembre diciembre dicembre dezembro",
     )
 ]
-_DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:^|t|,? +)(?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
+_DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:^|t| at |,? +)(?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _YEAR, _DAY = r"(?P<year>[0-9]{4}|[0-9]{2})", r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th|\.)?"
 _NAME = r"(?P<month>[^\W\d_]{3,10})\.?"
@@ -55,6 +55,7 @@ _FORMS = [
         rf"{_DAY}(?: de)?[-/ ]?{_NAME}(?: de)?[-/, ]*{_YEAR}",
         rf"{_NAME} {_DAY},? {_YEAR}",
         rf"{_NAME}[- ](?P<year>[0-9]{{4}})",
+        rf"{_CENTURY_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}",
         # Nobody writes the month first with points. 1.2.10 is more likely a version.
         rf"(?=[0-9]{{2}}\.[0-9]{{2}}|.*[0-9]{{4}}){_DAY}\. ?(?P<month>[0-9]{{1,2}})\. ?{_YEAR}",
     )
@@ -64,16 +65,22 @@ _CLOCK = re.compile(
     r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))? ?(?:([ap])m)? ?"
     r"(?:z|utc|gmt|([+-])([0-9]{2}):?([0-9]{2})?)?"
 )
-# Forms without separators, and Unix's, each with a way to write it that the above can read.
+# Forms without separators, and those of logs, each with a way to write it that the above can read.
 _YMD = r"^(19\d\d|20\d\d|9999)(0[1-9]|1[0-2])([0-3]\d)"
 _REWRITTEN = {
     _YMD + r"[t_ ]?([0-2]\d)([0-5]\d)([0-5]\d)(z?)$": r"\1-\2-\3 \4:\5:\6\7",
     _YMD + r"[t_ ]?([0-2]\d)([0-5]\d)$": r"\1-\2-\3 \4:\5",
+    _YMD + r"[t_ ]?([0-2]\d)$": r"\1-\2-\3 \4:00",
     _YMD + r"($|[t ].*:)": r"\1-\2-\3\4",
     r"^(19\d\d|20\d\d)(0[1-9]|1[0-2])$": r"\1-\2",
     r"^([0-3]?\d)([0-3]\d)(19\d\d|20\d\d)$": r"\1/\2/\3",
     r"^([a-z]{3} [a-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})$": r"\1 \2 \4 \3",
-    r"^(\d\d[a-z]{3}\d{4}):": r"\1 ",
+    r"^(\d\d/?[a-z]{3}/?\d{4}):": r"\1 ",
+    r"^(\d{4})[: _](\d\d)[: _](\d\d)\b": r"\1-\2-\3",
+    r"^(\d{4}-\d\d-\d\d)[t_ ](\d\d)-(\d\d)-(\d\d)$": r"\1 \2:\3:\4",
+    r"^(\S{8,10}) (\d\d?)\.(\d\d)\.(\d\d)$": r"\1 \2:\3:\4",
+    r"^(\S{8,10}) (\d\d?)\.(\d\d)$": r"\1 \2:\3",
+    r"(:\d\d),(\d+)": r"\1.\2",
 }
 # Spreadsheets count days from the end of 1899. These are the years 1927 to 2118.
 _SERIALS, _SERIAL_OF_EPOCH = (10_000, 80_000), 25_569

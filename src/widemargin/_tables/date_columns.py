@@ -1,10 +1,13 @@
 """Whether a column holds dates, and in which century its years of two digits lie."""
 
+import re
 from datetime import date
 
 import numpy as np
+import pandas as pd
 
 from widemargin._tables import names
+from widemargin._tables.cells import NO_VALUE, distinct, text_of
 from widemargin._tables.date_cells import FIRST_YEAR, as_moments, scan_dates
 from widemargin._tables.scan import Scan
 
@@ -25,6 +28,32 @@ def has_compact_dates(numbers: Scan) -> bool:
     if names.says_id(name) or len(np.unique(values)) < (3 if values.min() >= _FIRST_DAY else 8):
         return False
     return all(scan_dates(part).readable.all() for part in (cells.iloc[:10], cells))
+
+
+def has_seasons(cells: pd.Series) -> bool:
+    """Whether 2010-11 is a season or a financial year, as 2011-12 and 2012-13 beside it show."""
+    parts = _parts(cells, r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
+    return len(parts) > 1 and all((first + 1) % 100 == second for first, second in parts)
+
+
+def has_year_first(cells: pd.Series) -> bool:
+    """Whether 24-01-31 is year, month and day: a few first parts, and last ones from 1 to 31."""
+    if cells.dtype.kind == "M":
+        return False
+    parts = _parts(cells, r"([0-9]{2})[-/.](0[1-9]|1[0-2])[-/.]([0-9]{2})(?:[ T].*)?")
+    firsts, lasts = {one[0] for one in parts}, {one[2] for one in parts}
+    return len(lasts) >= max(15, 2 * len(firsts)) and min(lasts) >= 1 and 28 <= max(lasts) <= 31
+
+
+def _parts(cells: pd.Series, form: str) -> list[tuple[int, ...]]:
+    """Return the numbers in each different cell, or nothing unless all are of this form."""
+    parts = []
+    for word in distinct(text_of(cells))[0]:
+        if found := re.fullmatch(form, word):
+            parts.append(tuple(map(int, found.groups())))
+        elif word.lower() not in NO_VALUE:
+            return []
+    return parts
 
 
 def first_year_of(dates: Scan) -> int:

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
+from pandas.api.extensions import ExtensionArray
 from sklearn.base import clone, is_regressor
 
 from widemargin._estimators.classification import SVC
@@ -13,10 +16,12 @@ from widemargin._estimators.linear.estimators import LinearSVC, LinearSVR
 from widemargin._estimators.regression import SVR, NuSVR
 from widemargin._learning.estimators import LearnedKernelSVR
 from widemargin._state import StoredEstimator
-from widemargin._tables.cell_reader import CellReader
-from widemargin._tables.cells import first_of
+from widemargin._tables.cell_reader import CellReader, scan_as
+from widemargin._tables.cells import StrayTextError, first_of
 from widemargin._tables.missing_codes import codes_for, without_codes
 from widemargin._tables.options import TableOptions
+from widemargin._tables.origin import Origin
+from widemargin._tables.spellings import is_missing_word
 from widemargin._tables.target import ask_about_target_codes, read_target, task_of
 from widemargin._tuning.estimators import SVRCV
 
@@ -27,28 +32,58 @@ def target_cells(y: Any) -> pd.Series | None:
         y = y.iloc[:, 0]
     if isinstance(y, pd.Series):
         return y.rename("y" if y.name is None else str(y.name))
-    if not isinstance(y, list | tuple | np.ndarray):
+    if isinstance(y, pd.Index | ExtensionArray) and not isinstance(y, pd.MultiIndex):
+        return target_cells(pd.Series(y))
+    if not isinstance(y, list | tuple | range | np.ndarray):
         return None
     values = np.asarray(y)
-    is_column = values.size and values.shape[1:] in ((), (1,)) and values.dtype.kind in "biufOU"
+    is_column = values.size and values.shape[1:] in ((), (1,)) and values.dtype.kind in "biufOUmM"
     return pd.Series(values.reshape(-1), name="y") if is_column else None
 
 
 def estimator_for(
     given: Any, y: Any, cells: pd.Series | None, options: TableOptions
-) -> tuple[Any, Any]:
-    """Return a fresh estimator, and its targets. `cells` are the `target_cells` of y."""
+) -> tuple[Any, Any, Origin]:
+    """Return a fresh estimator, its targets, and how to read more. See `target_cells`."""
     estimator = SVC() if given is None else clone(given)
+    name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else None
+    origin = Origin(name, target_na=codes_for(options, name))
     if cells is None or not len(cells):
-        return estimator, y
-    coded = without_codes(cells, codes_for(options, cells.name)).isna() & cells.notna()
-    if coded.any():
-        raise ValueError(f"{first_of(cells, coded.to_numpy())} is missing. Leave such rows out.")
+        return estimator, y, origin
+    missing = (
+        without_codes(cells, codes_for(options, cells.name)).isna() & cells.notna()
+    ).to_numpy()
+    if given is None and not isinstance(cells.dtype, pd.CategoricalDtype):
+        missing = missing | (is_missing_word(cells) & cells.notna().to_numpy())
+    if missing.any():
+        raise ValueError(f"{first_of(cells, missing)} is missing. Leave such rows out.")
+    # A stray target cannot be imputed.
+    reader = CellReader(replace(options, stray="error"))
     if given is None or is_regressor(given):
-        ask_about_target_codes(cells, CellReader(options))
+        ask_about_target_codes(cells, reader)
     if given is None and task_of(cells, options) == "regression":
-        return SVR(), read_target(cells, "regression", CellReader(options)).y
-    return estimator, y
+        estimator = SVR()
+    if is_regressor(estimator) and not types.is_numeric_dtype(cells):
+        try:
+            target = read_target(cells, "regression", reader)
+        except StrayTextError as error:  # the options that it suggests are for the columns of X
+            raise ValueError(f"{str(error).partition(', or pass')[0]}, or leave it out.") from None
+        return (
+            estimator,
+            target.y,
+            replace(origin, target_notation=target.notation, target_unit=target.unit),
+        )
+    return estimator, y, origin
+
+
+def as_quantities(y: Any, origin: Origin, options: TableOptions) -> Any:
+    """Read a regression's targets as `estimator_for` did, if they are text or durations."""
+    cells = target_cells(y)
+    if cells is None or types.is_numeric_dtype(cells):
+        return y
+    column = origin.target_column
+    ((_, values),) = CellReader(options).read([(column, scan_as(column, cells))])
+    return values
 
 
 def changed_settings(estimator: Any) -> list[str]:

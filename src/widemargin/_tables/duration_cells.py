@@ -19,7 +19,7 @@ _CLOCK = re.compile(
 )
 _WITH_UNITS = re.compile(
     r"P(?:[0-9]+[DW])?(?:T[0-9.HMS]+)?(?<=[DWHMS])|"
-    r"(?:[0-9]+(?:\.[0-9]+)? ?(?:days?|hours?|hr|h|minutes?|min|m|seconds?|sec|s) ?){1,4}"
+    r"(?:[0-9]+(?:\.[0-9]+)? ?(?:days?|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s) ?){1,4}"
 )
 _LONGEST = 64
 
@@ -47,7 +47,9 @@ def duration_unit(cells: pd.Series) -> str | None:
         return HOURS
     words = [word for word in distinct(text_of(cells))[0] if word.lower() not in NO_VALUE][:1000]
     seconds = np.array([_seconds(word, HOURS) for word in words])
-    if 2 * np.isfinite(seconds).sum() <= len(words):
+    # 5m is as likely metres or months, so another cell must show that it is minutes.
+    read = [word for word, one in zip(words, seconds, strict=True) if not math.isnan(one)]
+    if 2 * len(read) <= len(words) or all(re.fullmatch(r"[0-9.]+ ?m", word) for word in read):
         return None
     # Beside 1:02:03, 59:30 is in minutes. Beside 7:45:10, 8:30 is in hours.
     colons = np.array([word.count(":") for word in words])
@@ -67,7 +69,9 @@ def _seconds(cell: str, unit: str) -> float:
             seconds *= 60
         seconds += float((found["fraction"] or "0").replace(",", "."))
         return -seconds if found["sign"] else seconds + 86_400 * int(found["days"] or 0)
+    if not _WITH_UNITS.fullmatch(cell):
+        return math.nan
     try:
-        return pd.Timedelta(cell).total_seconds() if _WITH_UNITS.fullmatch(cell) else math.nan
+        return pd.Timedelta(re.sub("(hr|min|sec)s", r"\1", cell)).total_seconds()
     except (ValueError, OverflowError):
         return math.nan

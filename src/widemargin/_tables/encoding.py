@@ -58,6 +58,11 @@ class Encoding:
             elif options.missing == "error":
                 column = replace(column, fill=None, fill_rule="")
             columns.append(column)
+        if not any(column.is_numeric or column.width for column in columns):
+            raise ValueError(
+                f"column {names[0]!r} has no word that is on two rows, so there is nothing to "
+                "learn from. A word has two letters or more."
+            )
         return cls(columns, survey.dropped, given if survey.dropped else None)
 
     @property

@@ -5,6 +5,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from widemargin._cluster.collections import is_dask
@@ -18,6 +19,8 @@ def as_pandas(data: Any) -> Any:
         or is_dask(data)
     ):
         return data
+    if isinstance(data, pa.Array):
+        return data.to_pandas()
     found = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(found, nw.LazyFrame):
         found = found.collect()

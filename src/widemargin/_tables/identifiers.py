@@ -17,7 +17,8 @@ from widemargin._tables.scan import Scan
 # Below this many rows or values, that all of them differ means little.
 _MANY = 20
 _FEWEST_ROWS_A_LEVEL = 5
-_NUMBERS_WITH_SIGNS = re.compile(r"[\d ]+[^\w\s-][\W\d]+")  # 120/80 and 5'11", not 555-0199
+# 120/80, 5'11" and 12 fl oz, but not 555-0199.
+_NUMBERS_WITH_SIGNS = re.compile(r"[\d ]+[^\w\s-][\W\d]+|[\d.,]+ [^\W\d].*")
 _LEAST_CORRELATION, _LEAST_STANDARD_ERRORS = 0.2, 3.5
 
 
@@ -41,7 +42,7 @@ def why_useless(cells: pd.Series, scan: Scan | None) -> Useless | None:
     is_id = names.says_id(cells.name)
     if not is_whole or (names.says_quantity(cells.name) and not is_id):
         return None
-    if len(known) >= _MANY and _counts_rows(known):
+    if len(known) >= _MANY and _counts_rows(known, cells.name):
         is_sure = is_id or names.suits_row_numbers(cells.name)
         return Useless("it numbers the rows", None if is_sure else values)
     is_id |= _is_zero_padded(cells)
@@ -102,10 +103,11 @@ def _like_an_id(different: int, count: int) -> str:
     return f"like an ID, it has {different:,} values in {count:,} rows"
 
 
-def _counts_rows(values: np.ndarray) -> bool:
+def _counts_rows(values: np.ndarray, name: object) -> bool:
     """A few rows may have gone. Ages and years also rise by one, but start elsewhere."""
     steps, first = np.diff(values), values[0]
-    is_start = first in (0, 1) or (first >= 1000 and not 1500 <= first <= 2100)
+    is_round = first in (0, 1, 101) or (first >= 1000 and not 1500 <= first <= 2100)
+    is_start = is_round or names.says_record(name)
     return bool(is_start and steps.min() > 0 and (steps == 1).mean() >= 0.8)
 
 

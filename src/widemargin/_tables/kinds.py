@@ -10,7 +10,7 @@ from pandas.api import types
 from widemargin._tables.cells import distinct, text_of
 from widemargin._tables.column import ASKED, BY_TYPE, Column, resolve
 from widemargin._tables.date_cells import FIRST_YEAR, scan_dates
-from widemargin._tables.date_columns import first_year_of, has_compact_dates
+from widemargin._tables.date_columns import first_year_of, has_compact_dates, has_seasons
 from widemargin._tables.duration_cells import HOURS, duration_unit, scan_durations
 from widemargin._tables.names import says_time
 from widemargin._tables.number_cells import scan_numbers
@@ -19,7 +19,7 @@ from widemargin._tables.scan import Scan
 
 _MANY = 20  # different values
 _FEWEST_DURATIONS = 8  # fewer, such as 50:50 and 60:40, may be categories
-_BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|(?:or )?more|[-–] ?\d+)")
+_BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|[a-d]|(?:or )?more|[-–] ?\d+)|more")
 _FEWEST_ROWS_A_BAND = 5
 _ORDINALS = ("st", "nd", "rd", "th")
 
@@ -67,7 +67,7 @@ def kind_of(cells: pd.Series, asked: str | None = None) -> tuple[Column, Scan | 
     dates = scan_dates(cells)
     if clock and (clock != HOURS or (scan_durations(cells, clock).readable > dates.readable).any()):
         return _as_durations(cells, clock)
-    if _is_mostly(dates, dates.readable):
+    if _is_mostly(dates, dates.readable) and not has_seasons(cells):
         column = Column(name, "date", "its cells are dates", first_year=first_year_of(dates))
         is_moved = column.first_year != FIRST_YEAR
         return column, scan_dates(cells, column.first_year) if is_moved else dates
@@ -86,7 +86,7 @@ def _duration_unit(numbers: Scan, unit: str, is_asked: bool) -> str | None:
         is_plain &= (numbers.units == unit) | (numbers.units == "")
     if is_plain.all() or (unit and is_plain.mean() >= 0.9):
         return None
-    is_varied = is_asked or numbers.cells.nunique() >= _FEWEST_DURATIONS
+    is_varied = is_asked or len(distinct(text_of(numbers.cells))[0]) >= _FEWEST_DURATIONS
     return duration_unit(numbers.cells) if is_varied or says_time(numbers.cells.name) else None
 
 

@@ -14,10 +14,11 @@ from pandas.api import types
 from widemargin._tables.cells import counted, first_of, flags, listed, text_of
 from widemargin._tables.column import Column, name_key, resolve
 from widemargin._tables.date_cells import SECONDS_A_DAY, as_moments, is_date, scan_dates
+from widemargin._tables.names import says_price
 from widemargin._tables.number_cells import scan_numbers
 from widemargin._tables.options import TableOptions
 
-_NINES = re.compile(r"-?(?:9+[789]|9+\.9+|999\.25|8{3,}|7{3,})")
+_NINES = re.compile(r"-?(?:9+[789]|9+\.9+|999\.25|[67]999|88+|77+)")
 _ROUND_NEGATIVE = re.compile(r"-[1-9]0*")
 _INTEGER_LIMITS = {sign * 2**bits - less for bits in (15, 16, 31, 32) for sign, less in
                    ((1, 1), (-1, 0), (-1, -1))}  # fmt: skip
@@ -27,9 +28,10 @@ _FIRST_AND_LAST_DAYS = (
     *("2099-12-31", "2999-12-31", "9999-01-01", "9999-12-31"),
 )
 _MOST_CODES_AN_END = 3
-# A code is this many times the range of the other values away from them.
+# A code is this many times the range of the other values away from them, or once if well known.
 _FAR, _VERY_FAR = 2, 8
 _MANY_VALUES = 10
+_DEAR = 1000
 
 
 def codes_for(options: TableOptions, name: object) -> list[str]:
@@ -144,19 +146,25 @@ def _suspects(column: Column, values: np.ndarray) -> list[float]:
         float(found[at])
         for at in (*range(start), *range(end, len(found)))
         if _stands_apart(column.kind, found[at], counts[at], rest, bool(is_skewed))
+        and not _is_a_price(column.name, found[at], rest)
     ]
+
+
+def _is_a_price(name: str, value: float, rest: np.ndarray) -> bool:
+    """Prices end in nines, as 99.99 does beside 4.99 and 19.99."""
+    n_alike = sum(f"{one:.7g}".endswith("9") for one in rest)
+    return 0 < value < _DEAR and (says_price(name) or 2 * n_alike > len(rest))
 
 
 def _stands_apart(kind: str, code: float, rows: int, rest: np.ndarray, is_skewed: bool) -> bool:
     low, high = rest[0], rest[-1]
-    gap = max(low - code, code - high)
-    is_far = bool(
-        gap > (_VERY_FAR if rows == 1 or (is_skewed and code > 0) else _FAR) * (high - low)
-    )
+    gap, span = max(low - code, code - high), high - low
     if kind == "date":
-        return is_far
+        return bool(gap > (_VERY_FAR if rows == 1 or (is_skewed and code > 0) else _FAR) * span)
     if rows == 1 and not _is_well_known(code):
-        return False
+        return bool(code < 0 <= low and len(rest) >= _MANY_VALUES and gap > _VERY_FAR * span)
+    ranges = 1 if _is_well_known(code) else _FAR
+    is_far = bool(gap > (_VERY_FAR if code > 0 and (rows == 1 or is_skewed) else ranges) * span)
     if code > 0:
         return is_far and code > 2 * abs(rest).max()
     if _NINES.fullmatch(f"{code:.7g}") or _is_well_known(code):
@@ -167,9 +175,8 @@ def _stands_apart(kind: str, code: float, rows: int, rest: np.ndarray, is_skewed
 
 
 def _is_well_known(value: float) -> bool:
-    has_nines = abs(value) > 99 and _NINES.fullmatch(
-        f"{value:.7g}" if value % 1 else f"{value:.0f}"
-    )
+    text = f"{value:.7g}" if value % 1 else f"{value:.0f}"
+    has_nines = not -99 < value < 100 and _NINES.fullmatch(text)
     return bool(has_nines or value in _INTEGER_LIMITS or _HUGE <= abs(value) < np.inf)
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import TransformerMixin
+from sklearn.base import TransformerMixin, is_regressor
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
@@ -24,6 +24,7 @@ from widemargin._tables.cell_reader import CellReader
 from widemargin._tables.cells import warn
 from widemargin._tables.column import ASKED
 from widemargin._tables.defaults import (
+    as_quantities,
     changed_settings,
     estimator_for,
     target_cells,
@@ -32,7 +33,7 @@ from widemargin._tables.defaults import (
 from widemargin._tables.encoding import Encoding
 from widemargin._tables.findings import Findings
 from widemargin._tables.frames import as_pandas
-from widemargin._tables.missing_codes import codes_for, with_code_columns
+from widemargin._tables.missing_codes import with_code_columns
 from widemargin._tables.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.origin import Origin
 from widemargin._tables.scaling import Scaling
@@ -194,9 +195,8 @@ class TableModel(TransformerMixin, StoredEstimator):
         X, vectors = as_pandas(X), {"y": y, "sample_weight": sample_weight, **parameters}
         _, y, sample_weight, *others = aligned(X, **{k: as_pandas(v) for k, v in vectors.items()})
         parameters = dict(zip(parameters, others, strict=True))
-        target = str(y.name) if isinstance(y, pd.Series) and y.name is not None else None
         cells = target_cells(y)
-        estimator, y = estimator_for(self.estimator, y, cells, self._options())
+        estimator, y, origin = estimator_for(self.estimator, y, cells, self._options())
         if self.scale and get_tags(estimator).input_tags.pairwise:
             raise ValueError("a precomputed kernel must not be scaled: pass scale=False")
 
@@ -213,7 +213,7 @@ class TableModel(TransformerMixin, StoredEstimator):
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         self.estimator_ = estimator.fit(rows, y, **weights, **parameters)
         self._encoding, self._scaling, self._verbatim = encoding, scaling, verbatim
-        self._origin = Origin(target, target_na=codes_for(self._options(), target))
+        self._origin = origin
         return self
 
     def transform(self, X: Any) -> Any:
@@ -333,6 +333,8 @@ class TableModel(TransformerMixin, StoredEstimator):
         if not is_dask(X) or self._verbatim:
             X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
         rows = self._rows(X)
+        if is_regressor(self.estimator_):
+            y = as_quantities(y, self._origin, self._options())
         return self.estimator_.score(rows, y, sample_weight=sample_weight)
 
     @property

@@ -16,10 +16,12 @@ from widemargin._tables.cells import NO_VALUE, distinct, flags, is_among, plain_
 from widemargin._tables.scan import Scan
 
 CURRENCIES = "$€£¥₹₩₽"
+_SPELLED_CURRENCY = r"(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs)(?= )|Rs\.|(?:US|R|A|C)\$"
 _WRITTEN = re.compile(
-    rf"(?P<sign>[+-]?) ?(?P<currency>[{CURRENCIES}]?) ?(?P<late_sign>[+-]?)"
+    rf"(?P<sign>[+-]?) ?(?P<currency>(?:{_SPELLED_CURRENCY}|[{CURRENCIES}])?) ?"
+    r"(?P<late_sign>[+-]?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?)(?P<exponent>[eE][+-]?[0-9]{1,4})?"
-    rf"(?P<last_sign>-?) ?(?P<unit>[%{CURRENCIES}]|(?:[^\W\d_]|°)[\w°/]{{0,7}})?"
+    rf"(?P<last_sign>-?) ?(?P<unit>[%{CURRENCIES}]|(?:sq\.? ?|[^\W\d_]|°)[\w°/]{{0,7}})?"
 )
 _DIGITS = {
     mark: re.compile(

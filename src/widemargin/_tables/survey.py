@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from widemargin._tables.cell_reader import CellReader
-from widemargin._tables.cells import first_of, is_missing
+from widemargin._tables.cells import first_of, is_missing, text_of
 from widemargin._tables.column import ASKED, BY_TYPE, Column, find, resolve
 from widemargin._tables.identifiers import target_follows, why_useless
 from widemargin._tables.kinds import asked_kinds, kind_of
@@ -31,8 +31,11 @@ def survey(
     kept = {*asked, *resolve(options.keep, names)}
     codes = {name: codes_for(options, name) for name in names}
     cells = {name: without_codes(one, codes[name]) for name, one in find(table, names).items()}
+    cells = {name: one if one.name == name else one.rename(name) for name, one in cells.items()}
     found: dict[str, tuple[Column, Scan | None]] = {}
     dropped = {name: ASKED for name in names if asked.get(name) == "drop"}
+    if target is not None and target.name not in kept and _is_among(target, cells):
+        dropped[str(target.name)] = "it is the target"
     doubtful = []
     for name in (one for one in names if one not in dropped):
         column, scan = kind_of(cells[name], asked.get(name))
@@ -67,6 +70,11 @@ def survey(
     reader.ask_about_codes([pair for pair in scans if pair[0].name not in asked])
     in_order = {name: dropped[name] for name in names if name in dropped}
     return Survey(pd.DataFrame(arrays, table.index), list(columns.values()), in_order)
+
+
+def _is_among(target: pd.Series, columns: dict[str, pd.Series]) -> bool:
+    namesake = columns.get(str(target.name))
+    return namesake is not None and bool(text_of(namesake).equals(text_of(target)))
 
 
 def _doubt(cells: pd.Series, reason: str, scan: Scan | None, options: TableOptions) -> ValueError:

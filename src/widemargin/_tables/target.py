@@ -29,6 +29,7 @@ from widemargin._tables.cells import (
     warn,
 )
 from widemargin._tables.column import BY_TYPE
+from widemargin._tables.duration_cells import duration_unit
 from widemargin._tables.kinds import kind_of
 from widemargin._tables.names import says_class, says_quantity
 from widemargin._tables.options import TableOptions
@@ -103,6 +104,8 @@ def ask_about_target_codes(cells: pd.Series, reader: CellReader) -> None:
 def task_of(cells: pd.Series, options: TableOptions, *, is_libsvm: bool = False) -> str:
     """Return "classes" or "regression". Stray text does not turn quantities into classes."""
     column, scan = kind_of(cells)
+    if column.kind == "date" and duration_unit(cells):  # 3:41:07 is no time of day here
+        column, scan = kind_of(cells, "numeric")
     if column.kind == "date" and cells.nunique() > _MOST_NUMBERED_CLASSES:
         remedy = "Choose another with --target" if options.as_flags else "Convert them to numbers"
         raise ValueError(f"the target column {column.name!r} holds dates. {remedy}.")

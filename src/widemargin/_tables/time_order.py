@@ -20,10 +20,11 @@ def time_order(columns: Mapping[str, pd.Series]) -> tuple[str, np.ndarray] | Non
 
     Dates come before numbers with a name such as "week". The latest may be first or last.
     """
+    columns = {name: one for name, one in columns.items() if not names.says_birth(name)}
     dates = {name: one for name, one in columns.items() if one.dtype.kind == "M"}
     candidates = {name: scan_dates(one).readings[0] for name, one in dates.items()}
     for name, cells in columns.items():
-        if cells.dtype.kind == "f" and names.says_time(name):
+        if cells.dtype.kind == "f" and names.says_when(name):
             candidates[name] = cells.to_numpy()
     for name, times in candidates.items():
         if _is_in_order(times[np.isfinite(times)], len(times), may_restart=name in dates):

@@ -25,19 +25,30 @@ _FEWEST_ROWS_A_LEVEL, _MANY, _MOST_JUDGED = 5, 20, 2000
 def holds_words(cells: pd.Series) -> bool:
     """Whether the cells seldom repeat as a whole, while their words do."""
     rows = {cell: n for cell, n in rows_by_spelling(cells).items() if cell.lower() not in MISSING}
-    total = sum(rows.values())
-    is_varied = len(rows) > _MANY or 2 * len(rows) > total
-    if not is_varied or 4 * sum(n for n in rows.values() if n < _FEWEST_ROWS_A_LEVEL) < total:
+    total, rare = sum(rows.values()), [n for n in rows.values() if n < _FEWEST_ROWS_A_LEVEL]
+    seldom_repeat = (len(rows) > _MANY or 2 * len(rows) > total) and 4 * sum(rare) >= total
+    # Most rows may have a stock answer, such as "No comment".
+    if not (seldom_repeat or len(rare) > max(_MANY, 0.75 * len(rows))):
         return False
     judged = list(rows)[:: len(rows) // _MOST_JUDGED + 1]
     judged = [cell for cell in judged if re.search(rf"[\s,;|{_UNSPACED}]", cell)] or [""]
-    if 2 * len(judged) <= min(len(rows), _MOST_JUDGED // 2) or names.says_person(cells.name):
+    if 2 * len(judged) <= min(len(rows), _MOST_JUDGED // 2):
         return False
     words = [[word for word in _words(cell) if not re.search(r"\d", word)] for cell in judged]
     # A word that is in every cell, as in "Customer 17", tells nothing.
     counts = [n for n in Counter(w for one in words for w in set(one)).values() if n < len(judged)]
     is_sentence = np.mean([len(one) for one in words]) >= _SENTENCE
+    is_person = names.says_person(cells.name)
+    if (is_person and _is_capitalised(judged)) or (
+        not is_sentence and (is_person or not seldom_repeat)
+    ):
+        return False
     return max(counts, default=0) >= (2 if is_sentence else max(5, len(judged) / 50))
+
+
+def _is_capitalised(cells: list[str]) -> bool:
+    """As people's names and addresses are, and sentences are not."""
+    return bool(np.mean([not word.islower() for cell in cells for word in cell.split()]) > 0.5)
 
 
 def learn_words(column: Column, cells: pd.Series, weights: np.ndarray, fill: Any) -> Column:
