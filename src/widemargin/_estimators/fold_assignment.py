@@ -9,22 +9,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from widemargin._arrays import Floats, Integers
+from widemargin._estimators import discrete
 from widemargin._estimators.duplicates import duplicate_groups
 from widemargin._estimators.training import Training
-from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
-from widemargin._kernels.precomputed import Precomputed
 from widemargin._solver.folds import gather
 from widemargin._solver.problem import Point, Problems, Samples
 
 # Copying never gives a row a second class. If it has this share of a pair, the pair is discrete.
 _SHARE_IN_BOTH_CLASSES = 0.1
-# With no such rows, discrete data shows only if each row occurs about this often, or more.
-_LEAST_MEAN_REPEATS = 4
-_SAMPLED_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -51,8 +46,10 @@ class FoldAssignment:
         all_groups[rows], originals[rows] = groups, rows[firsts[places]]
         # Copies and rows without weight draw nothing, so they change nothing for the others.
         keys[rows[np.sort(firsts)]] = random.random(len(firsts))
+        distinct = rows[np.unique(groups, return_index=True)[1]]
+        # Rows that are repeated evenly stand for weights, whatever their columns.
         is_discrete = _vary_by_chance(np.bincount(places), training.labels[firsts]) and (
-            _has_few_values(kernel, X, rows[firsts[:_SAMPLED_ROWS]])
+            discrete.is_discrete(kernel, X, distinct, len(rows))
         )
         counts = np.bincount(originals, weights, count).astype(np.float64)
         return cls(all_groups, originals, counts, keys, is_discrete)
@@ -105,18 +102,7 @@ class FoldAssignment:
 
 
 def _vary_by_chance(repeats: Integers, labels: Integers) -> bool:
-    """Whether rows occur often, and unevenly within their classes. Chance gives variance ≥ mean."""
+    """Whether rows occur unevenly within their classes. Chance gives variance ≥ mean."""
     means = np.bincount(labels, repeats) / np.bincount(labels)
     variance = np.square(repeats - means[labels]).mean()
-    return bool(repeats.mean() >= _LEAST_MEAN_REPEATS and variance >= repeats.mean() / 4)
-
-
-def _has_few_values(kernel: BuiltIn, X: Any, distinct: Integers) -> bool:
-    """Whether distinct rows are made of the same few numbers, as encoded categories are."""
-    rows = batches.take(X, distinct)
-    if isinstance(kernel, Precomputed):
-        rows = rows[:, distinct]
-    if not (sparse.issparse(rows) or (isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf")):
-        return False
-    values = rows.data if sparse.issparse(rows) else rows[rows != 0]
-    return len(np.unique(values)) <= len(values) / 4
+    return bool(variance >= repeats.mean() / 4)
