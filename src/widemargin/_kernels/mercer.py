@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin import _linalg
 from widemargin._arrays import Floats
 from widemargin._kernels import batches
 from widemargin._kernels.base import understood
@@ -69,7 +70,7 @@ def check_mercer(kernel: Any, X: Any) -> MercerCheck:
     if not np.isfinite(K).all():
         raise ValueError(f"the kernel {kernel!r} overflows on X: scale the features")
 
-    eigenvalues, eigenvectors = np.linalg.eigh((K + K.T) / 2)
+    eigenvalues, eigenvectors = _linalg.eigh((K + K.T) / 2)
     entry_error = 1e-6 if batches.looks_like_float32(K) else 1e-11
     tolerance = float(entry_error * np.sqrt(rows) * np.abs(K).max())
     tolerance += float(4e-16 * rows * np.abs(eigenvalues).max())
