@@ -6,7 +6,9 @@ import pytest
 from dask_support import use_workers
 from numpy.testing import assert_allclose, assert_array_equal
 
-from widemargin import SVC, SVR, KernelRidge, LinearSVR, TableModel, certify
+from widemargin import SVC, SVR, KernelRidge, LinearSVR, TableModel, certify, l1_min_c
+from widemargin.io import write_libsvm
+from widemargin.theory import leave_one_out, margins
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 
@@ -153,3 +155,23 @@ def test_what_the_indexes_decide(parts, index, order):
             MODEL.score(rows, pd.Series(0.0, index))
     else:
         assert MODEL.score(rows, pd.Series(MODEL.predict(X)[order], index)) == pytest.approx(1)
+
+
+def test_a_shuffle_of_one_side_alone_is_refused():
+    table = dd.from_pandas(TABLE.reset_index(drop=True), 3)
+    moved = table.set_index("key")
+    with pytest.raises(ValueError, match="shuffled apart"):
+        MODEL.score(moved[["a", "b"]], table["y"])
+    counted = moved["y"].reset_index(drop=True)
+    assert MODEL.score(moved[["a", "b"]], counted) == pytest.approx(MODEL.score(X, Y))
+
+
+def test_functions_of_rows_and_targets_match_them_by_index(tmp_path):
+    rows, labels = dd.from_pandas(X, 3), (Y > 0) * 1
+    in_order, model = (X.sort_index(), labels.sort_index()), SVC().fit(X, labels)
+    assert l1_min_c(rows, labels) == pytest.approx(l1_min_c(X, labels))
+    assert_array_equal(leave_one_out(model, rows, labels), leave_one_out(model, *in_order))
+    assert_allclose(margins(model, rows, labels).slack, margins(model, *in_order).slack)
+    write_libsvm(tmp_path / "lazy", rows, labels)
+    write_libsvm(tmp_path / "plain", *in_order)
+    assert (tmp_path / "lazy").read_text() == (tmp_path / "plain").read_text()

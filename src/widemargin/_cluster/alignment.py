@@ -4,6 +4,7 @@ A shuffle need not give the same order twice, and Dask's optimiser gives each se
 a shuffle of its own. So collections that must agree are computed from their unoptimised graphs.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from widemargin._cluster.collections import has_rows, is_dask, partitions
 from widemargin._cluster.partitions import stacked
-from widemargin._cluster.row_order import in_order_of, index_of, joined
+from widemargin._cluster.row_order import in_order_of, index_of, is_unrelated, joined
 from widemargin._kernels import batches
 from widemargin._tensors import on_host
 
@@ -48,6 +49,8 @@ class Vectors:
         for name, vector in self._lazy.items():
             if is_dask(self._X) and not _share_tasks(self._X, vector):
                 _require_same_order_twice(found[name], vector.compute(), name)
+            if is_dask(self._X) and is_unrelated(index, found[name]):
+                _require_same_shuffles(self._X, vector, name)
         return tuple(
             in_order_of(index, on_host(vector), name)
             if is_dask(self._X) or name in self._lazy
@@ -99,6 +102,22 @@ def _share_tasks(X: Any, vector: Any) -> bool:
     if hasattr(X, "chunks") and hasattr(vector, "chunks"):
         return not X.dask.layers.keys().isdisjoint(vector.dask.layers)
     return not (hasattr(X, "chunks") or hasattr(vector, "chunks"))
+
+
+def _require_same_shuffles(X: Any, vector: Any, name: str) -> None:
+    """A shuffle, as in ``set_index`` or ``merge``, leaves rows at no position that one can know."""
+    if _shuffles(X) != _shuffles(vector):
+        raise ValueError(
+            f"X and {name} have been shuffled apart, as by set_index or merge on one of them, and "
+            "their indexes do not say which rows belong together. Take both from one Dask DataFrame"
+        )
+
+
+def _shuffles(table: Any) -> set[str]:
+    """Return the names of its steps such as ``taskshuffle-…`` and ``hashjoinp2p-…``."""
+    graph = partitions(table, optimise=False)[0].dask
+    steps = {key[0] for key in graph if isinstance(key, tuple)}
+    return {step for step in steps if re.match(r"\w+(shuffle|p2p)-", step)}
 
 
 def _require_same_order_twice(first: Any, second: Any, name: str) -> None:

@@ -27,7 +27,7 @@ def in_order_of(index: Any, vector: Any, name: str) -> Any:
     counters = _is_counter(index), _is_counter(own)
     if all(counters):
         return vector
-    if not (index.isin(own).all() and own.isin(index).all()):
+    if is_unrelated(index, vector):
         # A mere count of the rows contradicts no labels.
         if any(counters):
             return vector
@@ -43,6 +43,14 @@ def in_order_of(index: Any, vector: Any, name: str) -> Any:
         f"the indexes of X and {name} do not say which rows belong together: {cause}. Take both "
         f"from one Dask DataFrame, or pass {name} as a NumPy array if the positions are right"
     )
+
+
+def is_unrelated(index: Any, vector: Any) -> bool:
+    """Whether both have an index, of one length, but not the same labels."""
+    own = index_of(vector)
+    if index is None or own is None or len(own) != len(index) or own.equals(index):
+        return False
+    return not (index.isin(own).all() and own.isin(index).all())
 
 
 def _is_counter(index: Any) -> bool:

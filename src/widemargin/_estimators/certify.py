@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._arrays import Floats, Integers
 from widemargin._cluster.alignment import aligned
-from widemargin._cluster.collections import is_dask
+from widemargin._cluster.collections import header, is_dask
 from widemargin._cluster.rows import ShardedRows
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_input import named_kernel, resolve_kernel, shape_of
@@ -66,6 +66,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
             _, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
         return certify(model.estimator_, rows, y, sample_weight)
     model = getattr(model, "best_estimator_", model)
+    _require_same_columns(model, X)
     if is_linear_svm(model):
         return certify_linear(model, *aligned(X, y=y, sample_weight=sample_weight))
     kernel, formulation, tol = _settings(model)
@@ -74,6 +75,11 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
             return _certify(model, kernel, formulation, tol, rows, *rows.vectors)
     X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
     return _certify(model, kernel, formulation, tol, kernel._check(on_host(X)), y, sample_weight)
+
+
+def _require_same_columns(model: Any, X: Any) -> None:
+    if hasattr(model, "feature_names_in_") and hasattr(X, "columns"):
+        validate_data(model, header(X) if is_dask(X) else X, reset=False, skip_check_array=True)
 
 
 def _certify(

@@ -68,7 +68,7 @@ def _contents(block: Any, salt: str) -> Iterator[bytes]:
         parts = map(slice, block.indptr[:-1], block.indptr[1:])
         columns = block.indices.astype(np.int64)
         return (columns[part].tobytes() + block.data[part].tobytes() for part in parts)
-    block = block.to_numpy() if hasattr(block, "iloc") else on_host(block)
+    block = block.to_numpy() if hasattr(block, "to_numpy") else on_host(block)
     if isinstance(block, np.ndarray) and block.dtype.kind in "biuf":
         return (row.tobytes() for row in block + 0)  # which turns -0.0 into 0.0
     return (_as_text(row, salt).encode() for row in block)

@@ -83,6 +83,8 @@ def objects(batch: Any) -> Any:
         return batch.tocsr()
     if isinstance(batch, str | bytes) or not hasattr(batch, "__len__"):
         raise TypeError(f"X must be a batch of rows, such as a list, not a {type(batch).__name__}")
+    if hasattr(batch, "column_names"):  # an Arrow table, whose indexing picks columns
+        return batch.to_pandas()
     if hasattr(batch, "shape"):
         return batch
     rows = list(batch)

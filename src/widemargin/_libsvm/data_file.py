@@ -109,10 +109,13 @@ def write_libsvm(path: str | os.PathLike[str], X: Any, y: Any, *, zero_based: bo
     zero_based : bool, default=False
         Whether column 0 gets index 0 instead of 1.
     """
-    from widemargin._kernels.batches import numbers  # scikit-learn, which reading can do without
+    # These import scikit-learn, which reading can do without.
+    from widemargin._cluster.alignment import aligned
+    from widemargin._kernels.batches import numbers
 
     if isinstance(X, str | os.PathLike) or not isinstance(path, str | os.PathLike):
         raise TypeError("the path comes first: write_libsvm(path, X, y)")
+    X, y = aligned(X, y=y)
     first, rows = first_index_of(zero_based), numbers(X)
     labels = _checked_labels(y, rows.shape[0])
     compressor = _COMPRESSORS.get(Path(path).suffix, nullcontext)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from widemargin._arrays import Flags, Floats, Integers
+from widemargin._cluster.alignment import aligned
 from widemargin._plot.canvas import DASHED, MOST_CLASSES, SOLID, Canvas, colour, mark_area
 from widemargin._plot.subject import Subject, over_the_rest
 from widemargin._plot.view import View, one_per_row
@@ -43,6 +44,7 @@ def boundary(
     -------
     ax : matplotlib Axes
     """
+    X, y = aligned(X, y=y)
     subject = Subject(model, "classifier")
     view = subject.view(X, y, features, 2)
     picture = Boundary.of(subject, view, X, y, steps=250)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from widemargin._arrays import Floats
+from widemargin._cluster.alignment import aligned
 from widemargin._plot.canvas import COLOURS, DASHED, SOLID, Canvas, colour
 from widemargin._plot.subject import Subject
 from widemargin._plot.view import one_per_row
@@ -36,6 +37,7 @@ def margin_histogram(model: Any, X: Any, y: Any, *, ax: "Axes | None" = None) ->
     -------
     ax : matplotlib Axes
     """
+    X, y = aligned(X, y=y)
     subject = Subject(model, "classifier")
     if not hasattr(model, "decision_function"):
         raise TypeError(f"{type(subject.core).__name__} has no decision_function, so no margins")

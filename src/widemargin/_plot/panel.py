@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from widemargin._cluster.alignment import aligned
 from widemargin._estimators.classification import SVC
 from widemargin._extras import require_matplotlib
 from widemargin._plot.boundary import WRONG_SIDE, Boundary
@@ -50,6 +51,7 @@ def c_gamma_panel(
     ax : matplotlib Axes
         The cells are its ``child_axes``, line by line.
     """
+    X, y = aligned(X, y=y)
     require_matplotlib()  # before the fits, which may be long
     view = View(X, y, features, 2)
     if not view.is_all_numeric:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from widemargin._cluster.alignment import aligned
 from widemargin._plot.canvas import SOLID, Canvas, mark_area
 from widemargin._plot.subject import Subject
 
@@ -28,6 +29,7 @@ def region(model: Any, X: Any, *, features: Any = None, ax: "Axes | None" = None
     -------
     ax : matplotlib Axes
     """
+    (X,) = aligned(X)
     subject = Subject(model, "outlier_detector")
     view = subject.view(X, None, features, 2)
     is_outlier = model.predict(X) < 0

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._arrays import Flags, Floats, Integers
 from widemargin._neural.estimator import DeepKernelSVC
 from widemargin._plot.view import View
+from widemargin._tables.frames import as_pandas
 from widemargin._tables.model import TableModel
 
 _PICTURES = {
@@ -66,7 +67,7 @@ class Subject:
                 "a model with a precomputed kernel has no features to draw on. Fit it with the "
                 "kernel itself, or for a classifier use margin_histogram"
             )
-        names = getattr(self.model, "feature_names_in_", None)
+        X, names = as_pandas(X), getattr(self.model, "feature_names_in_", None)
         if isinstance(self.model, TableModel) and isinstance(X, pd.DataFrame) and names is not None:
             # It ignores other columns, such as the target, so they must not become axes.
             X = X.loc[:, X.columns.map(str).isin(names)]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from widemargin._arrays import Floats
+from widemargin._cluster.alignment import aligned
 from widemargin._plot.canvas import DASHED, SOLID, Canvas, colour, mark_area
 from widemargin._plot.subject import Subject
 from widemargin._plot.view import one_per_row
@@ -34,6 +35,7 @@ def tube(model: Any, X: Any, y: Any, *, features: Any = None, ax: "Axes | None" 
     -------
     ax : matplotlib Axes
     """
+    X, y = aligned(X, y=y)
     subject = Subject(model, "regressor")
     view = subject.view(X, y, features, 1)
     targets = one_per_row(y, len(view.points)).astype(np.float64)

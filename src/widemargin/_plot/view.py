@@ -10,6 +10,7 @@ from scipy import sparse
 
 from widemargin._arrays import Floats
 from widemargin._plot.relevance import relevance
+from widemargin._tables.frames import as_pandas
 
 _CELLS_AT_A_TIME = 2**21
 _ROWS_AT_A_TIME = 2**13
@@ -27,7 +28,8 @@ class View:
     """
 
     def __init__(self, X: Any, y: Any, features: Any, count: int, known_names: Any = None) -> None:
-        self._has_names = hasattr(X, "columns")
+        X = as_pandas(X)
+        self._has_names = isinstance(X, pd.DataFrame)
         self._table = table = _as_table(X)
         self._width = table.shape[1]
         self._labels = list(table.columns) if self._has_names else None
@@ -171,8 +173,6 @@ def _as_table(X: Any) -> Any:
         table = sparse.csr_array(X, dtype=np.float64)
     elif isinstance(X, pd.DataFrame):
         table = X.infer_objects()
-    elif hasattr(X, "columns"):
-        table = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
     else:
         try:
             cells = np.asarray(X)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin._cluster.alignment import aligned
 from widemargin._kernels import batches
 from widemargin._native import thread_count
 from widemargin._theory.ball import squared_radius
@@ -74,6 +75,7 @@ def radius_margin_bound(
     The ball is a quadratic programme like the SVM's. The same solver finds R² to about seven
     digits, without a matrix of all kernel values.
     """
+    X, y = aligned(X, y=y)
     svm = classifier_in(model)
     plane = Hyperplane.between(svm, pair)
     if not svm.certificate_.convex:

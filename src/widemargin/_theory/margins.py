@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widemargin._arrays import Floats, Integers
+from widemargin._cluster.alignment import aligned
 from widemargin._kernels import batches
 from widemargin._solver.certificate import PROMISE
 from widemargin._theory.hyperplane import (
@@ -98,6 +99,7 @@ def margins(model: Any, X: Any, y: Any, *, pair: tuple[Any, Any] | None = None) 
     >>> found.width, found.position.tolist()
     (4.0, ['outside', 'on', 'on', 'outside'])
     """
+    X, y = aligned(X, y=y)
     svm = classifier_in(model)
     plane = Hyperplane.between(svm, pair)
     X = rows_for(model, X)

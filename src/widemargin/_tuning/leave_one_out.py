@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing, indexable
 
 from widemargin._arrays import Flags, Floats
+from widemargin._cluster.alignment import aligned
 from widemargin._estimators import kernel_input, voting
 from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.multiclass import OneVsOneSVM
@@ -62,6 +63,7 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
     Other classifiers, ``probability=True``, indefinite kernels, "bspline", and "laplacian" with
     ``gamma="scale"`` allow no short cut, and are fitted afresh for every row.
     """
+    X, y = aligned(X, y=y)
     model = getattr(model, "best_estimator_", model)
     if not (isinstance(model, StoredEstimator) and is_classifier(model)):
         raise TypeError(

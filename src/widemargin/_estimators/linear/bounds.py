@@ -9,6 +9,7 @@ from sklearn.utils import check_X_y
 from sklearn.utils._param_validation import Interval, StrOptions, validate_params
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 
+from widemargin._cluster.alignment import aligned
 from widemargin._kernels.batches import dense
 
 # How steeply each loss falls at a margin of zero.
@@ -55,6 +56,7 @@ def l1_min_c(
     float
         Any larger C gives a non-zero coefficient or intercept.
     """
+    X, y = aligned(X, y=y)
     X, y = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, multi_output=True)
     check_classification_targets(y)
     if is_multilabel(y):
