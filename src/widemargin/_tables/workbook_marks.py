@@ -40,15 +40,19 @@ class Mark(NamedTuple):
 
 def xlsx_marks(data: bytes, position: int) -> Iterator[Mark]:
     archive = ZipFile(io.BytesIO(data))
-    path = next(name for name in archive.namelist() if name.lower().endswith("workbook.xml"))
-    book = ElementTree.fromstring(archive.read(path))
+    # Some writers put the parts in other folders, or name them with backslashes.
+    names = {"/" + name.lower().replace("\\", "/"): name for name in archive.namelist()}
+
+    def part(ending: str) -> bytes:
+        return archive.read(next(names[key] for key in names if key.endswith(ending.lower())))
+
+    book = ElementTree.fromstring(part("/workbook.xml"))
     sheet = book.findall(".//{*}sheet")[position]
     key = next(value for name, value in sheet.items() if name.endswith("}id"))
-    links = ElementTree.fromstring(archive.read("/_rels/".join(path.rsplit("/", 1)) + ".rels"))
+    links = ElementTree.fromstring(part("/workbook.xml.rels"))
     target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
-    path = next(name for name in archive.namelist() if f"/{name}".lower().endswith(target.lower()))
     zeros, calculated = [], set()
-    for attributes, inner in _XLSX_CELL.findall(archive.read(path).decode(errors="replace")):
+    for attributes, inner in _XLSX_CELL.findall(part(target).decode(errors="replace")):
         value = re.search(r"<(?:\w+:)?(?:v|is)\b[^<>]*>([^<]*)", inner)
         kind, text = re.search(r"\bt=.(e|str|inlineStr)\b", attributes), value and value[1].strip()
         if not (place := re.search(r"\br=.([A-Z]+)(\d+)", attributes)):
