@@ -7,6 +7,8 @@ NATIVE := $(wildcard native/*.cpp native/*.hpp native/*/*.cpp native/*/*.hpp)
 WERROR ?= OFF
 # The editable install and the wheel share one build, so the core is compiled once.
 BUILD := -Cbuild-dir=build/native -Ccmake.define.WIDEMARGIN_WERROR=$(WERROR)
+# pip compiles nothing, so each module must be cached on first use, or every process compiles it anew.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test gpu lint format package-check sanitize clean
