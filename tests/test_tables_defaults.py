@@ -8,7 +8,7 @@ import pytest
 from commands import runner
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
-from sklearn.base import is_regressor
+from sklearn.base import clone, is_regressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -94,6 +94,12 @@ def test_the_spectrum_kernel_by_name_gets_the_text_as_written():
         list(table.dna),
         list("aabb"),
     )
+
+
+def test_every_value_of_a_grid_is_used_as_it_is():
+    model = TableModel(SVR()).set_params(estimator__C=1.0, estimator__epsilon=0.1)
+    fitted = clone(model).fit(TABLE, PRICES).estimator_
+    assert (fitted.C, fitted.epsilon) == (1, 0.1)
 
 
 def test_the_estimator_s_own_defaults_can_be_kept():

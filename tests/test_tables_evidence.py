@@ -176,6 +176,26 @@ def test_case_counts_in_codes_but_not_in_words(rows, n_levels, run):
     assert len(run("fit data -o model --json", data=data).json["classes"]) == n_levels
 
 
+def test_a_level_is_known_with_or_without_a_full_stop_or_a_midnight():
+    cells = ["Oslo", "etc.", "2024-01-31 00:00:00"]
+    model = fitted("x", cells * 5)
+    rows = model.transform(pd.DataFrame({"x": [*cells, "oslo.", "etc", "2024-01-31"], "other": 0}))
+    assert_array_equal(rows[:3], rows[3:])
+
+
+def test_new_cells_may_have_the_unit_that_the_name_has():
+    model = fitted("length (mm)", AGES)
+    assert seen(model, ["39.1 mm"]) == [39.1]
+    with pytest.raises(ValueError, match="'3 cm' is not a finite number"):
+        seen(model, ["3 cm"])
+
+
+def test_dates_that_have_lost_their_format_are_known_by_the_name():
+    serials = 45_292 + COUNT * 7 % 61
+    assert seen(fitted("sale_date", serials), ["2024-01-01", "45293"]) == [19_723, 19_724]
+    assert column("sales_to_date", serials)["kind"] == "number"
+
+
 def test_words_can_be_told_apart_by_case():
     assert len(column("x", ["Polish", "polish"] * 5, match_case=["x"])["levels"]) == 2
 

@@ -77,7 +77,6 @@ SAME = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:the file is not UTF-8")
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", SAME)
 def test_each_way_of_saving_gives_the_same_table(name):
@@ -86,7 +85,6 @@ def test_each_way_of_saving_gives_the_same_table(name):
     assert [dtype.kind for dtype in table.dtypes] == list("OifMO")
 
 
-@pytest.mark.filterwarnings("ignore:the file is not UTF-8")
 @pytest.mark.parametrize(
     "name", ["German", "UTF-16", "Windows-1252", "Windows lines", "blank rows"]
 )
@@ -108,7 +106,6 @@ def test_line_numbers_survive_blocks_and_cells_of_many_lines(monkeypatch):
         read(content + "c,oops\n")
 
 
-@pytest.mark.filterwarnings("ignore:the file is not UTF-8")
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
 @pytest.mark.parametrize("n_before", [0, 30, 3000])
 def test_the_first_accent_may_come_late(encoding, n_before, monkeypatch):
@@ -238,3 +235,11 @@ def test_a_pipe_is_read_like_a_file(monkeypatch):
     for name in ("gzip", "xlsx", "Parquet"):
         monkeypatch.setattr(source.sys, "stdin", io.TextIOWrapper(Pipe(SAME[name]())))
         assert read_table("-").to_dict("list") == FRAME.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    "content", ["x,y\n1,Москва\n".encode("cp1251"), b"x,y\n1,\xc3\xa9\n2,\xe9\n"]
+)
+def test_text_that_comes_out_garbled_gets_a_warning(content):
+    with pytest.warns(UserWarning, match="If wrong, name its encoding"):
+        read(content)

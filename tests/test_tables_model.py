@@ -145,8 +145,10 @@ def test_it_is_the_kind_of_estimator_that_it_holds(table):
     )
     with pytest.raises(NotFittedError):
         TableModel().predict(table)
-    with pytest.raises(ValueError, match="scale=False"):
-        TableModel(SVC(kernel="precomputed")).fit(np.eye(4), Y)
+    kernel = np.eye(4) + 3
+    assert_array_equal(
+        TableModel(SVC(kernel="precomputed")).fit(kernel, Y).transform(kernel), kernel
+    )
 
 
 def test_its_estimator_can_be_tuned(table):

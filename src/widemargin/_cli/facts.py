@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import get_tags
 
 from widemargin._cli.kernel_choice import spell
 from widemargin._cli.learning import describe_learning
@@ -22,6 +23,7 @@ _IN_LIBSVM_FILES = ("kernel", "gamma", "degree", "coef0", "probability")
 
 def describe_model(model: Any) -> dict[str, Any]:
     is_table = isinstance(model, TableModel)
+    is_pairwise = get_tags(model).input_tags.pairwise
     encoding = model._encoding if is_table else None
     outer = model.estimator_ if is_table else model
     core = getattr(outer, "best_estimator_", outer)
@@ -39,7 +41,7 @@ def describe_model(model: Any) -> dict[str, Any]:
         "features": getattr(model, "n_features_in_", None),
         "columns": _columns(model, encoding),
         "decisions": decisions(encoding) if encoding else {},
-        "scaled": bool(is_table and model.scale and not model._verbatim),
+        "scaled": bool(is_table and model.scale and not (model._verbatim or is_pairwise)),
         "estimator": type(core).__name__,
         "settings": settings,
         "kernel": None if machine is None else spell(machine.kernel),

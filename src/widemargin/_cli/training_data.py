@@ -25,7 +25,7 @@ class TrainingData:
     y: np.ndarray | None  # labels or float64 quantities; None without a target
     target: pd.Series | None  # as written, each class in one spelling
     origin: Origin
-    format: str  # "CSV", "TSV", "space-aligned", "xlsx", "Parquet" or "LIBSVM"
+    format: str  # such as "CSV", "xlsx", "Parquet" or "LIBSVM"
     notes: list[str] = field(default_factory=list)  # what was inferred of the file's layout
     columns: list[Column] = field(default_factory=list)  # how the features were read
     dropped: dict[str, str] = field(default_factory=dict)

@@ -15,7 +15,7 @@ import pandas as pd
 from widemargin._onnx.graph import DOUBLE, Value
 from widemargin._tables.cells import _PADDING, MISSING
 from widemargin._tables.column import Column
-from widemargin._tables.levels import _SHORT_NUMBER, ABSENT, UNSEEN, level_codes
+from widemargin._tables.levels import _SHORT_NUMBER, ABSENT, UNSEEN, level_codes, other_spellings
 from widemargin._tables.missing_codes import without_codes
 
 # Far within the memory that RE2 allows a pattern.
@@ -31,6 +31,7 @@ def indicators(cells: Value, column: Column) -> Value:
         one for one in column.pooled if _SHORT_NUMBER.fullmatch(one) and Decimal(one) in values
     ]
     words = {*levels, *column.spellings, *MISSING, *(column.na or ()), *twins}
+    words.update(*map(other_spellings, levels))
     if column.match_case:
         words.update(
             *(map("".join, product(*zip(one, one.upper(), strict=True))) for one in MISSING)

@@ -18,6 +18,7 @@ from widemargin._tables.missing_codes import (
     is_very_far,
     without_codes,
 )
+from widemargin._tables.names import unit_in
 from widemargin._tables.number_cells import CURRENCIES, scan_numbers
 from widemargin._tables.options import TableOptions
 from widemargin._tables.scan import NOTATIONS, Scan
@@ -106,7 +107,7 @@ class CellReader:
     def _read(self, column: Column, scan: Scan) -> tuple[Column, np.ndarray]:
         notation = self._notation(column, scan)
         values = scan.values(notation)
-        stray = ~(np.isfinite(values) | scan.missing) | _has_other_unit(scan, column.unit)
+        stray = ~(np.isfinite(values) | scan.missing) | _has_other_unit(scan, column)
         if stray.any():
             self._meet_strays(column, scan, stray, notation)
             values = np.where(stray, np.nan, values)
@@ -226,11 +227,12 @@ def scan_as(column: Column, cells: pd.Series) -> Scan:
     return replace(scan, readings=(seconds, seconds)) if duration_unit(cells) else scan
 
 
-def _has_other_unit(scan: Scan, unit: str) -> np.ndarray:
+def _has_other_unit(scan: Scan, column: Column) -> np.ndarray:
     if scan.units is None:
         return np.zeros(len(scan.cells), bool)
     # A spreadsheet adds these signs to the numbers that it saves, and takes them off again.
-    allowed = [unit, ""] if unit else ["", *CURRENCIES, "%"]
+    unit = column.unit
+    allowed = [unit, ""] if unit else ["", *CURRENCIES, "%", unit_in(column.name)]
     is_other = ~pd.Series(scan.units).isin(allowed).to_numpy(bool)
     if (is_percent := scan.units == "%").any():
         # Beside 12%, a bare 15 may mean 15% or 1500%.

@@ -105,9 +105,13 @@ def scan_dates(cells: pd.Series, first_year: int = FIRST_YEAR, *, serials: bool 
     seconds[missing] = np.nan
     if serials:
         numbers = plain_numbers(text)
-        is_serial = (_SERIALS[0] <= numbers) & (numbers <= _SERIALS[1])
+        is_serial = are_serials(numbers)
         seconds[is_serial] = (numbers[is_serial, np.newaxis] - _SERIAL_OF_EPOCH) * SECONDS_A_DAY
     return Scan(cells, "date", (seconds[:, 0], seconds[:, 1]), missing)
+
+
+def are_serials(numbers: np.ndarray) -> np.ndarray:
+    return (_SERIALS[0] <= numbers) & (numbers <= _SERIALS[1])
 
 
 def is_date(cell: str) -> bool:

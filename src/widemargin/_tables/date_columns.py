@@ -8,7 +8,7 @@ import pandas as pd
 
 from widemargin._tables import names
 from widemargin._tables.cells import NO_VALUE, distinct, text_of
-from widemargin._tables.date_cells import FIRST_YEAR, as_moments, scan_dates
+from widemargin._tables.date_cells import FIRST_YEAR, are_serials, as_moments, scan_dates
 from widemargin._tables.scan import Scan
 
 _FIRST_MONTH, _FIRST_DAY = 190001, 19000101
@@ -28,6 +28,13 @@ def has_compact_dates(numbers: Scan) -> bool:
     if names.says_id(name) or len(np.unique(values)) < (3 if values.min() >= _FIRST_DAY else 8):
         return False
     return all(scan_dates(part).readable.all() for part in (cells.iloc[:10], cells))
+
+
+def has_serial_dates(numbers: Scan) -> bool:
+    """Whether a column named for dates holds numbers such as 45322, as spreadsheets count."""
+    values = numbers.readings[0][~numbers.missing]
+    is_named = names.says_date(numbers.cells.name) and not names.says_id(numbers.cells.name)
+    return bool(is_named and numbers.units is None and len(values) and are_serials(values).all())
 
 
 def has_seasons(cells: pd.Series) -> bool:

@@ -10,7 +10,12 @@ from pandas.api import types
 from widemargin._tables.cells import distinct, text_of
 from widemargin._tables.column import ASKED, BY_TYPE, Column, resolve
 from widemargin._tables.date_cells import FIRST_YEAR, scan_dates
-from widemargin._tables.date_columns import first_year_of, has_compact_dates, has_seasons
+from widemargin._tables.date_columns import (
+    first_year_of,
+    has_compact_dates,
+    has_seasons,
+    has_serial_dates,
+)
 from widemargin._tables.duration_cells import HOURS, duration_unit, scan_durations
 from widemargin._tables.names import says_time
 from widemargin._tables.number_cells import scan_numbers
@@ -57,6 +62,10 @@ def kind_of(cells: pd.Series, asked: str | None = None) -> tuple[Column, Scan | 
         return _as_durations(cells, HOURS)
 
     numbers = scan_numbers(cells)
+    if not asked and has_serial_dates(numbers):
+        return Column(name, "date", "its cells are a spreadsheet's dates"), scan_dates(
+            cells, serials=True
+        )
     unit = _common_unit(numbers)
     clock = _duration_unit(numbers, unit, bool(asked))
     if clock and asked:

@@ -75,12 +75,19 @@ def learn_levels(
     )
 
 
+def other_spellings(level: str) -> list[str]:
+    """Return it with or without a closing full stop, and a date with or without its midnight."""
+    if found := re.fullmatch(r"(\d{4}-\d\d-\d\d)( 00:00:00)?", level):
+        return [found[1] if found[2] else f"{level} 00:00:00"]
+    stem = level.removesuffix(".")
+    return [stem if stem != level else f"{level}."] * any(map(str.isalpha, stem))
+
+
 def level_codes(column: Column, cells: pd.Series) -> np.ndarray:
     """Return the position of each cell's indicator, or UNSEEN, or ABSENT."""
     levels = column.levels or []
     known = dict.fromkeys(column.pooled, len(levels)) | {one: at for at, one in enumerate(levels)}
-    for level in (column.level_of(word) for word in column.spellings if word.endswith(".")):
-        known.setdefault(level, known.get(level[:-1], UNSEEN))
+    known = {twin: at for level, at in known.items() for twin in other_spellings(level)} | known
     words, codes = distinct(text_of(cells))
     found = np.array([known.get(column.level_of(word), UNSEEN) for word in words], np.int32)
     if len(strangers := np.flatnonzero(found == UNSEEN)):

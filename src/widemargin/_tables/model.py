@@ -197,12 +197,12 @@ class TableModel(TransformerMixin, StoredEstimator):
         parameters = dict(zip(parameters, others, strict=True))
         cells = target_cells(y)
         estimator, y, origin = estimator_for(self.estimator, y, cells, self._options())
-        if self.scale and get_tags(estimator).input_tags.pairwise:
-            raise ValueError("a precomputed kernel must not be scaled: pass scale=False")
-
         verbatim = takes_strings(estimator)
         if verbatim:
             encoding, scaling, rows = _pass_through(X)
+        elif get_tags(estimator).input_tags.pairwise:  # a kernel's values are never scaled
+            rows = batches.numbers_of_any_width(X)
+            encoding, scaling = None, Scaling.identity(rows)
         else:
             encoding, scaling, rows = self._encode(X, sample_weight, cells)
         if self.adapt_defaults:
@@ -234,6 +234,10 @@ class TableModel(TransformerMixin, StoredEstimator):
 
     def set_params(self, **parameters: Any) -> Self:
         """Those that predictions read, such as ``estimator__n_jobs``, reach the fit too."""
+        # A C of 1.0 in a grid is given like its other values, so it must not pass for the default.
+        for name in parameters.keys() & {"estimator__C", "estimator__epsilon", "estimator__tol"}:
+            if type(parameters[name]) is float:
+                parameters[name] = np.float64(parameters[name])
         super().set_params(**parameters)
         if self.__sklearn_is_fitted__():
             read = (name for name in READ_BY_PREDICTIONS if f"estimator__{name}" in parameters)

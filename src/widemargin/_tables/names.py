@@ -44,6 +44,18 @@ def _has(name: object, known: frozenset[str]) -> bool:
     return any(word in known or word.removesuffix("s") in known for word in _words(name))
 
 
+def unit_in(name: str) -> str:
+    """Return the "mm" of "length_mm" or "length (mm)", or whatever else stands there."""
+    found = re.search(r"\w[ _(\[]+([^\s_()\[\]]+)[)\]]?$", name)
+    return found[1] if found else ""
+
+
+def says_date(name: object) -> bool:
+    """As "date" and "sale_date" do, and "sales_to_date" does not."""
+    words = _words(name)
+    return _has(name, _set("date datum fecha")) and not _set("to since from by").intersection(words)
+
+
 def says_time(name: object) -> bool:
     return _has(name, _TIME)
 

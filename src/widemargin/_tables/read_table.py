@@ -36,7 +36,7 @@ def read_table(
     stray: str = "error",
     na: Any = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, space-aligned, xlsx or Parquet file, as the ``widemargin`` commands do.
+    """Read a text table, a workbook, or an ARFF or Parquet file, as the ``widemargin`` commands do.
 
     The format, the compression and the layout are told from the content. Title rows and empty rows
     are skipped. What the file leaves ambiguous raises an error that names the option to pass.
@@ -50,7 +50,7 @@ def read_table(
     decimal : {".", ","}, default=None
         The decimal mark.
     encoding : str, default=None
-        None means that of the byte-order mark, or else UTF-8, or else Windows-1252.
+        None means UTF-8, UTF-16, UTF-32 or Windows-1252, whichever fits.
     header : int or bool, default=None
         The line of the column names, counted from 1. If False, there are none, and the columns
         are named ``column1``, ``column2`` and so on.

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 
 import chardet
@@ -11,6 +12,8 @@ from widemargin._tables.options import TableOptions
 from widemargin._tables.source import BLOCK_SIZE, LONGEST_LINE, Content, require_size
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Western languages put accents here and there. Other scripts and UTF-8, misread, put them together.
+_GARBLED = re.compile(r"[^\0-\x7f]{3}|[ÂÃ][^\0-\x7f]")
 
 
 def _encoding_of(data: bytes) -> str | None:
@@ -38,11 +41,13 @@ class TextFile:
 
     def __iter__(self) -> Iterator[list[str]]:
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        rest, size, piece = "", 0, b"start"
+        rest, size, piece, odd = "", 0, b"start", None
         while piece:
             # To the end of a line, so that chardet does not see half a character.
             piece = self._file.read(BLOCK_SIZE) + self._file.readline(BLOCK_SIZE)
             text = newlines.decode(self._decode(piece), final=not piece)
+            if self.encoding == "Windows-1252" and not self._options.encoding:
+                odd = odd or _GARBLED.search(text)
             *lines, rest = (rest + (text if size else text.lstrip("\ufeff"))).split("\n")
             size += len(piece)
             require_size(size, size, whole=self._whole)
@@ -55,8 +60,8 @@ class TextFile:
             self._n_lines += len(lines)
             if lines:
                 yield lines
-        if self.encoding == "Windows-1252" and not self._options.encoding:
-            warn(f"the file is not UTF-8, and is read as Windows-1252. If wrong, {self._remedy}.")
+        if odd:
+            warn(f"read as Windows-1252, the file has {odd[0]!r}. If wrong, {self._remedy}.")
 
     def _decode(self, piece: bytes) -> str:
         if not self.encoding and (found := _encoding_of(piece)):
