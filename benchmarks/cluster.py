@@ -21,7 +21,7 @@ from benchmarks.engines import OURS
 from benchmarks.sources import DataError, Folder
 from benchmarks.workloads import Workload
 from widemargin import SVC
-from widemargin._progress import watched_by
+from widemargin._support.progress import watched_by
 
 # The kernel is wide, so that no entry is negligible and a fit is long for its size alone.
 WORKLOAD = Workload("covtype", "SVC", {"C": 10, "gamma": 1}, "0..1", one_against_rest=2)
@@ -59,7 +59,7 @@ def on_workers(client: Any, X: np.ndarray) -> Any:
     import dask.array as da
     from distributed import wait
 
-    from widemargin._cluster.tasks import shared
+    from widemargin._data.cluster.tasks import shared
 
     parts = np.array_split(X, 8)
     futures = [shared(client, part) for part in parts]

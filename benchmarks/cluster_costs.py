@@ -10,9 +10,9 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks import report
-from widemargin._cluster.hosts import Hosts
-from widemargin._solver.engines.dask.descent import DaskDescent
-from widemargin._solver.engines.dask.shard import obey
+from widemargin._data.cluster.hosts import Hosts
+from widemargin._engines.dask.descent import DaskDescent
+from widemargin._engines.dask.shard import obey
 
 MACHINES = (10, 100)
 WORKERS = THREADS_A_MACHINE = 2

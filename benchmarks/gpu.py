@@ -20,8 +20,8 @@ from benchmarks.engines import ENGINES, OURS, Engine
 from benchmarks.optimality import kkt_violation
 from benchmarks.sources import DataError, Folder
 from benchmarks.workloads import WORKLOADS, Workload
-from widemargin._solver.engines.devices import require_card
-from widemargin._solver.engines.gpu.card import DEVICE
+from widemargin._engines.devices import require_card
+from widemargin._engines.gpu.card import DEVICE
 
 LARGE = {
     "mnist": replace(WORKLOADS["mnist-20k"], max_rows=None),

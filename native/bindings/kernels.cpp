@@ -9,7 +9,7 @@ ColumnPlan plan(const Counts& head, const Numbers& shifts) {
   return {copy(head), copy(shifts)};
 }
 
-// A matrix that Python evaluates: see CalledKernel in _solver/engines/called_kernel.py.
+// A matrix that Python evaluates: see CalledKernel in _engines/called_kernel.py.
 class CalledGram final : public GivenGram {
  public:
   CalledGram(size_t rows, nb::callable block, nb::callable times, double unit)

@@ -1,4 +1,4 @@
-// A loss with a continuous slope: see _linear/newton.py.
+// A loss with a continuous slope: see _solver/linear/newton.py.
 #pragma once
 
 #include <algorithm>

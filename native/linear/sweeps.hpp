@@ -1,4 +1,4 @@
-// Coordinate ascent on the dual of a linear model: see _linear/sweeps.py.
+// Coordinate ascent on the dual of a linear model: see _solver/linear/sweeps.py.
 #pragma once
 
 #include <algorithm>

@@ -14,7 +14,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from widemargin._cli.device import in_flags
-from widemargin._progress import Progress, watched_by
+from widemargin._support.progress import Progress, watched_by
 
 # The shell's statuses for the two signals.
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
@@ -50,7 +50,7 @@ def plain_messages() -> Iterator[None]:
             _discard_output()
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError as error:
-        from widemargin._errors import CardMemoryError  # it would slow down --help
+        from widemargin._support.errors import CardMemoryError  # it would slow down --help
 
         _fail(in_flags(error) if isinstance(error, CardMemoryError) else "out of memory")
     except (ValueError, TypeError) as error:

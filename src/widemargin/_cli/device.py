@@ -18,7 +18,7 @@ def require(device: Device) -> None:
     """Fail before any data is read."""
     if device is Device.cpu:
         return
-    from widemargin._solver.engines.devices import require_card
+    from widemargin._engines.devices import require_card
 
     try:
         require_card()

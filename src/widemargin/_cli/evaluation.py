@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from widemargin._arrays import Floats
 from widemargin._cli.console import warn
 from widemargin._cli.facts import task_of
 from widemargin._cli.inputs import read_weights
 from widemargin._cli.new_rows import LabelledRows, class_names, read_chunks, read_labelled_rows
 from widemargin._cli.scores import Outcomes, chances_of
-from widemargin._tables.cell_reader import CellReader
-from widemargin._tables.cells import counted, listed
+from widemargin._support.arrays import Floats
 from widemargin._tables.model import TableModel
-from widemargin._tables.options import TableOptions
+from widemargin._tables.read.cell_reader import CellReader
+from widemargin._tables.read.cells import counted, listed
+from widemargin._tables.read.options import TableOptions
 
 
 def evaluate_file(

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from widemargin._arrays import Integers
 from widemargin._cli.training_data import TrainingData
+from widemargin._support.arrays import Integers
 from widemargin._tables.model import TableModel
 
 _MOST_UNREPEATED_CLASSES = 100

@@ -75,8 +75,8 @@ def export(
 def _write_onnx(
     model: Any, chunks: list[Any], dtype: InputType | None, output: Path
 ) -> tuple[dict[str, Any], list[str]]:
-    from widemargin._onnx.export import export as checked_export
-    from widemargin._storage.atomic import atomic_output
+    from widemargin._formats.onnx.export import export as checked_export
+    from widemargin._support.atomic import atomic_output
 
     try:
         done = checked_export(model, [chunk.features for chunk in chunks], dtype and dtype.value)
@@ -120,7 +120,7 @@ def _write_libsvm(
     model: Any, chunks: list[Any], range_file: Path | None, output: Path
 ) -> tuple[dict[str, Any], list[str]]:
     from widemargin._cli.libsvm_check import require_same_predictions, training_rows_in_file
-    from widemargin.io import save_libsvm_model
+    from widemargin._formats.libsvm.saving import save_libsvm_model
 
     if chunks:
         require_same_predictions(model, chunks, has_ranges=range_file is not None)

@@ -10,8 +10,8 @@ from sklearn.utils import get_tags
 from widemargin._cli.kernel_choice import spell
 from widemargin._cli.learning import describe_learning
 from widemargin._cli.new_rows import class_names
-from widemargin._tables.decisions import decisions, describe
-from widemargin._tables.encoding import Encoding
+from widemargin._tables.encode.decisions import decisions, describe
+from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.model import TableModel
 
 # scikit-learn's searches maximise, so errors go into them with a minus sign.

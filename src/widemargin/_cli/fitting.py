@@ -19,9 +19,9 @@ from widemargin._cli.scheduler import connected
 from widemargin._cli.training import train
 from widemargin._cli.tuning import tune
 from widemargin._cli.validation import Validation, outer_splits, scoring_for, validate
-from widemargin._storage import save
+from widemargin._formats.storage.model_file import save
 from widemargin._tables.model import TableModel
-from widemargin._tables.options import TableOptions
+from widemargin._tables.read.options import TableOptions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
-from widemargin._arrays import Integers
 from widemargin._cli.examples import Examples
 from widemargin._cli.forward import Split, can_train, forward_splits
-from widemargin._tables.cells import quoted
+from widemargin._support.arrays import Integers
+from widemargin._tables.read.cells import quoted
 
 USUAL_FOLDS = 5
 

@@ -9,9 +9,14 @@ import numpy as np
 import pandas as pd
 
 from widemargin._cli.training_data import TrainingData
-from widemargin._libsvm.records import Records
-from widemargin._tables.cell_reader import CellReader
-from widemargin._tables.cells import (
+from widemargin._data.libsvm_records import Records
+from widemargin._tables.encode.strings import NEEDS_TEXT, name_column, strings_of
+from widemargin._tables.encode.survey import Survey, survey
+from widemargin._tables.encode.target import Target, lacks_target, read_target
+from widemargin._tables.encode.time_order import time_order
+from widemargin._tables.origin import Origin
+from widemargin._tables.read.cell_reader import CellReader
+from widemargin._tables.read.cells import (
     as_written,
     counted,
     first_of,
@@ -22,22 +27,17 @@ from widemargin._tables.cells import (
     text_of,
     warn,
 )
-from widemargin._tables.column import ASKED, BY_TYPE, resolve
-from widemargin._tables.date_cells import as_moments
-from widemargin._tables.kernel_reader import FORM, KernelData, holds_kernel
-from widemargin._tables.kinds import kind_of
-from widemargin._tables.layout import ROW_LABELS, Expected
-from widemargin._tables.libsvm_reader import LibsvmData, read_records
-from widemargin._tables.missing_codes import codes_for, with_code_columns, without_codes
-from widemargin._tables.options import COLUMN_LISTS, TableOptions
-from widemargin._tables.origin import Origin
-from widemargin._tables.source import opened
-from widemargin._tables.spellings import is_missing_word
-from widemargin._tables.strings import NEEDS_TEXT, name_column, strings_of
-from widemargin._tables.survey import Survey, survey
-from widemargin._tables.table_file import TableFile, holds_libsvm
-from widemargin._tables.target import Target, lacks_target, read_target
-from widemargin._tables.time_order import time_order
+from widemargin._tables.read.column import ASKED, BY_TYPE, resolve
+from widemargin._tables.read.date_cells import as_moments
+from widemargin._tables.read.kernel_reader import FORM, KernelData, holds_kernel
+from widemargin._tables.read.kinds import kind_of
+from widemargin._tables.read.layout import ROW_LABELS, Expected
+from widemargin._tables.read.libsvm_reader import LibsvmData, read_records
+from widemargin._tables.read.missing_codes import codes_for, with_code_columns, without_codes
+from widemargin._tables.read.options import COLUMN_LISTS, TableOptions
+from widemargin._tables.read.source import opened
+from widemargin._tables.read.spellings import is_missing_word
+from widemargin._tables.read.table_file import TableFile, holds_libsvm
 
 _SETTINGS = ("stray", "missing", "fill", "rare", "match_case")
 _ROWS_A_FULL_CLASS = 20

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import typer
 
-from widemargin import kernels
 from widemargin._cli.kernel_syntax import ExpressionError, Node, Operation, Term, parse, terms
 from widemargin._estimators.kernel_defaults import kernel_from_data, kernel_of
 from widemargin._estimators.weights import checked_weights
+from widemargin._kernels.base import Constant, Product, Sum
 from widemargin._kernels.names import KERNELS, Value
-from widemargin._learning.base import LEARNABLE_DEFAULTS, usual_gammas
+from widemargin._meta.learning.base import LEARNABLE_DEFAULTS, usual_gammas
 
 # The estimators take these as strings, and work out gamma themselves.
 _ESTIMATORS_OWN = ("rbf", "linear", "poly", "sigmoid")
@@ -132,15 +132,15 @@ def choose_kernels(texts: list[str], flags: dict[str, Value]) -> list[KernelChoi
 
 def spell(kernel: Any) -> str:
     """Return the expression that ``--kernel`` takes for this kernel, to six digits."""
-    if isinstance(kernel, kernels.Constant):
+    if isinstance(kernel, Constant):
         return _spell_value(kernel.constant_value)
-    if isinstance(kernel, kernels.Sum):
+    if isinstance(kernel, Sum):
         # The syntax has no weight of zero, which learning gives to the terms that it drops.
         kept = [part for part in (kernel.k1, kernel.k2) if not is_off(part)]
         return " + ".join(map(spell, kept or [kernel.k1, kernel.k2]))
-    if isinstance(kernel, kernels.Product):
+    if isinstance(kernel, Product):
         parts = (kernel.k1, kernel.k2)
-        return "*".join(f"({spell(k)})" if isinstance(k, kernels.Sum) else spell(k) for k in parts)
+        return "*".join(f"({spell(k)})" if isinstance(k, Sum) else spell(k) for k in parts)
     if (name := _NAMES.get(type(kernel).__name__)) is None:
         return kernel if isinstance(kernel, str) else type(kernel).__name__.lower()
     listing = ", ".join(f"{key}={_spell_value(getattr(kernel, key))}" for key in KERNELS[name][1])
@@ -149,11 +149,9 @@ def spell(kernel: Any) -> str:
 
 def is_off(kernel: Any) -> bool:
     """Whether a weight of zero makes the kernel zero everywhere."""
-    if isinstance(kernel, kernels.Sum | kernels.Product):
-        return (all if isinstance(kernel, kernels.Sum) else any)(
-            map(is_off, (kernel.k1, kernel.k2))
-        )
-    return isinstance(kernel, kernels.Constant) and kernel.constant_value == 0
+    if isinstance(kernel, Sum | Product):
+        return (all if isinstance(kernel, Sum) else any)(map(is_off, (kernel.k1, kernel.k2)))
+    return isinstance(kernel, Constant) and kernel.constant_value == 0
 
 
 def _spell_value(value: Any) -> str:
@@ -162,9 +160,9 @@ def _spell_value(value: Any) -> str:
 
 def _assemble(node: Node, build: Callable[[Term], Any]) -> Any:
     if isinstance(node, Operation):
-        combine = kernels.Sum if node.sign == "+" else kernels.Product
+        combine = Sum if node.sign == "+" else Product
         return combine(_assemble(node.left, build), _assemble(node.right, build))
-    return build(node) if isinstance(node, Term) else kernels.Constant(node)
+    return build(node) if isinstance(node, Term) else Constant(node)
 
 
 def _from_data(name: str, parameters: dict[str, Value], rows: Any, weights: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rich.cells import cell_len
 
-from widemargin._report.wording import visible
+from widemargin._workflow.report.wording import visible
 
 _TITLE_WIDTH = 13
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from widemargin._cli.kernel_choice import is_off, spell
-from widemargin._learning.base import KernelLearner
-from widemargin._learning.expression import terms
+from widemargin._meta.learning.base import KernelLearner
+from widemargin._meta.learning.expression import terms
 from widemargin._tables.model import TableModel
 
 

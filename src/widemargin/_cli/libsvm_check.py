@@ -13,14 +13,14 @@ from sklearn.base import is_regressor
 from widemargin._cli.new_rows import Chunk, is_precomputed, origin_of
 from widemargin._estimators.linear.base import LinearSVM
 from widemargin._estimators.relatives.base import Relative
+from widemargin._formats.libsvm.expressing import refusal
+from widemargin._formats.libsvm.loading import load_libsvm_model, predict_like
+from widemargin._formats.libsvm.ranges import parse_ranges
+from widemargin._formats.libsvm.saving import _are_close, _scaled, save_libsvm_model
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._libsvm.expressing import refusal
-from widemargin._libsvm.loading import load_libsvm_model, predict_like
-from widemargin._libsvm.ranges import parse_ranges
-from widemargin._tables.cells import row_name
-from widemargin._tables.date_cells import SECONDS_A_DAY, scan_dates
-from widemargin._tables.libsvm_saving import _are_close, _scaled, save_libsvm_model
+from widemargin._tables.read.cells import row_name
+from widemargin._tables.read.date_cells import SECONDS_A_DAY, scan_dates
 
 
 def require_same_predictions(model: Any, chunks: Sequence[Chunk], *, has_ranges: bool) -> None:

@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from widemargin._libsvm.blocks import opened
-from widemargin._libsvm.loading import as_estimator
-from widemargin._libsvm.model_text import parse_model
-from widemargin._storage import load
+from widemargin._data.libsvm_blocks import opened
+from widemargin._formats.libsvm.loading import as_estimator
+from widemargin._formats.libsvm.model_text import parse_model
+from widemargin._formats.storage.model_file import load
 from widemargin._tables.origin import Origin
 
 # LIBLINEAR's files have the last, and the parser names their format as it refuses them.

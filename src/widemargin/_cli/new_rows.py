@@ -11,8 +11,14 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
-from widemargin._tables.cell_reader import CellReader, scan_as
-from widemargin._tables.cells import (
+from widemargin._tables.encode.encoding import Encoding
+from widemargin._tables.encode.findings import Findings
+from widemargin._tables.encode.strings import NEEDS_TEXT, name_column, strings_of, takes_strings
+from widemargin._tables.encode.target import class_positions
+from widemargin._tables.model import TableModel
+from widemargin._tables.origin import Origin
+from widemargin._tables.read.cell_reader import CellReader, scan_as
+from widemargin._tables.read.cells import (
     MISSING,
     as_written,
     counted,
@@ -22,21 +28,15 @@ from widemargin._tables.cells import (
     text_of,
     warn,
 )
-from widemargin._tables.column import Column, find, match_names, resolve
-from widemargin._tables.encoding import Encoding
-from widemargin._tables.findings import Findings
-from widemargin._tables.kernel_reader import kernel_chunks
-from widemargin._tables.layout import ROW_LABELS, Expected
-from widemargin._tables.libsvm_reader import parse_libsvm_chunks
-from widemargin._tables.missing_codes import with_code_columns
-from widemargin._tables.model import TableModel
-from widemargin._tables.number_cells import scan_numbers
-from widemargin._tables.options import TableOptions
-from widemargin._tables.origin import Origin
-from widemargin._tables.source import Content, opened
-from widemargin._tables.strings import NEEDS_TEXT, name_column, strings_of, takes_strings
-from widemargin._tables.table_file import TableFile, holds_libsvm
-from widemargin._tables.target import class_positions
+from widemargin._tables.read.column import Column, find, match_names, resolve
+from widemargin._tables.read.kernel_reader import kernel_chunks
+from widemargin._tables.read.layout import ROW_LABELS, Expected
+from widemargin._tables.read.libsvm_reader import parse_libsvm_chunks
+from widemargin._tables.read.missing_codes import with_code_columns
+from widemargin._tables.read.number_cells import scan_numbers
+from widemargin._tables.read.options import TableOptions
+from widemargin._tables.read.source import Content, opened
+from widemargin._tables.read.table_file import TableFile, holds_libsvm
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from widemargin._storage import save
-from widemargin._storage.atomic import atomic_output, require_writable
-from widemargin._tables.source import is_parquet
+from widemargin._formats.storage.model_file import save
+from widemargin._support.atomic import atomic_output, require_writable
+from widemargin._tables.read.source import is_parquet
 
 
 def require_usable_output(output: Path, *inputs: Path) -> None:

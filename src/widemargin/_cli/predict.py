@@ -43,7 +43,7 @@ def predict(
         from widemargin._cli.outputs import require_usable_output, require_usable_stdout
         from widemargin._cli.predictions import Predictor
         from widemargin._cli.row_writers import write_csv, write_json
-        from widemargin._storage.atomic import atomic_output
+        from widemargin._support.atomic import atomic_output
 
         output = None if str(output) == "-" else output
         if output is None:

@@ -9,12 +9,12 @@ import numpy as np
 from widemargin._cli import summary
 from widemargin._cli.examples import Examples
 from widemargin._cli.validation import Validation
-from widemargin._report.page import Contents, render
-from widemargin._report.privacy import Redactor, rounded, without_lone_classes
-from widemargin._tables.cells import as_written
-from widemargin._tables.column import Column
-from widemargin._tables.decisions import describe
+from widemargin._tables.encode.decisions import describe
 from widemargin._tables.model import TableModel
+from widemargin._tables.read.cells import as_written
+from widemargin._tables.read.column import Column
+from widemargin._workflow.report.page import Contents, render
+from widemargin._workflow.report.privacy import Redactor, rounded, without_lone_classes
 
 
 def report_page(

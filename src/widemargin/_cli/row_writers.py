@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from widemargin._tables.cells import NUMBER
+from widemargin._tables.read.cells import NUMBER
 
 # Spreadsheets in East Asia take the full-width signs too.
 _FORMULA = r"^(?:[\t\r]|\s*[=＝+＋\-－@＠])"

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin._arrays import Integers
 from widemargin._cli.console import warn
 from widemargin._cli.examples import Examples
 from widemargin._cli.fit_options import Form
 from widemargin._cli.recipe import Recipe
-from widemargin._tables.cells import counted, listed, quoted
+from widemargin._support.arrays import Integers
 from widemargin._tables.model import TableModel
+from widemargin._tables.read.cells import counted, listed, quoted
 
 # A sound model is cleared by the first few rows, and only a suspect one predicts the rest.
 _FIRST_ROWS, _MOST_ROWS = 200, 5_000

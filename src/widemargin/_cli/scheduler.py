@@ -23,7 +23,7 @@ def connected(address: str | None) -> Iterator[Any]:
         return
     from joblib import parallel_config
 
-    from widemargin._cluster.client import await_workers, require_dask, require_same_release
+    from widemargin._data.cluster.client import await_workers, require_dask, require_same_release
 
     try:
         require_dask("--scheduler")

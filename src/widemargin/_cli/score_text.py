@@ -3,7 +3,8 @@
 from typing import Any
 
 from widemargin._cli.layout import columns, titled
-from widemargin._report.wording import (
+from widemargin._tables.read.cells import counted
+from widemargin._workflow.report.wording import (
     METRICS,
     capitalised,
     commonest_mistakes,
@@ -13,7 +14,6 @@ from widemargin._report.wording import (
     visible,
     weakest_classes,
 )
-from widemargin._tables.cells import counted
 
 _MOST_CLASSES, _MOST_MISTAKES, _WIDEST_MATRIX, _LONGEST_NAME = 30, 15, 140, 30
 

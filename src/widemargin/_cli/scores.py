@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from widemargin._arrays import Floats
+from widemargin._support.arrays import Floats
 
 _Z = 1.959964  # standard errors each way, for 95%
 _RESAMPLES = 400

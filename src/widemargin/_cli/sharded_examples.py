@@ -18,25 +18,25 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from widemargin._arrays import Floats, Integers
 from widemargin._cli.examples import Examples
 from widemargin._cli.inputs import from_table, resolved
-from widemargin._cluster.rows import ShardedRows
-from widemargin._cluster.tasks import map_items, shared
+from widemargin._data import batches
+from widemargin._data.cluster.rows import ShardedRows
+from widemargin._data.cluster.tasks import map_items, shared
 from widemargin._estimators.weights import checked_weights
-from widemargin._kernels import batches
-from widemargin._tables.cells import warn
-from widemargin._tables.column import Column
-from widemargin._tables.encoding import Encoding
-from widemargin._tables.findings import Findings
-from widemargin._tables.layout import Expected
+from widemargin._support.arrays import Floats, Integers
+from widemargin._tables.encode.encoding import Encoding
+from widemargin._tables.encode.findings import Findings
+from widemargin._tables.encode.scaling import Scaling, column_statistics
 from widemargin._tables.model import TableModel
-from widemargin._tables.odd_rows import empty_rows
-from widemargin._tables.options import TableOptions
-from widemargin._tables.parquet_folder import FolderPart, ParquetFolder
-from widemargin._tables.scaling import Scaling, column_statistics
-from widemargin._tables.source import Content, is_parquet
-from widemargin._tables.table_file import TableFile
+from widemargin._tables.read.cells import warn
+from widemargin._tables.read.column import Column
+from widemargin._tables.read.layout import Expected
+from widemargin._tables.read.odd_rows import empty_rows
+from widemargin._tables.read.options import TableOptions
+from widemargin._tables.read.parquet_folder import FolderPart, ParquetFolder
+from widemargin._tables.read.source import Content, is_parquet
+from widemargin._tables.read.table_file import TableFile
 
 _CELLS_A_TASK, _LEAST_TASKS = 2**24, 4
 # A feature that is always there, since a task's own columns may all be left out.

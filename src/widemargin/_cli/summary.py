@@ -7,8 +7,8 @@ from typing import Any
 
 import widemargin
 from widemargin._cli.layout import columns, titled
-from widemargin._report.wording import METRICS, figure, guess, interval, visible
-from widemargin._tables.cells import counted, listed, quoted
+from widemargin._tables.read.cells import counted, listed, quoted
+from widemargin._workflow.report.wording import METRICS, figure, guess, interval, visible
 
 Facts = dict[str, Any]
 

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from widemargin._tables.options import TableOptions
+from widemargin._tables.read.options import TableOptions
 
 __all__ = [
     "DataFile",

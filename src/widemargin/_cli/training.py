@@ -11,9 +11,9 @@ from widemargin._cli.console import progress_bar
 from widemargin._cli.examples import Examples
 from widemargin._cli.folds import USUAL_FOLDS, forward_folds, k_fold, most_folds
 from widemargin._cli.recipe import Recipe
-from widemargin._errors import NotSeparableError
-from widemargin._tables.cells import quoted
+from widemargin._support.errors import NotSeparableError
 from widemargin._tables.model import TableModel
+from widemargin._tables.read.cells import quoted
 
 _MOST_LISTED_LINES = 5
 

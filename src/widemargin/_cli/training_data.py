@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin._tables.column import Column
-from widemargin._tables.encoding import Encoding
+from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.model import TableModel
 from widemargin._tables.origin import Origin
+from widemargin._tables.read.column import Column
 
 
 @dataclass(frozen=True)

@@ -10,30 +10,30 @@ from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._arrays import Flags, Floats, Integers
+from widemargin._data.batches import count
+from widemargin._engines import devices
 from widemargin._estimators import kernel_input, sharded
-from widemargin._estimators.fit import Fit
-from widemargin._estimators.fold_assignment import FoldAssignment
-from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.kernel_estimator import KernelEstimator
-from widemargin._estimators.machine import Machine
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.remedies import explain, require_hard_constraints
-from widemargin._estimators.stored_parts import require
-from widemargin._estimators.train import train
-from widemargin._estimators.training import Training
-from widemargin._estimators.warm_start import WarmStart
 from widemargin._kernels.base import BuiltIn
-from widemargin._kernels.batches import count
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed
+from widemargin._model.fit import Fit
+from widemargin._model.imported import ImportedMachine
+from widemargin._model.machine import Machine
+from widemargin._model.state import State
+from widemargin._model.stored_parts import require
+from widemargin._model.train import train
+from widemargin._model.warm_start import WarmStart
 from widemargin._native import thread_count
-from widemargin._progress import current_watcher
 from widemargin._solver.certificate import Certificate, summarise
-from widemargin._solver.deadline import Deadline
-from widemargin._solver.engines import devices
+from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.formulations import Formulation
-from widemargin._state import State
+from widemargin._solver.training import Training
+from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._support.deadline import Deadline
+from widemargin._support.progress import current_watcher
 
 _ROWS_OF_A_PANEL = 4
 # A kernel matrix of so few products would not repay finding the cores and starting a thread.

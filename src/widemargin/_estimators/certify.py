@@ -8,26 +8,28 @@ import numpy as np
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from widemargin._arrays import Floats, Integers
-from widemargin._cluster.alignment import aligned
-from widemargin._cluster.collections import header, is_dask
-from widemargin._cluster.rows import ShardedRows
+from widemargin._data import batches
+from widemargin._data.batches import shape_of
+from widemargin._data.cluster.alignment import aligned
+from widemargin._data.cluster.collections import header, is_dask
+from widemargin._data.cluster.rows import ShardedRows
+from widemargin._data.tensors import on_host
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.kernel_input import named_kernel, resolve_kernel, shape_of
+from widemargin._estimators.kernel_input import named_kernel, resolve_kernel
 from widemargin._estimators.linear.audit import certify_linear, is_linear_svm
-from widemargin._estimators.machine import Machine, pair_number
-from widemargin._estimators.training import Training
+from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.weights import checked_weights
-from widemargin._kernels import batches, precomputed
+from widemargin._kernels import precomputed
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed, matrix_on, vectors_of
+from widemargin._model.machine import Machine, pair_number
 from widemargin._solver.audit import audit
 from widemargin._solver.certificate import OPTIMAL, STATUS, Certificate, summarise
 from widemargin._solver.convexity import qualify
 from widemargin._solver.formulations import FORMULATIONS, Formulation, OneClass
-from widemargin._state import StoredEstimator
-from widemargin._tensors import on_host
+from widemargin._solver.training import Training
+from widemargin._support.arrays import Floats, Integers
 
 _BLOCK_ROWS = 512
 _BATCH_ENTRIES = 2**18

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from widemargin._arrays import Floats
 from widemargin._estimators.base import C_RANGE, NU_RANGE
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.multiclass import OneVsOneSVM
-from widemargin._estimators.training import Training
 from widemargin._solver.formulations import CClassification, NuClassification
+from widemargin._solver.training import Training
+from widemargin._support.arrays import Floats
 
 
 @public

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin._arrays import Floats, Integers, Rows
+from widemargin._support.arrays import Floats, Integers, Rows
 
 _SAMPLE_CELLS = 2**18
 _FEWEST_ROWS, _SAMPLE_ROWS = 10, (32, 1000)

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin import kernels
-from widemargin._arrays import Floats, Rows
-from widemargin._cluster import moments
-from widemargin._cluster.rows import ShardedRows
+from widemargin._data.cluster import moments
+from widemargin._data.cluster.rows import ShardedRows
+from widemargin._engines.devices import CardRows
 from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.description import BUILT_INS
 from widemargin._kernels.names import ALIASES, KERNELS
-from widemargin._solver.engines.devices import CardRows
+from widemargin._support.arrays import Floats, Rows
 
 _CELLS_AT_A_TIME = 2**18
 _MOST_PAIRS, _FEWEST_PAIRS, _MOST_CELLS = 2048, 32, 2**22
@@ -25,7 +25,7 @@ _MOST_PAIRS, _FEWEST_PAIRS, _MOST_CELLS = 2048, 32, 2**22
 
 def kernel_of(name: str, parameters: Mapping[str, Any]) -> BuiltIn:
     """Return the checked kernel of this name. No parameter may be a word."""
-    kernel: BuiltIn = getattr(kernels, KERNELS[ALIASES.get(name, name)][0])(**parameters)
+    kernel: BuiltIn = BUILT_INS[KERNELS[ALIASES.get(name, name)][0]](**parameters)
     kernel._validate()
     return kernel
 

@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Self
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from widemargin._arrays import Floats
+from widemargin._data import batches
 from widemargin._estimators import column_scales, kernel_input, sharded
 from widemargin._estimators.plain_input import plain_settings
-from widemargin._estimators.stored_parts import are_names, require
+from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.weights import checked_weights
-from widemargin._kernels import batches
-from widemargin._state import State, StoredEstimator
+from widemargin._model.state import State
+from widemargin._model.stored_parts import are_names, require
+from widemargin._support.arrays import Floats
 
 
 class KernelEstimator(StoredEstimator):

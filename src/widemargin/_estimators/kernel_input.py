@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from widemargin._arrays import Floats
+from widemargin._data import batches
+from widemargin._data.tensors import is_tensor, on_host
+from widemargin._engines import devices
+from widemargin._engines.devices import CardRows
 from widemargin._estimators.kernel_defaults import kernel_from_data, kernel_of
 from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.plain_input import are_plain_rows, are_plain_targets
-from widemargin._kernels import batches, description, precomputed
-from widemargin._kernels.base import BuiltIn, understood
+from widemargin._kernels import description, precomputed
+from widemargin._kernels.base import BuiltIn, as_fitted, understood
+from widemargin._kernels.features import Linear, Spectrum
 from widemargin._kernels.names import ALIASES, KERNELS, defaults_of
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._solver.engines import devices
-from widemargin._solver.engines.devices import CardRows
-from widemargin._tensors import is_tensor, on_host
-from widemargin.kernels import Linear, Spectrum
+from widemargin._support.arrays import Floats
 
 KERNEL_NAMES = (*KERNELS, *ALIASES, "precomputed")
 _INPUT_KERNELS = {"precomputed": Precomputed(), "spectrum": Spectrum(), "linear": Linear()}
@@ -57,7 +58,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     if batches.count(X) == 0:
         raise ValueError("X has no rows")
     vars(estimator).pop("n_features_in_", None)
-    validate_data(estimator, X if _has_columns(X) else [None], skip_check_array=True)
+    validate_data(estimator, X if batches.has_columns(X) else [None], skip_check_array=True)
     if needs_y:
         if y is None:
             raise ValueError(f"{type(estimator).__name__} requires y to be passed, but it is None")
@@ -98,21 +99,6 @@ def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
     if hasattr(estimator, "n_features_in_"):
         validate_data(estimator, X, reset=False, skip_check_array=True)
     return X
-
-
-def as_fitted(kernel: BuiltIn, X: Any, *, has_columns: bool) -> Any:
-    """Check X. If the training rows were lists of any length, these stay lists too."""
-    checked = kernel._check(X)
-    became_array = isinstance(X, list | tuple) and isinstance(checked, np.ndarray)
-    return list(X) if became_array and not has_columns else checked
-
-
-def shape_of(X: Any) -> tuple[int, ...]:
-    return tuple(X.shape) if _has_columns(X) else (batches.count(X),)
-
-
-def _has_columns(X: Any) -> bool:
-    return len(getattr(X, "shape", ())) == 2
 
 
 def resolve_kernel(estimator: Any, X: Any, weights: Floats) -> BuiltIn:

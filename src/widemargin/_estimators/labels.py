@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from widemargin._arrays import Flags, Floats
+from widemargin._support.arrays import Flags, Floats
 
 
 def weigh_classes(class_weight: Any, labels: NDArray[Any], totals: Floats) -> tuple[Floats, Flags]:

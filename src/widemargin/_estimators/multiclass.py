@@ -12,23 +12,23 @@ from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from widemargin._arrays import Floats, Integers
-from widemargin._estimators import coupling, voting
+from widemargin._data import batches
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.fold_assignment import FoldAssignment
-from widemargin._estimators.imported import ImportedMachine
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.lazy import lazy_on_dask
 from widemargin._estimators.plain_input import plain_classes
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.scores import Classifier
-from widemargin._estimators.stored_parts import require
-from widemargin._estimators.training import Training
-from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
-from widemargin._limits import require_few_classes, require_room
+from widemargin._model import coupling, voting
+from widemargin._model.imported import ImportedMachine
+from widemargin._model.state import State
+from widemargin._model.stored_parts import require
 from widemargin._native import thread_count
-from widemargin._state import State
+from widemargin._solver.fold_assignment import FoldAssignment
+from widemargin._solver.training import Training
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.limits import require_few_classes, require_room
 
 
 class OneVsOneSVM(Classifier, KernelSVM):

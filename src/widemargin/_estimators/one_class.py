@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from widemargin._arrays import Floats, Integers
 from widemargin._estimators.base import NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.lazy import lazy_on_dask
 from widemargin._estimators.read_only import fitted_attribute
-from widemargin._estimators.training import Training
 from widemargin._solver.formulations import OneClass
+from widemargin._solver.training import Training
+from widemargin._support.arrays import Floats, Integers
 
 
 @public

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from widemargin._arrays import all_finite
+from widemargin._support.arrays import all_finite
 
 _SIMPLE = frozenset([type(None), bool, int, float, str])
 

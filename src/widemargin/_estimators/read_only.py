@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import sparse
 
-from widemargin._kernels.batches import as_configured
+from widemargin._data.batches import as_configured
 
 
 class fitted_attribute:

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval
 
-from widemargin._arrays import Floats
 from widemargin._estimators.base import C_RANGE, NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.lazy import lazy_on_dask
 from widemargin._estimators.scores import Regressor
-from widemargin._estimators.training import Training
-from widemargin._limits import require_targets_in_range
 from widemargin._solver.formulations import EpsilonRegression, NuRegression
+from widemargin._solver.training import Training
+from widemargin._support.arrays import Floats
+from widemargin._support.limits import require_targets_in_range
 
 
 class KernelRegressor(Regressor, KernelSVM):

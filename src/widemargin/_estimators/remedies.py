@@ -1,10 +1,10 @@
 """What to tell the user when a fit is not optimal, and when that is an error."""
 
-from widemargin._estimators.fit import Fit
 from widemargin._kernels.base import Called
+from widemargin._kernels.products import Polynomial
+from widemargin._model.fit import Fit
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
 from widemargin._solver.formulations import NuClassification, Regression
-from widemargin.kernels import Polynomial
 
 # Weights multiply the gains and their rounding, while `tol` stays as it is.
 _HEAVY = 1e6

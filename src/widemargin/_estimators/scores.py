@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
-from widemargin._cluster.alignment import aligned
+from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.missing_values import require_no_missing
 

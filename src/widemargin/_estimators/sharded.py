@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_X_y, column_or_1d, validate_data
 
-from widemargin._cluster.alignment import aligned
-from widemargin._cluster.collections import header, is_dask
-from widemargin._cluster.rows import ShardedRows
+from widemargin._data.cluster.alignment import aligned
+from widemargin._data.cluster.collections import header, is_dask
+from widemargin._data.cluster.rows import ShardedRows
+from widemargin._engines.devices import CPU
 from widemargin._estimators import kernel_input
 from widemargin._estimators.missing_values import require_no_missing
-from widemargin._solver.engines.devices import CPU
 
 
 def in_memory(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:

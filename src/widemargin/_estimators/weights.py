@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from widemargin._arrays import Floats
-from widemargin._cluster.collections import computed
-from widemargin._tensors import on_host
+from widemargin._data.cluster.collections import computed
+from widemargin._data.tensors import on_host
+from widemargin._support.arrays import Floats
 
 
 def checked_weights(sample_weight: Any, count: int) -> Floats:

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from widemargin._arrays import Floats, Rows
-from widemargin._kernels import batches
+from widemargin._data import batches
 from widemargin._kernels.plan import Plan
-from widemargin._limits import require_room
+from widemargin._support.arrays import Floats, Rows
+from widemargin._support.limits import require_room
 
 
 class Kernel(BaseEstimator):
@@ -256,3 +256,10 @@ def _operand(other: Any) -> Any:
     if not callable(other):
         raise TypeError(f"a kernel cannot be combined with a {type(other).__name__}")
     return other
+
+
+def as_fitted(kernel: BuiltIn, X: Any, *, has_columns: bool) -> Any:
+    """Check X. If the training rows were lists of any length, these stay lists too."""
+    checked = kernel._check(X)
+    became_array = isinstance(X, list | tuple) and isinstance(checked, np.ndarray)
+    return list(X) if became_array and not has_columns else checked

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-import widemargin.kernels  # noqa: F401  (fills BUILT_INS)
+from widemargin._kernels import distance, features, products  # noqa: F401  (they fill BUILT_INS)
 from widemargin._kernels.base import BUILT_INS, BuiltIn, Called, Combination, understood
 from widemargin._kernels.precomputed import Precomputed
+
+__all__ = ["BUILT_INS", "MOST_DEPTH", "checked", "describe", "rebuild"]
 
 # A sum of this many kernels, which is far within what Python's recursion allows.
 MOST_DEPTH = 64

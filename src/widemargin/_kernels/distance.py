@@ -8,8 +8,7 @@ import numpy as np
 from scipy import interpolate, sparse
 from scipy.spatial.distance import cdist
 
-from widemargin._arrays import Floats, Rows
-from widemargin._kernels import batches
+from widemargin._data import batches
 from widemargin._kernels.base import (
     DEFINITE,
     SEMIDEFINITE,
@@ -19,6 +18,7 @@ from widemargin._kernels.base import (
     is_whole,
 )
 from widemargin._kernels.plan import Leaf, Plan
+from widemargin._support.arrays import Floats, Rows
 
 # Past this value of gamma |x|², expanding |x - z|² into products loses over four digits.
 _FAR = 1e4

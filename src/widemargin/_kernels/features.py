@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from widemargin._arrays import Floats, Rows
-from widemargin._kernels import batches
+from widemargin._data import batches
 from widemargin._kernels.base import BuiltIn, is_whole
 from widemargin._kernels.plan import Leaf, Plan
+from widemargin._support.arrays import Floats, Rows
 
 
 class Explicit(BuiltIn):

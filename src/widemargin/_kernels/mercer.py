@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from widemargin import _linalg
-from widemargin._arrays import Floats
-from widemargin._kernels import batches
+from widemargin._data import batches
+from widemargin._data import linalg as _linalg
 from widemargin._kernels.base import understood
+from widemargin._support.arrays import Floats
 
+INDEFINITE = "the kernel is not positive semidefinite on X"
+USE_MERCER = (
+    "Use a kernel that is, such as 'rbf'; widemargin.kernels.check_mercer shows where one fails"
+)
 MOST_ROWS = 5000
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from widemargin._arrays import Rows
+from widemargin._support.arrays import Rows
 
 
 @dataclass(frozen=True)

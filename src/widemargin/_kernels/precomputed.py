@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin._arrays import Floats, Integers, Rows
-from widemargin._kernels import batches
+from widemargin._data import batches
 from widemargin._kernels.base import ASSUMED, BuiltIn, Definiteness
+from widemargin._support.arrays import Floats, Integers, Rows
 
 # Leaves room for a matrix that was computed in float32.
 SYMMETRY_TOLERANCE = 1e-4

@@ -8,8 +8,7 @@ from scipy import sparse
 from scipy.special import gammaln
 from sklearn.preprocessing import PolynomialFeatures
 
-from widemargin._arrays import Floats, Rows
-from widemargin._kernels import batches
+from widemargin._data import batches
 from widemargin._kernels.base import (
     DOUBTED,
     SEMIDEFINITE,
@@ -19,6 +18,7 @@ from widemargin._kernels.base import (
     is_whole,
 )
 from widemargin._kernels.plan import Leaf, Plan
+from widemargin._support.arrays import Floats, Rows
 
 _MOST_MAPPED_CELLS = 2**28
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from widemargin._arrays import Flags, Floats, Integers
-from widemargin._cluster.alignment import aligned
+from widemargin._data.cluster.alignment import aligned
 from widemargin._plot.canvas import DASHED, MOST_CLASSES, SOLID, Canvas, colour, mark_area
 from widemargin._plot.subject import Subject, over_the_rest
 from widemargin._plot.view import View, one_per_row
+from widemargin._support.arrays import Flags, Floats, Integers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._arrays import Floats
+from widemargin._support.arrays import Floats
 from widemargin._tables.model import TableModel
 
 

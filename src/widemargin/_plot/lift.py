@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from widemargin._arrays import Floats
 from widemargin._estimators.classification import SVC
 from widemargin._plot.canvas import INK, PLAIN, Canvas, colour, marker
+from widemargin._support.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

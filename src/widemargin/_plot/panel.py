@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from widemargin._cluster.alignment import aligned
+from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.classification import SVC
-from widemargin._extras import require_matplotlib
 from widemargin._plot.boundary import WRONG_SIDE, Boundary
 from widemargin._plot.canvas import PLAIN, Canvas, mark_area
 from widemargin._plot.subject import Subject
 from widemargin._plot.view import View
+from widemargin._support.extras import require_matplotlib
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,8 +9,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._plot.canvas import PLAIN, Canvas, colour
-from widemargin._tables.cells import counted
 from widemargin._tables.model import TableModel
+from widemargin._tables.read.cells import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from widemargin._cluster.alignment import aligned
+from widemargin._data.cluster.alignment import aligned
 from widemargin._plot.canvas import SOLID, Canvas, mark_area
 from widemargin._plot.subject import Subject
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widemargin._arrays import Floats
+from widemargin._support.arrays import Floats
 
 
 def relevance(numbers: Any, y: Any, is_quantity: bool) -> Floats:

@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._arrays import Flags, Floats, Integers
-from widemargin._neural.estimator import DeepKernelSVC
+from widemargin._data.frames import as_pandas
+from widemargin._meta.neural.estimator import DeepKernelSVC
 from widemargin._plot.view import View
-from widemargin._tables.frames import as_pandas
+from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._tables.model import TableModel
 
 _PICTURES = {

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from widemargin._arrays import Floats
-from widemargin._cluster.alignment import aligned
+from widemargin._data.cluster.alignment import aligned
 from widemargin._plot.canvas import DASHED, SOLID, Canvas, colour, mark_area
 from widemargin._plot.subject import Subject
 from widemargin._plot.view import one_per_row
+from widemargin._support.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

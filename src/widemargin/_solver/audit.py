@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from widemargin._arrays import Flags, Floats
+from widemargin._engines.optimality import Balance, dual_objective
+from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._solver.certificate import OPTIMAL, PROMISE, STALLED
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.optimality import Balance, dual_objective
-from widemargin._solver.problem import Point, Problems, Samples
+from widemargin._support.arrays import Flags, Floats
 
 # Relative to a variable's bound: what storing and rescaling a coefficient can do to it.
 _AT_BOUND = 1e-11

@@ -9,14 +9,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from widemargin._arrays import Floats, Integers
-from widemargin._solver.deadline import Deadline
-from widemargin._solver.engines.base import Engine
+from widemargin._engines.base import Engine
+from widemargin._engines.problem import Problems
 from widemargin._solver.folds import gather
 from widemargin._solver.ledger import Ledger
 from widemargin._solver.loop import descend
-from widemargin._solver.problem import Problems
 from widemargin._solver.warm import group_sums, started_near
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.deadline import Deadline
 
 _ONE_IN = 8
 # Rows times non-zero variables. For less, the sample's own rounds cost more than they save.

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from widemargin._arrays import Floats, Integers
 from widemargin._kernels.base import ASSUMED, SEMIDEFINITE, BuiltIn
 from widemargin._solver.certificate import CONVEX, OPTIMAL, STALLED, STATUS
+from widemargin._support.arrays import Floats, Integers
 
 _SAMPLE_ROWS = 256
 # Negative curvature, as a share of the greatest: what float32 entries could cause, and what

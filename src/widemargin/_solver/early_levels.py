@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from widemargin._arrays import Flags, Floats
-from widemargin._solver.problem import Point, Problems
+from widemargin._engines.problem import Point, Problems
+from widemargin._support.arrays import Flags, Floats
 
 
 def early_levels(problems: Problems, point: Point, levels: Floats, stopped: Flags) -> Floats:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from widemargin._arrays import Flags, Floats, Integers
+from widemargin._engines.optimality import Balance
+from widemargin._engines.problem import Point, Problems
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.optimality import Balance
-from widemargin._solver.problem import Point, Problems
 from widemargin._solver.warm import group_sums, started_near
+from widemargin._support.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

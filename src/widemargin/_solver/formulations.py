@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from widemargin._arrays import Floats
-from widemargin._solver.optimality import Balance
-from widemargin._solver.problem import Problems, Samples
+from widemargin._engines.optimality import Balance
+from widemargin._engines.problem import Problems, Samples
+from widemargin._support.arrays import Floats
 
 # With C = inf, every constraint then holds to 1e-6.
 _HARD_TOL = 5e-7

@@ -3,9 +3,9 @@
 import numpy as np
 
 from widemargin import _native
-from widemargin._arrays import Flags, Floats, Integers
-from widemargin._solver.deadline import NEVER, Clock, Deadline
-from widemargin._solver.engines.base import Advance, Standing
+from widemargin._engines.base import Advance, Standing
+from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._support.deadline import NEVER, Clock, Deadline
 
 RUNNING = -1
 

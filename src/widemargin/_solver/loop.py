@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from widemargin._solver.engines.base import Descent
+from widemargin._engines.base import Descent
 from widemargin._solver.ledger import Ledger
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from widemargin._arrays import Floats, Integers
-from widemargin._progress import Progress, Watcher
 from widemargin._solver.certificate import VIOLATION
 from widemargin._solver.ledger import RUNNING, Ledger
 from widemargin._solver.solve import Solution
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.progress import Progress, Watcher
 
 
 class Meter:

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from widemargin._arrays import Floats, Integers
+from widemargin._engines.base import Engine
+from widemargin._engines.optimality import Balance
+from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STATUS, tabulate
 from widemargin._solver.coarse import coarsely_started
-from widemargin._solver.deadline import NEVER, Deadline
 from widemargin._solver.early_levels import early_levels
-from widemargin._solver.engines.base import Engine
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.ledger import RUNNING, Ledger
 from widemargin._solver.loop import descend
-from widemargin._solver.optimality import Balance
-from widemargin._solver.problem import Point, Problems, Samples
 from widemargin._solver.warm import group_sums
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.deadline import NEVER, Deadline
 
 # Relative to the size of β: more than rounding can take from a sum on the way from a cold start.
 _DRIFT = 1e-10

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from widemargin._arrays import Flags, Floats
+from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.problem import Point, Problems, Samples
+from widemargin._support.arrays import Flags, Floats
 
 # Relative to a bound or a sum: what storing and rescaling coefficients can leave over.
 _CRUMB = 1e-13

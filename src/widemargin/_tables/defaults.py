@@ -14,16 +14,16 @@ from sklearn.base import clone, is_regressor
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.linear.estimators import LinearSVC, LinearSVR
 from widemargin._estimators.regression import SVR, NuSVR
-from widemargin._learning.estimators import LearnedKernelSVR
-from widemargin._state import StoredEstimator
-from widemargin._tables.cell_reader import CellReader, scan_as
-from widemargin._tables.cells import StrayTextError, first_of
-from widemargin._tables.missing_codes import codes_for, without_codes
-from widemargin._tables.options import TableOptions
+from widemargin._estimators.stored import StoredEstimator
+from widemargin._meta.learning.estimators import LearnedKernelSVR
+from widemargin._meta.tuning.estimators import SVRCV
+from widemargin._tables.encode.target import ask_about_target_codes, read_target, task_of
 from widemargin._tables.origin import Origin
-from widemargin._tables.spellings import is_missing_word
-from widemargin._tables.target import ask_about_target_codes, read_target, task_of
-from widemargin._tuning.estimators import SVRCV
+from widemargin._tables.read.cell_reader import CellReader, scan_as
+from widemargin._tables.read.cells import StrayTextError, first_of
+from widemargin._tables.read.missing_codes import codes_for, without_codes
+from widemargin._tables.read.options import TableOptions
+from widemargin._tables.read.spellings import is_missing_word
 
 
 def target_cells(y: Any) -> pd.Series | None:

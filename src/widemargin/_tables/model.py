@@ -14,15 +14,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 import widemargin
-from widemargin._cluster.alignment import aligned
-from widemargin._cluster.collections import computed, is_dask
-from widemargin._cluster.lazy import by_partition
+from widemargin._data import batches
+from widemargin._data.cluster.alignment import aligned
+from widemargin._data.cluster.collections import computed, is_dask
+from widemargin._data.cluster.lazy import by_partition
+from widemargin._data.frames import as_pandas
+from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.weights import checked_weights
-from widemargin._kernels import batches
-from widemargin._state import State, StoredEstimator
-from widemargin._tables.cell_reader import CellReader
-from widemargin._tables.cells import warn
-from widemargin._tables.column import ASKED
+from widemargin._meta.tuning.refitted import READ_BY_PREDICTIONS
+from widemargin._model.state import State
 from widemargin._tables.defaults import (
     as_quantities,
     changed_settings,
@@ -30,16 +30,17 @@ from widemargin._tables.defaults import (
     target_cells,
     with_table_defaults,
 )
-from widemargin._tables.encoding import Encoding
-from widemargin._tables.findings import Findings
-from widemargin._tables.frames import as_pandas
-from widemargin._tables.missing_codes import with_code_columns
-from widemargin._tables.options import COLUMN_LISTS, TableOptions
+from widemargin._tables.encode.encoding import Encoding
+from widemargin._tables.encode.findings import Findings
+from widemargin._tables.encode.scaling import Scaling
+from widemargin._tables.encode.strings import name_column, read_strings, takes_strings
+from widemargin._tables.encode.survey import survey
 from widemargin._tables.origin import Origin
-from widemargin._tables.scaling import Scaling
-from widemargin._tables.strings import name_column, read_strings, takes_strings
-from widemargin._tables.survey import survey
-from widemargin._tuning.refitted import READ_BY_PREDICTIONS
+from widemargin._tables.read.cell_reader import CellReader
+from widemargin._tables.read.cells import warn
+from widemargin._tables.read.column import ASKED
+from widemargin._tables.read.missing_codes import with_code_columns
+from widemargin._tables.read.options import COLUMN_LISTS, TableOptions
 
 
 class TableModel(TransformerMixin, StoredEstimator):

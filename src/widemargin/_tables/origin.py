@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from widemargin._state import State
-from widemargin._tables.column import Column
+from widemargin._model.state import State
+from widemargin._tables.read.column import Column
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from widemargin._arrays import Floats, Integers, Rows
-from widemargin._estimators.train import train
-from widemargin._estimators.training import Training
-from widemargin._kernels import batches
+from widemargin._data import batches
+from widemargin._engines.problem import Problems, Samples
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import matrix_on, vectors_of
+from widemargin._model.train import train
 from widemargin._solver.certificate import summarise
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.problem import Problems, Samples
+from widemargin._solver.training import Training
+from widemargin._support.arrays import Floats, Integers, Rows
 
 # As shares of R²: the solver's target, and the duality gap that deserves a warning.
 _TOL, _POOR = 1e-7, 1e-4

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._cluster.alignment import aligned
-from widemargin._kernels import batches
+from widemargin._data import batches
+from widemargin._data.cluster.alignment import aligned
 from widemargin._native import thread_count
 from widemargin._theory.ball import squared_radius
 from widemargin._theory.hyperplane import (

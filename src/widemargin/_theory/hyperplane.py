@@ -9,16 +9,17 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._arrays import Floats, Integers
-from widemargin._estimators.machine import Machine, pair_number
+from widemargin._data import batches
+from widemargin._data.tensors import on_host
 from widemargin._estimators.multiclass import OneVsOneSVM
-from widemargin._kernels import batches, precomputed
+from widemargin._kernels import precomputed
 from widemargin._kernels.precomputed import Precomputed
+from widemargin._model.machine import Machine, pair_number
 from widemargin._native import thread_count
 from widemargin._solver.certificate import DUAL
 from widemargin._solver.formulations import CClassification
+from widemargin._support.arrays import Floats, Integers
 from widemargin._tables.model import TableModel
-from widemargin._tensors import on_host
 
 _SAMPLE_ROWS = 256
 

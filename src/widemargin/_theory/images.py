@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin._arrays import Floats
-from widemargin._kernels import batches
+from widemargin._data import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit, Linear
 from widemargin._kernels.precomputed import matrix_on
-from widemargin.kernels import Polynomial
+from widemargin._kernels.products import Polynomial
+from widemargin._support.arrays import Floats
 
 DOUBLE, SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 _MOST_MONOMIALS = 2000

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from widemargin._arrays import Floats
+from widemargin._support.arrays import Floats
 
 
 @dataclass(frozen=True)

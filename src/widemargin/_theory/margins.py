@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widemargin._arrays import Floats, Integers
-from widemargin._cluster.alignment import aligned
-from widemargin._kernels import batches
+from widemargin._data import batches
+from widemargin._data.cluster.alignment import aligned
 from widemargin._solver.certificate import PROMISE
+from widemargin._support.arrays import Floats, Integers
 from widemargin._theory.hyperplane import (
     Hyperplane,
     class_places,

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import column_or_1d
 
-from widemargin._arrays import Floats
+from widemargin._data.tensors import on_host
 from widemargin._kernels.base import is_number
-from widemargin._tensors import on_host
+from widemargin._support.arrays import Floats
 
 
 def vc_bound(h: float, m: int, delta: float = 0.05) -> float:

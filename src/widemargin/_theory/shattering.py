@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin._arrays import Integers
+from widemargin._data import batches
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.kernel_input import resolve_kernel
-from widemargin._kernels import batches, precomputed
+from widemargin._kernels import precomputed
 from widemargin._kernels.base import DEFINITE, BuiltIn, is_number
+from widemargin._support.arrays import Integers
 from widemargin._theory import images
 from widemargin._theory.labellings import Search
 

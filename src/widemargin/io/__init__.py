@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from widemargin._libsvm.data_file import read_libsvm, write_libsvm
-    from widemargin._libsvm.loading import load_libsvm_model
-    from widemargin._onnx.export import to_onnx
-    from widemargin._tables.libsvm_saving import save_libsvm_model
-    from widemargin._tables.read_table import read_table
+    from widemargin._formats.libsvm.data_file import read_libsvm, write_libsvm
+    from widemargin._formats.libsvm.loading import load_libsvm_model
+    from widemargin._formats.libsvm.saving import save_libsvm_model
+    from widemargin._formats.onnx.export import to_onnx
+    from widemargin._tables.read.read_table import read_table
 
 __all__ = [
     "load_libsvm_model",
@@ -21,12 +21,12 @@ __all__ = [
 
 # Imported on first use, so that one format does not load the libraries of the others.
 _HOMES = {
-    "load_libsvm_model": "_libsvm.loading",
-    "read_libsvm": "_libsvm.data_file",
-    "read_table": "_tables.read_table",
-    "save_libsvm_model": "_tables.libsvm_saving",
-    "to_onnx": "_onnx.export",
-    "write_libsvm": "_libsvm.data_file",
+    "load_libsvm_model": "_formats.libsvm.loading",
+    "read_libsvm": "_formats.libsvm.data_file",
+    "read_table": "_tables.read.read_table",
+    "save_libsvm_model": "_formats.libsvm.saving",
+    "to_onnx": "_formats.onnx.export",
+    "write_libsvm": "_formats.libsvm.data_file",
 }
 
 

@@ -11,18 +11,18 @@ import numpy as np
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._arrays import Floats
+from widemargin._data import batches
 from widemargin._estimators.linear.base import LinearSVM
 from widemargin._estimators.linear.recipe import Recipe, Task
 from widemargin._estimators.linear.train import line, train
-from widemargin._kernels import batches
-from widemargin._linear.columns import centred
-from widemargin._linear.l1 import objective as l1
-from widemargin._linear.objective import primal_and_gap
-from widemargin._linear.problem import Limits
 from widemargin._native import thread_count
 from widemargin._solver.certificate import OPTIMAL, PROMISE, STALLED, STATUS, Certificate, summarise
-from widemargin._solver.deadline import Deadline
+from widemargin._solver.linear.columns import centred
+from widemargin._solver.linear.l1 import objective as l1
+from widemargin._solver.linear.objective import primal_and_gap
+from widemargin._solver.linear.problem import Limits
+from widemargin._support.arrays import Floats
+from widemargin._support.deadline import Deadline
 
 _LEAST_STEPS = 1000
 

@@ -13,28 +13,29 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from widemargin._arrays import Floats
-from widemargin._cluster.alignment import aligned
+from widemargin._data import batches
+from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.linear.recipe import Recipe, Task
 from widemargin._estimators.linear.rounding import Rounding
 from widemargin._estimators.linear.train import explain, train
 from widemargin._estimators.missing_values import require_no_missing
-from widemargin._estimators.stored_parts import (
+from widemargin._estimators.stored import StoredEstimator
+from widemargin._model.state import State
+from widemargin._model.stored_parts import (
     are_names,
     array_in,
     require,
     restore_sparse,
     store_vectors,
 )
-from widemargin._kernels import batches
-from widemargin._limits import require_room
-from widemargin._linear.problem import Limits
 from widemargin._native import thread_count
-from widemargin._progress import Progress, current_watcher
 from widemargin._solver.certificate import COLUMNS, STATUS, STATUSES, summarise
-from widemargin._solver.deadline import Deadline
-from widemargin._state import State, StoredEstimator
+from widemargin._solver.linear.problem import Limits
+from widemargin._support.arrays import Floats
+from widemargin._support.deadline import Deadline
+from widemargin._support.limits import require_room
+from widemargin._support.progress import Progress, current_watcher
 
 _POSITIVE = Interval(Real, 0, None, closed="neither")
 # Stored as they are. A model that was put together by hand may lack any of them.

@@ -9,8 +9,8 @@ from sklearn.utils import check_X_y
 from sklearn.utils._param_validation import Interval, StrOptions, validate_params
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 
-from widemargin._cluster.alignment import aligned
-from widemargin._kernels.batches import dense
+from widemargin._data.batches import dense
+from widemargin._data.cluster.alignment import aligned
 
 # How steeply each loss falls at a margin of zero.
 _SLOPES = {"squared_hinge": 2.0, "log": 0.5}

@@ -11,12 +11,12 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
-from widemargin import _limits
-from widemargin._arrays import Floats, Integers, Rows
 from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.weights import checked_weights
-from widemargin._linear.crammer_singer.objective import Problem
-from widemargin._linear.problem import Loss
+from widemargin._solver.linear.crammer_singer.objective import Problem
+from widemargin._solver.linear.problem import Loss
+from widemargin._support import limits as _limits
+from widemargin._support.arrays import Floats, Integers, Rows
 
 _MOST_CLASSES = 50_000
 # Of the total cost times the square of the largest entry. The solvers square such products.
@@ -31,7 +31,7 @@ class Recipe:
     loss: str  # scikit-learn's name for it, or "crammer_singer"
     C: float
     epsilon: float
-    scaling: float  # as in `_linear/problem.py`
+    scaling: float  # as in `_solver/linear/problem.py`
     class_weight: Any
     tol: float
 

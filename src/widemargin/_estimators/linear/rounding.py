@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from widemargin._arrays import Floats, Rows
+from widemargin._support.arrays import Floats, Rows
 
 _LEAST_ROWS, _MOST_ROWS = 32, 1024
 _MOST_PRODUCTS = 2**22

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from widemargin._arrays import Floats
+from widemargin._data import batches
 from widemargin._estimators.linear.recipe import Task
-from widemargin._kernels import batches
-from widemargin._linear import l2
-from widemargin._linear.crammer_singer import solver as crammer_singer
-from widemargin._linear.l1 import solver as l1
-from widemargin._linear.problem import Limits, Solution
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
+from widemargin._solver.linear import l2
+from widemargin._solver.linear.crammer_singer import solver as crammer_singer
+from widemargin._solver.linear.l1 import solver as l1
+from widemargin._solver.linear.problem import Limits, Solution
+from widemargin._support.arrays import Floats
 
 
 @dataclass(frozen=True)

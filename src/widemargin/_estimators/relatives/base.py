@@ -8,26 +8,21 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._arrays import Floats, Integers
-from widemargin._blas import one_blas_thread
+from widemargin._data import batches
 from widemargin._estimators import kernel_input
 from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.read_only import read_only
-from widemargin._estimators.relatives.gram import Gram
-from widemargin._estimators.relatives.machines import FullMachine, score_count
 from widemargin._estimators.scores import Classifier
-from widemargin._estimators.stored_parts import require
-from widemargin._kernels import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
-from widemargin._limits import require_few_classes, require_room
+from widemargin._model.relatives import FullMachine, score_count
+from widemargin._model.state import State
+from widemargin._model.stored_parts import require
 from widemargin._native import thread_count
-from widemargin._state import State
-
-INDEFINITE = "the kernel is not positive semidefinite on X"
-USE_MERCER = (
-    "Use a kernel that is, such as 'rbf'; widemargin.kernels.check_mercer shows where one fails"
-)
+from widemargin._solver.relatives.gram import Gram
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.blas import one_blas_thread
+from widemargin._support.limits import require_few_classes, require_room
 
 
 class Relative(KernelEstimator):
@@ -37,7 +32,7 @@ class Relative(KernelEstimator):
     _fit_attributes: tuple[str, ...] = ("_machine", "_shape", "feature_names_in_", "n_features_in_")
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
-        self._shape = kernel_input.shape_of(X)
+        self._shape = batches.shape_of(X)
         kernel = kernel_input.resolve_kernel(self, X, weights)
         # Overflow is reported once, with its remedy, instead of by each operation.
         with np.errstate(over="ignore", invalid="ignore"), one_blas_thread():

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin._arrays import Floats
+from widemargin._data import batches
+from widemargin._engines.expansion import Expansion
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.relatives.base import INDEFINITE, USE_MERCER, RelativeClassifier
-from widemargin._estimators.relatives.gram import Gram
-from widemargin._estimators.relatives.machines import FullMachine, MeansMachine, score_count
-from widemargin._kernels import batches
+from widemargin._estimators.relatives.base import RelativeClassifier
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
-from widemargin._solver.engines.expansion import Expansion
+from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
+from widemargin._model.relatives import FullMachine, MeansMachine, score_count
+from widemargin._solver.relatives.gram import Gram
+from widemargin._support.arrays import Floats
 
 
 @public

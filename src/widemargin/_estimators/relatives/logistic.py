@@ -8,14 +8,15 @@ import numpy as np
 from scipy import special
 from sklearn.utils._param_validation import Interval
 
-from widemargin._arrays import Floats
+from widemargin._data import batches
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.relatives import log_loss
-from widemargin._estimators.relatives.base import INDEFINITE, USE_MERCER, RelativeClassifier
-from widemargin._estimators.relatives.machines import FullMachine
-from widemargin._kernels import batches
+from widemargin._estimators.relatives.base import RelativeClassifier
 from widemargin._kernels.base import BuiltIn
-from widemargin._limits import require_room
+from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
+from widemargin._model.relatives import FullMachine
+from widemargin._solver.relatives import log_loss
+from widemargin._support.arrays import Floats
+from widemargin._support.limits import require_room
 
 # Arrays the size of `dual_coef_` that the solver holds at once, at the least.
 _COPIES = 12

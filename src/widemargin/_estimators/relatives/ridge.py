@@ -9,16 +9,17 @@ from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._arrays import Floats
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.read_only import read_only
-from widemargin._estimators.relatives import least_squares
-from widemargin._estimators.relatives.base import INDEFINITE, USE_MERCER, Relative
-from widemargin._estimators.relatives.machines import FullMachine
+from widemargin._estimators.relatives.base import Relative
 from widemargin._estimators.scores import Regressor
-from widemargin._estimators.stored_parts import require
 from widemargin._kernels.base import BuiltIn
-from widemargin._state import State
+from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
+from widemargin._model.relatives import FullMachine
+from widemargin._model.state import State
+from widemargin._model.stored_parts import require
+from widemargin._solver.relatives import least_squares
+from widemargin._support.arrays import Floats
 
 
 @public

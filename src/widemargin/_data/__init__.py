@@ -1,0 +1,1 @@
+"""Rows in every form that they come in: arrays, sparse matrices, objects, tensors and shards."""

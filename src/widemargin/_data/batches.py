@@ -1,0 +1,188 @@
+"""Batches of rows: arrays, sparse matrices, or any objects."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.utils import check_array
+
+from widemargin._support.arrays import Floats, Integers, Rows
+
+ARRAY_CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+
+_MOST_INDICES = 2**31 - 2
+# From this many times their spread, values lose digits that matter in their products.
+_FAR = 64
+
+
+def count(batch: Any) -> int:
+    return batch.shape[0] if hasattr(batch, "shape") else len(batch)
+
+
+def take(batch: Any, rows: Integers | slice) -> Any:
+    # Faster than indexing, unless `take` would first copy the whole array into C order.
+    if type(batch) is np.ndarray and batch.flags.c_contiguous and isinstance(rows, np.ndarray):
+        return batch.take(rows, axis=0) if rows.dtype.kind == "i" else batch[rows]
+    if hasattr(batch, "iloc"):
+        return batch.iloc[rows]
+    if isinstance(batch, list) and not isinstance(rows, slice):
+        return [batch[row] for row in rows.tolist()]
+    return batch[rows]
+
+
+def are_same(vectors: Any, kept: Any) -> bool:
+    if sparse.issparse(vectors) or sparse.issparse(kept):
+        return (sparse.csr_array(vectors) != sparse.csr_array(kept)).nnz == 0
+    if isinstance(vectors, np.ndarray) and vectors.dtype.kind in "biuf":
+        return np.array_equal(vectors, kept, equal_nan=True)
+    # Other objects need not define equality.
+    return not all(isinstance(row, str) for row in vectors) or list(vectors) == list(kept)
+
+
+def numbers(batch: Any, name: str = "X") -> Rows:
+    return canonical(check_array(batch, input_name=name, ensure_min_samples=0, **ARRAY_CHECKS))
+
+
+def canonical(X: Any) -> Rows:
+    """Return rows that have passed ARRAY_CHECKS in the one form that engines take."""
+    if max(X.shape) > _MOST_INDICES:
+        raise ValueError(f"X has shape {X.shape}, and the limit is {_MOST_INDICES:,} on each side")
+    return _tidied(X)
+
+
+def numbers_of_any_width(batch: Any) -> Rows:
+    """Like `numbers`, for a caller that will leave out the empty columns."""
+    return _tidied(check_array(batch, input_name="X", **ARRAY_CHECKS))
+
+
+def _tidied(X: Any) -> Rows:
+    if not sparse.issparse(X):
+        return X if X.flags.aligned else X.copy()
+    # A new wrapper, since SciPy caches its verdict on the object and that can go stale.
+    X = sparse.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
+    try:
+        # SciPy leaves this unchecked if the last entry is not positive.
+        if (X.indptr[1:] < X.indptr[:-1]).any():
+            raise ValueError("indptr must be a non-decreasing sequence")
+        X.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"X is a malformed sparse matrix: {error}") from None
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def objects(batch: Any) -> Any:
+    """Return a batch that `take` can index, changing it as little as possible."""
+    # A kernel computed on float32 rows would be too noisy to certify.
+    if getattr(batch, "dtype", None) in (np.float16, np.float32):
+        batch = batch.astype(np.float64)
+    if sparse.issparse(batch):
+        return batch.tocsr()
+    if isinstance(batch, str | bytes) or not hasattr(batch, "__len__"):
+        raise TypeError(f"X must be a batch of rows, such as a list, not a {type(batch).__name__}")
+    if hasattr(batch, "column_names"):  # an Arrow table, whose indexing picks columns
+        return batch.to_pandas()
+    if hasattr(batch, "shape"):
+        return batch
+    rows = list(batch)
+    if all(isinstance(row, list | np.ndarray) for row in rows):
+        try:
+            array = np.asarray(rows)
+        except ValueError:
+            return rows
+        if array.ndim == 2 and array.dtype.kind in "biuf":
+            return objects(array)
+    return rows
+
+
+def dense(X: Rows) -> Floats:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def as_configured(matrix: sparse.csr_array) -> Any:
+    """Return it as the kind of sparse matrix that scikit-learn is set to hand out."""
+    wants_arrays = get_config().get("sparse_interface") == "sparray"
+    return matrix if wants_arrays else sparse.csr_matrix(matrix)
+
+
+def looks_like_float32(values: Floats) -> bool:
+    """Values that all fit float32 were most likely computed in it, unless they are round."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    # Of the 24 binary digits that float32 has, counts and halves leave the last few unused.
+    return bool((single == values).all() and (single.view(np.uint32) & 7).any())
+
+
+def centre(X: Floats) -> Floats:
+    """Return a point among the rows that no outlier can drag away."""
+    return np.median(X[:: len(X) // 16 + 1], axis=0) if len(X) else np.zeros(X.shape[1])
+
+
+def far_centre(X: Rows, spreads: float = _FAR) -> Rows:
+    """Return a sparse row: the `centre` of sparse X in the columns that lie far from zero.
+
+    Such columns, timestamps for one, are mostly filled, so shifting them keeps X sparse.
+    """
+    sample = X[:: X.shape[0] // 16 + 1]
+    used, counts = np.unique(sample.indices, return_counts=True)
+    filled = 2 * counts > sample.shape[0]
+    values = without_empty_columns(sample)[0][:, filled].toarray()
+    middle = centre(values)
+    far = np.abs(middle) > np.maximum(spreads * centre(np.abs(values - middle)), spreads / _FAR)
+    return sparse.csr_array((middle[far], used[filled][far], [0, far.sum()]), (1, X.shape[1]))
+
+
+def centred(X: Rows) -> tuple[Rows, Rows]:
+    """Return X measured from a point among its rows, and that point as a row of X's kind."""
+    if not sparse.issparse(X):
+        origin = centre(X)[None]
+        return X - origin, origin
+    origin = far_centre(X)
+    return shifted(X, origin), origin
+
+
+def shifted(X: Rows, origin: Rows) -> Rows:
+    """Return sparse X less a sparse row."""
+    return X - origin[np.zeros(X.shape[0], np.intp)] if origin.nnz else X
+
+
+def products(X: Rows, Z: Rows) -> Floats:
+    if sparse.issparse(X) and sparse.issparse(Z) and X.shape[1] > X.nnz + Z.nnz:
+        X, Z = without_empty_columns(X, Z)
+    return dense(X @ Z.T)
+
+
+def squares(X: Rows) -> Floats:
+    if sparse.issparse(X):
+        return np.asarray(X.power(2).sum(axis=1)).ravel()
+    return np.einsum("ij,ij->i", X, X)
+
+
+def without_empty_columns(*matrices: Rows) -> list[Rows]:
+    """Renumber the columns that are in use, because SciPy's products allocate by the column."""
+    used = np.unique(np.concatenate([matrix.indices for matrix in matrices]))
+    return [
+        sparse.csr_array(
+            (matrix.data, np.searchsorted(used, matrix.indices), matrix.indptr),
+            shape=(matrix.shape[0], len(used)),
+        )
+        for matrix in matrices
+    ]
+
+
+def unshared(vectors: Any) -> Any:
+    """Copy rows that are containers of their own, which the caller may go on to change."""
+    if not isinstance(vectors, list):
+        return vectors
+    return [row.copy() if type(row) in (np.ndarray, list, set, dict) else row for row in vectors]
+
+
+def shape_of(X: Any) -> tuple[int, ...]:
+    return tuple(X.shape) if has_columns(X) else (count(X),)
+
+
+def has_columns(X: Any) -> bool:
+    return len(getattr(X, "shape", ())) == 2

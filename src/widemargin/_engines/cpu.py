@@ -1,0 +1,168 @@
+"""The engine that runs on this machine's cores, through the native core."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin import _native
+from widemargin._data.batches import count
+from widemargin._engines.base import Advance, Descent, Standing
+from widemargin._engines.called_kernel import CalledKernel
+from widemargin._engines.layout import lay_out
+from widemargin._engines.native_kernel import NativeKernel
+from widemargin._engines.problem import Point, Problems
+from widemargin._engines.shortcuts import find_shortcuts
+from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.features import Explicit
+from widemargin._kernels.plan import Leaf, Plan
+from widemargin._kernels.precomputed import Precomputed, matrix_on
+from widemargin._support.arrays import Floats, Integers, Rows
+
+
+class CpuEngine:
+    def __init__(
+        self,
+        X: Any,
+        rows: Integers,
+        kernel: BuiltIn,
+        *,
+        sums_to_zero: bool,
+        tol: float,
+        threads: int,
+        cache_bytes: int,
+    ) -> None:
+        """Prepare to solve problems on some of `rows`, using `cache_bytes` of memory for them."""
+        core = self._core = _native.core()
+        self._team = core.Team(threads)
+        self._cache_bytes = cache_bytes
+        self._shifted: tuple[Rows, Floats] | None = None
+        self._planned: tuple[Plan, Any] | None = None
+        self.likes_batches = True
+        self.matrix_on: Callable[[Integers], Floats] = partial(matrix_on, kernel, X)
+        far = 1e10 * tol
+        if isinstance(kernel, Precomputed):
+            self._gram = core.precomputed_gram(X)
+        elif isinstance(kernel, Explicit):
+            self._gram = self._linear_gram(kernel._features(X), rows, far, sums_to_zero)
+        elif (plan := kernel._plan(X)) is not None:
+            _, self._gram = NativeKernel.bind(core, self._team, plan, X, rows, far)
+            self._planned = (plan, X)
+        else:
+            # One thread, because the user's code need not be thread-safe.
+            self._team, self._cache_bytes = core.Team(1), cache_bytes // 4
+            called = CalledKernel(kernel, X, rows, cache_bytes - self._cache_bytes)
+            self._gram = core.called_gram(count(X), called.block, called.times, called.noise())
+            self.likes_batches, self.matrix_on = called.holds_all, called.block
+
+    def _linear_gram(self, features: Rows, rows: Integers, far: float, sums_to_zero: bool) -> Any:
+        shift = sums_to_zero and not sparse.issparse(features)
+        layout, gram = lay_out(self._core, self._team, features, rows, Leaf(), far=far, shift=shift)
+        if shift:
+            self._shifted = (features, layout.shift_of_every_column(features.shape[1]))
+        return gram
+
+    def take_shortcuts(self, rows: Integers, class_sizes: Integers, entries: int) -> int:
+        """Save kernel values where the data allows, for problems on whole classes of these rows.
+
+        Return how many rows a batch should have in all, which is at most `entries`.
+        """
+        if self._planned is None:
+            return entries
+        (plan, X), self._planned = self._planned, None
+        found = find_shortcuts(
+            self._core, self._team, self._gram, plan, X, rows, class_sizes, self._cache_bytes
+        )
+        self._gram = found.gram
+        return min(entries, found.most_entries or entries)
+
+    def start(self, problems: Problems, tol: Floats) -> Descent:
+        point = Point(problems.start.copy(), np.empty_like(problems.start))
+        known, nothing = problems.known, np.empty(0)
+        if known is None or known.error is None:
+            known = Point(nothing, nothing, nothing)
+        batch = self._core.Batch(
+            self._team,
+            self._gram,
+            problems.starts,
+            problems.rows,
+            problems.linear,
+            problems.low,
+            problems.high,
+            problems.group,
+            point.beta,
+            point.gain,
+            tol,
+            self._cache_bytes,
+            known.beta,
+            known.gain,
+            known.error,
+            problems.is_rough,
+        )
+        return CpuDescent(batch, point, borrowed=(self, problems))
+
+    def small_paths(
+        self, unit: Problems, start: Floats, start_C: float, Cs: Floats, tol: Floats, max_iter: int
+    ) -> tuple[Floats, Floats, Floats, Integers]:
+        """Solve problems of one group and one block each, with their bounds times each C.
+
+        Return β, gains, levels and steps, with a line for each C. A level is NaN where the block
+        solver alone did not reach `tol`.
+        """
+        beta, gain = np.empty((2, len(Cs), len(start)))
+        levels, steps = np.empty((len(Cs), len(tol))), np.empty((len(Cs), len(tol)), np.int64)
+        self._core.solve_small_paths(
+            *(self._team, self._gram, unit.starts, unit.rows, unit.linear, unit.low, unit.high),
+            *(start, start_C, Cs, tol, min(max_iter, 2**62) if max_iter >= 0 else 2**62),
+            *(beta, gain, levels, steps),
+        )
+        return beta, gain, levels, steps
+
+    @property
+    def shifts_intercepts(self) -> bool:
+        return self._shifted is not None
+
+    def intercept_offsets(self, rows: Integers) -> Floats:
+        if self._shifted is None:
+            return np.zeros(len(rows))
+        features, origin = self._shifted
+        distinct, place = np.unique(rows, return_inverse=True)
+        return np.einsum("ij,j->i", features[distinct] - origin, origin)[place]
+
+
+class CpuDescent:
+    def __init__(self, batch: Any, point: Point, borrowed: object) -> None:
+        self._batch = batch
+        self._point = point
+        self._borrowed = borrowed  # the native batch points into it
+
+    def standing(self, chosen: Integers) -> Standing:
+        out = np.empty((2, len(chosen)))
+        self._batch.standing(chosen, out)
+        return Standing(out[0], out[1])
+
+    def shrink(self, chosen: Integers) -> None:
+        self._batch.shrink(chosen)
+
+    def select(self, chosen: Integers) -> None:
+        self._batch.select(chosen)
+
+    def solve_blocks(self, chosen: Integers, tol: Floats, most_steps: Integers) -> Advance:
+        advance = Advance(np.empty(len(chosen), np.int64), np.empty(len(chosen)))
+        self._batch.solve(chosen, tol, most_steps, *advance)
+        return advance
+
+    def update(self, chosen: Integers) -> None:
+        self._batch.update(chosen)
+
+    def recheck(self, chosen: Integers, tol: Floats) -> Standing:
+        out = np.empty((2, len(chosen)))
+        self._batch.recheck(chosen, tol, out)
+        return Standing(out[0], out[1])
+
+    def point(self) -> Point:
+        error = np.empty_like(self._point.gain)
+        self._batch.copy_errors(error)
+        return Point(self._point.beta, self._point.gain, error)

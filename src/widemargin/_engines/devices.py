@@ -1,0 +1,135 @@
+"""Whether there is a card to run on, and rows that are on it already. PyTorch is imported late."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widemargin._data import batches
+from widemargin._data.tensors import on_host
+from widemargin._kernels import precomputed
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.extras import require_extra
+
+CPU, CUDA = "cpu", "cuda"
+
+# Older cards have no float64 matrix instructions.
+_LEAST_CAPABILITY = (8, 0)
+
+
+def require_card() -> None:
+    require_extra("gpu", "device='cuda'", "torch", "triton")
+    import torch
+
+    from widemargin._engines.gpu import card
+
+    if card.IS_INTERPRETED:
+        return
+    if not torch.cuda.is_available():
+        cause = "finds no CUDA card" if torch.version.cuda else "was built without CUDA"
+        raise RuntimeError(
+            f"device='cuda' needs an NVIDIA GPU, but PyTorch {torch.__version__} {cause}. "
+            "Check the driver and CUDA_VISIBLE_DEVICES, or pass device='cpu'"
+        )
+    if (found := torch.cuda.get_device_capability()) < _LEAST_CAPABILITY:
+        raise RuntimeError(
+            f"device='cuda' needs compute capability 8.0 or later, but this "
+            f"{torch.cuda.get_device_name()} has {found[0]}.{found[1]}. Pass device='cpu'"
+        )
+
+
+def has_card() -> bool:
+    try:
+        require_card()
+    except (ModuleNotFoundError, RuntimeError):
+        return False
+    return True
+
+
+def for_prediction(device: str) -> str:
+    """Return where a fitted model predicts. It must work on a machine without a card too."""
+    if device == CPU:
+        return CPU
+    if device != CUDA:
+        raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}")
+    if not has_card():
+        warnings.warn(
+            "This model has device='cuda', but no GPU can be used here, so it predicts on the "
+            "CPU. set_params(device='cpu') makes that its choice.",
+            UserWarning,
+            stacklevel=2,
+        )
+        return CPU
+    from widemargin._engines.gpu import card
+
+    return card.name()
+
+
+@dataclass(frozen=True)
+class CardRows:
+    """The user's tensor. Indexing copies just those rows to the host, as float64."""
+
+    tensor: Any
+
+    @classmethod
+    def checked(cls, X: Any) -> "CardRows":
+        if X.ndim != 2 or 0 in X.shape:
+            raise ValueError(f"X must have rows and columns, but its shape is {tuple(X.shape)}")
+        if X.is_complex() or X.layout != sys.modules["torch"].strided:
+            raise ValueError("a tensor X must be dense and real. SciPy's sparse matrices work too")
+        rows = cls(X.detach())
+        is_finite = rows._by_parts(lambda part: rows.tensor[part].isfinite().all(dim=1))
+        if not is_finite.all():
+            raise ValueError(f"Input X contains NaN or infinity, first in row {is_finite.argmin()}")
+        return rows
+
+    def _by_parts(self, compute: Callable[[slice], Any]) -> Any:
+        """Return a value for each row, with no temporary array as large as the tensor."""
+        from widemargin._engines.gpu import card
+
+        with card.explaining_faults():
+            return np.concatenate([on_host(compute(part)) for part in card.parts(*self.shape)])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.tensor), self.tensor.shape[1]
+
+    def __len__(self) -> int:
+        return len(self.tensor)
+
+    def __getitem__(self, rows: Any) -> Floats:
+        return np.ascontiguousarray(self.tensor[_index(rows)].cpu().double().numpy())
+
+    def require_gram_matrix(self) -> None:
+        K = self.tensor
+        if K.shape[0] == K.shape[1]:
+            gaps = self._by_parts(lambda at: (K[at].double() - K[:, at].T.double()).abs().amax(1))
+            if gaps.max() <= precomputed.SYMMETRY_TOLERANCE * np.abs(on_host(K.diagonal())).max():
+                return
+        precomputed.require_gram_matrix(self[:])  # which finds the place
+
+    def variance(self, shares: Floats) -> float:
+        """Return the variance of all cells, with each row counted by its share."""
+        kept = np.flatnonzero(shares)
+
+        def moment(origin: float, power: int) -> float:
+            means = self._by_parts(
+                lambda at: ((self.tensor[at].double() - origin) ** power).mean(1)
+            )
+            return float(means[kept] @ shares[kept])
+
+        # The mean is measured from one of the cells, so that constant data gives exactly zero.
+        origin = float(self.tensor[kept[0], 0])
+        return moment(origin + moment(origin, 1), 2)
+
+
+def _index(rows: Any) -> Any:
+    return rows.astype(np.int64) if isinstance(rows, np.ndarray) else rows
+
+
+def take(X: Any, rows: Integers | slice) -> Any:
+    """Like `batches.take`, but rows on the card stay there."""
+    return CardRows(X.tensor[_index(rows)]) if isinstance(X, CardRows) else batches.take(X, rows)

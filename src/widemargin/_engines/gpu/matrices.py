@@ -1,0 +1,173 @@
+"""Three ways to supply a kernel matrix: fused tiles, stored values, or slabs as they are needed."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+import triton
+
+from widemargin._engines.gpu import card, formulas
+from widemargin._engines.gpu.held_kernel import HeldKernel
+from widemargin._engines.gpu.programs import tiles
+from widemargin._engines.gpu.programs.arrays import Blocks, Form, Operand
+from widemargin._engines.gpu.rows import Dense
+from widemargin._engines.gpu.variables import Variables
+from widemargin._support.arrays import Integers
+
+# How much coarser a product of float16 halves is than one in float64.
+_HALVES_NOISE = 2.0**31
+# The largest cell, once stretched: high enough to keep the low halves out of the subnormals.
+_HALVES_PEAK = 2.0**12
+
+# By whether it is float32: a tile's rows and terms, its warps, and the stages of its pipeline.
+_UPDATE_TILES = {True: (128, 64, 4, 3), False: (64, 64, 4, 2)}
+
+
+class Matrix(Protocol):
+    @property
+    def points(self) -> torch.Tensor | None:
+        """Dense rows that lie close where the kernel couples them, if there are such."""
+
+    def suits_float32(self, widest: np.ndarray) -> np.ndarray:
+        """Say where float32 is expected to pay, given each problem's widest box."""
+
+    def fill(self, blocks: Blocks, matrices: torch.Tensor) -> None:
+        """Write the blocks' kernel matrices, in the precision of `matrices`."""
+
+    def subtract(
+        self, variables: Variables, chosen: Integers, most_terms: int | None, *, single: bool
+    ) -> None:
+        """Take these problems' terms off their active gains."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """What `tile` needs, in one precision."""
+
+    operand: Operand
+    width: int
+    constants: torch.Tensor
+    form: Form
+
+
+@dataclass(frozen=True)
+class Tiled:
+    """Values that the programs compute or read tile by tile."""
+
+    noise: torch.Tensor
+    double: Source
+    single: Source | None = None
+    single_error: float = np.inf  # typical, in a gain, for a unit coefficient
+    points: torch.Tensor | None = None
+
+    @classmethod
+    def fused(cls, rows: Dense, counted: Integers) -> "Tiled":
+        noise, leaf, width = rows.noise(), rows.leaf, rows.cells_per_row
+        double = Source(rows.operand, width, rows.constants, rows.form)
+        index = card.upload(counted, torch.int64)
+        largest, typical = card.download(
+            torch.stack([rows.squares[index].max(), noise[index].mean()])
+        )
+        reach = formulas.reach(leaf, largest)
+        if rows.by_difference or not (1e-12 < reach < 1e12 and 1e-100 < largest < 1e100):
+            return cls(noise, double, points=rows.cells)
+        stretch = _HALVES_PEAK / 2.0 ** np.ceil(np.log2(largest) / 2)
+        halves = card.empty(len(noise), 2, width, dtype=torch.float16)
+        for part in card.parts(len(noise), width):
+            stretched = rows.cells[part] * stretch
+            halves[part, 0] = stretched
+            halves[part, 1] = stretched.sub_(halves[part, 0])
+        operand = Operand(halves, (rows.squares * stretch**2).float())
+        constants = card.upload(formulas.halves_constants(leaf, stretch), torch.float32)
+        single = Source(operand, width, constants, rows.form)
+        return cls(noise, double, single, typical * _HALVES_NOISE * reach, rows.cells)
+
+    @classmethod
+    def stored(cls, values: torch.Tensor, noise: torch.Tensor) -> "Tiled":
+        return cls(noise, Source(Operand(values, noise), len(values), noise, Form("stored")))
+
+    def suits_float32(self, widest: np.ndarray) -> np.ndarray:
+        # Only speed rests on this guess: a recheck finds whatever error float32 leaves.
+        return (self.single_error * np.maximum(widest, 1) < 0.05) & (widest > 1e-8)
+
+    def _source(self, single: bool) -> Source:
+        return self.single if single and self.single else self.double
+
+    def fill(self, blocks: Blocks, matrices: torch.Tensor) -> None:
+        source = self._source(matrices.dtype == torch.float32)
+        (slots, size, _), side = matrices.shape, 64
+        tiles.fill_blocks[(slots * (size // side) ** 2,)](
+            *(blocks, matrices, size, source.operand, source.width, source.constants, source.form),
+            SIDE=side,
+            num_stages=3 if matrices.dtype == torch.float32 else 2,
+        )
+
+    def subtract(
+        self, variables: Variables, chosen: Integers, most_terms: int | None, *, single: bool
+    ) -> None:
+        source = self._source(single)
+        tall, wide, warps, stages = _UPDATE_TILES[single]
+        each = triton.cdiv(int(variables.most_active[chosen].max()), tall)
+        tiles.subtract_terms[(len(chosen) * each,)](
+            *(variables.batch, variables.terms, variables.listed(chosen), each),
+            *(source.operand, source.width, source.constants, self.noise, source.form),
+            TALL=tall,
+            WIDE=wide,
+            num_warps=warps,
+            num_stages=stages,
+        )
+
+
+class Streamed:
+    """For a kernel that has no fused tile, when its matrix does not fit. It is all float64."""
+
+    points = None
+
+    def __init__(self, kernel: HeldKernel) -> None:
+        self._kernel, self._noise, self._cells = kernel, kernel.noise(), card.slab_cells()
+
+    def suits_float32(self, widest: np.ndarray) -> np.ndarray:
+        return np.zeros(len(widest), bool)
+
+    def _parts(self, columns: int) -> list[slice]:
+        return card.parts(columns, self._kernel.cells_per_column, self._cells)
+
+    def fill(self, blocks: Blocks, matrices: torch.Tensor) -> None:
+        for rows, matrix in zip(blocks.rows, matrices, strict=True):
+            for part in self._parts(len(rows)):
+                matrix[:, part] = self._kernel.slab(self._kernel, rows[part])[rows]
+
+    def subtract(
+        self, variables: Variables, chosen: Integers, most_terms: int | None, *, single: bool
+    ) -> None:
+        batch, terms, starts = variables.batch, variables.terms, variables.starts
+        # Within a round the host does not wait to learn the counts, and pads the terms instead.
+        limits = (
+            card.download(terms.counts)
+            if most_terms is None
+            else np.diff(starts).clip(max=most_terms)
+        )
+        for problem in chosen.tolist():
+            own = slice(starts[problem], starts[problem + 1])
+            rows, gain, error = batch.rows[own], batch.gain[own], batch.error[own]
+            for part in self._parts(limits[problem]):
+                is_term = (
+                    torch.arange(part.start, part.stop, device=card.DEVICE) < terms.counts[problem]
+                )
+                weights = torch.where(is_term, terms.weights[own][part], 0)
+                slab = self._kernel.slab(self._kernel, terms.rows[own][part])
+                gain -= (slab @ weights)[rows]
+                error += (self._noise * (slab.abs_() @ weights.abs()))[rows] + 2.0**-53 * gain.abs()
+
+
+def matrix_of(kernel: HeldKernel, counted: Integers) -> Matrix:
+    if len(kernel.plan) == len(kernel.leaves) == 1 and isinstance(kernel.leaves[0], Dense):
+        return Tiled.fused(kernel.leaves[0], counted)
+    if 8 * kernel.count**2 > card.free_bytes() // 2:
+        return Streamed(kernel)
+    values = card.empty(kernel.count, kernel.count)
+    every = torch.arange(kernel.count, dtype=torch.int32, device=card.DEVICE)
+    for part in card.parts(kernel.count, kernel.cells_per_column, card.slab_cells()):
+        values[:, part] = kernel.slab(kernel, every[part])
+    return Tiled.stored(values, kernel.noise())

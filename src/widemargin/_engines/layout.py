@@ -1,0 +1,152 @@
+"""How the native core holds rows, chosen from the data itself."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin._data.batches import dense, take
+from widemargin._kernels.plan import Leaf
+from widemargin._support.arrays import Floats, Integers, Rows
+
+# Tiles that skip zeros cost about twice as much for each product that they do compute.
+_SPARSE_BELOW = 0.5
+# A panel of this many columns stays in the second-level cache.
+_WIDEST_HEAD = 1024
+# A rarer column is cheaper to match through an index than to hold in a panel.
+_HEAD_FREQUENCY = 0.06
+_SAMPLE_ROWS = 63
+_WIDE_SAMPLE_ROWS = 512
+# Sparse rows are expanded if that takes no more cells than this, or than four for each entry.
+_HARMLESS_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Dense if `head` is None. Otherwise see ColumnPlan in native/kernel/gram.hpp.
+
+    Shifting a column by its median keeps products from cancelling, and turns its most common
+    value into a zero that can be skipped.
+    """
+
+    shifts: Floats = field(default_factory=lambda: np.empty(0))
+    head: Integers | None = None
+    # Tiles work on x - z, not x z: slower, but exact however far apart the rows lie.
+    by_difference: bool = False
+
+    def shift_of_every_column(self, width: int) -> Floats:
+        shifts = np.zeros(width)
+        columns = slice(len(self.shifts)) if self.head is None else self.head[: len(self.shifts)]
+        shifts[columns] = self.shifts
+        return shifts
+
+    def gram(self, core: Any, team: Any, X: Rows, leaf: Leaf) -> Any:
+        formula = _formula(core, leaf.kind, leaf.gamma, leaf.coef0, leaf.degree, self.by_difference)
+        if self.head is None:
+            return core.dense_gram(team, dense(X), self.shifts, formula)
+        if not sparse.issparse(X):
+            return core.sparse_gram_of_dense(team, X, self.head, self.shifts, formula)
+        columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
+        values = np.ascontiguousarray(X.data)
+        return core.sparse_gram(team, values, columns, starts, self.head, self.shifts, formula)
+
+
+@lru_cache(maxsize=16)
+def _formula(core: Any, kind: str, *settings: float) -> Any:
+    return core.Formula(getattr(core.Kind, "polynomial" if kind == "tanimoto" else kind), *settings)
+
+
+def lay_out(
+    core: Any, team: Any, X: Rows, rows: Integers, leaf: Leaf, *, far: float, shift: bool = False
+) -> tuple[Layout, Any]:
+    """Return the layout that suits these rows of X, and the native matrix of all X under it.
+
+    `far` is the value of gamma |x|² from which the Gaussian must be summed by differences.
+    `shift` allows a shift that changes the kernel.
+    """
+    if leaf.kind not in ("laplacian", "spline"):
+        layout = _choose(X, rows, shift or leaf.kind == "gaussian")
+        gram = layout.gram(core, team, X, leaf)
+        if len(rows) < X.shape[0] and not is_in_range(leaf, gram.largest_square(), far):
+            # Rows without weight must have no say, so one that counts stands in for them.
+            stand_ins = np.full(X.shape[0], rows[0])
+            stand_ins[rows] = rows
+            gram = layout.gram(core, team, X[stand_ins], leaf)
+        if is_in_range(leaf, gram.largest_square(), far):
+            return layout, gram
+        if leaf.kind != "gaussian":
+            raise overflow(leaf, gram.largest_square())
+    if not _fits_dense(X):
+        layout = Layout(head=np.empty(0, np.int64), by_difference=True)
+    elif leaf.kind == "gaussian":
+        layout = Layout(by_difference=True)
+    else:
+        layout = Layout(_medians(dense(_sample(X, rows, _SAMPLE_ROWS))), by_difference=True)
+    return layout, layout.gram(core, team, X, leaf)
+
+
+def _medians(sample: Floats) -> Floats:
+    return np.sort(sample, axis=0)[len(sample) // 2]
+
+
+def _choose(X: Rows, rows: Integers, shift: bool) -> Layout:
+    width = X.shape[1]
+    if width <= _WIDEST_HEAD:
+        columns, sample = np.arange(width), dense(_sample(X, rows, _SAMPLE_ROWS))
+    else:
+        columns, sample = _common_columns(X, rows)
+    shifts = _medians(sample) if shift else np.zeros(len(columns))
+    if np.count_nonzero(sample != shifts) >= _SPARSE_BELOW * len(sample) * width and _fits_dense(X):
+        is_narrow = width <= _WIDEST_HEAD
+        return Layout(shifts if is_narrow else Layout(shifts, columns).shift_of_every_column(width))
+    shifted = shifts != 0
+    head = np.concatenate([columns[shifted], np.sort(columns[~shifted][:_WIDEST_HEAD])])
+    return Layout(shifts[shifted], head.astype(np.int64))
+
+
+def _common_columns(X: Rows, rows: Integers) -> tuple[Integers, Floats]:
+    """Return the columns worth a place in a panel, commonest first, and a sample of them."""
+    sample = _sample(X, rows, _WIDE_SAMPLE_ROWS if sparse.issparse(X) else _SAMPLE_ROWS)
+    entries = sparse.coo_array(sample)
+    columns, place, counts = np.unique(entries.col, return_inverse=True, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    # Beyond the head, only columns that are mostly non-zero matter: they may need a shift.
+    wanted = np.where(np.arange(len(order)) < _WIDEST_HEAD, _HEAD_FREQUENCY, 0.5)
+    common = order[counts[order] >= wanted * sample.shape[0]]
+    narrow = sparse.csr_array((entries.data, (entries.row, place)), (sample.shape[0], len(columns)))
+    few = _sample(narrow, np.arange(sample.shape[0]), _SAMPLE_ROWS)
+    return columns[common], few[:, common].toarray()
+
+
+def _sample(X: Rows, rows: Integers, count: int) -> Rows:
+    if len(rows) > count:
+        rows = rows[np.arange(0, count * len(rows), len(rows)) // count]
+    return take(X, rows)
+
+
+def _fits_dense(X: Rows) -> bool:
+    if not sparse.issparse(X):
+        return True
+    rows, width = X.shape
+    # A few full rows, such as a linear model's weights, say nothing of the rows they will meet.
+    if width > _WIDEST_HEAD and rows < _SAMPLE_ROWS:
+        return False
+    return rows * width <= max(4 * X.nnz, _HARMLESS_CELLS)
+
+
+def is_in_range(leaf: Leaf, square: float, far: float) -> bool:
+    """Whether products of rows up to this squared norm give the kernel's values."""
+    if leaf.kind == "gaussian":
+        return leaf.gamma * square <= far
+    # The solver squares sums of kernel values, so half of float64's range is the limit.
+    return leaf.gamma * square + abs(leaf.coef0) <= 1e140 ** (1 / max(leaf.degree, 1))
+
+
+def overflow(leaf: Leaf, square: float) -> ValueError:
+    remedy = ", or lower gamma or degree" if leaf.degree > 1 else ""
+    return ValueError(
+        f"the kernel overflows on these rows, whose largest norm is {square**0.5:.3g}: "
+        f"scale the features{remedy}"
+    )

@@ -1,0 +1,85 @@
+"""Batches of the one quadratic programme, held end to end in flat arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.caching import cached_property
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Member p of a batch owns the entries from ``starts[p]`` up to ``starts[p + 1]``."""
+
+    starts: NDArray[np.int64]
+    rows: NDArray[np.int32]  # each entry's row of the data
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def sizes(self) -> Integers:
+        return self.starts[1:] - self.starts[:-1]
+
+    @cached_property
+    def owners(self) -> Integers:
+        """The member that each entry belongs to."""
+        return np.arange(len(self)).repeat(self.sizes)
+
+    def spread(self, each: Floats) -> Floats:
+        """Turn one value for each member into one for each entry."""
+        return each.repeat(self.sizes)
+
+    def total(self, entries: Floats) -> Floats:
+        return np.add.reduceat(entries, self.starts[:-1])
+
+    def most(self, entries: Floats) -> Floats:
+        return np.maximum.reduceat(entries, self.starts[:-1])
+
+    def least(self, entries: Floats) -> Floats:
+        return np.minimum.reduceat(entries, self.starts[:-1])
+
+
+@dataclass(frozen=True)
+class Samples(Ragged):
+    """The rows that each problem of a batch learns from."""
+
+    targets: Floats  # ±1 for classes
+    weights: Floats  # positive
+    earlier_weight: Floats  # the total weight of the rows of its class that come before it
+
+
+@dataclass(frozen=True)
+class Point:
+    beta: Floats
+    gain: Floats  # -(Kβ + linear): what raising a variable earns
+    error: Floats | None = None  # how far each gain may be from the truth, if that is known
+
+
+@dataclass(frozen=True)
+class Problems(Ragged):
+    """minimise ½ βᵀKβ + linearᵀβ  subject to  low ≤ β ≤ high,  Σβ fixed within each group.
+
+    An entry is a variable. Variables that share a row are adjacent.
+    """
+
+    linear: Floats
+    low: Floats
+    high: Floats
+    group: NDArray[np.uint8]  # 0 or 1
+    start: Floats  # a feasible β, which fixes the sums
+    # Any β near the start, feasible or not, with its gains. An engine may begin from those, and
+    # then pays only for the variables that differ.
+    known: Point | None = None
+    is_rough: bool = False  # whether meeting the tolerance is enough, even where more is cheap
+
+    @cached_property
+    def groups(self) -> int:
+        return 2 if np.count_nonzero(self.group) else 1
+
+    def snapped(self, beta: Floats, share: float) -> Floats:
+        """Return β with whatever is past a bound, or within this share of it, at that bound."""
+        beta = np.where(beta >= self.high * (1 - share), self.high, beta)
+        return np.where(beta <= self.low * (1 - share), self.low, beta)

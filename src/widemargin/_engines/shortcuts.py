@@ -1,0 +1,82 @@
+"""Which ways of saving kernel values suit a data set. See native/kernel/wrapper.hpp."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin._data.batches import dense
+from widemargin._kernels.plan import Leaf, Plan
+from widemargin._support.arrays import Integers, Rows
+
+# Smaller problems are a few blocks, with next to no sums outside them.
+_LEAST_ROWS = 2048
+# Boxes prove little in more dimensions.
+_MOST_PRUNED_COLUMNS = 256
+# Sparse rows are expanded to find their boxes, if that takes no more cells than this for an entry.
+_CELLS_FOR_AN_ENTRY = 8
+# Of the cache. Blocks get the rest.
+_KEPT_SHARE = 0.8
+# Roughly what share of a pair's rows need a line against the other class.
+_MOVING_SHARE = 0.2
+# Lines for smaller classes would be mostly padding.
+_LEAST_CLASS_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    gram: Any
+    most_entries: int | None = None  # in a batch, if more would crowd one another's lines out
+
+
+def find_shortcuts(
+    core: Any,
+    team: Any,
+    gram: Any,
+    plan: Plan,
+    X: Any,
+    rows: Integers,
+    class_sizes: Integers,
+    cache_bytes: int,
+) -> Shortcuts:
+    """Return a matrix that gives the sums of `gram` on these rows, which come class by class."""
+    if len(rows) < _LEAST_ROWS or len(plan) > 1 or not isinstance(leaf := plan[0], Leaf):
+        return Shortcuts(gram)
+    rows, features = rows.astype(np.int32), leaf.embed(X)
+    if leaf.kind == "gaussian" and _has_boxes(features):
+        pruned = core.pruned_gram(team, gram, dense(features), rows, leaf.gamma)
+        if pruned is not None:
+            return Shortcuts(_without_copies(core, team, pruned, features, rows))
+    kept = _with_kept_entries(core, gram, rows, class_sizes, int(_KEPT_SHARE * cache_bytes))
+    return kept or Shortcuts(_without_copies(core, team, gram, features, rows))
+
+
+def _has_boxes(X: Rows) -> bool:
+    rows, width = X.shape
+    fits = not sparse.issparse(X) or rows * width <= _CELLS_FOR_AN_ENTRY * X.nnz
+    return fits and width <= _MOST_PRUNED_COLUMNS
+
+
+def _without_copies(core: Any, team: Any, gram: Any, X: Rows, rows: Integers) -> Any:
+    if not sparse.issparse(X):
+        return core.distinct_gram_of_dense(team, gram, dense(X), rows) or gram
+    columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
+    values = np.ascontiguousarray(X.data)
+    return core.distinct_gram(team, gram, values, columns, starts, rows) or gram
+
+
+def _with_kept_entries(
+    core: Any, gram: Any, rows: Integers, class_sizes: Integers, room: int
+) -> Shortcuts | None:
+    starts = np.concatenate([[0], class_sizes.cumsum()]).astype(np.int64)
+    usual = float((class_sizes.astype(np.float64) ** 2).sum() / len(rows))  # of a row's own class
+    if usual < _LEAST_CLASS_ROWS:
+        return None
+    # Only small pairs are ever a single block.
+    is_whole = 2 * usual <= core.largest_whole_block(gram)
+    if is_whole and (shared := core.class_block_gram(gram, rows, starts, room // 2)):
+        return Shortcuts(shared)
+    if (cached := core.cached_gram(gram, rows, starts, room)) is None:
+        return None
+    return Shortcuts(cached, int(room / 2 / (4 * _MOVING_SHARE * usual)))

@@ -1,0 +1,1 @@
+"""Models and data in files: our own format, LIBSVM's and ONNX."""

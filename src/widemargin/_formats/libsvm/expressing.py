@@ -1,0 +1,140 @@
+"""Our estimators as LIBSVM models, where one computes the same function."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin._data.libsvm_records import LEAST_INT, MOST_INT
+from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.linear.base import LinearSVM
+from widemargin._estimators.relatives.base import Relative
+from widemargin._formats.libsvm.model import LibsvmModel, renumbered
+from widemargin._kernels.base import BuiltIn, Constant, Product, Sum, understood
+from widemargin._kernels.distance import RBF
+from widemargin._kernels.features import Linear
+from widemargin._kernels.precomputed import Precomputed
+from widemargin._kernels.products import Polynomial, Sigmoid
+from widemargin._model.imported import ImportedMachine
+from widemargin._model.machine import Machine
+from widemargin._support.arrays import Floats, Integers
+
+
+def refusal(reason: str) -> ValueError:
+    return ValueError(f"cannot write this model in LIBSVM's format: {reason}")
+
+
+def express(estimator: Any) -> LibsvmModel:
+    """Return the model, with each column's number as its index."""
+    labels = _labels(estimator)
+    if isinstance(estimator, KernelSVM):
+        return _one_vs_one(estimator, labels)
+    if isinstance(estimator, LinearSVM):
+        coef = estimator.coef_
+        normals = sparse.csr_array(coef if sparse.issparse(coef) else np.atleast_2d(coef))
+        intercepts = np.zeros(normals.shape[0]) + estimator.intercept_
+        return _scores(Linear(), normals, np.eye(len(intercepts)), intercepts, labels)
+    if not isinstance(estimator, Relative):
+        raise TypeError(
+            f"save_libsvm_model takes widemargin's estimators, not a {type(estimator).__module__}."
+            f"{type(estimator).__name__}"
+        )
+    machine = estimator._machine
+    kernel, factor, intercepts = _plain(machine)
+    if len(intercepts) > 1 and not labels.size:
+        raise refusal(f"it has {len(intercepts)} targets, and the format has room for one")
+    if type(machine.kernel) is Linear:
+        model = _scores(kernel, machine.normals, np.eye(len(intercepts)), intercepts, labels)
+    else:
+        model = _scores(kernel, machine.vectors, factor * machine.weights, intercepts, labels)
+    if hasattr(estimator, "predict_proba"):
+        # Coupling the logistic function of each pair's difference gives the softmax.
+        model = replace(model, sigmoids=np.array([[-1.0], [0.0]]).repeat(len(model.rho), axis=1))
+    return model
+
+
+def _labels(estimator: Any) -> Integers:
+    labels = np.array(getattr(estimator, "classes_", np.empty(0)).tolist())
+    if labels.dtype.kind not in "biuf" or not (
+        (labels == labels.astype(np.float64).round()).all()
+        and ((labels >= LEAST_INT) & (labels <= MOST_INT)).all()
+    ):
+        some = ", ".join(map(repr, labels[:3].tolist())) + ", ..." * (len(labels) > 3)
+        raise refusal(
+            f"its class labels are {some}, and the format's are 32-bit integers. Fit it on "
+            "numbered classes, or export it to ONNX"
+        )
+    return labels.astype(np.int64)
+
+
+def _one_vs_one(estimator: Any, labels: Integers) -> LibsvmModel:
+    fit = estimator._fit
+    if len(labels) > 2 and estimator.break_ties and not fit.predicts_most_probable:
+        raise refusal("it has break_ties=True, and LIBSVM gives a tie to the first class")
+    kernel, factor, intercepts = _plain(fit.machine)
+    machine = replace(
+        fit.machine,
+        kernel=kernel,
+        coefficients=factor * fit.machine.coefficients,
+        intercepts=intercepts,
+    )
+    model = LibsvmModel.of(fit.formulation.name, machine, 0, labels=labels, sigmoids=fit.sigmoids)
+    if isinstance(machine, ImportedMachine):
+        return replace(model, spread=machine.spread).relisted(machine.listing)
+    return model
+
+
+def _scores(
+    kernel: BuiltIn, vectors: Any, weights: Any, intercepts: Floats, labels: Integers
+) -> LibsvmModel:
+    """Express the scores ``kernel @ weights + intercepts``: a target, or the greatest's class.
+
+    The class with the greatest score wins each of its pairs, if a pair's value is their difference.
+    """
+    vectors, weights = renumbered(kernel, vectors, 0), sparse.csc_array(weights)
+    weights.eliminate_zeros()
+    vectors, sizes = vectors[weights.indices], np.diff(weights.indptr)
+    if not labels.size:
+        return LibsvmModel("epsilon_svr", kernel, vectors, weights.data[None], -intercepts, sizes)
+    classes = len(labels)
+    if len(intercepts) == 1:
+        sizes, intercepts = np.append(0, sizes), np.append(0, intercepts)
+    own = np.arange(classes).repeat(sizes)
+    coefficients = np.where(np.arange(classes - 1)[:, None] < own, -weights.data, weights.data)
+    first, second = np.triu_indices(classes, 1)
+    rho = intercepts[second] - intercepts[first]
+    model = LibsvmModel("c_svc", kernel, vectors, coefficients, rho, sizes, labels)
+    # A tie goes to our earlier class, and to LIBSVM's later one.
+    return model.relisted(np.arange(classes)[::-1])
+
+
+def _plain(machine: Machine) -> tuple[BuiltIn, float, Floats]:
+    """Return one of LIBSVM's kernels, and the coefficients' factor and intercepts to go with it."""
+    if (parts := _unwrapped(machine.kernel)) is None:
+        raise refusal(
+            f"its kernel is {getattr(machine.kernel, 'function', machine.kernel)!r}, and the "
+            "format has only the linear, polynomial, sigmoid and RBF kernels, with one gamma. "
+            "A model with kernel='precomputed' can stand in for any other"
+        )
+    kernel, factor, offset = parts
+    return kernel, factor, machine.intercepts + offset * machine.weights.sum(axis=0)
+
+
+def _unwrapped(kernel: BuiltIn) -> tuple[BuiltIn, float, float] | None:
+    """Return k, a and b, where the kernel is a k + b."""
+    if isinstance(kernel, Linear | Polynomial | Sigmoid | Precomputed):
+        return kernel, 1, 0
+    if isinstance(kernel, RBF):
+        gammas = np.unique(np.asarray(kernel.gamma, np.float64))
+        return (RBF(float(gammas[0])), 1, 0) if len(gammas) == 1 else None
+    if not isinstance(kernel, Sum | Product):
+        return None
+    first, second = understood(kernel.k1), understood(kernel.k2)
+    constant, other = (first, second) if isinstance(first, Constant) else (second, first)
+    if not isinstance(constant, Constant) or (parts := _unwrapped(other)) is None:
+        return None
+    (plain, factor, offset), value = parts, float(constant.constant_value)
+    if isinstance(kernel, Sum):
+        return plain, factor, offset + value
+    return plain, factor * value, offset * value

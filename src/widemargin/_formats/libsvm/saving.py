@@ -1,0 +1,168 @@
+"""`save_libsvm_model`."""
+
+import os
+import warnings
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin._data.libsvm_records import MOST_INT
+from widemargin._formats.libsvm import scaling as libsvm_scaling
+from widemargin._formats.libsvm.expressing import express, refusal
+from widemargin._formats.libsvm.loading import as_estimator, predict_like
+from widemargin._formats.libsvm.model import LibsvmModel, renumbered
+from widemargin._formats.libsvm.model_text import format_model, parse_model
+from widemargin._formats.libsvm.ranges import Ranges, parse_ranges
+from widemargin._support.atomic import atomic_output
+from widemargin._tables.model import TableModel
+from widemargin._tables.origin import Origin
+
+_PROBES = 128
+# Far more than rounding, unless the format's way of computing the model cancels its digits away.
+_TOLERANCE = 1e-6
+
+
+def save_libsvm_model(
+    model: Any, path: str | os.PathLike[str], *, range_file: str | os.PathLike[str] | None = None
+) -> None:
+    """Write a fitted model as a file that LIBSVM's ``svm-predict`` reads. Column 0 is index 1.
+
+    The text is first read back, and its predictions are compared with the model's on rows around
+    the support vectors. If anything fails, a file that was already at `path` is left as it was.
+
+    The support vectors are rows of the training data, and anyone with the file can read them.
+
+    Parameters
+    ----------
+    model : estimator
+        One of widemargin's with a linear, polynomial, RBF, sigmoid or precomputed kernel, and
+        whole numbers for class labels. A search gives its ``best_estimator_``. A `TableModel` must
+        have numeric columns only, and scaling that the kernel can absorb or a `range_file`.
+    path : str or path-like
+    range_file : str or path-like, default=None
+        For a `TableModel`, write its scaling here instead of into the model. All data must then go
+        through ``svm-scale -r range_file`` first.
+
+    Raises
+    ------
+    ValueError
+        If the format cannot express the model. The message says why.
+    TypeError
+        If `model` is not one of widemargin's estimators.
+    """
+    estimator = _chosen(model)
+    table = estimator if isinstance(estimator, TableModel) else None
+    if table is not None:
+        estimator = _chosen(table.estimator_)
+    expressed = express(estimator)
+    if range_file is not None:
+        if table is None or expressed.is_precomputed:
+            raise ValueError("range_file is only for a TableModel's scaling of its features")
+        if os.path.realpath(range_file) == os.path.realpath(path):
+            raise ValueError("the range file and the model need different paths")
+    own_rows = file_rows = _probes(expressed, estimator)
+
+    origin = getattr(estimator if table is None else table, "_origin", Origin())
+    first_index, files = 0 if origin.first_index == 0 else 1, {}
+    if table is not None and expressed.is_precomputed:
+        # The estimator counts its own training rows, which may be some of a file's.
+        columns = table._scaling.kept
+        expressed = replace(expressed, vectors=columns[expressed.vectors - 1] + 1)
+        file_rows = np.zeros((len(own_rows), table._scaling.width))
+        file_rows[:, columns] = own_rows
+    elif table is not None:
+        scaling = libsvm_scaling.scaling_of(table)
+        file_rows = libsvm_scaling.unscaled(own_rows, scaling)
+        own_rows = scaling.apply(file_rows)
+        if range_file is None:
+            expressed = libsvm_scaling.folded(expressed, scaling)
+        else:
+            files[range_file] = [libsvm_scaling.as_ranges(scaling, first_index).text()]
+            file_rows = _scaled(file_rows, parse_ranges(iter(files[range_file])), first_index)
+        expressed = replace(
+            expressed, vectors=libsvm_scaling.spread_out(expressed.vectors, scaling)
+        )
+    if not expressed.is_precomputed:
+        if file_rows.shape[1] >= MOST_INT:
+            raise refusal(f"it has {file_rows.shape[1]:,} columns, and indices have 32 bits")
+        vectors = renumbered(expressed.kernel, expressed.vectors, first_index)
+        expressed = replace(expressed, vectors=vectors)
+
+    files[path] = list(format_model(expressed))
+    _compare(
+        estimator,
+        own_rows,
+        as_estimator(parse_model(iter(files[path])), None, first_index),
+        file_rows,
+    )
+    with ExitStack() as drafts:
+        for name, text in files.items():
+            file = drafts.enter_context(atomic_output(Path(name)))
+            file.writelines(text)
+            file.flush()
+
+
+def _chosen(model: Any) -> Any:
+    if not hasattr(model, "fit"):
+        raise TypeError(f"save_libsvm_model(model, path) got a {type(model).__name__} for a model")
+    check_is_fitted(model)
+    return _chosen(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
+def _probes(model: LibsvmModel, estimator: Any) -> Any:
+    """Return rows between and around the model's vectors."""
+    rng, vectors = np.random.default_rng(0), model.vectors
+    if model.is_precomputed:
+        return rng.random((_PROBES, estimator.n_features_in_))
+    if not vectors.shape[0]:
+        return sparse.csr_array((1, vectors.shape[1]))
+    first, second = (vectors[rng.integers(vectors.shape[0], size=_PROBES)] for _ in range(2))
+    shares = rng.uniform(-0.25, 1.25, _PROBES)
+    first.data *= shares.repeat(np.diff(first.indptr))
+    second.data *= (1 - shares).repeat(np.diff(second.indptr))
+    rows = first + second
+    shaken = rows.data[: rows.indptr[_PROBES // 4]]
+    shaken *= rng.normal(0.5, 1, len(shaken))
+    return rows
+
+
+def _scaled(rows: Any, ranges: Ranges, first_index: int) -> Any:
+    starts, indices, values = ranges.apply(rows.indptr, rows.indices + first_index, rows.data)
+    return sparse.csr_array((values, indices - first_index, starts), shape=rows.shape)
+
+
+def _compare(estimator: Any, own_rows: Any, written: Any, file_rows: Any) -> None:
+    def both(method: str) -> tuple[Any, Any]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            own = getattr(estimator, method)(own_rows)
+        theirs = getattr(written, method)(file_rows)
+        return np.reshape(own, theirs.shape), theirs
+
+    if is_regressor(written):
+        agrees = _are_close(*both("predict"))
+    elif not is_classifier(written) or len(written.classes_) == 2:
+        agrees = _are_close(*both("decision_function"))
+    else:
+        written.set_params(decision_function_shape="ovo")
+        sizes = np.abs(written.decision_function(file_rows))
+        is_close_call = sizes.min(axis=1) <= _TOLERANCE * np.median(sizes, axis=1)
+        predict_like(written, estimator)
+        agrees = np.equal(*both("predict")) | is_close_call
+    if hasattr(written, "predict_proba"):
+        agrees &= np.isclose(*both("predict_proba"), rtol=0, atol=100 * _TOLERANCE).all(axis=1)
+    if not agrees.all():
+        raise refusal(
+            f"the file's predictions would differ from the model's on {np.sum(~agrees)} of "
+            f"{len(agrees)} trial rows. If columns lie far from zero, centre them before fitting"
+        )
+
+
+def _are_close(own: Any, theirs: Any) -> Any:
+    return np.isclose(theirs, own, rtol=_TOLERANCE, atol=_TOLERANCE * np.median(np.abs(own)))

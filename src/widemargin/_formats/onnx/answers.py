@@ -1,0 +1,109 @@
+"""From an estimator's raw values to what its public methods return."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widemargin._estimators.multiclass import OneVsOneSVM
+from widemargin._estimators.one_class import OneClassSVM
+from widemargin._estimators.relatives.base import RelativeClassifier
+from widemargin._estimators.relatives.logistic import KernelLogisticRegression
+from widemargin._formats.onnx.batching import Outputs
+from widemargin._formats.onnx.graph import INT64, Value
+from widemargin._formats.onnx.pairs import Pairs
+from widemargin._model.imported import ImportedMachine, relisted_pairs
+
+PREDICTION, PROBABILITIES, SCORES = "prediction", "probabilities", "scores"
+
+
+def labels_of(estimator: Any) -> NDArray[Any] | None:
+    """Return what the estimator can predict, in a type that ONNX has, or None for a regressor."""
+    if isinstance(estimator, OneClassSVM):
+        return np.array([-1, 1])
+    return in_onnx_type(np.asarray(estimator.classes_)) if hasattr(estimator, "classes_") else None
+
+
+def in_onnx_type(labels: NDArray[Any]) -> NDArray[Any]:
+    if labels.dtype == object and not any(isinstance(label, str | bytes) for label in labels):
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind in "iu" and labels.max() < 2**63:
+        return labels.astype(np.int64)
+    if labels.dtype.kind == "f":
+        return labels.astype(np.float64)
+    if labels.dtype.kind in "bu":
+        return labels
+    texts = [label.decode() if isinstance(label, bytes) else str(label) for label in labels]
+    return np.array(texts, object)
+
+
+def answers(estimator: Any, values: Value, count: int) -> Outputs:
+    """Return the outputs, given `count` values a row. A class is still its place in the labels."""
+    if isinstance(estimator, OneVsOneSVM):
+        return _one_vs_one(estimator, values)
+    if isinstance(estimator, OneClassSVM):
+        return _by_sign(values, values > 0 if estimator._fit.is_imported else values >= 0)
+    if not hasattr(estimator, "classes_"):
+        has_columns = np.ndim(getattr(estimator, "alpha_", 0)) > 0
+        return {PREDICTION: (values, [count]) if has_columns else (_column(values), [])}
+
+    if count == 1:
+        outputs = _by_sign(values, values > 0)
+    else:
+        is_relative = isinstance(estimator, RelativeClassifier)
+        scores = values - values.sum(1, keep=True) / count if is_relative else values
+        outputs = {PREDICTION: (_best(values), []), SCORES: (scores, [count])}
+    if isinstance(estimator, KernelLogisticRegression):
+        chances = _two_chances(values) if count == 1 else values.op("Softmax", axis=1)
+        outputs[PROBABILITIES] = chances, [max(count, 2)]
+    return outputs
+
+
+def _one_vs_one(estimator: OneVsOneSVM, values: Value) -> Outputs:
+    classes, sigmoids = len(estimator.classes_), estimator._fit.sigmoids
+    is_by_pair = estimator.decision_function_shape != "ovr"
+    if estimator.break_ties and is_by_pair:
+        raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+    if classes == 2:
+        outputs = _by_sign(values, values >= 0)
+    else:
+        pairs, count = Pairs(values, classes), classes * (classes - 1) // 2
+        outputs = {SCORES: (values, [count]) if is_by_pair else (pairs.one_vs_rest(), [classes])}
+
+    if sigmoids.size:
+        if classes == 2:
+            chances = _two_chances(sigmoids[1].item() - values * sigmoids[0].item())
+        else:
+            chances = pairs.probabilities(sigmoids)
+        outputs[PROBABILITIES] = chances, [classes]
+    if estimator._fit.predicts_most_probable:
+        outputs[PREDICTION] = _best(outputs[PROBABILITIES][0]), []
+    elif (
+        isinstance(machine := estimator._fit.machine, ImportedMachine) and not estimator.break_ties
+    ):
+        # LIBSVM settles ties by the order of its file.
+        places, signs = relisted_pairs(machine.listing)
+        as_listed = values.take(places, axis=1) * (-signs if classes == 2 else signs)
+        winner = _best(Pairs(as_listed, classes).votes())
+        outputs[PREDICTION] = values.graph.constant(machine.listing).take(winner), []
+    elif classes > 2:
+        ranks = outputs[SCORES][0] if estimator.break_ties else pairs.votes()
+        outputs[PREDICTION] = _best(ranks), []
+    return outputs
+
+
+def _by_sign(values: Value, is_second: Value) -> Outputs:
+    return {PREDICTION: (_column(is_second.cast(INT64)), []), SCORES: (_column(values), [])}
+
+
+def _two_chances(log_odds: Value) -> Value:
+    """Return (rows, 2), given the log odds of the second class."""
+    return 1 / ((log_odds * [1, -1]).op("Exp") + 1)
+
+
+def _best(scores: Value) -> Value:
+    return scores.op("ArgMax", axis=1, keepdims=0)
+
+
+def _column(values: Value) -> Value:
+    return values.take(0, axis=1)

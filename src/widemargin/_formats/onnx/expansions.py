@@ -1,0 +1,114 @@
+"""An estimator's raw values, before any vote or calibration: in the graph, and in Python."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin._data import batches
+from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.linear.base import LinearSVM
+from widemargin._estimators.relatives.base import Relative
+from widemargin._formats.onnx.graph import Value
+from widemargin._formats.onnx.kernels import kernel_matrix, require_expressible
+from widemargin._formats.onnx.vectors import products
+from widemargin._model.machine import Machine
+from widemargin._model.relatives import FullMachine
+from widemargin._native import thread_count
+from widemargin._support.arrays import Floats, Rows
+
+
+@dataclass(frozen=True)
+class Planes:
+    """A linear model: ``X @ normals.T + intercepts``."""
+
+    normals: Rows
+    intercepts: Floats
+
+    @property
+    def width(self) -> int:
+        return self.normals.shape[1]
+
+    @property
+    def training_rows(self) -> int:
+        return 0
+
+    def build(self, X: Value) -> Value:
+        return products(X, self.normals) + self.intercepts
+
+    def values(self, X: Rows) -> Floats:
+        return batches.dense(X @ self.normals.T) + self.intercepts
+
+
+@dataclass(frozen=True)
+class KernelSums:
+    """A kernel machine."""
+
+    machine: Machine
+    threads: int
+
+    @property
+    def width(self) -> int:
+        return self.machine.vectors.shape[1]
+
+    @property
+    def intercepts(self) -> Floats:
+        return self.machine.intercepts
+
+    @property
+    def training_rows(self) -> int:
+        """How many of them `build` puts in the graph."""
+        return 0 if self.machine.uses_normals else len(self.machine.support)
+
+    def build(self, X: Value) -> Value:
+        machine = self.machine
+        if not len(machine.support):
+            return X.take([0], axis=1) * 0 + self.intercepts
+        if machine.uses_normals:
+            return products(X, machine.normals) + self.intercepts
+        K = kernel_matrix(machine.kernel, X, machine.vectors)
+        if isinstance(machine, FullMachine) or len(machine.class_sizes) < 3:
+            return products(K, machine.weights.T) + self.intercepts
+        return _pair_sums(K, machine) + self.intercepts
+
+    def values(self, X: Rows) -> Floats:
+        parts = self.machine.chunks(batches.numbers(X))
+        return np.concatenate([self.machine.values(part, self.threads).T for part in parts])
+
+
+Expansion = Planes | KernelSums
+
+
+def expansion_of(estimator: Any) -> Expansion:
+    """Return what gives the estimator's values, (rows, outputs)."""
+    if isinstance(estimator, LinearSVM):
+        coef = estimator.coef_
+        normals = batches.numbers(
+            coef.reshape(-1, coef.shape[-1]) if sparse.issparse(coef) else np.atleast_2d(coef),
+            "coef_",
+        )
+        return Planes(normals, np.zeros(normals.shape[0]) + estimator.intercept_)
+    assert isinstance(estimator, KernelSVM | Relative)
+    machine = estimator._fit.machine if isinstance(estimator, KernelSVM) else estimator._machine
+    require_expressible(machine.kernel)
+    if len(getattr(machine.vectors, "shape", ())) != 2:
+        raise ValueError("it was not fitted on rows of numbers")
+    return KernelSums(machine, thread_count(estimator.n_jobs))
+
+
+def _pair_sums(K: Value, machine: Machine) -> Value:
+    """Sum class by class, as the coefficients are stored: by pairs they are nearly all zero."""
+    classes = len(machine.class_sizes)
+    K.graph.holds(classes * classes)
+    ends = machine.class_sizes.cumsum().tolist()
+    shares = [
+        K.op("Slice", [start], [end], [1]) @ machine.coefficients[:, start:end].T
+        if end > start
+        else K.take([0], axis=1) * np.zeros(classes - 1)
+        for start, end in zip([0, *ends], ends, strict=False)
+    ]
+    by_class = K.graph.joined(shares, 1)
+    first, second = (side.astype(np.int32) for side in np.triu_indices(classes, 1))
+    of_first = by_class.take(first * (classes - 1) + second - 1, axis=1)
+    return of_first + by_class.take(second * (classes - 1) + first, axis=1)

@@ -1,0 +1,83 @@
+"""`to_onnx`."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from widemargin._support.extras import require_extra
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from widemargin._formats.onnx.conversion import Export
+
+
+def to_onnx(model: Any, X: Any = None, *, dtype: Any = None) -> "ModelProto":
+    """Convert a fitted model to ONNX, and check the result in ONNX Runtime.
+
+    The graph uses standard operators and computes in float64. It is run on rows made from the
+    model, and on `X`, and is returned only if it predicts what the model does. This needs the
+    ``onnx`` extra.
+
+    The graph of a kernel model holds rows of the training data, its support vectors, for anyone to
+    read. That of a linear model holds only weights.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted widemargin estimator, or a `TableModel` or a search around one.
+    X : array-like, sparse matrix or DataFrame, default=None
+        More rows to check on, as ``model.predict`` takes them.
+    dtype : {"float32", "float64"}, default=None
+        The type of the numeric inputs. None means float32, unless rounding to it would change the
+        predictions, as it does with timestamps.
+
+    Returns
+    -------
+    onnx.ModelProto
+        Its input is ``X``, of shape (rows, n_features), or for a `TableModel` fitted on a
+        DataFrame one of shape (rows, 1) for each column that is used, under the column's name.
+        Its outputs are ``prediction``, then ``probabilities`` if the model has them, then
+        ``scores`` if it has a `decision_function`.
+
+    Raises
+    ------
+    ValueError
+        If ONNX cannot express the model, or the export's predictions differ from the model's.
+    TypeError
+        If `model` is not one of widemargin's.
+
+    Examples
+    --------
+    >>> import numpy as np, onnxruntime
+    >>> from widemargin import SVC
+    >>> proto = to_onnx(SVC().fit([[0.0], [1.0]], ["low", "high"]))
+    >>> session = onnxruntime.InferenceSession(proto.SerializeToString())
+    >>> session.run(None, {"X": np.float32([[0.9]])})[0].tolist()
+    ['high']
+    """
+    return export(model, [] if X is None else [X], dtype).proto
+
+
+def export(model: Any, data: list[Any], dtype: Any) -> "Export":
+    """Return what `to_onnx` does, with the outcome of its check on each X of `data`."""
+    require_extra("onnx", "exporting to ONNX", "onnx", "onnxruntime")
+    from widemargin._formats.onnx.conversion import convert
+
+    input_type = None if dtype is None else _float_type(dtype)
+    try:
+        return convert(model, data, input_type)
+    except NotFittedError:
+        raise
+    except ValueError as error:
+        raise ValueError(f"cannot export the model to ONNX: {error}") from error
+
+
+def _float_type(dtype: Any) -> type:
+    for known in (np.float32, np.float64):
+        with suppress(TypeError):
+            if np.dtype(dtype) == known:
+                return known
+    raise ValueError(f"dtype must be 'float32', 'float64' or None, not {dtype!r}")

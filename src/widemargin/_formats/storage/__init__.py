@@ -1,0 +1,1 @@
+"""Model files: one versioned, checksummed file of plain data."""

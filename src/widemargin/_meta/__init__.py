@@ -1,0 +1,1 @@
+"""Estimators around estimators: searches, learned kernels and neural kernels."""

@@ -1,0 +1,231 @@
+"""The cross-validated loss of a setting, and its gradient."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin._engines.expansion import Expansion
+from widemargin._engines.optimality import Balance
+from widemargin._engines.problem import Point, Problems, Samples
+from widemargin._kernels.base import DOUBTED, BuiltIn, Called, understood
+from widemargin._kernels.features import FeatureMap
+from widemargin._meta.learning import adjoint, expression, losses
+from widemargin._meta.learning.folds import Folds
+from widemargin._meta.learning.relevances import Relevances, relevances
+from widemargin._solver.folds import Outputs
+from widemargin._solver.formulations import CClassification, EpsilonRegression
+from widemargin._solver.resources import Resources
+from widemargin._solver.solve import Solver
+from widemargin._solver.training import Training
+from widemargin._solver.warm import pose_from
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.deadline import NEVER, Deadline
+from widemargin._support.workers import Checkpoint, side_by_side
+
+# SMO steps for each row of a fold. A setting that needs more is judged as far as it got.
+_MOST_STEPS = 200
+# The gradient takes the hinge as rounded off over this many tolerances: rows that near the margin
+# count as free, and K gets a ridge. It then follows the trend of the loss, not its ripples.
+_ROUNDING = 10
+# The tolerance shrinks with a tube that is narrower than this share of the targets' deviation.
+_USUAL_TUBE, _NARROWEST_TUBE = 1 / 8, 1 / 256
+# Wild targets are taken for errors if more than this share of their squares stays unexplained.
+_UNEXPLAINED = 0.8
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some problems of one fold. Its held-out rows are in them, pinned at zero."""
+
+    samples: Samples
+    held: Integers  # entries
+    owners: Integers  # of those, as numbers among the held-out rows of all folds
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A setting, solved on every fold."""
+
+    values: Floats  # the kernel's, then C, then epsilon
+    loss: float
+    costs: Floats  # of each held-out row of each fold; the loss is their weighted mean
+    points: list[Point]
+    pulls: list[Floats]  # the loss's gradient in each part's held-out decision values
+
+
+@dataclass
+class Criterion:
+    """Regression targets must have a deviation of about 1."""
+
+    kernel: Any
+    folds: Folds
+    tol: float
+    resources: Resources
+    deadline: Deadline = NEVER
+
+    def __post_init__(self) -> None:
+        self._parts = list(self._posed())
+        held = self.folds.test[self.folds.test > 0]
+        self._weights = held / held.sum()
+        leaves = expression.operands(self.kernel)
+        # The user's code need not be thread-safe.
+        self._workers = (
+            1 if any(isinstance(k, Called | FeatureMap) for k in leaves) else self.resources.threads
+        )
+
+    def _posed(self) -> Iterator[Part]:
+        folds = self.folds
+        numbers = (folds.test > 0).cumsum().reshape(folds.test.shape) - 1
+        for train, test, owners in zip(folds.train, folds.test, numbers, strict=True):
+            training = Training.whole(folds.targets, train + test)
+            if folds.has_classes:
+                labels = np.searchsorted(np.unique(folds.targets[train > 0]), folds.targets)
+                training = Training.by_class(labels, train + test, ())
+            for batch in training.batches(self.resources.batch_entries()):
+                rows = batch.samples.rows
+                held = np.flatnonzero(test[rows])
+                yield Part(replace(batch.samples, weights=train[rows]), held, owners[rows[held]])
+
+    def trial(self, values: Floats, near: Trial | None = None) -> Trial:
+        """Solve the folds, starting from those of `near`."""
+        kernel, formulation = self._kernel(values), self._formulation(values)
+        folds, tol = self.folds, self._tolerance(values)
+        rows = np.arange(len(folds.targets))
+        engine = self.resources.engine(
+            folds.X, rows, kernel, sums_to_zero=True, tol=tol, deadline=self.deadline
+        )
+        solver = Solver(engine, formulation, tol, _MOST_STEPS * max(len(rows), 1000), True)
+        points, outputs = [], []
+        for number, part in enumerate(self._parts):
+            samples = part.samples
+            # An indefinite kernel has many optima, and the final fit starts from zero.
+            if near is None or kernel._definiteness() == DOUBTED:
+                problems = formulation.pose(samples)
+            else:
+                merged = _merged(near.points[number].beta, samples)
+                problems = pose_from(formulation, samples, merged, self._formulation(near.values))
+            problems = replace(problems, is_rough=True)
+            point, _ = solver.reach(problems, np.full(len(samples), tol), self.deadline)
+            points.append(Point(point.beta.copy(), point.gain.copy()))
+            outputs.append(Outputs.at(formulation, problems, point).values[part.held])
+        costs, pulls = self._costs(np.concatenate(outputs))
+        by_part = np.split(pulls, np.cumsum([*map(len, outputs)])[:-1])
+        return Trial(values, float(self._weights @ costs), costs, points, by_part)
+
+    def standard_error(self, trial: Trial, other: Trial) -> float:
+        """Return that of the difference between two losses, row against row."""
+        differences = trial.costs - other.costs - (trial.loss - other.loss)
+        by_row = np.bincount(self.folds.test.nonzero()[1], self._weights * differences)
+        return float(np.linalg.norm(by_row))
+
+    def is_drowned(self, trial: Trial) -> bool:
+        """Return whether wild targets that cannot be predicted hide the other rows' errors."""
+        rows = self.folds.test.nonzero()[1]
+        is_wild = self.folds.is_wild[rows]
+        if is_wild.all() or not is_wild.any():
+            return False
+        targets, weights = self.folds.targets, self._weights * is_wild
+        missed = weights @ losses.squares_in(trial.costs, trial.loss)
+        return bool(missed > _UNEXPLAINED * weights @ (targets[rows] - np.median(targets)) ** 2)
+
+    def relevances(self, trial: Trial) -> Relevances:
+        """Return how much the folds' models depend on each feature."""
+        weights = self._coefficients(trial)
+        used = np.flatnonzero(np.diff(weights.indptr))
+        models = Expansion(self._kernel(trial.values), self.folds.X[used], weights[used])
+        return relevances(models, self.folds.X, self.folds.weights, self.resources.threads)
+
+    def _costs(self, outputs: Floats) -> tuple[Floats, Floats]:
+        if not np.abs(outputs).max() < 1e100:
+            return np.full(len(self._weights), np.inf), np.zeros_like(outputs)
+        targets = np.concatenate([part.samples.targets[part.held] for part in self._parts])
+        owners = np.concatenate([part.owners for part in self._parts])
+        if not self.folds.has_classes:
+            return losses.squared(outputs - targets, self._weights[owners])
+        costs, pulls = losses.logistic(targets * outputs, owners, self._weights)
+        return costs, targets * pulls
+
+    def gradient(self, trial: Trial) -> Floats:
+        """Return the derivative of the loss in each of the trial's values."""
+        kernel, X = self._kernel(trial.values), self.folds.X
+        problems = sum(len(part.samples) for part in self._parts)
+        equations = adjoint.Adjoint(kernel, X, problems, self.resources.cache_size * 2**20)
+
+        def through(number: int, _: int, checkpoint: Checkpoint) -> tuple[Floats, float]:
+            return self._through_solution(trial, number, equations, checkpoint)
+
+        # Each worker holds a matrix of its own.
+        found = side_by_side(through, len(self._parts), min(self._workers, 2))
+        left, right = self._by_problem([each for each, _ in found]), self._coefficients(trial)
+        gradient = np.zeros(len(trial.values))
+        if left.nnz and right.nnz:
+            gradient[:-1] = adjoint.contracted(kernel, X, left, right, self._workers)
+        # Multiplying C has the same effect on the decision values as multiplying the kernel.
+        gradient[-2] /= trial.values[-2]
+        gradient[-1] = 0 if self.folds.has_classes else sum(by_tube for _, by_tube in found)
+        return gradient
+
+    def _through_solution(
+        self, trial: Trial, number: int, equations: adjoint.Adjoint, checkpoint: Checkpoint
+    ) -> tuple[Floats, float]:
+        """Return g - u for each entry of one part, and the derivative in epsilon."""
+        part, point, pulls = self._parts[number], trial.points[number], trial.pulls[number]
+        problems = self._formulation(trial.values).pose(part.samples)
+        rounding, room = _ROUNDING * self._tolerance(trial.values), problems.high - problems.low
+        excess = point.gain - problems.spread(Balance.at(problems, point).levels[0])
+        is_free = (problems.low < point.beta) & (point.beta < problems.high)
+        is_free |= (room > 0) & (np.abs(excess) < rounding / 2)
+        edges, u = np.searchsorted(part.held, part.samples.starts), np.zeros_like(point.beta)
+        for problem in np.flatnonzero(np.diff(edges)):
+            checkpoint()
+            own, held = slice(*problems.starts[problem:][:2]), slice(*edges[problem:][:2])
+            free = own.start + np.flatnonzero(is_free[own])
+            if free.size:
+                rows = problems.rows[free], part.samples.rows[part.held[held]]
+                u[free] = equations.multipliers(*rows, pulls[held], rounding / room[free])
+            else:
+                pair = _level_setters(problems, point, own)
+                u[pair] = pulls[held].sum() / len(pair)
+        left = -_merged(u, part.samples)
+        left[part.held] += pulls
+        return left, -float(u @ np.sign(problems.high + problems.low))
+
+    def _coefficients(self, trial: Trial) -> sparse.csr_array:
+        pairs = zip(trial.points, self._parts, strict=True)
+        return self._by_problem([_merged(point.beta, part.samples) for point, part in pairs])
+
+    def _by_problem(self, entries: list[Floats]) -> sparse.csr_array:
+        """Turn each part's entries into one matrix, of rows by problems."""
+        rows = np.concatenate([part.samples.rows for part in self._parts])
+        starts = np.concatenate([[0], *(part.samples.sizes for part in self._parts)]).cumsum()
+        shape = len(self.folds.targets), len(starts) - 1
+        matrix = sparse.csc_array((np.concatenate(entries), rows, starts), shape).tocsr()
+        matrix.eliminate_zeros()
+        return matrix
+
+    def _kernel(self, values: Floats) -> BuiltIn:
+        return understood(expression.at(self.kernel, values))
+
+    def _formulation(self, values: Floats) -> CClassification | EpsilonRegression:
+        C, epsilon = values[-2:].tolist()
+        return CClassification(C) if self.folds.has_classes else EpsilonRegression(C, epsilon)
+
+    def _tolerance(self, values: Floats) -> float:
+        if self.folds.has_classes:
+            return self.tol
+        return self.tol * float(np.clip(values[-1], _NARROWEST_TUBE, _USUAL_TUBE)) / _USUAL_TUBE
+
+
+def _merged(variables: Floats, samples: Samples) -> Floats:
+    return variables.reshape(len(samples.rows), -1).sum(axis=1)
+
+
+def _level_setters(problems: Problems, point: Point, own: slice) -> Integers:
+    """With no free variable, the intercept lies midway between the gains of these."""
+    beta, gain = point.beta[own], point.gain[own]
+    rising = np.where(beta < problems.high[own], gain, -np.inf)
+    falling = np.where(beta > problems.low[own], -gain, -np.inf)
+    return own.start + np.array([g.argmax() for g in (rising, falling) if g.max() > -np.inf])

@@ -1,0 +1,353 @@
+"""An exact SVM on the features that a neural network has learned."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from widemargin._data.cluster.alignment import aligned
+from widemargin._estimators.classification import SVC
+from widemargin._estimators.missing_values import require_no_missing
+from widemargin._estimators.stored import StoredEstimator
+from widemargin._estimators.weights import checked_weights
+from widemargin._kernels.features import FeatureMap
+from widemargin._meta.neural import calibration
+from widemargin._meta.neural.inputs import checked_rows, untensored
+from widemargin._meta.tuning.splits import group_numbers, shuffled_splits
+from widemargin._model.state import State
+from widemargin._model.stored_parts import are_names, require
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.extras import require_extra
+
+_PASSED_TO_SVC = ("C", "tol", "class_weight", "probability", "n_jobs")
+_BORROWED = ("certificate_", "classes_", "coef_", "intercept_", "n_support_", "support_")
+_POSITIVE = [Interval(Real, 0, None, closed="neither")]
+_COUNT = [Interval(Integral, 0, None, closed="left")]
+
+
+class DeepKernelSVC(
+    ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator
+):
+    """Support vector classification with k(x, z) = ⟨Φ(x), Φ(z)⟩, where Φ is a trained network.
+
+    Φ is trained in minibatches, together with a linear head. The head is then replaced by an exact,
+    certified `SVC` on Φ's features. It needs PyTorch, which the ``neural`` extra installs.
+
+    Parameters
+    ----------
+    network : torch.nn.Module, default=None
+        Takes a batch of rows and returns their features. A copy is trained, starting from its
+        weights. None gives a small perceptron for tables, or a convolutional network for images.
+    C : float, default=1.0
+        Of the final SVM, whose features are centred and have a mean squared length of 1.
+    loss : {"hinge", "logistic"}, default="hinge"
+        Of the head.
+    max_epochs : int, default=100
+        Passes over the labelled rows. With 0, labels do not train the network.
+    batch_size : int, default=128
+        Rows for each step.
+    learning_rate : float, default=0.003
+        AdamW's peak rate. In each stage it rises briefly, and then falls to zero along a cosine.
+    weight_decay : float, default=0.01
+        AdamW's.
+    early_stopping : bool or "auto", default="auto"
+        Whether to hold rows out from the network, and keep the weights with the least loss on them.
+        "auto" does if that gives at least 100 rows. The final SVM is fitted on all rows.
+    validation_fraction : float, default=0.1
+        The share of each class that is held out.
+    patience : int, default=20
+        Training stops after this many epochs in a row with a higher validation loss than the best.
+    augment : callable, default=None
+        Takes a batch as a tensor on `device`, and returns a changed batch that keeps each row's
+        class. It turns on contrastive pre-training, and is applied to labelled batches too.
+    pretrain_epochs : int, default=20
+        Contrastive passes over the labelled and unlabelled rows, if `augment` is given.
+    temperature : float, default=0.2
+        Divides the cosines in the contrastive loss.
+    class_weight : dict or "balanced", default=None
+        Multiplies the sample weights of each class, for the head and the final SVM.
+    probability : bool, default=False
+        Whether to fit `predict_proba`. It trains three more networks, to score rows they never saw.
+    tol, n_jobs
+        As in `SVC`, for the final SVM. The network uses PyTorch's threads.
+    device : str or torch.device, default="cpu"
+        "cpu", "cuda" or one such as "cuda:1", for the network. Predictions fall back to the CPU.
+    random_state : int, RandomState or None, default=None
+        Seeds all that PyTorch draws during the fit. Its global generators are left as they were.
+    verbose : bool, default=False
+        Whether to show a progress bar on standard error.
+
+    Attributes
+    ----------
+    kernel_ : FeatureMap
+        The learned kernel, for any estimator's ``kernel``. A later fit does not change it.
+    network_ : torch.nn.Module
+        The trained copy, on the CPU and in evaluation mode.
+    estimator_ : SVC
+        The final SVM, fitted on ``transform(X)``.
+    certificate_ : Certificate
+        The final SVM's. It says nothing about the network, whose training is not convex.
+    history_ : dict of lists
+        The "contrastive_loss", "loss" and "validation_loss" of each epoch that had one.
+    coef_, intercept_
+        The final SVM's weights on Φ's features, and its intercepts, for each pair of classes.
+    classes_, support_, n_support_, n_features_in_, feature_names_in_
+        As in `SVC`.
+    """
+
+    __module__ = "widemargin.neural"
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **{name: SVC._parameter_constraints[name] for name in _PASSED_TO_SVC},
+        "network": "no_validation",
+        "loss": [StrOptions({"hinge", "logistic"})],
+        "max_epochs": _COUNT,
+        "batch_size": [Interval(Integral, 2, None, closed="left")],
+        "learning_rate": _POSITIVE,
+        "weight_decay": [Interval(Real, 0, None, closed="left")],
+        "early_stopping": ["boolean", StrOptions({"auto"})],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "patience": [Interval(Integral, 1, None, closed="left")],
+        "augment": [None, callable],
+        "pretrain_epochs": _COUNT,
+        "temperature": _POSITIVE,
+        "device": "no_validation",
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+    _fit_attributes = ("_map", "estimator_", "feature_names_in_", "history_", "n_features_in_")
+
+    def __init__(
+        self,
+        network: Any = None,
+        *,
+        C: float = 1.0,
+        loss: str = "hinge",
+        max_epochs: int = 100,
+        batch_size: int = 128,
+        learning_rate: float = 3e-3,
+        weight_decay: float = 0.01,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        patience: int = 20,
+        augment: Callable[[Any], Any] | None = None,
+        pretrain_epochs: int = 20,
+        temperature: float = 0.2,
+        class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
+        tol: float = 1e-3,
+        n_jobs: int | None = None,
+        device: Any = "cpu",
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.network = network
+        self.C = C
+        self.loss = loss
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.augment = augment
+        self.pretrain_epochs = pretrain_epochs
+        self.temperature = temperature
+        self.class_weight = class_weight
+        self.probability = probability
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        X_unlabelled: Any = None,
+    ) -> Self:
+        """Train the network and then the SVM. After a failure, the estimator is as it was.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or tensor of shape (n_samples, ...)
+            A table, images as (n_samples, height, width) or (n_samples, channels, height, width),
+            or whatever `network` takes. Sparse rows are made dense.
+        y : array-like of shape (n_samples,)
+            Class labels. -1 is a class like any other.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Multiplies each row's loss, for the head and the SVM. Zero or less removes the row.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with the same label are held out together.
+        X_unlabelled : like X, default=None
+            More rows for contrastive pre-training, which needs `augment`.
+        """
+        _require_torch()
+        self._validate_params()
+        if X_unlabelled is not None and (self.augment is None or not self.pretrain_epochs):
+            raise ValueError(
+                "X_unlabelled is used only by contrastive pre-training: pass augment, and "
+                "pretrain_epochs above 0"
+            )
+        y, sample_weight = untensored(y), untensored(sample_weight)
+        X, y, sample_weight, groups = aligned(X, y=y, sample_weight=sample_weight, groups=groups)
+        before = dict(vars(self))
+        try:
+            self._train(X, y, sample_weight, groups, X_unlabelled)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _train(self, X: Any, y: Any, sample_weight: Any, groups: Any, X_unlabelled: Any) -> None:
+        from widemargin._meta.neural.learning import learn_map
+
+        require_no_missing(y)
+        y = validate_data(self, y=y)
+        rows = checked_rows(self, X, None)
+        check_consistent_length(rows, y)
+        weights = checked_weights(sample_weight, len(rows))
+        groups = group_numbers(groups, len(rows))
+        generator = check_random_state(self.random_state)
+        passed = {name: getattr(self, name) for name in _PASSED_TO_SVC}
+        svm = SVC(kernel="linear", random_state=int(generator.randint(2**31 - 1)), **passed)
+        # The SVM's own view of the labels, and its complaints, before any time goes into training.
+        counted = svm._arrange(y, weights)
+        pool, more = rows[counted.rows], None
+        if X_unlabelled is not None:
+            more = checked_rows(self, X_unlabelled, rows.shape[1:], "X_unlabelled")
+            pool = np.concatenate([pool, more])
+        own_groups = None if groups is None else groups[counted.rows]
+        self._map, self.history_ = learn_map(
+            self, pool, counted.labels, counted.weights, own_groups, generator
+        )
+        features = self._map.calibrate(rows, weights, self.device)
+        self.estimator_ = svm.fit(features, y, sample_weight)
+        if not hasattr(svm, "predict_proba"):
+            return
+
+        def pair_values(train: Integers, test: Integers) -> Floats:
+            fold = clone(self).set_params(probability=False)
+            own = None if groups is None else groups[train]
+            fold.fit(rows[train], y[train], weights[train], own, X_unlabelled=more)
+            fold.estimator_.decision_function_shape = "ovo"
+            return fold.decision_function(rows[test])
+
+        splits = shuffled_splits(rows, counted.rows, counted.labels, groups, calibration.FOLDS)
+        calibration.recalibrate(svm, svm.classes_.searchsorted(y), weights, splits, pair_values)
+
+    def transform(self, X: Any) -> Floats:
+        """Return Φ(x) for each row: the network's outputs, centred and scaled by one number."""
+        return self._features(X)
+
+    def _features(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self._map(checked_rows(self, X, self._map.shape), self.device)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the class of each row."""
+        features = self._features(X)
+        return self.estimator_.predict(features)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return a score for each class, or for two classes one that is positive for the second."""
+        features = self._features(X)
+        return self.estimator_.decision_function(features)
+
+    def _offers_probabilities(self) -> bool:
+        is_fitted = self.__sklearn_is_fitted__()
+        return hasattr(self.estimator_, "predict_proba") if is_fitted else self.probability
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's probability of each class. It needs ``probability=True``."""
+        features = self._features(X)
+        return self.estimator_.predict_proba(features)
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithms of `predict_proba`."""
+        features = self._features(X)
+        return self.estimator_.predict_log_proba(features)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows that are classified correctly."""
+        X, y, weights = aligned(X, y=untensored(y), sample_weight=untensored(sample_weight))
+        require_no_missing(y)
+        return super().score(X, y, weights)
+
+    @property
+    def kernel_(self) -> FeatureMap:
+        check_is_fitted(self)
+        # A twin that nobody will refit, and whose pickle needs no augmentation.
+        twin = DeepKernelSVC(device=self.device)
+        twin.__dict__.update({k: v for k, v in vars(self).items() if k in self._fit_attributes})
+        return FeatureMap(twin.transform)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _BORROWED and self.__sklearn_is_fitted__():
+            return getattr(self.estimator_, name)
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "n_jobs" and self.__sklearn_is_fitted__():
+            self.estimator_.n_jobs = value
+
+    @property
+    def network_(self) -> Any:
+        check_is_fitted(self)
+        return self._map.network
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._map.width
+
+    def _export_parameters(self) -> State:
+        """For a model file. The augmentation is code, and only a new fit would call it."""
+        return {**self.get_params(deep=False), "augment": None, "device": str(self.device)}
+
+    def _export_fit(self) -> State:
+        return {
+            "map": self._map.to_state(),
+            "svm": self.estimator_,
+            "history": self.history_,
+            "feature_names": getattr(self, "feature_names_in_", None),
+        }
+
+    def _restore_fit(self, state: State) -> None:
+        _require_torch()
+        from widemargin._meta.neural.feature_map import NeuralMap
+
+        svm, names = state["svm"], state["feature_names"]
+        require(isinstance(svm, SVC) and svm.__sklearn_is_fitted__(), "svm")
+        self._map = NeuralMap.from_state(state["map"])
+        require(svm.shape_fit_[1:] == (self._map.width,), "svm")
+        self.estimator_, self.history_ = svm, state["history"]
+        self.n_features_in_ = self._map.shape[0]
+        if names is not None:
+            require(are_names(names, self._map.shape), "feature_names")
+            self.feature_names_in_ = names
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "estimator_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        return tags
+
+
+def _require_torch() -> None:
+    require_extra("neural", "DeepKernelSVC", "torch")

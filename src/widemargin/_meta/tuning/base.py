@@ -1,0 +1,290 @@
+"""What SVCCV and SVRCV share."""
+
+import warnings
+from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin._data import batches
+from widemargin._data.cluster.alignment import aligned
+from widemargin._data.cluster.client import joblib_client
+from widemargin._data.cluster.collections import is_dask
+from widemargin._engines.devices import CPU
+from widemargin._estimators import column_scales, kernel_input
+from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.missing_values import require_no_missing
+from widemargin._estimators.weights import checked_weights
+from widemargin._kernels.features import Spectrum
+from widemargin._kernels.precomputed import Precomputed
+from widemargin._meta.tuning import record, splits
+from widemargin._meta.tuning.adaptive import Climb, usual_trials
+from widemargin._meta.tuning.folds import make_folds
+from widemargin._meta.tuning.grid import search_grid
+from widemargin._meta.tuning.refitted import Refitted
+from widemargin._meta.tuning.results import Result, Scoreboard, best_of
+from widemargin._meta.tuning.scoring import Scoring, takes_weights
+from widemargin._meta.tuning.settings import Axes, Family, checked_axis
+from widemargin._meta.tuning.spread import spread_over
+from widemargin._meta.tuning.trials import OutOfTime, Trials
+from widemargin._model.state import State
+from widemargin._model.stored_parts import require
+from widemargin._native import thread_count
+from widemargin._solver.training import Training
+from widemargin._support.arrays import Floats
+from widemargin._support.deadline import Deadline
+from widemargin._support.progress import Progress, current_watcher, watched_by
+
+AXIS = [None, list, tuple, range, np.ndarray]
+_NOT_PASSED_ON = ("kernel", "max_time", "verbose")
+
+
+def constraints_of(plain: type[KernelSVM]) -> dict[str, Any]:
+    shared = plain._parameter_constraints
+    return {
+        **{name: shared[name] for name in shared.keys() - {"C", "gamma", "epsilon", "warm_start"}},
+        "Cs": AXIS,
+        "gammas": AXIS,
+        "kernel": [*shared["kernel"], list, tuple],
+        "cv": splits.CV_CONSTRAINT,
+        "scoring": [None, StrOptions(set(get_scorer_names())), callable],
+    }
+
+
+class SearchCV(Refitted):
+    _fit_attributes = (
+        "_record",
+        "best_estimator_",
+        "best_index_",
+        "best_params_",
+        "best_score_",
+        "C_",
+        "cv_results_",
+        "epsilon_",
+        "gamma_",
+        "n_splits_",
+    )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Search, and refit the best setting on all rows.
+
+        If that fails or is interrupted, the estimator stays as it was. Inside
+        ``joblib.parallel_config(backend="dask")``, the search runs on the cluster.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows, in any form that the kernel takes.
+        y : array-like of shape (n_samples,)
+            Class labels or regression targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            They count in the fits and in the scores.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with the same label stay in one fold.
+        """
+        self._validate_params()
+        if is_dask(X):
+            raise TypeError(
+                f"{type(self).__name__} needs the rows in memory, not a Dask collection. Pass "
+                "X.compute() or a sample, inside joblib.parallel_config(backend='dask') to spread "
+                f"the search. {self._plain.__name__} can then train the best setting on all of X"
+            )
+        X, y, sample_weight, groups = aligned(X, y=y, sample_weight=sample_weight, groups=groups)
+        deadline, axes, model = Deadline(self.max_time), self._axes(), self._template()
+        checker = clone(model)
+        rows, targets = kernel_input.training_data(checker, X, y)
+        weights = checked_weights(sample_weight, batches.count(rows))
+        # Faults of the whole data set should not be blamed on a split.
+        training = checker._arrange(targets, weights)
+        if splits.is_fold_count(self.cv):
+            parts = self._shuffled_splits(rows, training, groups)
+        else:
+            parts = splits.given_splits(self.cv, rows, targets, groups, sample_weight)
+        folds = make_folds(model, targets, weights, parts)
+        scoring = Scoring(
+            checker, self.scoring, rows, targets, None if sample_weight is None else weights, X
+        )
+        watcher = current_watcher(bool(self.verbose))
+        board = Scoreboard(len(folds), watcher)
+        trials = Trials(model, rows, targets, folds, scoring, deadline, board)
+        families = [
+            Family(number, kernel, model, rows, weights)
+            for number, kernel in enumerate(self._kernels())
+        ]
+        client = joblib_client() if self.n_jobs != 1 and self.device == CPU else None
+        with spread_over(client, trials, families) if client else nullcontext(trials) as trials:
+            is_whole = self._search(trials, families, axes, self._spread(targets, weights))
+        results = sorted(board.results.values(), key=lambda result: _place(result, axes))
+        best = best_of(results)
+        if best.score == -np.inf:
+            raise ValueError(
+                "every setting scored NaN or -inf: a split's test rows may be too few for scoring"
+            )
+
+        model.set_params(**best.setting.parameters)
+        with watched_by(lambda _: None):
+            model.fit(X, y, sample_weight)
+        self._adopt(
+            model,
+            record.tabulate(results, _is_list(self.kernel)),
+            [each.setting for each in results].index(best.setting),
+        )
+        if watcher:
+            steps, violation = int(np.sum(model.n_iter_)), model.certificate_.kkt_violation
+            watcher(Progress(1, len(results), len(results), steps, violation, best.score))
+        if sample_weight is not None and not scoring.weighs:
+            warnings.warn("scoring takes no sample_weight, so only the fits use it", stacklevel=2)
+        if (
+            self.gammas is None
+            and best.setting.gamma is not None
+            and _input_form(model.kernel) == "numbers"
+        ):
+            names = getattr(checker, "feature_names_in_", None)
+            if complaint := column_scales.complaint(rows, weights, names, is_searched=True):
+                warnings.warn(complaint, UserWarning, stacklevel=2)
+        if doubt := self._doubt(best, len(results), is_whole):
+            warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the refitted model's score under `scoring`."""
+        if self.scoring is None:
+            return super().score(X, y, sample_weight)
+        check_is_fitted(self)
+        X, y, weights = aligned(X, y=y, sample_weight=sample_weight)
+        require_no_missing(y)
+        scorer = check_scoring(self.best_estimator_, self.scoring)
+        extra = {"sample_weight": weights} if weights is not None and takes_weights(scorer) else {}
+        return float(scorer(self.best_estimator_, X, y, **extra))
+
+    def _shuffled_splits(self, X: Any, training: Training, groups: Any) -> Iterable[splits.Split]:
+        strata = training.labels if is_classifier(self) else training.targets
+        numbers = splits.group_numbers(groups, batches.count(X))
+        count = int(self.cv or splits.USUAL_FOLDS)
+        kernel = kernel_input.input_kernel(self._kernels()[0])
+        # R² needs two rows in a fold.
+        least = 2 if not is_classifier(self) and self.scoring in (None, "r2") else 1
+        count = min(count, max(len(training.rows) // least, 2))
+        found = list(
+            splits.shuffled_splits(X, training.rows, strata, numbers, count, kernel=kernel)
+        )
+        return [split for split in found if len(split[1]) >= least] or found
+
+    def _search(
+        self, trials: Trials, families: list[Family], axes: Axes, spread: float | None
+    ) -> bool:
+        """Return whether there was time for all of it."""
+        threads = thread_count(self.n_jobs)
+        plans = [(family, axes.for_family(family)) for family in families]
+        if all(None not in (own.Cs, own.gammas, own.epsilons) for _, own in plans):
+            # The user's code need not be thread-safe, and a card is filled by batches instead.
+            shares = self.device == CPU and all(family.is_native for family in families)
+            return search_grid(trials, plans, threads if shares else 1)
+        trials.board.expected = sum(usual_trials(own) for _, own in plans)
+        try:
+            for family, own in plans:
+                Climb(trials, family, own, spread, threads).run()
+        except OutOfTime:
+            return False
+        return True
+
+    def _doubt(self, best: Result, tried: int, is_whole: bool) -> str:
+        if not is_whole:
+            return (
+                f"The search stopped at max_time={self.max_time} after {tried} settings, and the "
+                "best of those was refitted. Raise max_time to search further."
+            )
+        if best.is_optimal:
+            return ""
+        return (
+            "Some folds of the best setting were not solved to the optimum, so best_score_ may be "
+            "off. Raise max_iter if it is set, or scale the features."
+        )
+
+    def _axes(self) -> Axes:
+        gammas = checked_axis("gammas", self.gammas, words=("scale", "auto"), zero=True)
+        return Axes(checked_axis("Cs", self.Cs), gammas, [None])
+
+    def _spread(self, y: Any, weights: Floats) -> float | None:
+        """Return the size of the targets, if they are quantities."""
+        return None
+
+    def _kernels(self) -> list[Any]:
+        return list(self.kernel) if _is_list(self.kernel) else [self.kernel]
+
+    def _template(self) -> Any:
+        """Return a plain estimator with the parameters that are not searched."""
+        shared = self._plain._default_parameters().keys() - _NOT_PASSED_ON
+        own = {name: value for name, value in self.get_params(deep=False).items() if name in shared}
+        kernels = self._kernels()
+        for kernel in kernels:
+            self._plain(kernel=kernel, **own)._validate_params()
+        forms = {_input_form(kernel) for kernel in kernels}
+        if (
+            not kernels
+            or ("precomputed" in forms and len(forms) > 1)
+            or {"strings", "numbers"} <= forms
+        ):
+            raise ValueError(
+                f"kernel must list kernels that all take the same X, but it is {self.kernel!r}"
+            )
+        # Rows that suit a kernel of numbers suit any callable too.
+        strictest = min(kernels, key=lambda kernel: _input_form(kernel) == "objects")
+        return self._plain(kernel=strictest, **own)
+
+    def _adopt(self, model: KernelSVM, kept: State, best: int) -> None:
+        results = record.as_cv_results(kept)
+        self._record, self.cv_results_ = kept, results
+        self.best_estimator_, self.best_index_ = model, best
+        self.best_params_ = dict(results["params"][best])
+        self.best_score_ = float(results["mean_test_score"][best])
+        self.n_splits_ = kept["scores"].shape[1]
+        self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
+        if "epsilon" in self.best_params_:
+            self.epsilon_ = self.best_params_["epsilon"]
+
+    def _export_fit(self) -> State:
+        return {"model": self.best_estimator_, "record": self._record, "best": self.best_index_}
+
+    def _restore_fit(self, state: State) -> None:
+        model, best = state["model"], state["best"]
+        require(isinstance(model, self._plain) and model.__sklearn_is_fitted__(), "model")
+        require(isinstance(best, int) and 0 <= best < len(state["record"]["params"]), "best")
+        self._adopt(model, state["record"], best)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        is_given = any(kernel == "precomputed" for kernel in self._kernels())
+        tags.input_tags.pairwise, tags.input_tags.sparse = is_given, not is_given
+        return tags
+
+
+def _is_list(kernel: Any) -> bool:
+    return isinstance(kernel, list | tuple)
+
+
+def _input_form(kernel: Any) -> str:
+    kernel = kernel_input.input_kernel(kernel)
+    if isinstance(kernel, Precomputed):
+        return "precomputed"
+    return "strings" if isinstance(kernel, Spectrum) else kernel._takes()
+
+
+def _place(result: Result, axes: Axes) -> tuple[float, ...]:
+    """The order of GridSearchCV, within each kernel."""
+    setting = result.setting
+    pairs: Any = (
+        (setting.C, axes.Cs),
+        (setting.epsilon, axes.epsilons),
+        (setting.gamma, axes.gammas),
+    )
+    places = (
+        given.index(value) if value in (given or ()) else value or 0 for value, given in pairs
+    )
+    return (setting.family.number, *places)

@@ -1,0 +1,72 @@
+"""The scores that a search has found, and which is best."""
+
+import math
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+
+from widemargin._meta.tuning.settings import Setting
+from widemargin._support.arrays import Floats
+from widemargin._support.progress import Progress, Watcher
+
+
+@dataclass(frozen=True)
+class Result:
+    setting: Setting
+    scores: Floats  # one for each fold
+    is_optimal: bool  # whether every fold was solved to the tolerance
+
+    @property
+    def score(self) -> float:
+        """The mean, with NaN as the worst."""
+        mean = float(self.scores.mean())
+        return -np.inf if np.isnan(mean) else mean
+
+
+Outcome = TypeVar("Outcome", bound=Result)
+
+
+def beats(result: Result, other: Result) -> bool:
+    """Whether it scores higher, or the same with a simpler model."""
+    if math.isclose(result.score, other.score, rel_tol=1e-10):
+        return result.setting.complexity < other.setting.complexity
+    return result.score > other.score
+
+
+def best_of(results: Iterable[Outcome]) -> Outcome:
+    return reduce(lambda best, each: each if beats(each, best) else best, results)
+
+
+class Scoreboard:
+    """Gathers each setting's scores, which may come a few folds at a time and from any thread."""
+
+    def __init__(self, folds: int, watcher: Watcher | None) -> None:
+        self.results: dict[Setting, Result] = {}  # those that have all their folds
+        self.expected = 1  # how many there will be, roughly
+        self._folds, self._watcher = folds, watcher
+        self._parts: dict[Setting, dict[int, tuple[float, bool]]] = {}
+        self._lock = threading.Lock()
+        self._steps, self._fraction = 0, 0.0
+
+    def add(self, part: Result, folds: list[int], steps: int) -> None:
+        with self._lock:
+            self._steps += steps
+            known = self._parts.setdefault(part.setting, {})
+            for fold, score in zip(folds, part.scores, strict=True):
+                known[fold] = (score, part.is_optimal)
+            if len(known) < self._folds:
+                return
+            scores, optimal = zip(*(known[fold] for fold in sorted(known)), strict=True)
+            self.results[part.setting] = Result(part.setting, np.array(scores), all(optimal))
+            self._report()
+
+    def _report(self) -> None:
+        if self._watcher:
+            done, best = len(self.results), best_of(self.results.values()).score
+            total = max(self.expected, done + 1)
+            self._fraction = max(self._fraction, done / total)
+            self._watcher(Progress(self._fraction, done, total, self._steps, np.nan, best))

@@ -1,0 +1,144 @@
+"""The kernels that a search may use, and one cell of it."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any, cast
+from weakref import WeakValueDictionary
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from widemargin._engines.devices import CPU
+from widemargin._estimators.kernel_input import resolve_kernel
+from widemargin._kernels.base import BUILT_INS, BuiltIn, is_number
+from widemargin._kernels.distance import RBF, squared_distances
+from widemargin._kernels.names import defaults_of
+from widemargin._solver.formulations import CClassification, EpsilonRegression
+from widemargin._support.arrays import Floats
+from widemargin._support.blas import one_blas_thread
+
+Gamma = float | str | None
+
+# From this many features, or half as many that are not zero, a kernel value costs more to compute
+# than to read from memory.
+_LEAST_STORED_TERMS = 350
+
+
+@dataclass(frozen=True)
+class Setting:
+    family: "Family"
+    C: float
+    gamma: Gamma  # None if the kernel has none
+    epsilon: float | None  # None for classes
+
+    @property
+    def kernel(self) -> BuiltIn:
+        return self.family.at(self.gamma)
+
+    @property
+    def formulation(self) -> CClassification | EpsilonRegression:
+        if self.epsilon is None:
+            return CClassification(self.C)
+        return EpsilonRegression(self.C, self.epsilon)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What an SVC or SVR must be given to be at this setting."""
+        parameters = {"C": self.C, "epsilon": self.epsilon, **self.family.parameters(self.gamma)}
+        return {name: value for name, value in sorted(parameters.items()) if value is not None}
+
+    @property
+    def complexity(self) -> tuple[float, ...]:
+        """Among equal scores, the least of these wins."""
+        gamma = getattr(self.kernel, "gamma", 0) if self.gamma is not None else 0
+        return (self.family.number, self.C, gamma, -(self.epsilon or 0))
+
+
+@dataclass(eq=False)
+class Family:
+    """One of the kernels that the user gave, at any gamma."""
+
+    number: int
+    given: Any
+    model: Any  # with the other parameters of a named kernel
+    X: Any
+    weights: Floats
+    _kernels: dict[Gamma, BuiltIn] = field(default_factory=dict)
+    _distances: Floats | None = None
+    _matrices: WeakValueDictionary[Gamma, Floats] = field(default_factory=WeakValueDictionary)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def parameters(self, gamma: Gamma) -> dict[str, Any]:
+        if isinstance(self.given, str) or gamma is None:
+            return {"kernel": self.given, "gamma": gamma}
+        if isinstance(gamma, str):
+            raise ValueError(f"gammas must be numbers for the kernel {self.given!r}, not {gamma!r}")
+        return {"kernel": clone(self.given).set_params(gamma=gamma), "gamma": gamma}
+
+    def at(self, gamma: Gamma) -> BuiltIn:
+        if gamma not in self._kernels:
+            model = clone(self.model).set_params(**self.parameters(gamma))
+            self._kernels.setdefault(gamma, resolve_kernel(model, self.X, self.weights))
+        return self._kernels[gamma]
+
+    @property
+    def is_native(self) -> bool:
+        """Whether the kernel is evaluated without running the user's code."""
+        if isinstance(self.given, str):
+            return True
+        parts = [self.given, *getattr(self.given, "get_params", dict)().values()]
+        return all(type(part) in BUILT_INS.values() for part in parts if callable(part))
+
+    def matrix(self, gamma: Gamma) -> Floats | None:
+        """Return the Gaussian's whole matrix, if reading it beats computing it and it fits."""
+        kernel, X = self.at(gamma), self.X
+        if type(kernel) is not RBF or gamma is None or self.model.device != CPU:
+            return None
+        # The distances, and two matrices at a time. Threads must not enter into this choice.
+        if 24 * X.shape[0] ** 2 > self.model.cache_size * 2**20:
+            return None
+        filled = (X.nnz if sparse.issparse(X) else np.count_nonzero(X)) / X.shape[0]
+        if min(X.shape[1], 2 * filled) < _LEAST_STORED_TERMS:
+            return None
+        with self._lock:
+            if self._distances is None:
+                with one_blas_thread():
+                    self._distances = squared_distances(X, X, cast(float, kernel.gamma))
+            if (matrix := self._matrices.get(gamma)) is None:
+                matrix = self._matrices[gamma] = self._distances * -cast(float, kernel.gamma)
+                np.exp(matrix, out=matrix)
+        return matrix
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The values that the user fixed. An axis that is None is for the search to choose."""
+
+    Cs: list[float] | None
+    gammas: list[Gamma] | None
+    epsilons: list[float | None] | None
+
+    def for_family(self, family: Family) -> "Axes":
+        return self if has_single_gamma(family.given) else Axes(self.Cs, [None], self.epsilons)
+
+
+def has_single_gamma(kernel: Any) -> bool:
+    if isinstance(kernel, str):
+        return "gamma" in defaults_of(kernel)
+    return type(kernel) in BUILT_INS.values() and is_number(getattr(kernel, "gamma", None))
+
+
+def checked_axis(name: str, given: Any, *, words: tuple[str, ...] = (), zero: bool = False) -> Any:
+    """Return the distinct values of Cs, gammas or epsilons in their order, or None."""
+    if given is None:
+        return None
+    values = given.tolist() if isinstance(given, np.ndarray) and given.ndim == 1 else list(given)
+    if not values:
+        raise ValueError(f"{name} is empty: give some values, or None to have them chosen")
+    for value in values:
+        is_word = isinstance(value, str) and value in words
+        if not (is_word or (is_number(value) and (value > 0 or (zero and value == 0)))):
+            kind = f"finite numbers {'from' if zero else 'above'} zero"
+            raise ValueError(f"{name} must hold {kind}, but it holds {value!r}")
+    return list(dict.fromkeys(each if isinstance(each, str) else float(each) for each in values))

@@ -1,0 +1,1 @@
+"""What a fit learns, as plain data that predicts."""

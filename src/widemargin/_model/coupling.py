@@ -1,0 +1,48 @@
+"""From the decision values of class pairs to a probability for each class."""
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from widemargin._support.arrays import Floats
+
+# With three or more classes, no pair is surer than this. LIBSVM uses the same bound.
+_LEAST_CHANCE = 1e-7
+
+
+def probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
+    """Return (rows, classes), given a machine's values, (pairs, rows), and its (A, B)."""
+    logits = _logits(values, sigmoids, classes)
+    if classes == 2:
+        return expit(logits * [1, -1])
+    return couple(np.clip(expit(logits), _LEAST_CHANCE, 1 - _LEAST_CHANCE), classes)
+
+
+def log_probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
+    if classes == 2:
+        return log_expit(_logits(values, sigmoids, classes) * [1, -1])
+    return np.log(probabilities(values, sigmoids, classes))
+
+
+def couple(wins: Floats, classes: int) -> Floats:
+    """Return the p that sums to 1 and minimises Σ (rⱼᵢpᵢ - rᵢⱼpⱼ)², for each row.
+
+    `wins` is (rows, pairs): the chance rᵢⱼ of each pair's first class. This is the second method of
+    Wu, Lin and Weng (2004), solved exactly.
+    """
+    first, second = np.triu_indices(classes, 1)
+    beats = np.zeros((len(wins), classes, classes))
+    beats[:, first, second], beats[:, second, first] = wins, 1 - wins
+    # The sum is pᵀQp. Adding (Σp)², which is constant, makes Q definite.
+    form = 1 - beats * beats.transpose(0, 2, 1)
+    diagonal = np.arange(classes)
+    form[:, diagonal, diagonal] += np.square(beats).sum(axis=1)
+    p = np.linalg.solve(form, np.ones((len(wins), classes, 1)))[:, :, 0]
+    # The exact solution is positive, but its smallest entries can be lost to rounding.
+    p = np.maximum(p, _LEAST_CHANCE**2)
+    return p / p.sum(axis=1, keepdims=True)
+
+
+def _logits(values: Floats, sigmoids: Floats, classes: int) -> Floats:
+    """Return the log odds of each pair's first class, (rows, pairs)."""
+    for_first = -values.T if classes == 2 else values.T
+    return -(sigmoids[0] * for_first + sigmoids[1])

@@ -1,0 +1,95 @@
+"""Everything that a kernel SVM learns, and its form as plain data."""
+
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from widemargin._kernels import description
+from widemargin._model.imported import ImportedMachine
+from widemargin._model.machine import Machine
+from widemargin._model.state import State
+from widemargin._model.stored_parts import array_in, require, restore_vectors, store_vectors
+from widemargin._solver.certificate import COLUMNS, STATUS, STATUSES
+from widemargin._solver.formulations import FORMULATIONS, Formulation
+from widemargin._support.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Fit:
+    machine: Machine
+    formulation: Formulation
+    tol: float
+    shape: tuple[int, ...]  # of the training data
+    steps: Integers
+    table: Floats  # see certificate.tabulate
+    # LIBSVM's A and B, with a column for each pair of classes, or none without probabilities.
+    sigmoids: Floats = field(default_factory=lambda: np.empty((2, 0)))
+    # Whether class weights have moved the machine's boundaries away from those of the sigmoids.
+    is_class_weighted: bool = False
+
+    @property
+    def predicts_most_probable(self) -> bool:
+        """Whether the probabilities choose a row's class. Otherwise the pairs vote."""
+        return bool(self.sigmoids.size) and not self.is_class_weighted
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether it was read from LIBSVM's file, which says nothing about its training."""
+        return isinstance(self.machine, ImportedMachine)
+
+    def to_state(self) -> State:
+        machine = self.machine
+        return {
+            "kernel": description.describe(machine.kernel),
+            "formulation": {"name": self.formulation.name, **asdict(self.formulation)},
+            "tol": self.tol,
+            "shape": list(self.shape),
+            "support": machine.support,
+            "vectors": store_vectors(machine.vectors),
+            "class_sizes": machine.class_sizes,
+            "coefficients": machine.coefficients,
+            "intercepts": machine.intercepts,
+            "steps": self.steps,
+            "certificate": self.table,
+            "imported": machine.to_state() if isinstance(machine, ImportedMachine) else None,
+            "sigmoids": self.sigmoids if self.sigmoids.size else None,
+            "class_weighted": self.is_class_weighted,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Fit":
+        """Rebuild a fit, checking whatever the native core will take on trust."""
+        kernel = description.checked(state["kernel"])
+        settings = dict(state["formulation"])
+        formulation = FORMULATIONS[settings.pop("name")](**settings)
+        shape = tuple(int(side) for side in state["shape"])
+
+        class_sizes = array_in(state, "class_sizes", np.int32, np.shape(state["class_sizes"])[:1])
+        require(class_sizes.size > 0 and class_sizes.min() >= 0, "class_sizes")
+        count, classes = int(class_sizes.sum()), len(class_sizes)
+        outputs = max(classes * (classes - 1) // 2, 1)
+        support = array_in(state, "support", np.int32, (count,))
+        require(((support >= 0) & (support < shape[0])).all(), "support")
+        table = array_in(state, "certificate", np.float64, (outputs, len(COLUMNS)))
+        require(np.isin(table[:, STATUS], range(len(STATUSES))).all(), "certificate")
+        machine = Machine(
+            kernel,
+            support,
+            restore_vectors(state["vectors"], kernel, count, shape),
+            class_sizes,
+            array_in(state, "coefficients", np.float64, (max(classes - 1, 1), count)),
+            array_in(state, "intercepts", np.float64, (outputs,)),
+            formulation.sums_to_zero,
+        )
+        if state.get("imported") is not None:
+            machine = ImportedMachine.restored(machine, state["imported"])
+        steps = array_in(state, "steps", np.int64, (outputs,))
+        sigmoids = np.empty((2, 0))
+        if state.get("sigmoids") is not None:
+            sigmoids = array_in(state, "sigmoids", np.float64, (2, outputs))
+            require(classes > 1 and np.isfinite(sigmoids).all(), "sigmoids")
+        # Up to format 2, the sigmoids counted the class weights, and always chose the class.
+        is_weighted = state.get("class_weighted", False)
+        require(isinstance(is_weighted, bool), "class_weighted")
+        tol = float(state["tol"])
+        return cls(machine, formulation, tol, shape, steps, table, sigmoids, is_weighted)

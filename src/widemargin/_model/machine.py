@@ -1,0 +1,172 @@
+"""A fitted kernel machine: what a fit learns, and the decision values that follow from it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from widemargin._data import batches
+from widemargin._engines import devices
+from widemargin._engines.expansion import Expansion
+from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.features import Explicit, Linear
+from widemargin._support.arrays import Flags, Floats, Integers, Rows, all_finite
+from widemargin._support.caching import cached_property
+from widemargin._support.limits import require_room
+
+_CELLS_AT_A_TIME = 2**21
+# Products of values this many times their spread keep only half of their digits.
+_RUINOUS = 1e4
+_WORTH_TWO_PASSES = 200_000  # kernel values
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Arrays in scikit-learn's layouts and signs. There is an output for each intercept."""
+
+    kernel: BuiltIn
+    support: Integers
+    vectors: Any  # for a precomputed kernel, their positions
+    class_sizes: Integers  # support vectors in each class
+    coefficients: Floats  # (classes - 1, support vectors)
+    intercepts: Floats
+    sums_to_zero: bool  # see Formulation
+    device: str = field(default=devices.CPU, kw_only=True)  # where it is evaluated
+
+    def on(self, device: str) -> Self:
+        return (
+            self
+            if device == self.device
+            else self._twins.setdefault(device, replace(self, device=device))
+        )
+
+    @cached_property
+    def _twins(self) -> dict[str, Self]:
+        return {}
+
+    @cached_property
+    def weights(self) -> sparse.csr_array:
+        """Each support vector's coefficient in each output."""
+        classes = len(self.class_sizes)
+        vector, slot = np.nonzero(self.coefficients.T)
+        own = np.arange(classes).repeat(self.class_sizes)[vector]
+        output = pair_number(own, slot, classes) if classes > 1 else slot
+        shape = (len(self.support), len(self.intercepts))
+        return sparse.csr_array((self.coefficients[slot, vector], (vector, output)), shape)
+
+    @cached_property
+    def normals(self) -> Rows:
+        """For an explicit kernel, each output's weight on each feature."""
+        vectors = self._features(self.vectors)
+        if self.sums_to_zero:
+            # Measured from their middle, a large common offset cannot swamp the sum.
+            vectors, _ = batches.centred(vectors)
+        if not sparse.issparse(vectors):
+            shape = (len(self.intercepts), vectors.shape[1])
+            require_room("coef_", shape, "use fewer classes or features")
+            return np.ascontiguousarray(self.weights.T @ vectors)
+        narrow = sparse.csr_array(self.weights.T @ batches.without_empty_columns(vectors)[0])
+        narrow.sort_indices()
+        parts = (narrow.data, np.unique(vectors.indices)[narrow.indices], narrow.indptr)
+        return sparse.csr_array(parts, shape=(narrow.shape[0], vectors.shape[1]))
+
+    def _features(self, X: Any) -> Rows:
+        assert isinstance(self.kernel, Explicit)
+        return self.kernel._features(X)
+
+    @cached_property
+    def uses_normals(self) -> bool:
+        """Whether they are fewer than the vectors, or an offset would ruin those' products."""
+        if not isinstance(self.kernel, Explicit) or not len(self.support):
+            return False
+        if len(self.intercepts) <= len(self.support):
+            return True
+        sample = batches.take(self.vectors, slice(None, None, len(self.support) // 16 + 1))
+        return batches.far_centre(sparse.csr_array(self._features(sample)), _RUINOUS).nnz > 0
+
+    def _terms(self) -> tuple[BuiltIn, Any, sparse.csr_array]:
+        if not self.uses_normals:
+            return self.kernel, self.vectors, self.weights
+        return Linear(), self.normals, sparse.eye_array(len(self.intercepts), format="csr")
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion(*self._terms())
+
+    @cached_property
+    def _card_expansion(self) -> Callable[[Any], Floats]:
+        from widemargin._engines.gpu.expansion import GpuExpansion
+
+        return GpuExpansion(*self._terms())
+
+    def chunks(self, X: Any) -> Iterator[Any]:
+        """Cut X so that the work on a part takes little memory."""
+        rows, width = batches.count(X), 1024
+        if sparse.issparse(X) and sparse.issparse(self.vectors):
+            width = 4 * self.vectors.nnz // max(len(self.support), 1)
+        elif len(getattr(X, "shape", ())) == 2:
+            width = X.shape[1]
+        step = max(_CELLS_AT_A_TIME // max(len(self.intercepts), width // 4, 16), 1)
+        if rows <= step:
+            yield X
+        else:
+            yield from (devices.take(X, slice(at, at + step)) for at in range(0, rows, step))
+
+    def values(self, X: Any, threads: int) -> Floats:
+        """Return the decision values in float64, (outputs, rows)."""
+        if self.uses_normals:
+            X = self._features(X)
+        on_cpu = self.device == devices.CPU
+        sums = self._expansion(X, threads)[0] if on_cpu else self._card_expansion(X)
+        if not all_finite(sums):
+            raise ValueError(
+                "the kernel overflows on X: its values are far larger than those that "
+                "the model was trained on"
+            )
+        sums += self.intercepts[:, None]
+        return sums
+
+    def decide(
+        self,
+        X: Any,
+        threads: int,
+        *,
+        exactly: Callable[[Floats], NDArray[Any]],
+        roughly: Callable[[Floats, Floats], tuple[NDArray[Any], Flags]],
+    ) -> NDArray[Any]:
+        """Return ``exactly(values(X))``, sparing most rows the cost of float64.
+
+        `roughly` takes float32 values and bounds on their errors. It returns its decisions, and
+        the rows where such errors could have changed them.
+        """
+        tiled = (
+            self.device == devices.CPU
+            and not self.uses_normals
+            and self._expansion.plan is not None
+        )
+        if batches.count(X) == 1:
+            return exactly(self.values(X, threads))
+        parts = []
+        for part in self.chunks(X):
+            if not tiled or batches.count(part) * len(self.support) < _WORTH_TWO_PASSES:
+                parts.append(exactly(self.values(part, threads)))
+                continue
+            sums, errors = self._expansion(part, threads, single=True)
+            errors[~np.isfinite(sums)] = np.inf
+            sums += self.intercepts[:, None]
+            decisions, doubtful = roughly(sums, errors)
+            if doubtful.any():
+                again = batches.take(part, np.flatnonzero(doubtful))
+                decisions[doubtful] = exactly(self.values(again, threads))
+            parts.append(decisions)
+        return np.concatenate(parts)
+
+
+def pair_number(own: Integers, slot: Integers, classes: int) -> Integers:
+    """Return the output that a class's coefficient on a line of `dual_coef_` belongs to."""
+    other = slot + (slot >= own)
+    first, second = np.minimum(own, other), np.maximum(own, other)
+    return first * (2 * classes - first - 1) // 2 + second - first - 1

@@ -1,0 +1,148 @@
+"""Solving all the problems of one fit, and gathering their solutions into a model."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin import _native
+from widemargin._data import batches
+from widemargin._data.batches import shape_of
+from widemargin._engines.cpu import CpuEngine
+from widemargin._engines.devices import CPU
+from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.features import Linear
+from widemargin._kernels.precomputed import Precomputed, vectors_of
+from widemargin._model.fit import Fit
+from widemargin._model.machine import Machine
+from widemargin._model.warm_start import WarmStart
+from widemargin._solver.calibration import Calibrator
+from widemargin._solver.convexity import qualify
+from widemargin._solver.fold_assignment import FoldAssignment
+from widemargin._solver.formulations import Formulation
+from widemargin._solver.meter import Meter
+from widemargin._solver.resources import Resources
+from widemargin._solver.schedule import Schedule, Support
+from widemargin._solver.separability import Prover
+from widemargin._solver.solve import Solver
+from widemargin._solver.training import Training
+from widemargin._support.arrays import Floats, Rows
+from widemargin._support.deadline import NEVER, Deadline
+from widemargin._support.progress import Watcher
+
+_CELLS_WORTH_EXPANDING = 2**16
+
+
+def train(
+    X: Any,
+    training: Training,
+    kernel: BuiltIn,
+    formulation: Formulation,
+    *,
+    tol: float,
+    max_iter: int,
+    shrinking: bool,
+    cache_size: float,
+    threads: int,
+    watcher: Watcher | None,
+    deadline: Deadline = NEVER,
+    warm: WarmStart | None = None,
+    folds: FoldAssignment | None = None,
+    device: str = CPU,
+) -> Fit:
+    """With `folds`, fit the sigmoids for probabilities too."""
+    prover = None
+    if formulation.is_hard:
+        prover = Prover(kernel, X, training, getattr(formulation, "epsilon", None))
+        prover.refuse_conflicting_copies()
+    seen, origin = _without_offsets(X, training, kernel, formulation)
+    resources = Resources(cache_size, threads, device)
+    engine = resources.engine(
+        seen,
+        training.rows,
+        kernel,
+        sums_to_zero=formulation.sums_to_zero,
+        tol=tol,
+        deadline=deadline,
+    )
+    entries = resources.batch_entries() if engine.likes_batches else 1
+    if isinstance(engine, CpuEngine):
+        entries = engine.take_shortcuts(training.rows, training.class_sizes, entries)
+    classes = len(training.class_sizes)
+    solver = Solver(engine, formulation, tol, max_iter, shrinking, isinstance(engine, CpuEngine))
+    schedule = Schedule(
+        training,
+        solver,
+        Meter(watcher, training.problem_count),
+        prover=prover,
+        warm=warm,
+        calibrator=None if folds is None else Calibrator(solver, folds, classes, entries),
+    )
+    schedule.run(entries, deadline)
+    found, intercepts, steps = schedule.supports.values(), schedule.intercepts, schedule.steps
+    table, sigmoids = schedule.table, schedule.sigmoids
+    matrix_on = engine.matrix_on
+    del seen, engine, solver, schedule
+
+    machine = gather_machine(X, training, kernel, formulation, found, intercepts, threads)
+    qualify(table, kernel, training.rows, machine.support, matrix_on)
+    if origin is not None:
+        machine.intercepts[:] -= batches.products(machine.normals, origin)[:, 0]
+    return Fit(machine, formulation, tol, shape_of(X), steps, table, sigmoids)
+
+
+def gather_machine(
+    X: Any,
+    training: Training,
+    kernel: BuiltIn,
+    formulation: Formulation,
+    found: Collection[Support],
+    intercepts: Floats,
+    threads: int = 1,
+) -> Machine:
+    is_support = np.zeros(shape_of(X)[0], bool)
+    for part in found:
+        is_support[part.rows] = True
+    is_kept = is_support[training.rows]
+    support = training.rows[is_kept]
+    column = np.empty(len(is_support), np.intp)
+    column[support] = np.arange(len(support))
+    sign = training.first_class_sign
+    coefficients = np.zeros((max(len(training.class_sizes) - 1, 1), len(support)))
+    for part in found:
+        coefficients[part.slots, column[part.rows]] = sign * part.coefficients
+    return Machine(
+        kernel,
+        support := support.astype(np.int32),
+        _vectors(kernel, X, support, threads),
+        np.add.reduceat(is_kept, training.class_starts, dtype=np.int32),
+        coefficients,
+        sign * intercepts,
+        formulation.sums_to_zero,
+    )
+
+
+def _vectors(kernel: BuiltIn, X: Any, support: Any, threads: int) -> Any:
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64
+    if threads == 1 or not (is_plain and X.flags.c_contiguous) or isinstance(kernel, Precomputed):
+        return batches.unshared(vectors_of(kernel, X, support))
+    core, vectors = _native.core(), np.empty((len(support), X.shape[1]))
+    core.take_rows(core.Team(threads), X, support, vectors)
+    return vectors
+
+
+def _without_offsets(
+    X: Any, training: Training, kernel: BuiltIn, formulation: Formulation
+) -> tuple[Any, Rows | None]:
+    """Return the rows for the engine, and their origin if it has moved.
+
+    Under a linear kernel with a free intercept, engines centre dense rows but not sparse ones.
+    """
+    if not (isinstance(kernel, Linear) and formulation.sums_to_zero and sparse.issparse(X)):
+        return X, None
+    if math.prod(X.shape) <= _CELLS_WORTH_EXPANDING:
+        return X.toarray(), None
+    origin = batches.far_centre(X[training.rows[:: len(training.rows) // 16 + 1]])
+    return batches.shifted(X, origin), origin if origin.nnz else None

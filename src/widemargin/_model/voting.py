@@ -1,0 +1,46 @@
+"""One-vs-one voting. Decision values are (pairs, rows), positive for a pair's first class."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widemargin._support.arrays import Flags, Floats, Integers
+
+
+def winners(values: Floats, classes: int) -> Integers:
+    """Return the class with the most votes, the earliest in a tie."""
+    wins = values > 0
+    return _tally(wins, ~wins, classes).argmax(axis=0)
+
+
+def winners_despite(values: Floats, errors: Floats, classes: int) -> tuple[Integers, Flags]:
+    """Return the winners, and the rows where errors of this size could change them."""
+    wins, losses = values > errors, values < -errors
+    unsure = ~(wins | losses)
+    sure_votes, open_votes = _tally(wins, losses, classes), _tally(unsure, unsure, classes)
+    contenders = sure_votes + open_votes >= sure_votes.max(axis=0)
+    doubtful = (contenders.sum(axis=0) > 1) & (contenders & (open_votes > 0)).any(axis=0)
+    return sure_votes.argmax(axis=0), doubtful
+
+
+def one_vs_rest(values: Floats, classes: int) -> Floats:
+    """Return scikit-learn's scores: the votes, plus a confidence too small to outweigh a vote."""
+    confidence = _tally(values, -values, classes)
+    return _tally(values >= 0, values < 0, classes) + confidence / (3 * (np.abs(confidence) + 1))
+
+
+def _tally(for_first: NDArray[Any], for_second: NDArray[Any], classes: int) -> NDArray[Any]:
+    kind = np.result_type(for_first, np.int32)
+    totals = np.zeros((classes, for_first.shape[1]), kind)
+    start = 0
+    for first in range(classes - 1):
+        pairs = slice(start, start + classes - 1 - first)
+        if kind == np.float64:
+            # A running sum adds in the same order for one row as for many, and `sum` does not.
+            totals[first] += for_first[pairs].cumsum(axis=0)[-1]
+        else:
+            totals[first] += for_first[pairs].sum(axis=0, dtype=kind)
+        totals[first + 1 :] += for_second[pairs]
+        start = pairs.stop
+    return totals

@@ -1,0 +1,112 @@
+"""Coordinate ascent while it pays, then Newton's method, until the duality gap closes."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from widemargin._solver.linear.columns import centred
+from widemargin._solver.linear.crammer_singer.hessian import MOST_FACTORED
+from widemargin._solver.linear.crammer_singer.newton import Newton
+from widemargin._solver.linear.crammer_singer.objective import Problem
+from widemargin._solver.linear.crammer_singer.sweeps import Sweeps
+from widemargin._solver.linear.problem import Limits
+from widemargin._solver.linear.stopping import Stopping, is_small
+from widemargin._support.arrays import Floats
+from widemargin._support.blas import one_blas_thread
+
+
+@dataclass(frozen=True)
+class JointSolution:
+    weights: Floats  # features × classes
+    intercepts: Floats
+    duals: Floats  # feasible
+    primal: float
+    gap: float
+    steps: int
+    status: int
+
+
+class _Best:
+    """The best model and the best duals so far. Neither method improves both at every step."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self.weights = np.zeros((problem.X.shape[1], problem.classes))
+        self.intercepts = np.zeros(problem.classes)
+        self.duals = np.zeros((problem.X.shape[0], problem.classes))
+        self.primal, self.dual = float(problem.costs.sum()), 0.0
+
+    def offer(self, weights: Floats, intercepts: Floats, scores: Floats, duals: Floats) -> None:
+        problem = self._problem
+        losses = problem.losses(scores).max(axis=1)
+        primal = problem.penalty(weights, intercepts) + problem.costs @ losses
+        if losses.max() < 0.01:
+            self._offer_separating(weights, intercepts)
+        else:
+            self._keep(primal, weights, intercepts)
+        duals = problem.feasible(duals)
+        if (dual := problem.dual(duals)) > self.dual:
+            self.dual, self.duals = dual, duals
+
+    def _offer_separating(self, weights: Floats, intercepts: Floats) -> None:
+        """Under a large C, mere rounding in a margin outweighs the penalty. Stretching cures it."""
+        problem = self._problem
+        shortfall = problem.losses(problem.scores(weights, intercepts)).max()
+        for stretch in (1, 1 + 2 * shortfall + 1e-15, 1 + 10 * shortfall + 1e-13):
+            model = stretch * weights, stretch * intercepts
+            self._keep(problem.primal(*model), *model)
+
+    def _keep(self, primal: float, weights: Floats, intercepts: Floats) -> None:
+        if primal <= self.primal * (1 + 1e-15):
+            self.primal, self.weights, self.intercepts = primal, weights.copy(), intercepts.copy()
+
+
+def solve(problem: Problem, limits: Limits) -> JointSolution:
+    with one_blas_thread(), np.errstate(all="ignore"):
+        centre = np.zeros(problem.X.shape[1])
+        if math.isinf(problem.scaling):
+            X, centre = centred(problem.X, problem.costs)
+            problem = replace(problem, X=X)
+        best, stopping = _Best(problem), Stopping(limits, is_small(problem.X))
+        is_over = stopping.is_over(best.primal, best.dual)
+        if not is_over and not is_small(problem.X):
+            is_over = _sweep(problem, best, stopping, most_steps=max(limits.max_iter // 4, 1))
+        if not is_over:
+            newton = Newton(problem)
+            if best.primal < 2 * best.dual:
+                newton.start_from(best.weights, best.intercepts, best.duals)
+            while not is_over:
+                scores = newton.step()
+                best.offer(*newton.model(), scores, newton.duals)
+                is_over = stopping.is_over(best.primal, best.dual, is_advancing=newton.is_advancing)
+
+        # Judged as it will be stored, since moving the origin back rounds the intercepts.
+        shift = centre @ best.weights
+        intercepts = best.intercepts - shift
+        primal = problem.primal(best.weights, intercepts + shift)
+    gap = max(primal - best.dual, 0)
+    status = stopping.status(primal, gap)
+    return JointSolution(best.weights, intercepts, best.duals, primal, gap, stopping.steps, status)
+
+
+def _sweep(problem: Problem, best: _Best, stopping: Stopping, most_steps: int) -> bool:
+    """Return whether the fit is over, or else that Newton's method would now be quicker."""
+    sweeps, most_passes = Sweeps(problem), _passes_worth_trying(problem)
+    while sweeps.passes < most_passes and stopping.steps < most_steps:
+        scores = sweeps.step()
+        best.offer(sweeps.weights, sweeps.intercepts, scores, sweeps.duals)
+        if stopping.is_over(best.primal, best.dual, is_advancing=True):
+            return True
+        # Large columns or offsets hold the dual near zero for thousands of passes.
+        if sweeps.passes > 0.1 * most_passes and best.dual < 0.03 * best.primal:
+            break
+    return False
+
+
+def _passes_worth_trying(problem: Problem) -> float:
+    """Return about half of what Newton's method would cost, in passes."""
+    rows, width = problem.X.shape
+    side = min(problem.classes * width, 2 * rows, MOST_FACTORED)
+    pass_work = problem.classes * (problem.X.size + 16 * rows)
+    return min(20 * (1.5 + side**3 / (30 * pass_work)), 1000)

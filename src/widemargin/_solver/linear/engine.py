@@ -1,0 +1,119 @@
+"""The CPU engine for a linear kernel, which works in the feature space where that is cheaper.
+
+Kernel sums go through the weights. A problem on which SMO proves slow leaps to the solution that
+Newton's method finds there, and the loop then finishes and certifies it like any other.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin._engines.base import Advance, Descent
+from widemargin._engines.cpu import CpuEngine
+from widemargin._engines.problem import Problems
+from widemargin._solver.linear import l2
+from widemargin._solver.linear.curvature import MOST_FACTORED, factoring_cycles
+from widemargin._solver.linear.design import Design, dot
+from widemargin._solver.linear.problem import Limits, Loss
+from widemargin._support.arrays import Floats, Integers, Rows
+from widemargin._support.deadline import Deadline
+
+# A problem of fewer rows is a single block.
+_LEAST_ROWS = 256
+_NEWTON_STEPS, _MOST_NEWTON_STEPS = 60, 400
+# SMO may spend this share of a leap's cost first. Near the optimum, its rounds are the cheaper.
+_SMO_SHARE = 0.25
+_LEAP_TOL = 1e-7
+
+
+class FeatureSpaceEngine(CpuEngine):
+    """For any kernel. It differs from the plain engine only if the kernel is explicit."""
+
+    def __init__(self, *data: Any, deadline: Deadline, **settings: Any) -> None:
+        self._deadline = deadline
+        self._leaping_design: Design | None = None
+        super().__init__(*data, **settings)
+
+    def _linear_gram(self, features: Rows, rows: Integers, far: float, sums_to_zero: bool) -> Any:
+        tiles = super()._linear_gram(features, rows, far, sums_to_zero)
+        width = features.shape[1]
+        # Weights that outnumber the data's entries would cost more than the kernel does.
+        if len(rows) <= _LEAST_ROWS or (sparse.issparse(features) and width > features.nnz):
+            return tiles
+        shifts = self._shifted[1] if self._shifted else np.zeros(width)
+        design = Design.of(features, shifts, self._team)
+        if sums_to_zero and width < MOST_FACTORED and 16 * width**2 <= self._cache_bytes:
+            self._leaping_design = design
+        return self._core.feature_gram(tiles, design.native)
+
+    def start(self, problems: Problems, tol: Floats) -> Descent:
+        design = self._leaping_design
+        if design and problems.groups == 1 and np.isfinite(problems.high - problems.low).all():
+            return _LeapingDescent(super().start, problems, tol, design, self._deadline)
+        return super().start(problems, tol)
+
+
+class _LeapingDescent:
+    def __init__(
+        self, start: Any, problems: Problems, tol: Floats, design: Design, deadline: Deadline
+    ) -> None:
+        self._start, self._problems, self._tol = start, problems, tol
+        self._design, self._deadline = design, deadline
+        self._descent: Descent = start(problems, tol)
+        # In cycles, as counted work: a clock would make the model depend on the machine's load.
+        sizes, terms = problems.sizes.astype(np.float64), design.entries / design.size
+        self._block = np.minimum(sizes, np.clip(sizes / 16, 128, 1024))
+        self._round_cycles = sizes * (2 * terms + 60) + self._block**2 * (terms / 8 + 2) + 1e5
+        factoring = factoring_cycles(design.width, design.width, int(design.width * terms))
+        step_cycles = sizes * (4 * terms + 30) + factoring + 5e5
+        self._allowance = _SMO_SHARE * _NEWTON_STEPS * step_cycles
+        self._allowance[sizes <= _LEAST_ROWS] = math.inf
+
+    def __getattr__(self, step: str) -> Any:
+        return getattr(self._descent, step)
+
+    def solve_blocks(self, chosen: Integers, tol: Floats, most_steps: Integers) -> Advance:
+        affordable = np.maximum(self._allowance[chosen], 0) / self._block[chosen] + 1000
+        most_steps = np.where(affordable < most_steps, affordable, most_steps).astype(np.int64)
+        advance = self._descent.solve_blocks(chosen, tol, most_steps)
+        self._allowance[chosen] -= self._round_cycles[chosen] + advance.steps * self._block[chosen]
+        return advance
+
+    def update(self, chosen: Integers) -> None:
+        self._descent.update(chosen)
+        due = chosen[self._allowance[chosen] <= 0]
+        if due.size == 0:
+            return
+        self._allowance[due] = math.inf
+        problems, beta = self._problems, self._descent.point().beta.copy()
+        for number in due.tolist():
+            own = slice(*problems.starts[number : number + 2])
+            beta[own] = self._leap(own, beta[own])
+        self._descent = self._start(replace(problems, start=beta, known=None), self._tol)
+
+    def _leap(self, own: slice, beta: Floats) -> Floats:
+        """Return the better of β and the duals of the same problem, posed as a loss."""
+        problems = self._problems
+        low, high, targets = problems.low[own], problems.high[own], -problems.linear[own]
+        is_first = np.diff(problems.rows[own], prepend=-1) != 0
+        firsts = np.flatnonzero(is_first)
+        costs = np.maximum.reduceat(high - low, firsts)
+        rows = problems.rows[own][firsts]
+        kept = np.flatnonzero(costs)
+        kept = kept[np.argsort(rows[kept])]
+        lower = np.maximum.reduceat(np.where(high > 0, targets, -np.inf), firsts)
+        upper = np.minimum.reduceat(np.where(low < 0, targets, np.inf), firsts)
+        loss = Loss(lower[kept], upper[kept], costs[kept], squared=False)
+        design = self._design if len(kept) == self._design.size else self._design.take(rows[kept])
+        limits = Limits(_LEAP_TOL, _MOST_NEWTON_STEPS, self._deadline, threads=1)
+        found = l2.solve_on(design, loss, math.inf, limits)
+
+        weights = design.transposed_times(np.add.reduceat(beta, firsts)[kept])[:-1]
+        if not found.primal - found.gap > dot(targets, beta) - dot(weights, weights) / 2:
+            return beta
+        duals = np.zeros(len(firsts))
+        duals[kept] = found.duals
+        return np.clip(duals[is_first.cumsum() - 1], low, high)

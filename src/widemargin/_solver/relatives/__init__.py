@@ -1,0 +1,1 @@
+"""The solvers of kernel ridge and kernel logistic regression."""

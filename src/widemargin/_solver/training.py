@@ -1,0 +1,94 @@
+"""The rows that count in a fit, and the problems that they form."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from widemargin._engines.problem import Samples
+from widemargin._support.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Batch:
+    samples: Samples
+    problems: slice  # their places in `intercept_`
+    slots: Integers  # each entry's line of `dual_coef_`
+
+
+@dataclass(frozen=True)
+class Training:
+    """One problem over all rows if there is one class, else one for each pair of classes."""
+
+    rows: Integers  # those with positive weight, class by class
+    class_sizes: Integers
+    weights: Floats  # of `rows`
+    targets: Floats  # of `rows`; unused where there are classes
+    names: Sequence[Any] = ()  # of the classes, for messages
+
+    @classmethod
+    def whole(cls, targets: Floats, weights: Floats) -> "Training":
+        rows = np.flatnonzero(weights > 0)
+        return cls(rows, np.array([len(rows)]), weights[rows], targets[rows])
+
+    @classmethod
+    def by_class(cls, labels: Integers, weights: Floats, names: Sequence[Any]) -> "Training":
+        """`labels` count from zero, and mean nothing where the weight is zero."""
+        rows = labels.argsort(kind="stable")
+        if np.count_nonzero(is_kept := weights > 0) < len(rows):
+            rows, labels = rows[is_kept[rows]], labels[is_kept]
+        return cls(rows, np.bincount(labels), weights[rows], np.empty(0), names)
+
+    @property
+    def labels(self) -> Integers:
+        """The class of each of `rows`."""
+        return np.arange(len(self.class_sizes)).repeat(self.class_sizes)
+
+    @property
+    def class_starts(self) -> Integers:
+        return self.class_sizes.cumsum() - self.class_sizes
+
+    @property
+    def problem_count(self) -> int:
+        classes = len(self.class_sizes)
+        return max(classes * (classes - 1) // 2, 1)
+
+    @property
+    def first_class_sign(self) -> int:
+        """scikit-learn makes the second of two classes positive, but the first of other pairs."""
+        return -1 if len(self.class_sizes) == 2 else 1
+
+    def batches(self, most_entries: int) -> Iterator[Batch]:
+        """Yield the problems in order, as many at a time as have `most_entries` rows in all."""
+        count, earlier = len(self.class_sizes), np.zeros(len(self.rows))
+        for start, end in pairwise(accumulate(self.class_sizes.tolist(), initial=0)):
+            np.add.accumulate(self.weights[start : end - 1], out=earlier[start + 1 : end])
+        rows = self.rows.astype(np.int32)
+        if count <= 2:
+            targets = self.targets if count == 1 else np.array([1.0, -1.0]).repeat(self.class_sizes)
+            samples = Samples(np.array([0, len(rows)]), rows, targets, self.weights, earlier)
+            yield Batch(samples, slice(0, 1), np.zeros(len(rows), np.intp))
+            return
+
+        first, second = np.triu_indices(count, 1)
+        # However few its rows, a problem takes about as much memory as this many more.
+        ends = np.cumsum(self.class_sizes[first] + self.class_sizes[second] + 8)
+        done = 0
+        while done < len(ends):
+            taken = ends[done - 1] if done else 0
+            stop = max(int(np.searchsorted(ends, taken + most_entries, "right")), done + 1)
+            i, j = first[done:stop], second[done:stop]
+            # Each pair is its first class, as the positive one, and then its second.
+            classes = np.column_stack([i, j]).ravel()
+            sizes = self.class_sizes[classes]
+            edges = np.concatenate([[0], sizes.cumsum()])
+            places = np.arange(edges[-1]) + (self.class_starts[classes] - edges[:-1]).repeat(sizes)
+            signs = np.tile([1.0, -1.0], len(i)).repeat(sizes)
+            samples = Samples(
+                edges[::2].copy(), rows[places], signs, self.weights[places], earlier[places]
+            )
+            slots = np.column_stack([j - 1, i]).ravel().repeat(sizes)
+            yield Batch(samples, slice(done, stop), slots)
+            done = stop

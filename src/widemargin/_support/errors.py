@@ -1,0 +1,42 @@
+"""The package's own exceptions."""
+
+from typing import Any
+
+import numpy as np
+
+from widemargin._support.arrays import Floats
+
+
+class NotSeparableError(ValueError):
+    """A fit with ``C=inf`` has no solution, and here is the proof.
+
+    Two weighted averages of training rows reach the same point of the feature space, to within
+    float64's rounding, so every model has the same average over both. For classes, one is all
+    from ``classes[0]`` and the other from ``classes[1]``, which no hyperplane can then separate.
+    For regression, the second's average target exceeds the first's by over ``2 * epsilon``, so no
+    tube holds both.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (2, n_samples)
+        The two averages' weights on the training rows. Each line is non-negative and sums to 1.
+    classes : tuple or None
+        The two classes, or None for regression.
+    """
+
+    __module__ = "widemargin"
+
+    def __init__(
+        self, message: str, weights: Floats | None = None, classes: tuple[Any, Any] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.weights = np.empty((2, 0)) if weights is None else weights
+        self.classes = classes
+
+
+class NetworkError(ValueError):
+    """A sound model file needs a network from the caller, and got none or the wrong one."""
+
+
+class CardMemoryError(MemoryError):
+    """The GPU has too little free memory. Users catch it as a MemoryError."""

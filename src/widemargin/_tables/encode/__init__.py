@@ -1,0 +1,1 @@
+"""From a table of typed columns to the rows that an estimator takes."""

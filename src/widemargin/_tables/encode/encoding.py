@@ -1,0 +1,249 @@
+"""Named columns as numbers: gaps filled, categories as indicators, and free text as tf-idf."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from widemargin._model.state import State
+from widemargin._support.caching import cached_property
+from widemargin._tables.encode.findings import Findings
+from widemargin._tables.encode.levels import ABSENT, UNSEEN, learn_levels, level_codes
+from widemargin._tables.encode.survey import Survey
+from widemargin._tables.encode.words import WordWeights, learn_words
+from widemargin._tables.read.cell_reader import scan_as
+from widemargin._tables.read.cells import as_written, is_missing, place, quoted
+from widemargin._tables.read.column import Column, resolve
+from widemargin._tables.read.date_cells import SECONDS_A_DAY, as_moments, scan_dates
+from widemargin._tables.read.options import TableOptions
+
+# With more levels than this the rows are sparse, so a column of IDs costs one entry a row.
+_MOST_DENSE_LEVELS = 256
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The estimator's inputs are the numeric columns, then a block for each other column.
+
+    Its methods take tables as `CellReader.typed` gives them.
+    """
+
+    columns: list[Column]  # those in use
+    dropped: dict[str, str] = field(default_factory=dict)  # the reason for each
+    given: list[str] | None = None  # all the columns that `fit` got, if it dropped some
+
+    @classmethod
+    def learn(
+        cls, survey: Survey, given: list[str], weights: np.ndarray, options: TableOptions
+    ) -> Self:
+        asked = options.fill or {}
+        names = [column.name for column in survey.columns]
+        fills = dict(zip(resolve(map(str, asked), names), asked.values(), strict=True))
+        options = replace(options, match_case=resolve(options.match_case, given))
+        columns = []
+        for column in survey.columns:
+            cells, fill = survey.table[column.name], fills.get(column.name)
+            if column.is_numeric:
+                column = _learn_numbers(column, cells, weights)
+            elif column.kind == "words":
+                column = learn_words(column, cells, weights, fill)
+            else:
+                column = learn_levels(column, cells, weights, options, fill)
+            if fill is not None:
+                value = _given_number(column, fill) if column.is_numeric else column.fill
+                column = replace(column, fill=value, fill_rule="given")
+            elif options.missing == "error":
+                column = replace(column, fill=None, fill_rule="")
+            columns.append(column)
+        if not any(column.is_numeric or column.width for column in columns):
+            raise ValueError(
+                f"column {names[0]!r} has no word that is on two rows, so there is nothing to "
+                "learn from. A word has two letters or more."
+            )
+        return cls(columns, survey.dropped, given if survey.dropped else None)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def numeric_names(self) -> list[str]:
+        return [column.name for column in self.columns if column.is_numeric]
+
+    @property
+    def levels(self) -> dict[str, list[str]]:
+        """The levels of each text column."""
+        return {column.name: column.levels for column in self.columns if column.levels is not None}
+
+    @property
+    def features(self) -> list[tuple[str, str]]:
+        """For each of the estimator's inputs, the column that it comes from and its own name."""
+        found = [(name, name) for name in self.numeric_names]
+        for one in self.columns:
+            parts = [level or "missing" for level in one.levels or ()]
+            parts += ["infrequent"] * bool(one.pooled) + one.vocabulary
+            found += [(one.name, f"{one.name}_{part}") for part in parts]
+            found += [(one.name, one.name)] * (one.kind == "text")
+        return found
+
+    @cached_property
+    def n_levels(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    @cached_property
+    def _words(self) -> dict[str, WordWeights]:
+        return {one.name: WordWeights(one) for one in self.columns if one.kind == "words"}
+
+    def read(self, table: pd.DataFrame, findings: Findings) -> tuple[np.ndarray, list[Any]]:
+        """Return the numeric columns, and a sparse block for each of the others."""
+        numeric = [column for column in self.columns if column.is_numeric]
+        categories = [column for column in self.columns if column.kind == "category"]
+        texts = [column for column in self.columns if column.kind == "words"]
+        dates = {
+            one.name: _as_numbers(one, table[one.name]) for one in numeric if one.kind == "date"
+        }
+        block = table[self.numeric_names]
+        if dates:
+            block = pd.DataFrame({name: one.array for name, one in block.items()} | dates)
+        numbers = np.array(block.to_numpy(np.float64), order="C")
+        codes = [level_codes(column, table[column.name]) for column in categories]
+
+        empty = np.asarray(np.isnan(numbers).all(axis=1))
+        for column, own in zip(categories, codes, strict=True):
+            is_blank_level = column.fill == "" and len(self.columns) > 1  # it sorts first
+            empty &= own == (0 if is_blank_level else ABSENT)
+        for column in texts:
+            empty &= is_missing(table[column.name])
+        what = "with every feature empty, predicted from imputed values alone"
+        findings.add("empty rows", None, what, table.index, empty)
+
+        rows, blocks = table.index, {}
+        for column, values in zip(numeric, numbers.T, strict=True):
+            _note_far_values(column, rows, values, findings)
+            if (missing := np.isnan(values)).any():
+                _note_missing(column, table[column.name], missing, empty, findings)
+                values[missing] = column.fill
+        for column, own in zip(categories, codes, strict=True):
+            _note_unseen(column, table[column.name], own == UNSEEN, findings)
+            if column.pooled:
+                own[own == UNSEEN] = column.width - 1
+            if (missing := own == ABSENT).any():
+                _note_missing(column, table[column.name], missing, empty, findings)
+                own[missing] = (column.levels or []).index(str(column.fill))
+            blocks[column.name] = _indicators(own, column.width)
+        for column in texts:
+            cells = table[column.name]
+            if column.fill is None and (missing := is_missing(cells)).any():
+                _note_missing(column, cells, missing, empty, findings)
+            # A text's few telling words would drown among many columns of variance 1.
+            length = math.sqrt(max(len(self.columns) - len(texts), 1))
+            blocks[column.name] = length * self._words[column.name].of(cells)
+        return numbers, [blocks[column.name] for column in self.columns if not column.is_numeric]
+
+    def joined(self, numbers: np.ndarray, blocks: list[Any]) -> Any:
+        if not blocks:
+            return numbers
+        if self.n_levels > _MOST_DENSE_LEVELS:
+            return sparse.hstack([sparse.csr_array(numbers), *blocks], format="csr")
+        return np.hstack([numbers, *(block.toarray() for block in blocks)])
+
+    def export(self) -> State:
+        columns = [dict(vars(column)) for column in self.columns]
+        return {"columns": columns, "dropped": self.dropped, "given": self.given}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        columns = [Column.restore(column) for column in state["columns"]]
+        encoding = cls(columns, dict(state.get("dropped", {})), state.get("given"))
+        words = [*encoding.dropped, *encoding.dropped.values(), *(encoding.given or ())]
+        if len(set(encoding.names)) < len(columns) or not all(type(one) is str for one in words):
+            raise ValueError("the names of the columns or of their levels are inconsistent")
+        return encoding
+
+
+def shown(column: Column, value: Any) -> str:
+    """Return a column's `fill`, `low` or `high` for people to read."""
+    if column.kind == "date":
+        moment = as_moments(np.array(value * SECONDS_A_DAY)).astype("datetime64[s]")
+        return str(moment).removesuffix("T00:00:00").replace("T", " ")
+    return f"{value:.7g}" if column.is_numeric else quoted(column.spelling_of(value))
+
+
+def _as_numbers(column: Column, cells: pd.Series) -> np.ndarray:
+    if column.kind == "date":
+        return scan_dates(cells).readings[0] / SECONDS_A_DAY
+    return cells.to_numpy(np.float64)
+
+
+def _learn_numbers(column: Column, cells: pd.Series, weights: np.ndarray) -> Column:
+    values = _as_numbers(column, cells)
+    missing = np.isnan(values)
+    counts = ~missing & (weights > 0)
+    values, weights = (values[counts], weights[counts]) if counts.any() else (np.zeros(1),) * 2
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    below = values[order[np.searchsorted(running, running[-1] / 2)]]
+    above = values[order[np.searchsorted(running[:-1], running[-1] / 2, "right")]]
+    return replace(
+        column,
+        n_missing=int(missing.sum()),
+        fill=float(below / 2 + above / 2),
+        fill_rule="median",
+        low=float(values.min()),
+        high=float(values.max()),
+    )
+
+
+def _given_number(column: Column, fill: Any) -> float:
+    scan = scan_as(column, pd.Series([fill]))
+    (value,) = scan.values(scan.evidence)
+    if not np.isfinite(value):
+        raise ValueError(f"column {column.name!r} holds {column.kind}s, so {fill!r} cannot fill it")
+    return float(value / SECONDS_A_DAY if column.kind == "date" else value)
+
+
+def _note_far_values(
+    column: Column, rows: pd.Index, values: np.ndarray, findings: Findings
+) -> None:
+    """Far is further from the training range than that range is long."""
+    if column.low is None or column.high is None or column.low == column.high:
+        return
+    span = column.high - column.low
+    if (far := (values < column.low - span) | (values > column.high + span)).any():
+        low, high = shown(column, column.low), shown(column, column.high)
+        what = f"far outside the training range, {low} to {high}"
+        examples = [shown(column, value) for value in values[far][:3]]
+        findings.add(
+            "values far outside the training range", column.name, what, rows, far, examples
+        )
+
+
+def _note_missing(
+    column: Column, cells: pd.Series, missing: np.ndarray, empty: np.ndarray, findings: Findings
+) -> None:
+    if column.fill is None:
+        raise ValueError(
+            f"{place(cells, missing)}: the value is missing, and this model has none to put in "
+            "its place. Fill in or remove such rows."
+        )
+    # Gaps like those of training are no news.
+    if not column.n_missing:
+        what = f"with a missing value, imputed as {shown(column, column.fill)}"
+        findings.add("missing values", column.name, what, cells.index, missing & ~empty)
+
+
+def _note_unseen(column: Column, cells: pd.Series, unseen: np.ndarray, findings: Findings) -> None:
+    if unseen.any():
+        counts_as = "one of the rare ones" if column.pooled else "none of the known ones"
+        what = f"with a value not seen in training, which counts as {counts_as}"
+        examples = as_written(cells[unseen].iloc[:100]).unique().tolist()
+        findings.add("unseen values", column.name, what, cells.index, unseen, examples)
+
+
+def _indicators(codes: np.ndarray, width: int) -> Any:
+    seen = codes >= 0
+    places = np.flatnonzero(seen).astype(np.int32), codes[seen]
+    return sparse.csr_array((np.ones(seen.sum()), places), shape=(len(seen), width))

@@ -1,0 +1,101 @@
+"""A column of categories: its levels in training, and each cell's indicator."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from widemargin._tables.read.cells import MISSING, NUMBER, distinct, level_of, spelled, text_of
+from widemargin._tables.read.column import ASKED, BY_TYPE, Column
+from widemargin._tables.read.options import TableOptions
+from widemargin._tables.read.spellings import case_matters, missing_spellings
+
+# A level is rare if it is on fewer rows than this, and on no more than this share of them.
+_FEWEST_ROWS, _RARE_SHARE = 5, 0.02
+_COMMON_SHARE, _MOST_LEVELS = 0.2, 1000
+UNSEEN, ABSENT = -1, -2
+_SHORT_NUMBER = re.compile(rf"(?!.*[eE]){NUMBER}")
+
+
+def learn_levels(
+    column: Column, cells: pd.Series, weights: np.ndarray, options: TableOptions, given_fill: Any
+) -> Column:
+    """Marks such as "NA" are levels too if the column was declared to hold categories."""
+    words, codes = distinct(text_of(cells).filter(weights > 0))
+    weights = weights[weights > 0]
+    rows_of_word, weight_of_word = np.bincount(codes), np.bincount(codes, weights)
+    by_spelling = dict(zip(words, rows_of_word.tolist(), strict=True))
+    marks = {""} if column.reason in (ASKED, BY_TYPE) else missing_spellings(by_spelling)
+    if column.name in options.match_case or case_matters(by_spelling):
+        exact = replace(column, match_case=True)
+        has_twins = len(set(map(exact.level_of, words))) > len(set(map(level_of, words)))
+        column = exact if has_twins else column
+    levels = ["" if word in marks else column.level_of(word) for word in words]
+    # "male." is "male", if that is there too.
+    present = set(levels)
+    levels = [
+        one[:-1] if one[:-1] and one[-1] == "." and one[:-1] in present else one for one in levels
+    ]
+    rows: Counter[str] = Counter()
+    weight: Counter[str] = Counter()
+    for level, count, mass in zip(levels, rows_of_word, weight_of_word, strict=True):
+        rows[level] += count
+        weight[level] += mass
+
+    # Where missing is common, as in a column of ticks, it is a level itself.
+    is_common = rows[""] >= _FEWEST_ROWS and weight[""] >= _COMMON_SHARE * weights.sum()
+    ranked = sorted(weight, key=lambda one: (is_common and bool(one), -weight[one], not one, one))
+    if options.missing == "error":
+        ranked = [level for level in ranked if level] or ranked
+    fill = ranked[0] if given_fill is None else column.level_of(spelled(given_fill).strip())
+    others = [level for level in ranked if level and level != fill]
+    small = _RARE_SHARE * weights.sum()
+
+    def is_rare(rank: int, level: str) -> bool:
+        count = max(rows[level], weight[level])
+        if options.rare:
+            return count < options.rare
+        return rank > _MOST_LEVELS or (count < _FEWEST_ROWS and weight[level] <= small)
+
+    pooled = {level for rank, level in enumerate(others, start=2) if is_rare(rank, level)}
+    pooled = pooled if len(pooled) > 1 else set()
+    commonest_first = np.argsort(-rows_of_word, kind="stable")
+    return replace(
+        column,
+        n_missing=int(rows[""]),
+        fill=fill,
+        fill_rule="commonest level",
+        levels=sorted({fill, *others} - pooled),
+        pooled=sorted(pooled),
+        spellings=[words[at] for at in commonest_first if levels[at] and levels[at] not in pooled],
+    )
+
+
+def other_spellings(level: str) -> list[str]:
+    """Return it with or without a closing full stop, and a date with or without its midnight."""
+    if found := re.fullmatch(r"(\d{4}-\d\d-\d\d)( 00:00:00)?", level):
+        return [found[1] if found[2] else f"{level} 00:00:00"]
+    stem = level.removesuffix(".")
+    return [stem if stem != level else f"{level}."] * any(map(str.isalpha, stem))
+
+
+def level_codes(column: Column, cells: pd.Series) -> np.ndarray:
+    """Return the position of each cell's indicator, or UNSEEN, or ABSENT."""
+    levels = column.levels or []
+    known = dict.fromkeys(column.pooled, len(levels)) | {one: at for at, one in enumerate(levels)}
+    known = {twin: at for level, at in known.items() for twin in other_spellings(level)} | known
+    words, codes = distinct(text_of(cells))
+    found = np.array([known.get(column.level_of(word), UNSEEN) for word in words], np.int32)
+    if len(strangers := np.flatnonzero(found == UNSEEN)):
+        # A spreadsheet turns the code 007 into 7, and pandas into 7.0.
+        numbers = {Decimal(one): at for one, at in known.items() if _SHORT_NUMBER.fullmatch(one)}
+        for at in strangers:
+            if words[at].lower() in MISSING:
+                found[at] = known.get("", ABSENT)
+            elif numbers and _SHORT_NUMBER.fullmatch(words[at]):
+                found[at] = numbers.get(Decimal(words[at]), UNSEEN)
+    return found[codes]

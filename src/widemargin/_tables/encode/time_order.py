@@ -1,0 +1,43 @@
+"""Finding the column by which a table's rows are in order of time, if there is one."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from widemargin._tables.read import names
+from widemargin._tables.read.date_cells import scan_dates
+
+# Fewer cannot give five folds a past to train on.
+_FEWEST_TIMES = 6
+# Of the steps between unequal neighbours. It allows for late entries, and for one series below
+# another.
+_SHARE_IN_ORDER = 0.85
+
+
+def time_order(columns: Mapping[str, pd.Series]) -> tuple[str, np.ndarray] | None:
+    """Return the column, and a time for each row. It takes columns that have been read.
+
+    Dates come before numbers with a name such as "week". The latest may be first or last.
+    """
+    columns = {name: one for name, one in columns.items() if not names.says_birth(name)}
+    dates = {name: one for name, one in columns.items() if one.dtype.kind == "M"}
+    candidates = {name: scan_dates(one).readings[0] for name, one in dates.items()}
+    for name, cells in columns.items():
+        if cells.dtype.kind == "f" and names.says_when(name):
+            candidates[name] = cells.to_numpy()
+    for name, times in candidates.items():
+        if _is_in_order(times[np.isfinite(times)], len(times), may_restart=name in dates):
+            return name, pd.Series(times).ffill().bfill().to_numpy()
+    return None
+
+
+def _is_in_order(times: np.ndarray, n_rows: int, *, may_restart: bool) -> bool:
+    if 2 * len(times) < n_rows or len(np.unique(times)) < _FEWEST_TIMES:
+        return False
+    steps = np.diff(times)
+    rising, falling = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    # Months and hours start again, and a later one is then no later in time.
+    if not may_restart and abs(np.corrcoef(times, np.arange(len(times)))[0, 1]) < 0.9:
+        return False
+    return bool(max(rising, falling) >= _SHARE_IN_ORDER * (rising + falling))

@@ -1,0 +1,107 @@
+"""Numbers as people write them: 1.234,5 and $1,200 and (35) and 12% and 39 mm."""
+
+import math
+import re
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from pandas.api import types
+
+from widemargin._tables.read.cells import (
+    NO_VALUE,
+    distinct,
+    flags,
+    is_among,
+    plain_numbers,
+    text_of,
+)
+from widemargin._tables.read.scan import Scan
+
+CURRENCIES = "$€£¥₹₩₽"
+_SPELLED_CURRENCY = r"(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs)(?= )|Rs\.|(?:US|R|A|C)\$"
+_WRITTEN = re.compile(
+    rf"(?P<sign>[+-]?) ?(?P<currency>(?:{_SPELLED_CURRENCY}|[{CURRENCIES}])?) ?"
+    r"(?P<late_sign>[+-]?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?)(?P<exponent>[eE][+-]?[0-9]{1,4})?"
+    rf"(?P<last_sign>-?) ?(?P<unit>[%{CURRENCIES}]|(?:sq\.? ?|[^\W\d_]|°)[\w°/]{{0,7}})?"
+)
+_DIGITS = {
+    mark: re.compile(
+        # Thousands, or India's lakhs.
+        rf"(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?P<gap>[{other}' ])(?:[0-9]{{2,3}}(?P=gap))*"
+        rf"[0-9]{{3}})(?:[{mark}](?P<fraction>[0-9]*))?"
+    )
+    for mark, other in (".,", ",.")
+}
+_ONE_GROUP = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'"})
+_LONGEST = 64
+_NOT_A_NUMBER = math.nan, math.nan, ""
+
+
+def scan_numbers(cells: pd.Series) -> Scan:
+    is_duration = types.is_timedelta64_dtype(cells)
+    if is_duration or types.is_any_real_numeric_dtype(cells):
+        numbers = cells.dt.total_seconds() if is_duration else cells
+        values = numbers.to_numpy(np.float64, na_value=np.nan)
+        return Scan(cells, "number", (values, values), np.isnan(values))
+
+    text = text_of(cells)
+    point, comma = _plain_readings(text)
+    missing, units = np.zeros(len(cells), bool), None
+    if len(rest := np.flatnonzero(np.isnan(point))):
+        text = text.take(rest)
+        missing[rest] = is_among(text, NO_VALUE)
+        comma[rest], point[rest] = _plain_readings(pc.replace_substring(text, ",", "."))
+        unread = np.isnan(comma[rest]) & flags(pc.match_substring_regex(text, r"\pN"))
+        if unread.any():
+            words, codes = distinct(text.filter(unread))
+            rest, units = rest[unread], np.full(len(cells), "", object)
+            parts = zip(*map(read_number, words), strict=True)
+            for whole, part in zip((point, comma, units), parts, strict=True):
+                whole[rest] = np.array(part, whole.dtype)[codes]
+    if types.is_object_dtype(cells):
+        # A workbook mixes text with true numbers, which have no notation.
+        is_true = np.array([isinstance(cell, Real | Decimal) for cell in cells], bool)
+        comma[is_true] = point[is_true]
+    return Scan(cells, "number", (point, comma), missing, units)
+
+
+def _plain_readings(text: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Read cells like -1234.5 in bulk: with the point as decimal mark, and as thousands mark."""
+    values = plain_numbers(text)
+    has_point = flags(pc.match_substring(text, "."))
+    grouped = np.where(has_point, np.nan, values)
+    if has_point.any():
+        is_group = flags(pc.match_substring_regex(text, _ONE_GROUP))
+        grouped[is_group] = np.round(values[is_group] * 1000)
+    return values, grouped
+
+
+def read_number(cell: str) -> tuple[float, float, str]:
+    """Return a cell's value with a decimal point, its value with a decimal comma, and its unit."""
+    if len(cell) > _LONGEST:
+        return _NOT_A_NUMBER
+    # NFKC would turn 10² into 102.
+    if not cell.isascii() and not re.search(r"[0-9][²³¹⁰-⁹]", cell):
+        cell = normalize("NFKC", cell).translate(_TYPOGRAPHY)
+    if cell.startswith("(") and cell.endswith(")"):
+        cell = "-" + cell[1:-1].strip()
+    found = _WRITTEN.fullmatch(cell)
+    if not found or len(sign := found["sign"] + found["late_sign"] + found["last_sign"]) > 1:
+        return _NOT_A_NUMBER
+    unit = found["currency"] + (found["unit"] or "")
+    exponent = int((found["exponent"] or "e0")[1:]) - 2 * (unit == "%")
+
+    def value(mark: str) -> float:
+        if not (parts := _DIGITS[mark].fullmatch(found["digits"])):
+            return math.nan
+        whole = parts["whole"].replace(parts["gap"] or " ", "")
+        return float(f"{sign}{whole}.{parts['fraction'] or ''}e{exponent}")
+
+    return value("."), value(","), unit
