@@ -20,8 +20,8 @@ from benchmarks.engines import ENGINES, OURS, Engine
 from benchmarks.optimality import kkt_violation
 from benchmarks.sources import DataError, Folder
 from benchmarks.workloads import WORKLOADS, Workload
-from widemargin._engines.devices import require_card
-from widemargin._engines.gpu.card import DEVICE
+from widemargin._engines.devices import require_gpu
+from widemargin._engines.gpu.runtime import DEVICE
 
 LARGE = {
     "mnist": replace(WORKLOADS["mnist-20k"], max_rows=None),
@@ -111,7 +111,7 @@ def main(arguments: list[str] | None = None) -> int:
     folder = Folder(options.data, options.download, options.mirror)
     rivals = [RIVALS[name] for name in options.rivals if RIVALS[name].installed()]
     try:
-        require_card()
+        require_gpu()
         results = [compare(name, known[name], folder, rivals) for name in options.workloads]
     except (DataError, RuntimeError) as error:
         parser.exit(2, f"{error}\n")
@@ -120,7 +120,10 @@ def main(arguments: list[str] | None = None) -> int:
     header += [f"{rival.label}: {step}" for rival in rivals for step in ("fit", "predict")]
     print(report.table(header, [line for line, _ in results]))
     card = torch.cuda.get_device_name() if DEVICE == "cuda" else "Triton's interpreter"
-    print(f"\n{card}.", *report.machine_remarks(report.describe_machine([OURS], "torch", "triton")))
+    print(
+        f"\n{card}.",
+        *report.expansion_remarks(report.describe_expansion([OURS], "torch", "triton")),
+    )
     if absent := [RIVALS[name].label for name in options.rivals if RIVALS[name] not in rivals]:
         print(f"Not installed: {', '.join(absent)}.")
     return int(not all(stands for _, stands in results))

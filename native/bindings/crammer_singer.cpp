@@ -13,39 +13,40 @@ ClassDuals class_duals(const Counts& labels, const Numbers& costs, const Table& 
   return {duals.shape(0), duals.shape(1), labels.data(), costs.data(), duals.data()};
 }
 
-void project(Team& team, const Counts& labels, const Numbers& costs, const Table& duals,
+void project(ThreadPool& pool, const Counts& labels, const Numbers& costs, const Table& duals,
              const Table& wishes) {
   require_length(duals.size(), wishes);
-  Crew crew = team.crew();
-  project_duals(crew, class_duals(labels, costs, duals), wishes.data());
+  Workers workers = pool.workers();
+  project_duals(workers, class_duals(labels, costs, duals), wishes.data());
 }
 
 template <class Rows>
-double sweep(Team& team, const Rows& rows, const Numbers& square_norms, const ClassDuals& duals,
-             const Table& weights, const Array<double>& intercepts, double constant_square,
-             double most_work, unsigned seed) {
+double sweep(ThreadPool& pool, const Rows& rows, const Numbers& square_norms,
+             const ClassDuals& duals, const Table& weights, const Array<double>& intercepts,
+             double constant_square, double most_work, unsigned seed) {
   require(rows.rows == duals.rows && square_norms.size() == duals.rows, "rows differ in number");
   require_length(duals.classes, intercepts);
-  Crew crew = team.crew();
-  return sweep_duals(crew, rows, square_norms.data(), duals,
+  Workers workers = pool.workers();
+  return sweep_duals(workers, rows, square_norms.data(), duals,
                      {weights.data(), intercepts.data(), constant_square}, most_work, seed);
 }
 
-double sweep_dense(Team& team, const Matrix& X, const Numbers& square_norms, const Counts& labels,
-                   const Numbers& costs, const Table& duals, const Table& weights,
-                   const Array<double>& intercepts, double constant_square, double most_work,
-                   unsigned seed) {
+double sweep_dense(ThreadPool& pool, const Matrix& X, const Numbers& square_norms,
+                   const Counts& labels, const Numbers& costs, const Table& duals,
+                   const Table& weights, const Array<double>& intercepts, double constant_square,
+                   double most_work, unsigned seed) {
   require_length(duals.shape(1) * X.shape(1), weights);
-  return sweep(team, view(X), square_norms, class_duals(labels, costs, duals), weights, intercepts,
+  return sweep(pool, view(X), square_norms, class_duals(labels, costs, duals), weights, intercepts,
                constant_square, most_work, seed);
 }
 
-double sweep_sparse(Team& team, const Numbers& values, const Counts& columns, const Counts& starts,
-                    const Numbers& square_norms, const Counts& labels, const Numbers& costs,
-                    const Table& duals, const Table& weights, const Array<double>& intercepts,
-                    double constant_square, double most_work, unsigned seed) {
+double sweep_sparse(ThreadPool& pool, const Numbers& values, const Counts& columns,
+                    const Counts& starts, const Numbers& square_norms, const Counts& labels,
+                    const Numbers& costs, const Table& duals, const Table& weights,
+                    const Array<double>& intercepts, double constant_square, double most_work,
+                    unsigned seed) {
   require(weights.shape(1) == duals.shape(1), "the weights have the wrong shape");
-  return sweep(team, view(values, columns, starts, weights.shape(0)), square_norms,
+  return sweep(pool, view(values, columns, starts, weights.shape(0)), square_norms,
                class_duals(labels, costs, duals), weights, intercepts, constant_square, most_work,
                seed);
 }
@@ -53,12 +54,12 @@ double sweep_sparse(Team& team, const Numbers& values, const Counts& columns, co
 }  // namespace
 
 void bind_crammer_singer(nb::module_& module) {
-  module.def("project_class_duals", &project, "team"_a, "labels"_a, "costs"_a,
+  module.def("project_class_duals", &project, "pool"_a, "labels"_a, "costs"_a,
              "duals"_a.noconvert(), "wishes"_a.noconvert(), Unlocked());
-  module.def("sweep_class_duals", &sweep_dense, "team"_a, "X"_a, "square_norms"_a, "labels"_a,
+  module.def("sweep_class_duals", &sweep_dense, "pool"_a, "X"_a, "square_norms"_a, "labels"_a,
              "costs"_a, "duals"_a.noconvert(), "weights"_a.noconvert(), "intercepts"_a.noconvert(),
              "constant_square"_a, "most_work"_a, "seed"_a, Unlocked());
-  module.def("sweep_class_duals", &sweep_sparse, "team"_a, "values"_a, "columns"_a, "starts"_a,
+  module.def("sweep_class_duals", &sweep_sparse, "pool"_a, "values"_a, "columns"_a, "starts"_a,
              "square_norms"_a, "labels"_a, "costs"_a, "duals"_a.noconvert(),
              "weights"_a.noconvert(), "intercepts"_a.noconvert(), "constant_square"_a,
              "most_work"_a, "seed"_a, Unlocked());

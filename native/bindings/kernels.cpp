@@ -18,7 +18,7 @@ class CalledGram final : public GivenGram {
   using GivenGram::block;
   size_t size() const override { return rows_; }
 
-  void block(Crew&, Indices rows, double* out, size_t stride) const override {
+  void block(Workers&, Indices rows, double* out, size_t stride) const override {
     HeldGil locked;
     const auto values = nb::cast<Matrix>(called(block_, copied(rows)));
     require_length(rows.size() * rows.size(), values);
@@ -27,7 +27,7 @@ class CalledGram final : public GivenGram {
     }
   }
 
-  void times(Crew&, Precision, Indices rows, std::span<const Term> terms, double* value,
+  void times(Workers&, Precision, Indices rows, std::span<const Term> terms, double* value,
              double* errors) const override {
     if (terms.empty()) return void(std::fill_n(errors, rows.size(), 0.0));
     std::vector<Index> others;
@@ -60,16 +60,17 @@ class CalledGram final : public GivenGram {
   nb::callable block_, times_;
 };
 
-void take_rows(Team& team, const Matrix& data, const Array<const Index>& rows,
+void take_rows(ThreadPool& pool, const Matrix& data, const Array<const Index>& rows,
                const Array<double, 2>& out) {
   const size_t width = data.shape(1);
   require_below(data.shape(0), rows);
   require_length(rows.size() * width, out);
-  team.crew().for_ranges(rows.size(), 4.0 * double(width), [&](size_t first, size_t last, Crew&) {
-    for (size_t at = first; at < last; ++at) {
-      std::copy_n(data.data() + size_t(rows(at)) * width, width, out.data() + at * width);
-    }
-  });
+  pool.workers().for_ranges(
+      rows.size(), 4.0 * double(width), [&](size_t first, size_t last, Workers&) {
+        for (size_t at = first; at < last; ++at) {
+          std::copy_n(data.data() + size_t(rows(at)) * width, width, out.data() + at * width);
+        }
+      });
 }
 
 }  // namespace
@@ -108,39 +109,39 @@ void bind_kernels(nb::module_& module) {
           },
           nb::keep_alive<0, 1>(), Unlocked());
 
-  nb::class_<Expansion>(module, "Expansion")
+  nb::class_<Expansion>(module, "KernelSums")
       .def(
           "evaluate",
-          [](const Expansion& expansion, Team& team, const RowGram& queries,
+          [](const Expansion& expansion, ThreadPool& pool, const RowGram& queries,
              const Array<double, 2>& value, const Array<double, 2>& error) {
             require_length(expansion.outputs() * queries.size(), value, error);
-            Crew crew = team.crew();
-            expansion.evaluate(crew, queries, value.data(), error.data());
+            Workers workers = pool.workers();
+            expansion.evaluate(workers, queries, value.data(), error.data());
           },
-          "team"_a, "queries"_a, "value"_a.noconvert(), "error"_a.noconvert(), Unlocked());
+          "pool"_a, "queries"_a, "value"_a.noconvert(), "error"_a.noconvert(), Unlocked());
 
   module.def(
       "dense_gram",
-      [](Team& team, const Matrix& rows, const Numbers& shifts, Formula formula) {
-        Crew crew = team.crew();
-        return dense_gram(crew, view(rows), copy(shifts), formula);
+      [](ThreadPool& pool, const Matrix& rows, const Numbers& shifts, Formula formula) {
+        Workers workers = pool.workers();
+        return dense_gram(workers, view(rows), copy(shifts), formula);
       },
-      "team"_a, "rows"_a.noconvert(), "shifts"_a, "formula"_a, nb::keep_alive<0, 2>(), Unlocked());
+      "pool"_a, "rows"_a.noconvert(), "shifts"_a, "formula"_a, nb::keep_alive<0, 2>(), Unlocked());
   module.def(
       "sparse_gram_of_dense",
-      [](Team& team, const Matrix& rows, const Counts& head, const Numbers& shifts,
+      [](ThreadPool& pool, const Matrix& rows, const Counts& head, const Numbers& shifts,
          Formula formula) {
-        Crew crew = team.crew();
-        return sparse_gram(crew, view(rows), plan(head, shifts), formula);
+        Workers workers = pool.workers();
+        return sparse_gram(workers, view(rows), plan(head, shifts), formula);
       },
       Unlocked());
   module.def(
       "sparse_gram",
-      [](Team& team, const Numbers& values, const Counts& columns, const Counts& starts,
+      [](ThreadPool& pool, const Numbers& values, const Counts& columns, const Counts& starts,
          const Counts& head, const Numbers& shifts, Formula formula) {
         const CsrView rows = view(values, columns, starts, std::numeric_limits<Index>::max());
-        Crew crew = team.crew();
-        return sparse_gram(crew, rows, plan(head, shifts), formula);
+        Workers workers = pool.workers();
+        return sparse_gram(workers, rows, plan(head, shifts), formula);
       },
       Unlocked());
   module.def(
@@ -150,7 +151,7 @@ void bind_kernels(nb::module_& module) {
         return precomputed_gram(view(matrix));
       },
       "matrix"_a.noconvert(), nb::keep_alive<0, 1>());
-  module.def("take_rows", &take_rows, "team"_a, "data"_a.noconvert(), "rows"_a, "out"_a.noconvert(),
+  module.def("take_rows", &take_rows, "pool"_a, "data"_a.noconvert(), "rows"_a, "out"_a.noconvert(),
              Unlocked());
   module.def("constant_gram", &constant_gram);
   module.def("combined_gram", &combined_gram, nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>(),

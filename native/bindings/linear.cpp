@@ -22,18 +22,18 @@ void bind_design(nb::module_& module) {
   nb::class_<Design>(module, "Design")
       .def(
           "__init__",
-          [](Design* design, Team& team, const Matrix& rows, const Numbers& shifts) {
+          [](Design* design, ThreadPool& pool, const Matrix& rows, const Numbers& shifts) {
             require_length(rows.shape(1), shifts);
-            Crew crew = team.crew();
-            new (design) Design(crew, view(rows), all(shifts));
+            Workers workers = pool.workers();
+            new (design) Design(workers, view(rows), all(shifts));
           },
           Unlocked())
       .def(
           "__init__",
-          [](Design* design, Team& team, const Numbers& values, const Counts& columns,
+          [](Design* design, ThreadPool& pool, const Numbers& values, const Counts& columns,
              const Counts& starts, const Numbers& shifts) {
-            Crew crew = team.crew();
-            new (design) Design(crew, view(values, columns, starts, shifts.size()), all(shifts));
+            Workers workers = pool.workers();
+            new (design) Design(workers, view(values, columns, starts, shifts.size()), all(shifts));
           },
           Unlocked())
       .def_prop_ro("size", &Design::size)
@@ -42,16 +42,16 @@ void bind_design(nb::module_& module) {
       .def_prop_ro("stride", [](const Design& design) { return product_stride(design.width()); })
       .def(
           "take",
-          [](const Design& design, Team& team, const Array<const Index>& rows) {
-            Crew crew = team.crew();
-            return Design(crew, design, rows_of(design, rows));
+          [](const Design& design, ThreadPool& pool, const Array<const Index>& rows) {
+            Workers workers = pool.workers();
+            return Design(workers, design, rows_of(design, rows));
           },
           Unlocked())
       .def(
           "transposed",
-          [](const Design& design, Team& team) {
-            Crew crew = team.crew();
-            return design.transposed(crew);
+          [](const Design& design, ThreadPool& pool) {
+            Workers workers = pool.workers();
+            return design.transposed(workers);
           },
           Unlocked())
       .def(
@@ -66,33 +66,34 @@ void bind_design(nb::module_& module) {
           "out"_a.noconvert(), Unlocked())
       .def(
           "times",
-          [](const Design& design, Team& team, const Numbers& weights, const Out& out) {
+          [](const Design& design, ThreadPool& pool, const Numbers& weights, const Out& out) {
             require_length(design.width(), weights);
             require_length(design.size(), out);
-            Crew crew = team.crew();
-            design.times(crew, weights.data(), out.data());
+            Workers workers = pool.workers();
+            design.times(workers, weights.data(), out.data());
           },
-          "team"_a, "weights"_a, "out"_a.noconvert(), Unlocked())
+          "pool"_a, "weights"_a, "out"_a.noconvert(), Unlocked())
       .def(
           "transposed_times",
-          [](const Design& design, Team& team, const Numbers& factors, bool squared,
+          [](const Design& design, ThreadPool& pool, const Numbers& factors, bool squared,
              const Out& out) {
             require_length(design.size(), factors);
             require_length(design.width(), out);
-            Crew crew = team.crew();
-            design.transposed_times(crew, factors.data(), squared, out.data());
+            Workers workers = pool.workers();
+            design.transposed_times(workers, factors.data(), squared, out.data());
           },
-          "team"_a, "factors"_a, "squared"_a, "out"_a.noconvert(), Unlocked())
+          "pool"_a, "factors"_a, "squared"_a, "out"_a.noconvert(), Unlocked())
       .def(
           "add_outer_products",
-          [](const Design& design, Team& team, const Array<const Index>& rows,
+          [](const Design& design, ThreadPool& pool, const Array<const Index>& rows,
              const Numbers& factors, const Array<double, 2>& matrix) {
             require_length(rows.size(), factors);
             require_length(design.width() * product_stride(design.width()), matrix);
-            Crew crew = team.crew();
-            add_outer_products(crew, design, rows_of(design, rows), factors.data(), matrix.data());
+            Workers workers = pool.workers();
+            add_outer_products(workers, design, rows_of(design, rows), factors.data(),
+                               matrix.data());
           },
-          "team"_a, "rows"_a, "factors"_a, "matrix"_a.noconvert(), Unlocked());
+          "pool"_a, "rows"_a, "factors"_a, "matrix"_a.noconvert(), Unlocked());
 
   module.def(
       "feature_gram",
@@ -108,11 +109,11 @@ void bind_newton(nb::module_& module) {
   nb::class_<Cholesky>(module, "Cholesky")
       .def(
           "__init__",
-          [](Cholesky* factor, Team& team, const Matrix& matrix, const Numbers& ridge) {
+          [](Cholesky* factor, ThreadPool& pool, const Matrix& matrix, const Numbers& ridge) {
             require(std::min(matrix.shape(0), matrix.shape(1)) >= ridge.size(), "too few lines");
-            Crew crew = team.crew();
+            Workers workers = pool.workers();
             const auto entries = matrix.view();
-            new (factor) Cholesky(crew, ridge.size(), [&](size_t k, size_t l) {
+            new (factor) Cholesky(workers, ridge.size(), [&](size_t k, size_t l) {
               return entries(k, l) + (k == l ? ridge(k) : 0);
             });
           },
@@ -155,7 +156,7 @@ void bind_newton(nb::module_& module) {
           Unlocked());
 }
 
-std::tuple<double, double, double> sweep_rows(Team& team, const Design& design,
+std::tuple<double, double, double> sweep_rows(ThreadPool& pool, const Design& design,
                                               const Numbers& lower, const Numbers& upper,
                                               const Numbers& costs, bool squared,
                                               const Numbers& squares, const Numbers& leans,
@@ -166,8 +167,8 @@ std::tuple<double, double, double> sweep_rows(Team& team, const Design& design,
   require_length(design.width(), pulled);
   const Sweeper sweeper{design,         lower.data(), upper.data(), costs.data(), squared,
                         squares.data(), leans.data(), lift,         duals.data(), pulled.data()};
-  Crew crew = team.crew();
-  const auto outcome = sweeper.run(crew, offset, frees_offset, target, most_visits, seed);
+  Workers workers = pool.workers();
+  const auto outcome = sweeper.run(workers, offset, frees_offset, target, most_visits, seed);
   return {outcome.offset, outcome.violation, outcome.visits};
 }
 
@@ -176,7 +177,7 @@ std::tuple<double, double, double> sweep_rows(Team& team, const Design& design,
 void bind_linear(nb::module_& module) {
   bind_design(module);
   bind_newton(module);
-  module.def("sweep", &sweep_rows, "team"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a,
+  module.def("sweep", &sweep_rows, "pool"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a,
              "squared"_a, "squares"_a, "leans"_a, "lift"_a, "duals"_a.noconvert(),
              "pulled"_a.noconvert(), "offset"_a, "frees_offset"_a, "target"_a, "most_visits"_a,
              "seed"_a, Unlocked());

@@ -1,7 +1,7 @@
 // The Python face of the core. Only the files in this folder know about Python.
 #include "bindings/arrays.hpp"
-#include "support/crew.hpp"
 #include "support/simd.hpp"
+#include "support/thread_pool.hpp"
 
 namespace wm {
 
@@ -30,9 +30,10 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
   // Python frees nothing that a daemon thread can reach, which nanobind would report at exit.
   nb::set_leak_warnings(false);
   module.attr("vector_bytes") = wm::vector_bytes;
-  nb::class_<wm::Team>(module, "Team").def("__init__", [](wm::Team* team, size_t threads) {
-    new (team) wm::Team(threads, wm::raise_pending_signal);
-  });
+  nb::class_<wm::ThreadPool>(module, "ThreadPool")
+      .def("__init__", [](wm::ThreadPool* pool, size_t threads) {
+        new (pool) wm::ThreadPool(threads, wm::raise_pending_signal);
+      });
   wm::bind_crammer_singer(module);
   wm::bind_kernels(module);
   wm::bind_l1(module);

@@ -34,25 +34,27 @@ std::unique_ptr<Gram> by_class(const RowGram& gram, const RowNumbers& rows, cons
 void bind_shortcuts(nb::module_& module) {
   module.def(
       "pruned_gram",
-      [](Team& team, const Gram& gram, const Matrix& data, const RowNumbers& rows, double gamma) {
-        Crew crew = team.crew();
-        return pruned_gram(crew, gram, checked_data(gram, view(data)), checked(gram, rows), gamma);
+      [](ThreadPool& pool, const Gram& gram, const Matrix& data, const RowNumbers& rows,
+         double gamma) {
+        Workers workers = pool.workers();
+        return pruned_gram(workers, gram, checked_data(gram, view(data)), checked(gram, rows),
+                           gamma);
       },
       nb::keep_alive<0, 2>(), Unlocked());
   module.def(
       "distinct_gram_of_dense",
-      [](Team& team, const Gram& gram, const Matrix& data, const RowNumbers& rows) {
-        Crew crew = team.crew();
-        return distinct_gram(crew, gram, checked_data(gram, view(data)), checked(gram, rows));
+      [](ThreadPool& pool, const Gram& gram, const Matrix& data, const RowNumbers& rows) {
+        Workers workers = pool.workers();
+        return distinct_gram(workers, gram, checked_data(gram, view(data)), checked(gram, rows));
       },
       nb::keep_alive<0, 2>(), Unlocked());
   module.def(
       "distinct_gram",
-      [](Team& team, const Gram& gram, const Numbers& values, const Counts& columns,
+      [](ThreadPool& pool, const Gram& gram, const Numbers& values, const Counts& columns,
          const Counts& starts, const RowNumbers& rows) {
         const CsrView data = view(values, columns, starts, std::numeric_limits<Index>::max());
-        Crew crew = team.crew();
-        return distinct_gram(crew, gram, checked_data(gram, data), checked(gram, rows));
+        Workers workers = pool.workers();
+        return distinct_gram(workers, gram, checked_data(gram, data), checked(gram, rows));
       },
       nb::keep_alive<0, 2>(), Unlocked());
   module.def("cached_gram", &by_class<cached_gram>, nb::keep_alive<0, 1>());

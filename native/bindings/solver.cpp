@@ -8,68 +8,70 @@ namespace {
 Batch::Chosen chosen(const Counts& problems) { return {problems.data(), problems.size()}; }
 
 // The caller keeps the team, the matrix and the arrays alive.
-void construct_batch(Batch* batch, Team& team, const Gram& gram, const Counts& starts,
+void construct_batch(Batch* batch, ThreadPool& pool, const Gram& gram, const Counts& starts,
                      const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
                      const Numbers& high, const Array<const std::uint8_t>& group,
-                     const Array<double>& beta, const Array<double>& gain, const Numbers& tols,
-                     size_t cache_bytes, const Numbers& known_beta, const Numbers& known_gain,
-                     const Numbers& known_error, bool is_rough) {
-  require_length(rows.size(), linear, low, high, group, beta, gain);
+                     const Array<double>& beta, const Array<double>& neg_gradient,
+                     const Numbers& tols, size_t cache_bytes, const Numbers& known_beta,
+                     const Numbers& known_neg_gradient, const Numbers& known_error, bool is_rough) {
+  require_length(rows.size(), linear, low, high, group, beta, neg_gradient);
   require_partition(starts, rows.size());
   require_length(starts.size() - 1, tols);
   require_below(gram.size(), rows);
   require_below(2, group);
   // Empty arrays say that no gains are known.
   const bool resumes = known_beta.size() > 0;
-  if (resumes) require_length(rows.size(), known_beta, known_gain, known_error);
+  if (resumes) require_length(rows.size(), known_beta, known_neg_gradient, known_error);
   std::vector<Known> known;
   std::vector<Problem> problems;
   for (size_t p = 0; p < tols.size(); ++p) {
     const std::int64_t at = starts(p);
     problems.push_back({size_t(starts(p + 1) - at), rows.data() + at, linear.data() + at,
                         low.data() + at, high.data() + at, group.data() + at, beta.data() + at,
-                        gain.data() + at});
+                        neg_gradient.data() + at});
     if (resumes) {
-      known.push_back({known_beta.data() + at, known_gain.data() + at, known_error.data() + at});
+      known.push_back(
+          {known_beta.data() + at, known_neg_gradient.data() + at, known_error.data() + at});
     }
   }
-  new (batch) Batch(team.crew(), gram, problems, tols.data(), cache_bytes, known, is_rough);
+  new (batch) Batch(pool.workers(), gram, problems, tols.data(), cache_bytes, known, is_rough);
 }
 
 // Binds a step that returns a Standing, which it writes to a column of `out`.
 template <class Step>
 void measure(Batch& batch, const Counts& problems, const Array<double, 2>& out, Step step) {
   require(out.shape(0) == 2 && out.shape(1) == problems.size(), "the result has the wrong shape");
-  batch.each(chosen(problems), [&](Descent& descent, size_t at, Crew& crew) {
-    const Standing standing = step(descent, at, crew);
-    out(0, at) = standing.violation;
-    out(1, at) = standing.rounding;
+  batch.each(chosen(problems), [&](Descent& descent, size_t at, Workers& workers) {
+    const KktViolation kkt_violation = step(descent, at, workers);
+    out(0, at) = kkt_violation.violation;
+    out(1, at) = kkt_violation.rounding;
   });
 }
 
 // The outputs have a line for each C. `start` is a solution at `start_C`, or zero.
-void solve_small_paths(Team& team, const Gram& gram, const Counts& starts,
+void solve_small_paths(ThreadPool& pool, const Gram& gram, const Counts& starts,
                        const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
                        const Numbers& high, const Numbers& start, double start_C, const Numbers& Cs,
                        const Numbers& tols, std::int64_t most_steps, const Array<double, 2>& beta,
-                       const Array<double, 2>& gain, const Array<double, 2>& levels,
+                       const Array<double, 2>& neg_gradient, const Array<double, 2>& offsets,
                        const Array<std::int64_t, 2>& steps) {
   require_length(rows.size(), linear, low, high, start);
   require_partition(starts, rows.size());
   require_length(starts.size() - 1, tols);
-  require_length(Cs.size() * rows.size(), beta, gain);
-  require_length(Cs.size() * tols.size(), levels, steps);
+  require_length(Cs.size() * rows.size(), beta, neg_gradient);
+  require_length(Cs.size() * tols.size(), offsets, steps);
   require_below(gram.size(), rows);
-  Crew crew = team.crew();
-  std::vector<SmallPath::Memory> memories(crew.threads());
-  crew.for_each(tols.size(), [&](size_t p, Crew& own) {
+  Workers workers = pool.workers();
+  std::vector<SmallPath::Memory> memories(workers.threads());
+  workers.for_each(tols.size(), [&](size_t p, Workers& own) {
     const auto at = size_t(starts(p)), size = size_t(starts(p + 1)) - at;
     require(size > 0, "a problem is empty");
     SmallPath path(gram, {rows.data() + at, size}, linear.data() + at, low.data() + at,
                    high.data() + at, start.data() + at, start_C, memories[own.seat()]);
     for (size_t c = 0; c < Cs.size(); ++c) {
-      const auto stop = path.advance(own, Cs(c), tols(p), most_steps, &beta(c, at), &gain(c, at));
-      levels(c, p) = stop.level;
+      const auto stop =
+          path.advance(own, Cs(c), tols(p), most_steps, &beta(c, at), &neg_gradient(c, at));
+      offsets(c, p) = stop.offset;
       steps(c, p) = stop.steps;
     }
   });
@@ -78,16 +80,16 @@ void solve_small_paths(Team& team, const Gram& gram, const Counts& starts,
 }  // namespace
 
 void bind_solver(nb::module_& module) {
-  module.def("solve_small_paths", &solve_small_paths, "team"_a, "gram"_a, "starts"_a, "rows"_a,
+  module.def("solve_small_paths", &solve_small_paths, "pool"_a, "gram"_a, "starts"_a, "rows"_a,
              "linear"_a, "low"_a, "high"_a, "start"_a, "start_C"_a, "Cs"_a, "tols"_a,
-             "most_steps"_a, "beta"_a.noconvert(), "gain"_a.noconvert(), "levels"_a.noconvert(),
-             "steps"_a.noconvert(), Unlocked());
+             "most_steps"_a, "beta"_a.noconvert(), "neg_gradient"_a.noconvert(),
+             "offsets"_a.noconvert(), "steps"_a.noconvert(), Unlocked());
   module.def("largest_whole_block", &largest_whole_block);
   nb::class_<Batch>(module, "Batch")
-      .def("__init__", &construct_batch, "team"_a, "gram"_a, "starts"_a, "rows"_a.noconvert(),
+      .def("__init__", &construct_batch, "pool"_a, "gram"_a, "starts"_a, "rows"_a.noconvert(),
            "linear"_a.noconvert(), "low"_a.noconvert(), "high"_a.noconvert(), "group"_a.noconvert(),
-           "beta"_a.noconvert(), "gain"_a.noconvert(), "tols"_a, "cache_bytes"_a, "known_beta"_a,
-           "known_gain"_a, "known_error"_a, "is_rough"_a, Unlocked())
+           "beta"_a.noconvert(), "neg_gradient"_a.noconvert(), "tols"_a, "cache_bytes"_a,
+           "known_beta"_a, "known_neg_gradient"_a, "known_error"_a, "is_rough"_a, Unlocked())
       .def(
           "copy_errors",
           [](const Batch& batch, const Array<double>& out) {
@@ -95,9 +97,10 @@ void bind_solver(nb::module_& module) {
           },
           "out"_a.noconvert())
       .def(
-          "standing",
+          "kkt_violation",
           [](Batch& batch, const Counts& problems, const Array<double, 2>& out) {
-            measure(batch, problems, out, [](Descent& d, size_t, Crew&) { return d.standing(); });
+            measure(batch, problems, out,
+                    [](Descent& d, size_t, Workers&) { return d.kkt_violation(); });
           },
           "problems"_a, "out"_a.noconvert(), Unlocked())
       .def(
@@ -105,20 +108,23 @@ void bind_solver(nb::module_& module) {
           [](Batch& batch, const Counts& problems, const Numbers& tols,
              const Array<double, 2>& out) {
             require_length(problems.size(), tols);
-            measure(batch, problems, out,
-                    [&](Descent& d, size_t at, Crew& crew) { return d.recheck(crew, tols(at)); });
+            measure(batch, problems, out, [&](Descent& d, size_t at, Workers& workers) {
+              return d.recheck(workers, tols(at));
+            });
           },
           "problems"_a, "tols"_a, "out"_a.noconvert(), Unlocked())
       .def(
           "shrink",
           [](Batch& batch, const Counts& problems) {
-            batch.each(chosen(problems), [](Descent& d, size_t, Crew& crew) { d.shrink(crew); });
+            batch.each(chosen(problems),
+                       [](Descent& d, size_t, Workers& workers) { d.shrink(workers); });
           },
           Unlocked())
       .def(
           "select",
           [](Batch& batch, const Counts& problems) {
-            batch.each(chosen(problems), [](Descent& d, size_t, Crew& crew) { d.select(crew); });
+            batch.each(chosen(problems),
+                       [](Descent& d, size_t, Workers& workers) { d.select(workers); });
           },
           Unlocked())
       .def(

@@ -58,8 +58,8 @@ class CachedGram final : public Wrapper {
     used_ = lasting_;
   }
 
-  void prepare(Crew& crew, std::span<const Demand> demands) const override {
-    const auto missing = missing_lines(crew, demands);
+  void prepare(Workers& workers, std::span<const Demand> demands) const override {
+    const auto missing = missing_lines(workers, demands);
     std::vector<Job> jobs;
     for (size_t part = 0; part < missing.size(); ++part) make_room(part, missing[part], jobs);
     if (jobs.empty()) return;
@@ -67,28 +67,29 @@ class CachedGram final : public Wrapper {
     std::ranges::sort(jobs, std::greater(), &Job::entries);
     size_t entries = 0;
     for (const Job& job : jobs) entries += job.entries;
-    const auto fill = [&](size_t at, Crew& own) {
+    const auto fill = [&](size_t at, Workers& own) {
       const Job& job = jobs[at];
       tiles_.cross(own, tiles_, classes_[job.part], job.rows, memory_.data() + job.start,
                    length(job.part));
     };
     // A job too large to be evened out by those that follow is shared among all the threads.
     size_t first = 0;
-    for (; first < jobs.size() && 2 * crew.threads() * jobs[first].entries > entries; ++first) {
-      fill(first, crew);
+    for (; first < jobs.size() && 2 * workers.threads() * jobs[first].entries > entries; ++first) {
+      fill(first, workers);
       entries -= jobs[first].entries;
     }
-    crew.for_each(jobs.size() - first, [&](size_t at, Crew& own) { fill(first + at, own); });
+    workers.for_each(jobs.size() - first, [&](size_t at, Workers& own) { fill(first + at, own); });
   }
 
-  void times(Crew& crew, Precision precision, Indices rows, std::span<const Term> terms,
+  void times(Workers& workers, Precision precision, Indices rows, std::span<const Term> terms,
              double* value, double* error) const override {
     if (precision == Precision::float64) {
-      return inner_.times(crew, precision, rows, terms, value, error);
+      return inner_.times(workers, precision, rows, terms, value, error);
     }
     for (size_t first = 0, last = 0; first < rows.size(); first = last) {
       last = end_of_class(rows, first);
-      times_in_class(crew, rows.subspan(first, last - first), terms, value + first, error + first);
+      times_in_class(workers, rows.subspan(first, last - first), terms, value + first,
+                     error + first);
     }
   }
 
@@ -119,7 +120,8 @@ class CachedGram final : public Wrapper {
   size_t length(size_t part) const { return round_up(classes_[part].size(), widest_panel); }
 
   // For each class, with its own rows first.
-  std::vector<std::vector<Index>> missing_lines(Crew& crew, std::span<const Demand> demands) const {
+  std::vector<std::vector<Index>> missing_lines(Workers& workers,
+                                                std::span<const Demand> demands) const {
     std::vector<std::vector<const Demand*>> askers(classes_.size());
     double asked = 0;
     for (const Demand& demand : demands) {
@@ -130,7 +132,7 @@ class CachedGram final : public Wrapper {
       }
     }
     std::vector<std::vector<Index>> missing(classes_.size());
-    const auto find = [&](size_t first, size_t last, Crew&) {
+    const auto find = [&](size_t first, size_t last, Workers&) {
       for (size_t part = first; part < last; ++part) {
         std::vector<Index>& rows = missing[part];
         for (const Demand* demand : askers[part]) {
@@ -142,7 +144,7 @@ class CachedGram final : public Wrapper {
         rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
       }
     };
-    crew.for_ranges(missing.size(), 100 * asked / double(missing.size()), find);
+    workers.for_ranges(missing.size(), 100 * asked / double(missing.size()), find);
     return missing;
   }
 
@@ -160,7 +162,7 @@ class CachedGram final : public Wrapper {
     }
   }
 
-  void times_in_class(Crew& crew, Indices rows, std::span<const Term> terms, double* value,
+  void times_in_class(Workers& workers, Indices rows, std::span<const Term> terms, double* value,
                       double* error) const {
     const size_t part = class_of(rows[0]);
     // Reading whole lines for a few rows would be slower than computing their entries.
@@ -177,20 +179,20 @@ class CachedGram final : public Wrapper {
       held[term.weight < 0].push_back({memory_.data() + found->second, float(term.weight)});
       travel += std::abs(term.weight) * reach(term.row);
     }
-    if (!others.empty()) inner_.times(crew, Precision::float32, rows, others, value, error);
+    if (!others.empty()) inner_.times(workers, Precision::float32, rows, others, value, error);
     if (others.empty()) std::fill_n(error, rows.size(), 0.0);
     if (others.size() == terms.size()) return;
 
     const size_t size = length(part);
     Aligned<double> sums(size, 0.0), masses(size, 0.0), own_masses(rows.size());
-    crew.for_ranges(round_up(size, strip) / strip, double(strip * terms.size()) / 2,
-                    [&](size_t first, size_t last, Crew&) {
-                      for (const auto& lines : held) {
-                        sum_lines(lines, first * strip, std::min(last * strip, size), sums.data(),
-                                  masses.data());
-                      }
-                    });
-    crew.for_ranges(rows.size(), 30, [&](size_t first, size_t last, Crew&) {
+    workers.for_ranges(round_up(size, strip) / strip, double(strip * terms.size()) / 2,
+                       [&](size_t first, size_t last, Workers&) {
+                         for (const auto& lines : held) {
+                           sum_lines(lines, first * strip, std::min(last * strip, size),
+                                     sums.data(), masses.data());
+                         }
+                       });
+    workers.for_ranges(rows.size(), 30, [&](size_t first, size_t last, Workers&) {
       for (size_t i = first; i < last; ++i) {
         const auto place = size_t(seats_[size_t(rows[i])].place);
         value[i] += sums[place];

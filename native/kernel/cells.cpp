@@ -63,13 +63,13 @@ size_t cut(DenseView data, std::span<Index> rows) {
 }
 
 // Of a k-d tree, as parts of `rows`.
-std::vector<std::span<Index>> leaves_of(Crew& crew, DenseView data, std::span<Index> rows) {
+std::vector<std::span<Index>> leaves_of(Workers& workers, DenseView data, std::span<Index> rows) {
   const size_t most_rows = std::max(least_leaf_rows, rows.size() / usual_most_leaves);
   std::vector<std::span<Index>> open{rows}, leaves;
   while (!open.empty()) {
     if (open.size() + leaves.size() > most_leaves) return {};
     std::vector<size_t> cuts(open.size());
-    crew.for_each(open.size(), [&](size_t at, Crew&) {
+    workers.for_each(open.size(), [&](size_t at, Workers&) {
       cuts[at] = open[at].size() > most_rows ? cut(data, open[at]) : 0;
     });
     for (size_t at = 0; const auto node : std::exchange(open, {})) {
@@ -94,7 +94,7 @@ double squared_distance(const Box& first, const Box& second) {
 }
 
 // Returns the number of each leaf's cell.
-std::vector<size_t> join_alike(Crew& crew, const CellTable& leaves, int near_bits) {
+std::vector<size_t> join_alike(Workers& workers, const CellTable& leaves, int near_bits) {
   struct Cell {
     size_t first_leaf;
     std::vector<Index> near;  // each leaf's rows, if it is near any member
@@ -103,7 +103,7 @@ std::vector<size_t> join_alike(Crew& crew, const CellTable& leaves, int near_bit
   std::vector<Cell> cells;
   std::vector<size_t> numbers;
   for (size_t leaf = 0; leaf < leaves.size(); ++leaf) {
-    crew.checkpoint();
+    workers.checkpoint();
     Cell own{leaf, std::vector<Index>(leaves.size()), 0};
     for (size_t other = 0; other < leaves.size(); ++other) {
       own.near[other] = leaves.bits(leaf, other) < near_bits ? Index(leaves.counts[other]) : 0;
@@ -129,16 +129,17 @@ std::vector<size_t> join_alike(Crew& crew, const CellTable& leaves, int near_bit
 
 }  // namespace
 
-CellTable cut_into_cells(Crew& crew, DenseView data, Indices rows, double gamma, int near_bits) {
+CellTable cut_into_cells(Workers& workers, DenseView data, Indices rows, double gamma,
+                         int near_bits) {
   std::vector<Index> order(rows.begin(), rows.end());
-  const auto leaves = leaves_of(crew, data, order);
+  const auto leaves = leaves_of(workers, data, order);
   const size_t count = leaves.size();
   if (count == 0) return {};
   std::vector<Box> boxes(count);
-  crew.for_each(count,
-                [&](size_t leaf, Crew&) { boxes[leaf] = box_around(data, leaves[leaf], 1); });
+  workers.for_each(count,
+                   [&](size_t leaf, Workers&) { boxes[leaf] = box_around(data, leaves[leaf], 1); });
   CellTable fine{{}, std::vector<size_t>(count), std::vector<std::uint8_t>(count * count)};
-  crew.for_each(count, [&](size_t a, Crew&) {
+  workers.for_each(count, [&](size_t a, Workers&) {
     fine.counts[a] = leaves[a].size();
     for (size_t b = 0; b <= a; ++b) {
       const double bits = gamma * std::numbers::log2e * squared_distance(boxes[a], boxes[b]);
@@ -147,7 +148,7 @@ CellTable cut_into_cells(Crew& crew, DenseView data, Indices rows, double gamma,
     }
   });
 
-  const std::vector<size_t> numbers = join_alike(crew, fine, near_bits);
+  const std::vector<size_t> numbers = join_alike(workers, fine, near_bits);
   const size_t size = std::ranges::max(numbers) + 1;
   CellTable cells{std::vector<std::uint32_t>(data.rows), std::vector<size_t>(size),
                   std::vector<std::uint8_t>(size * size, 255)};

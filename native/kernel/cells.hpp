@@ -19,6 +19,6 @@ struct CellTable {
 // For a Gaussian kernel. Cells that have much the same others within `near_bits` of them are
 // joined, since fewer and larger tiles are cheaper. The table is empty if the rows will not part
 // evenly.
-CellTable cut_into_cells(Crew&, DenseView, Indices rows, double gamma, int near_bits);
+CellTable cut_into_cells(Workers&, DenseView, Indices rows, double gamma, int near_bits);
 
 }  // namespace wm

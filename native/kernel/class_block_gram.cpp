@@ -32,20 +32,20 @@ class ClassBlockGram final : public Wrapper {
   void forget() const override { own_.clear(); }
 
   using Wrapper::block;
-  void block(Crew& crew, Indices rows, double* out, size_t stride) const override {
+  void block(Workers& workers, Indices rows, double* out, size_t stride) const override {
     // A pair is one class, then the other, and each may be followed by copies of the first row.
     const size_t first = class_at(rows, 0);
     if (first == none || classes_[first].size() < widest_panel)
-      return inner_.block(crew, rows, out, stride);
+      return inner_.block(workers, rows, out, stride);
     const size_t first_size = classes_[first].size();
     const size_t start = padding_end(rows, first_size), second = class_at(rows, start);
     if (second == none || padding_end(rows, start + classes_[second].size()) != rows.size()) {
-      return inner_.block(crew, rows, out, stride);
+      return inner_.block(workers, rows, out, stride);
     }
     const size_t end = start + classes_[second].size();
 
     // What a line's last panel spills lands where the first class's own block is yet to go.
-    crossing_of(first)(crew, classes_[second], out + start, stride);
+    crossing_of(first)(workers, classes_[second], out + start, stride);
     constexpr size_t side = 8;
     for (size_t left = start; left < end; left += side) {
       for (size_t j = 0; j < first_size; ++j) {
@@ -54,8 +54,8 @@ class ClassBlockGram final : public Wrapper {
         }
       }
     }
-    copy_own(crew, first, out, stride);
-    copy_own(crew, second, out + start * stride + start, stride);
+    copy_own(workers, first, out, stride);
+    copy_own(workers, second, out + start * stride + start, stride);
 
     const auto is_padding = [&](size_t at) {
       return at >= end || (first_size <= at && at < start);
@@ -100,12 +100,12 @@ class ClassBlockGram final : public Wrapper {
     return crossing_;
   }
 
-  void copy_own(Crew& crew, size_t part, double* out, size_t stride) const {
+  void copy_own(Workers& workers, size_t part, double* out, size_t stride) const {
     const size_t size = classes_[part].size(), from = own_stride(part);
     Own& own = own_[part];
     if (std::lock_guard lock(own.mutex); own.entries.empty()) {
       Aligned<double> entries(size * from);
-      inner_.block(crew, classes_[part], entries.data(), from);
+      inner_.block(workers, classes_[part], entries.data(), from);
       own.entries = std::move(entries);
     }
     for (size_t j = 0; j < size; ++j) std::copy_n(&own.entries[j * from], size, out + j * stride);

@@ -22,7 +22,8 @@ class ConstantGram final : public Unfused<ConstantGram> {
   }
 
   template <class T>
-  void fill(Crew&, const ConstantGram&, Indices across, Indices down, T* out, size_t stride) const {
+  void fill(Workers&, const ConstantGram&, Indices across, Indices down, T* out,
+            size_t stride) const {
     for (size_t j = 0; j < down.size(); ++j)
       std::fill_n(out + j * stride, across.size(), T(value_));
   }
@@ -59,11 +60,11 @@ class CombinedGram final : public Unfused<CombinedGram> {
   }
 
   template <class T>
-  void fill(Crew& crew, const CombinedGram& queries, Indices across, Indices down, T* out,
+  void fill(Workers& workers, const CombinedGram& queries, Indices across, Indices down, T* out,
             size_t stride) const {
-    first_.cross(crew, queries.first_, across, down, out, stride);
+    first_.cross(workers, queries.first_, across, down, out, stride);
     Aligned<T> tile(down.size() * tile_width);
-    second_.cross(crew, queries.second_, across, down, tile.data(), tile_width);
+    second_.cross(workers, queries.second_, across, down, tile.data(), tile_width);
     for (size_t j = 0; j < down.size(); ++j) {
       T* __restrict line = out + j * stride;
       const T* other = tile.data() + j * tile_width;
@@ -107,9 +108,9 @@ class TanimotoGram final : public Unfused<TanimotoGram> {
   }
 
   template <class T>
-  void fill(Crew& crew, const TanimotoGram& queries, Indices across, Indices down, T* out,
+  void fill(Workers& workers, const TanimotoGram& queries, Indices across, Indices down, T* out,
             size_t stride) const {
-    products_.cross(crew, queries.products_, across, down, out, stride);
+    products_.cross(workers, queries.products_, across, down, out, stride);
     T squares[tile_width];
     for (size_t i = 0; i < across.size(); ++i) squares[i] = queries.square<T>(across[i]);
     for (size_t j = 0; j < down.size(); ++j) {

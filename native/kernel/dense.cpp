@@ -2,11 +2,11 @@
 
 namespace wm {
 
-std::unique_ptr<RowGram> dense_gram(Crew& crew, DenseView data, std::vector<double> shifts,
+std::unique_ptr<RowGram> dense_gram(Workers& workers, DenseView data, std::vector<double> shifts,
                                     Formula formula) {
   const auto make = [&]<template <class> class Pairing>() -> std::unique_ptr<RowGram> {
     using Rows = DenseRows<Pairing>;
-    return std::make_unique<TiledGram<Rows>>(Rows(crew, data, std::move(shifts), formula));
+    return std::make_unique<TiledGram<Rows>>(Rows(workers, data, std::move(shifts), formula));
   };
   return formula.by_difference ? with_differences(formula, make) : make.operator()<Products>();
 }

@@ -15,12 +15,12 @@ struct DenseRows {
   Formula formula;
   std::vector<RowSize> sizes;
 
-  DenseRows(Crew& crew, DenseView view, std::vector<double> column_shifts, Formula kernel)
+  DenseRows(Workers& workers, DenseView view, std::vector<double> column_shifts, Formula kernel)
       : data(view), shifts(std::move(column_shifts)), formula(kernel), sizes(view.rows) {
     // Differences of the rows as they are carry no error from the rows' size.
     const bool is_unshifted = by_difference && shifts.empty();
     shifts.resize(width());
-    crew.for_ranges(data.rows, 2.0 * double(width()), [&](size_t first, size_t last, Crew&) {
+    workers.for_ranges(data.rows, 2.0 * double(width()), [&](size_t first, size_t last, Workers&) {
       for (size_t i = first; i < last; ++i) {
         sizes[i] = {is_unshifted ? 0 : square(row(Index(i))), double(width())};
       }
@@ -56,12 +56,12 @@ struct DenseRows {
   struct Side {
     Aligned<T> values, offsets;
 
-    Side(Crew& crew, const DenseRows& source, Indices rows)
+    Side(Workers& workers, const DenseRows& source, Indices rows)
         : values(rows.size() * source.width()), offsets(rows.size()) {
       const size_t columns = source.width();
       const double scale = by_difference ? 1 : source.formula.scale();
       const double* shift = source.shifts.data();
-      const auto pack = [&, columns, scale, shift](size_t first, size_t last, Crew&) {
+      const auto pack = [&, columns, scale, shift](size_t first, size_t last, Workers&) {
         for (size_t j = first; j < last; ++j) {
           const double* z = source.row(rows[j]);
           T* packed = values.data() + j * columns;
@@ -69,7 +69,7 @@ struct DenseRows {
           offsets[j] = T(source.formula.offset(source.sizes[size_t(rows[j])]));
         }
       };
-      crew.for_ranges(rows.size(), 30 + source.fetch_cycles(), pack);
+      workers.for_ranges(rows.size(), 30 + source.fetch_cycles(), pack);
     }
     size_t size() const { return offsets.size(); }
   };

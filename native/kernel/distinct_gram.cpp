@@ -19,20 +19,21 @@ class DistinctGram final : public Wrapper {
   DistinctGram(const Gram& inner, std::vector<Index> original)
       : Wrapper(inner), original_(std::move(original)) {}
 
-  void times(Crew& crew, Precision precision, Indices rows, std::span<const Term> terms,
+  void times(Workers& workers, Precision precision, Indices rows, std::span<const Term> terms,
              double* value, double* error) const override {
-    summation(rows)(crew, precision, terms, value, error);
+    summation(rows)(workers, precision, terms, value, error);
   }
 
   Summation summation(Indices rows) const override {
     return [this, rows, all = inner_.summation(rows), distinct = std::shared_ptr<Distinct>()](
-               Crew& crew, Precision precision, std::span<const Term> terms, double* value,
+               Workers& workers, Precision precision, std::span<const Term> terms, double* value,
                double* error) mutable {
-      if (!distinct && terms.size() < least_terms) return all(crew, precision, terms, value, error);
+      if (!distinct && terms.size() < least_terms)
+        return all(workers, precision, terms, value, error);
       if (!distinct) distinct = among(rows);
-      Aligned<double> sums = zeros(crew, distinct->rows.size()), errors(sums.size());
-      distinct->add(crew, precision, merged(precision, terms), sums.data(), errors.data());
-      add_by_place(crew, distinct->places, sums.data(), errors.data(), value, error);
+      Aligned<double> sums = zeros(workers, distinct->rows.size()), errors(sums.size());
+      distinct->add(workers, precision, merged(precision, terms), sums.data(), errors.data());
+      add_by_place(workers, distinct->places, sums.data(), errors.data(), value, error);
     };
   }
 
@@ -124,10 +125,10 @@ std::string_view bytes_of(const T* first, size_t count) {
 }
 
 // `content(row)` is an array of the byte strings that make up a row.
-std::unique_ptr<Gram> without_copies(Crew& crew, const Gram& inner, Indices rows, double row_cycles,
-                                     auto content) {
+std::unique_ptr<Gram> without_copies(Workers& workers, const Gram& inner, Indices rows,
+                                     double row_cycles, auto content) {
   Aligned<Index> hashes(rows.size());
-  crew.for_ranges(rows.size(), row_cycles, [&](size_t first, size_t last, Crew&) {
+  workers.for_ranges(rows.size(), row_cycles, [&](size_t first, size_t last, Workers&) {
     for (size_t at = first; at < last; ++at) {
       size_t hash = 0;
       for (const auto bytes : content(rows[at]))
@@ -144,7 +145,7 @@ std::unique_ptr<Gram> without_copies(Crew& crew, const Gram& inner, Indices rows
   if (double(seen.size()) > most_distinct_share * double(rows.size())) return nullptr;
   std::vector<Index> original(inner.size());
   std::iota(original.begin(), original.end(), 0);
-  crew.for_ranges(rows.size(), row_cycles, [&](size_t first, size_t last, Crew&) {
+  workers.for_ranges(rows.size(), row_cycles, [&](size_t first, size_t last, Workers&) {
     for (size_t at = first; at < last; ++at) {
       const Index row = rows[at], alike = firsts[size_t(numbers[at])];
       if (alike != row && content(alike) == content(row)) original[size_t(row)] = alike;
@@ -155,15 +156,17 @@ std::unique_ptr<Gram> without_copies(Crew& crew, const Gram& inner, Indices rows
 
 }  // namespace
 
-std::unique_ptr<Gram> distinct_gram(Crew& crew, const Gram& inner, DenseView data, Indices rows) {
-  return without_copies(crew, inner, rows, 4.0 * double(data.columns), [&](Index row) {
+std::unique_ptr<Gram> distinct_gram(Workers& workers, const Gram& inner, DenseView data,
+                                    Indices rows) {
+  return without_copies(workers, inner, rows, 4.0 * double(data.columns), [&](Index row) {
     return std::array{bytes_of(data.values + size_t(row) * data.columns, data.columns)};
   });
 }
 
-std::unique_ptr<Gram> distinct_gram(Crew& crew, const Gram& inner, CsrView data, Indices rows) {
+std::unique_ptr<Gram> distinct_gram(Workers& workers, const Gram& inner, CsrView data,
+                                    Indices rows) {
   const double row_cycles = 8.0 * double(data.starts[data.rows]) / double(data.rows + 1);
-  return without_copies(crew, inner, rows, row_cycles, [&](Index row) {
+  return without_copies(workers, inner, rows, row_cycles, [&](Index row) {
     const auto start = size_t(data.starts[row]), count = size_t(data.starts[row + 1]) - start;
     return std::array{bytes_of(data.values + start, count), bytes_of(data.columns + start, count)};
   });

@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "kernel/formula.hpp"
-#include "support/crew.hpp"
+#include "support/thread_pool.hpp"
 #include "support/views.hpp"
 
 namespace wm {
@@ -41,23 +41,24 @@ class Gram {
   virtual size_t kept_bytes() const { return 0; }
   virtual void forget() const {}
   virtual void begin_batch() const {}
-  virtual void prepare(Crew&, std::span<const Demand>) const {}
+  virtual void prepare(Workers&, std::span<const Demand>) const {}
 
   // out[j * stride + i] = K(rows[i], rows[j]). It may overwrite the padding of a line.
-  virtual void block(Crew&, Indices rows, float* out, size_t stride) const = 0;
-  virtual void block(Crew&, Indices rows, double* out, size_t stride) const = 0;
+  virtual void block(Workers&, Indices rows, float* out, size_t stride) const = 0;
+  virtual void block(Workers&, Indices rows, double* out, size_t stride) const = 0;
 
   // Adds the terms' sum at rows[i] to value[i], and sets error[i] to its rounding error.
-  virtual void times(Crew&, Precision, Indices rows, std::span<const Term> terms, double* value,
+  virtual void times(Workers&, Precision, Indices rows, std::span<const Term> terms, double* value,
                      double* error) const = 0;
 
   // times() at the same rows again and again, with whatever work on them can be done once. The
   // result borrows them, and takes one call at a time.
   using Summation =
-      std::function<void(Crew&, Precision, std::span<const Term>, double* value, double* error)>;
+      std::function<void(Workers&, Precision, std::span<const Term>, double* value, double* error)>;
   virtual Summation summation(Indices rows) const {
-    return [this, rows](Crew& crew, Precision precision, std::span<const Term> terms, double* value,
-                        double* error) { times(crew, precision, rows, terms, value, error); };
+    return [this, rows](Workers& workers, Precision precision, std::span<const Term> terms,
+                        double* value,
+                        double* error) { times(workers, precision, rows, terms, value, error); };
   }
 
   // See Formula.
@@ -77,10 +78,10 @@ class Gram {
   }
 
   // In place, on a line of rows.size() masses for each travel.
-  void mass_to_error(Crew& crew, Precision precision, Indices rows,
+  void mass_to_error(Workers& workers, Precision precision, Indices rows,
                      const std::vector<double>& travels, double* mass) const {
     const double cycles = 30.0 * double(travels.size());
-    crew.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Crew&) {
+    workers.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Workers&) {
       for (size_t output = 0; output < travels.size(); ++output) {
         double* line = mass + output * rows.size() + first;
         errors_of(precision, rows.subspan(first, last - first), line, travels[output]);
@@ -102,7 +103,7 @@ class GivenGram : public Gram {
   double error(Precision precision, Index, double mass, double) const override {
     return precision == Precision::float64 ? unit_ * mass : std::numeric_limits<double>::infinity();
   }
-  void block(Crew&, Indices, float*, size_t) const override {
+  void block(Workers&, Indices, float*, size_t) const override {
     throw std::logic_error("a given matrix has no float32 blocks");
   }
 
@@ -119,7 +120,7 @@ class Expansion {
   virtual size_t outputs() const = 0;
   // Fills value and error, outputs() x queries.size(). The queries must be laid out like the
   // vectors.
-  virtual void evaluate(Crew&, const RowGram& queries, double* value, double* error) const = 0;
+  virtual void evaluate(Workers&, const RowGram& queries, double* value, double* error) const = 0;
 };
 
 // Rows under a formula, as opposed to a precomputed matrix.
@@ -129,17 +130,17 @@ class RowGram : public Gram {
   virtual double square(Index) const { return 0; }
 
   // out[j * stride + i] = K(row across[i] of the queries, row down[j]), with room as in a block.
-  virtual void cross(Crew&, const RowGram& queries, Indices across, Indices down, float* out,
+  virtual void cross(Workers&, const RowGram& queries, Indices across, Indices down, float* out,
                      size_t stride) const = 0;
-  virtual void cross(Crew&, const RowGram& queries, Indices across, Indices down, double* out,
+  virtual void cross(Workers&, const RowGram& queries, Indices across, Indices down, double* out,
                      size_t stride) const = 0;
 
   // cross() of this matrix with itself in float64, with whatever work on `down` can be done once.
   // The result borrows both.
-  using Crossing = std::function<void(Crew&, Indices across, double* out, size_t stride)>;
+  using Crossing = std::function<void(Workers&, Indices across, double* out, size_t stride)>;
   virtual Crossing crossing(Indices down) const {
-    return [this, down](Crew& crew, Indices across, double* out, size_t stride) {
-      cross(crew, *this, across, down, out, stride);
+    return [this, down](Workers& workers, Indices across, double* out, size_t stride) {
+      cross(workers, *this, across, down, out, stride);
     };
   }
 
@@ -162,9 +163,9 @@ struct ColumnPlan {
 };
 
 // These borrow their arrays and parts, except that sparse_gram copies.
-std::unique_ptr<RowGram> dense_gram(Crew&, DenseView, std::vector<double> shifts, Formula);
-std::unique_ptr<RowGram> sparse_gram(Crew&, DenseView, const ColumnPlan&, Formula);
-std::unique_ptr<RowGram> sparse_gram(Crew&, CsrView, const ColumnPlan&, Formula);
+std::unique_ptr<RowGram> dense_gram(Workers&, DenseView, std::vector<double> shifts, Formula);
+std::unique_ptr<RowGram> sparse_gram(Workers&, DenseView, const ColumnPlan&, Formula);
+std::unique_ptr<RowGram> sparse_gram(Workers&, CsrView, const ColumnPlan&, Formula);
 std::unique_ptr<Gram> precomputed_gram(DenseView);
 std::unique_ptr<RowGram> constant_gram(double value, size_t rows);
 std::unique_ptr<RowGram> combined_gram(const RowGram& first, const RowGram& second,

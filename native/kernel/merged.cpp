@@ -66,12 +66,12 @@ class MergedGram final : public Unfused<MergedGram<Pairing>> {
   }
 
   template <class T>
-  void fill(Crew& crew, const MergedGram& queries, Indices across, Indices down, T* out,
+  void fill(Workers& workers, const MergedGram& queries, Indices across, Indices down, T* out,
             size_t stride) const {
     const Pairing<T> pairing(formula_);
     with_outer<Pairing, T>(formula_, [&](auto outer) {
       for (size_t at = 0; at < across.size(); at += lanes<T>) {
-        crew.checkpoint();
+        workers.checkpoint();
         const Bundle<T> bundle(queries.store_,
                                across.subspan(at, std::min(lanes<T>, across.size() - at)));
         for (size_t j = 0; j < down.size(); ++j) {

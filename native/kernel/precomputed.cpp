@@ -14,9 +14,9 @@ class PrecomputedGram final : public GivenGram {
   size_t size() const override { return matrix_.rows; }
 
   // Transposed, as Gram asks, so that a block agrees with `times` if symmetry is only approximate.
-  void block(Crew& crew, Indices rows, double* out, size_t stride) const override {
+  void block(Workers& workers, Indices rows, double* out, size_t stride) const override {
     const double cycles = read_cycles * double(rows.size());
-    crew.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Crew&) {
+    workers.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Workers&) {
       constexpr size_t band = 8;
       for (size_t left = first; left < last; left += band) {
         for (size_t j = 0; j < rows.size(); ++j) {
@@ -28,10 +28,10 @@ class PrecomputedGram final : public GivenGram {
     });
   }
 
-  void times(Crew& crew, Precision, Indices rows, std::span<const Term> terms, double* value,
+  void times(Workers& workers, Precision, Indices rows, std::span<const Term> terms, double* value,
              double* errors) const override {
     const double cycles = read_cycles * double(terms.size());
-    crew.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Crew& alone) {
+    workers.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Workers& alone) {
       for (size_t i = first; i < last; ++i) {
         if (i % 64 == 0) alone.checkpoint();
         const double* entries = line(rows[i]);

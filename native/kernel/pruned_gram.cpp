@@ -51,23 +51,23 @@ class PrunedGram final : public Wrapper {
     return kept / all;
   }
 
-  void times(Crew& crew, Precision precision, Indices rows, std::span<const Term> terms,
+  void times(Workers& workers, Precision precision, Indices rows, std::span<const Term> terms,
              double* value, double* error) const override {
-    summation(rows)(crew, precision, terms, value, error);
+    summation(rows)(workers, precision, terms, value, error);
   }
 
   Summation summation(Indices rows) const override {
-    return [this, rows, sorted = std::optional<Sorted>()](Crew& crew, Precision precision,
+    return [this, rows, sorted = std::optional<Sorted>()](Workers& workers, Precision precision,
                                                           std::span<const Term> terms,
                                                           double* value, double* error) mutable {
       // So few rows would not fill the cells' panels.
       if (rows.size() < 16 * cells_.size() && rows.size() * terms.size() < 1'000'000) {
-        return inner_.times(crew, precision, rows, terms, value, error);
+        return inner_.times(workers, precision, rows, terms, value, error);
       }
       if (!sorted) sorted.emplace(cells_, rows.size(), [&](size_t at) { return rows[at]; });
       Aligned<double> sums(rows.size()), errors(rows.size());
-      sum_by_cell(crew, precision, sorted->cells, terms, sums.data(), errors.data());
-      add_by_place(crew, sorted->places, sums.data(), errors.data(), value, error);
+      sum_by_cell(workers, precision, sorted->cells, terms, sums.data(), errors.data());
+      add_by_place(workers, sorted->places, sums.data(), errors.data(), value, error);
     };
   }
 
@@ -77,7 +77,7 @@ class PrunedGram final : public Wrapper {
   };
 
   // Sets the sums and errors, which are in the order of `targets`.
-  void sum_by_cell(Crew& crew, Precision precision, const Partition& targets,
+  void sum_by_cell(Workers& workers, Precision precision, const Partition& targets,
                    std::span<const Term> terms, double* sums, double* errors) const {
     const Sorted sources(cells_, terms.size(), [&](size_t at) { return terms[at].row; });
     std::vector<Term> ordered(terms.size());
@@ -93,7 +93,7 @@ class PrunedGram final : public Wrapper {
     }
 
     const auto tasks = plan(precision, targets, sources.cells, occupied);
-    crew.for_each(tasks.size(), [&](size_t task, Crew& own) {
+    workers.for_each(tasks.size(), [&](size_t task, Workers& own) {
       const auto [cell, first, count, entries] = tasks[task];
       std::fill_n(sums + first, count, 0.0);
       if (entries == 0) return void(std::fill_n(errors + first, count, left_out));
@@ -154,10 +154,10 @@ bool is_mostly_negligible(DenseView data, Indices rows, double gamma) {
 
 }  // namespace
 
-std::unique_ptr<Gram> pruned_gram(Crew& crew, const Gram& inner, DenseView data, Indices rows,
+std::unique_ptr<Gram> pruned_gram(Workers& workers, const Gram& inner, DenseView data, Indices rows,
                                   double gamma) {
   if (!is_mostly_negligible(data, rows, gamma)) return nullptr;
-  CellTable cells = cut_into_cells(crew, data, rows, gamma, negligible_bits(Precision::float32));
+  CellTable cells = cut_into_cells(workers, data, rows, gamma, negligible_bits(Precision::float32));
   if (cells.size() == 0) return nullptr;
   auto pruned = std::make_unique<PrunedGram>(inner, std::move(cells));
   if (pruned->kept_share() > most_kept_share) return nullptr;

@@ -13,22 +13,22 @@ namespace wm {
 
 // Loads each panel of `rows` in turn, on any thread, and calls visit(panel, first row, count).
 template <class Panel, class Rows, class Side, class MakeVisitor>
-void for_each_panel(Crew& crew, const Rows& source, Indices rows, const Side& side,
+void for_each_panel(Workers& workers, const Rows& source, Indices rows, const Side& side,
                     MakeVisitor&& make_visitor) {
   constexpr size_t width = Panel::width;
   const double cycles =
       double(width) * (double(side.size()) * source.entry_cycles() + source.fetch_cycles() + 10);
-  crew.for_ranges(round_up(rows.size(), width) / width, cycles,
-                  [&](size_t first, size_t last, Crew& alone) {
-                    Panel panel(source, side);
-                    auto visit = make_visitor();
-                    for (size_t at = first * width; at < last * width; at += width) {
-                      const size_t count = std::min(width, rows.size() - at);
-                      if (cycles > 1e5 || at % (64 * width) == 0) alone.checkpoint();
-                      panel.load(rows.subspan(at, count));
-                      visit(panel, at, count);
-                    }
-                  });
+  workers.for_ranges(round_up(rows.size(), width) / width, cycles,
+                     [&](size_t first, size_t last, Workers& alone) {
+                       Panel panel(source, side);
+                       auto visit = make_visitor();
+                       for (size_t at = first * width; at < last * width; at += width) {
+                         const size_t count = std::min(width, rows.size() - at);
+                         if (cycles > 1e5 || at % (64 * width) == 0) alone.checkpoint();
+                         panel.load(rows.subspan(at, count));
+                         visit(panel, at, count);
+                       }
+                     });
 }
 
 // As many terms as stay in cache while every panel passes over them.
@@ -40,13 +40,14 @@ class Slab {
 
  public:
   // Terms of one row must be adjacent.
-  Slab(Crew& crew, const Rows& source, std::span<const Term> terms, bool one_output)
-      : fused_(one_output), side_(crew, source, arrange(terms)) {}
+  Slab(Workers& workers, const Rows& source, std::span<const Term> terms, bool one_output)
+      : fused_(one_output), side_(workers, source, arrange(terms)) {}
 
   // Adds to value[output * rows.size() + i], and likewise the sum of magnitudes to mass.
-  void add_to(Crew& crew, const Rows& source, Indices rows, double* value, double* mass) const {
+  void add_to(Workers& workers, const Rows& source, Indices rows, double* value,
+              double* mass) const {
     source.template with_outer<T>([&](auto outer) {
-      for_each_panel<Panel>(crew, source, rows, side_, [&] {
+      for_each_panel<Panel>(workers, source, rows, side_, [&] {
         return [&, tile = Aligned<T>(fused_ ? 0 : side_.size() * width)](
                    const Panel& panel, size_t at, size_t count) mutable {
           if (!fused_) store_tile(panel, outer, 0, side_.size(), tile.data(), width);

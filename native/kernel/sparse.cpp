@@ -107,14 +107,14 @@ struct SparseRows : SparseStore {
     Aligned<T> offsets;
     TailIndex<T> tail;
 
-    Side(Crew& crew, const SparseRows& source, Indices rows)
+    Side(Workers& workers, const SparseRows& source, Indices rows)
         : starts(rows.size() + 1),
           offsets(rows.size()),
           tail(source, rows, source.formula.scale()) {
       for (size_t j = 0; j < size(); ++j) starts[j + 1] = starts[j] + source.row(rows[j]).head + 1;
       entries.resize(starts.back());
       const double scale = source.formula.scale();
-      const auto pack = [&](size_t first, size_t last, Crew&) {
+      const auto pack = [&](size_t first, size_t last, Workers&) {
         for (size_t j = first; j < last; ++j) {
           if (j + rows_ahead < last) source.prefetch(rows[j + rows_ahead]);
           const SparseRow row = source.row(rows[j]);
@@ -127,7 +127,7 @@ struct SparseRows : SparseStore {
           offsets[j] = T(source.formula.offset(source.sizes[size_t(rows[j])]));
         }
       };
-      crew.for_ranges(size(), 100 + 8 * source.mean_head_terms(), pack);
+      workers.for_ranges(size(), 100 + 8 * source.mean_head_terms(), pack);
     }
     size_t size() const { return offsets.size(); }
   };
@@ -286,14 +286,14 @@ std::unique_ptr<RowGram> make(SparseStore store, Formula formula) {
 
 }  // namespace
 
-std::unique_ptr<RowGram> sparse_gram(Crew& crew, DenseView data, const ColumnPlan& plan,
+std::unique_ptr<RowGram> sparse_gram(Workers& workers, DenseView data, const ColumnPlan& plan,
                                      Formula formula) {
-  return make(SparseStore(crew, data, plan), formula);
+  return make(SparseStore(workers, data, plan), formula);
 }
 
-std::unique_ptr<RowGram> sparse_gram(Crew& crew, CsrView data, const ColumnPlan& plan,
+std::unique_ptr<RowGram> sparse_gram(Workers& workers, CsrView data, const ColumnPlan& plan,
                                      Formula formula) {
-  return make(SparseStore(crew, data, plan), formula);
+  return make(SparseStore(workers, data, plan), formula);
 }
 
 }  // namespace wm

@@ -82,7 +82,7 @@ std::pair<Index*, double*> SparseStore::claim(size_t size, size_t expected) {
 }
 
 template <class MakeReader>
-void SparseStore::encode(Crew& crew, size_t count, double row_cycles, const ColumnPlan& plan,
+void SparseStore::encode(Workers& workers, size_t count, double row_cycles, const ColumnPlan& plan,
                          MakeReader make_reader) {
   width_ = plan.head.size();
   ColumnTable places(4 * width_);
@@ -93,7 +93,7 @@ void SparseStore::encode(Crew& crew, size_t count, double row_cycles, const Colu
   size_t pieces_left = pieces;
   std::mutex claiming;
 
-  const auto fill = [&](size_t first_piece, size_t last_piece, Crew& alone) {
+  const auto fill = [&](size_t first_piece, size_t last_piece, Workers& alone) {
     auto read = make_reader();
     Splitter splitter(plan, places);
     Pool growing;
@@ -122,7 +122,7 @@ void SparseStore::encode(Crew& crew, size_t count, double row_cycles, const Colu
       }
     }
   };
-  crew.for_ranges(pieces, piece_rows * row_cycles, fill);
+  workers.for_ranges(pieces, piece_rows * row_cycles, fill);
 
   for (const SparseRow& row : rows_) {
     mean_terms_ += row.size / double(count);
@@ -130,8 +130,8 @@ void SparseStore::encode(Crew& crew, size_t count, double row_cycles, const Colu
   }
 }
 
-SparseStore::SparseStore(Crew& crew, DenseView data, const ColumnPlan& plan) {
-  encode(crew, data.rows, 3.0 * double(data.columns), plan, [&] {
+SparseStore::SparseStore(Workers& workers, DenseView data, const ColumnPlan& plan) {
+  encode(workers, data.rows, 3.0 * double(data.columns), plan, [&] {
     return [&, columns = std::vector<std::int64_t>(data.columns),
             values = std::vector<double>(data.columns)](size_t i) mutable {
       const double* x = data.values + i * data.columns;
@@ -146,9 +146,9 @@ SparseStore::SparseStore(Crew& crew, DenseView data, const ColumnPlan& plan) {
   });
 }
 
-SparseStore::SparseStore(Crew& crew, CsrView data, const ColumnPlan& plan) {
+SparseStore::SparseStore(Workers& workers, CsrView data, const ColumnPlan& plan) {
   const double row_cycles = 10.0 * double(data.starts[data.rows]) / double(data.rows + 1);
-  encode(crew, data.rows, row_cycles, plan, [&] {
+  encode(workers, data.rows, row_cycles, plan, [&] {
     return [&](size_t i) {
       const std::int64_t start = data.starts[i];
       return NonZeros{data.columns + start, data.values + start,

@@ -14,8 +14,8 @@ struct SparseRow {
 
 class SparseStore {
  public:
-  SparseStore(Crew&, DenseView, const ColumnPlan&);
-  SparseStore(Crew&, CsrView, const ColumnPlan&);
+  SparseStore(Workers&, DenseView, const ColumnPlan&);
+  SparseStore(Workers&, CsrView, const ColumnPlan&);
   SparseStore(SparseStore&&) = default;  // and no copies, because rows point into pools_
 
   const SparseRow& row(Index i) const { return rows_[size_t(i)]; }
@@ -43,7 +43,7 @@ class SparseStore {
   };
 
   template <class MakeReader>
-  void encode(Crew&, size_t count, double row_cycles, const ColumnPlan&, MakeReader);
+  void encode(Workers&, size_t count, double row_cycles, const ColumnPlan&, MakeReader);
   // Returns lasting room for `size` entries, and sets more aside if `expected` are to come.
   std::pair<Index*, double*> claim(size_t size, size_t expected);
 

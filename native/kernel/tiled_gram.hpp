@@ -51,44 +51,44 @@ class TiledGram final : public RowGram {
   }
   double square(Index row) const override { return rows_.sizes[size_t(row)].square; }
 
-  void cross(Crew& crew, const RowGram& queries, Indices across, Indices down, float* out,
+  void cross(Workers& workers, const RowGram& queries, Indices across, Indices down, float* out,
              size_t stride) const override {
-    fill_tile(crew, rows_of(queries, rows_.width()), across, Side<float>(crew, rows_, down), out,
-              stride);
+    fill_tile(workers, rows_of(queries, rows_.width()), across, Side<float>(workers, rows_, down),
+              out, stride);
   }
-  void cross(Crew& crew, const RowGram& queries, Indices across, Indices down, double* out,
+  void cross(Workers& workers, const RowGram& queries, Indices across, Indices down, double* out,
              size_t stride) const override {
-    fill_tile(crew, rows_of(queries, rows_.width()), across, Side<double>(crew, rows_, down), out,
-              stride);
+    fill_tile(workers, rows_of(queries, rows_.width()), across, Side<double>(workers, rows_, down),
+              out, stride);
   }
 
   Crossing crossing(Indices down) const override {
     Alone alone;
-    return [this, side = std::make_shared<Side<double>>(alone.crew, rows_, down)](
-               Crew& crew, Indices across, double* out, size_t stride) {
-      fill_tile(crew, rows_, across, *side, out, stride);
+    return [this, side = std::make_shared<Side<double>>(alone.workers, rows_, down)](
+               Workers& workers, Indices across, double* out, size_t stride) {
+      fill_tile(workers, rows_, across, *side, out, stride);
     };
   }
 
-  void block(Crew& crew, Indices rows, float* out, size_t stride) const override {
-    fill_block(crew, rows, out, stride);
+  void block(Workers& workers, Indices rows, float* out, size_t stride) const override {
+    fill_block(workers, rows, out, stride);
   }
-  void block(Crew& crew, Indices rows, double* out, size_t stride) const override {
-    fill_block(crew, rows, out, stride);
+  void block(Workers& workers, Indices rows, double* out, size_t stride) const override {
+    fill_block(workers, rows, out, stride);
   }
 
-  void times(Crew& crew, Precision precision, Indices rows, std::span<const Term> terms,
+  void times(Workers& workers, Precision precision, Indices rows, std::span<const Term> terms,
              double* value, double* error) const override {
     double* mass = error;
-    clear(crew, {mass, rows.size()});
+    clear(workers, {mass, rows.size()});
     for (const auto part : cut_into_slabs(terms)) {
       if (precision == Precision::float32) {
-        Slab<Rows, float>(crew, rows_, part, true).add_to(crew, rows_, rows, value, mass);
+        Slab<Rows, float>(workers, rows_, part, true).add_to(workers, rows_, rows, value, mass);
       } else {
-        Slab<Rows, double>(crew, rows_, part, true).add_to(crew, rows_, rows, value, mass);
+        Slab<Rows, double>(workers, rows_, part, true).add_to(workers, rows_, rows, value, mass);
       }
     }
-    mass_to_error(crew, precision, rows, travels(terms, 1), mass);
+    mass_to_error(workers, precision, rows, travels(terms, 1), mass);
   }
 
   std::unique_ptr<Expansion> expansion(Precision precision, std::vector<Term> terms,
@@ -107,21 +107,22 @@ class TiledGram final : public RowGram {
         : travels_(vectors.travels(terms, outputs)), width_(vectors.rows_.width()) {
       Alone alone;
       for (const auto part : vectors.cut_into_slabs(terms)) {
-        slabs_.emplace_back(alone.crew, vectors.rows_, part, outputs == 1);
+        slabs_.emplace_back(alone.workers, vectors.rows_, part, outputs == 1);
       }
     }
 
     size_t outputs() const override { return travels_.size(); }
 
-    void evaluate(Crew& crew, const RowGram& queries, double* value, double* error) const override {
+    void evaluate(Workers& workers, const RowGram& queries, double* value,
+                  double* error) const override {
       const Rows& source = rows_of(queries, width_);
       std::vector<Index> rows(queries.size());
       std::iota(rows.begin(), rows.end(), 0);
       std::fill_n(value, outputs() * rows.size(), 0.0);
       std::fill_n(error, outputs() * rows.size(), 0.0);
-      for (const auto& slab : slabs_) slab.add_to(crew, source, rows, value, error);
+      for (const auto& slab : slabs_) slab.add_to(workers, source, rows, value, error);
       const auto precision = is_single<T> ? Precision::float32 : Precision::float64;
-      queries.mass_to_error(crew, precision, rows, travels_, error);
+      queries.mass_to_error(workers, precision, rows, travels_, error);
     }
 
    private:
@@ -162,11 +163,11 @@ class TiledGram final : public RowGram {
   }
 
   template <class T>
-  void fill_tile(Crew& crew, const Rows& queries, Indices across, const Side<T>& side, T* out,
+  void fill_tile(Workers& workers, const Rows& queries, Indices across, const Side<T>& side, T* out,
                  size_t stride) const {
     using Panel = typename Rows::template Panel<T>;
     rows_.template with_outer<T>([&](auto outer) {
-      for_each_panel<Panel>(crew, queries, across, side, [&] {
+      for_each_panel<Panel>(workers, queries, across, side, [&] {
         return [&](const Panel& panel, size_t at, size_t) {
           Slab<Rows, T>::store_tile(panel, outer, 0, side.size(), out + at, stride);
         };
@@ -175,17 +176,17 @@ class TiledGram final : public RowGram {
   }
 
   template <class T>
-  void fill_block(Crew& crew, Indices rows, T* out, size_t stride) const {
+  void fill_block(Workers& workers, Indices rows, T* out, size_t stride) const {
     using Panel = typename Rows::template Panel<T>;
     // Copying an entry across the diagonal is itself worth a few cycles.
     const bool mirrored = rows_.entry_cycles() > 3;
     const size_t lines = round_up(slab_rows(), Panel::width);
     for (size_t start = 0; start < rows.size(); start += lines) {
       const size_t count = std::min(lines, rows.size() - start);
-      const Side<T> side(crew, rows_, rows.subspan(start, count));
+      const Side<T> side(workers, rows_, rows.subspan(start, count));
       const Indices across = mirrored ? rows.first(start + count) : rows;
       rows_.template with_outer<T>([&](auto outer) {
-        for_each_panel<Panel>(crew, rows_, across, side, [&] {
+        for_each_panel<Panel>(workers, rows_, across, side, [&] {
           return [&](const Panel& panel, size_t at, size_t held) {
             const size_t first = mirrored && at > start ? at - start : 0;
             Slab<Rows, T>::store_tile(panel, outer, first, count, out + start * stride + at,

@@ -12,16 +12,16 @@ class UnfusedGram : public RowGram {
   static_assert(tile_width % widest_panel == 0);
 
   double entries_per_fetch() const override { return 16; }
-  void block(Crew&, Indices rows, float* out, size_t stride) const override;
-  void block(Crew&, Indices rows, double* out, size_t stride) const override;
-  void times(Crew&, Precision, Indices rows, std::span<const Term> terms, double* value,
+  void block(Workers&, Indices rows, float* out, size_t stride) const override;
+  void block(Workers&, Indices rows, double* out, size_t stride) const override;
+  void times(Workers&, Precision, Indices rows, std::span<const Term> terms, double* value,
              double* error) const override;
   // The result borrows this matrix.
   std::unique_ptr<Expansion> expansion(Precision, std::vector<Term> terms,
                                        size_t outputs) const override;
 
   // Adds to value[output * rows.size() + i] for row rows[i] of the queries, and sets error.
-  void sum_terms(Crew&, Precision, const RowGram& queries, Indices rows, std::span<const Term>,
+  void sum_terms(Workers&, Precision, const RowGram& queries, Indices rows, std::span<const Term>,
                  size_t outputs, double* value, double* error) const;
 };
 
@@ -29,13 +29,13 @@ class UnfusedGram : public RowGram {
 template <class Self>
 class Unfused : public UnfusedGram {
  public:
-  void cross(Crew& crew, const RowGram& queries, Indices across, Indices down, float* out,
+  void cross(Workers& workers, const RowGram& queries, Indices across, Indices down, float* out,
              size_t stride) const override {
-    static_cast<const Self&>(*this).fill(crew, alike<Self>(queries), across, down, out, stride);
+    static_cast<const Self&>(*this).fill(workers, alike<Self>(queries), across, down, out, stride);
   }
-  void cross(Crew& crew, const RowGram& queries, Indices across, Indices down, double* out,
+  void cross(Workers& workers, const RowGram& queries, Indices across, Indices down, double* out,
              size_t stride) const override {
-    static_cast<const Self&>(*this).fill(crew, alike<Self>(queries), across, down, out, stride);
+    static_cast<const Self&>(*this).fill(workers, alike<Self>(queries), across, down, out, stride);
   }
 };
 

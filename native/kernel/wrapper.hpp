@@ -13,15 +13,15 @@ class Wrapper : public Gram {
   size_t size() const override { return inner_.size(); }
   double entries_per_fetch() const override { return inner_.entries_per_fetch(); }
   double entry_cycles() const override { return inner_.entry_cycles(); }
-  void block(Crew& crew, Indices rows, float* out, size_t stride) const override {
-    inner_.block(crew, rows, out, stride);
+  void block(Workers& workers, Indices rows, float* out, size_t stride) const override {
+    inner_.block(workers, rows, out, stride);
   }
-  void block(Crew& crew, Indices rows, double* out, size_t stride) const override {
-    inner_.block(crew, rows, out, stride);
+  void block(Workers& workers, Indices rows, double* out, size_t stride) const override {
+    inner_.block(workers, rows, out, stride);
   }
-  void times(Crew& crew, Precision precision, Indices rows, std::span<const Term> terms,
+  void times(Workers& workers, Precision precision, Indices rows, std::span<const Term> terms,
              double* value, double* error) const override {
-    inner_.times(crew, precision, rows, terms, value, error);
+    inner_.times(workers, precision, rows, terms, value, error);
   }
   double reach(Index row) const override { return inner_.reach(row); }
   double error(Precision precision, Index row, double mass, double travel) const override {
@@ -36,9 +36,9 @@ class Wrapper : public Gram {
 };
 
 // Gives times() its results from sums that were formed in another order.
-inline void add_by_place(Crew& crew, Indices places, const double* sums, const double* errors,
+inline void add_by_place(Workers& workers, Indices places, const double* sums, const double* errors,
                          double* value, double* error) {
-  crew.for_ranges(places.size(), 5, [&](size_t first, size_t last, Crew&) {
+  workers.for_ranges(places.size(), 5, [&](size_t first, size_t last, Workers&) {
     for (size_t i = first; i < last; ++i) {
       value[i] += sums[places[i]];
       error[i] = errors[places[i]];
@@ -60,10 +60,11 @@ struct Partition {
 // Each returns null where the data would not repay it. Problems may use only the rows given.
 
 // For a Gaussian kernel with this gamma on `data`: skips entries that are provably negligible.
-std::unique_ptr<Gram> pruned_gram(Crew&, const Gram&, DenseView data, Indices rows, double gamma);
+std::unique_ptr<Gram> pruned_gram(Workers&, const Gram&, DenseView data, Indices rows,
+                                  double gamma);
 // Computes each entry once for all the copies of its rows.
-std::unique_ptr<Gram> distinct_gram(Crew&, const Gram&, DenseView data, Indices rows);
-std::unique_ptr<Gram> distinct_gram(Crew&, const Gram&, CsrView data, Indices rows);
+std::unique_ptr<Gram> distinct_gram(Workers&, const Gram&, DenseView data, Indices rows);
+std::unique_ptr<Gram> distinct_gram(Workers&, const Gram&, CsrView data, Indices rows);
 // Keeps lines of costly entries from round to round, and from one pair of classes to the next.
 std::unique_ptr<Gram> cached_gram(const RowGram&, Partition classes, size_t bytes);
 // Keeps each class's own block, for pairs of classes that are solved as one float64 block.

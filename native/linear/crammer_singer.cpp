@@ -155,9 +155,9 @@ void shuffle(std::vector<T>& items, std::minstd_rand& random) {
 
 }  // namespace
 
-void project_duals(Crew& crew, const ClassDuals& duals, double* wishes) {
+void project_duals(Workers& workers, const ClassDuals& duals, double* wishes) {
   const size_t classes = duals.classes;
-  crew.for_ranges(duals.rows, 10 * double(classes), [&](size_t first, size_t last, Crew&) {
+  workers.for_ranges(duals.rows, 10 * double(classes), [&](size_t first, size_t last, Workers&) {
     for (size_t i = first; i < last; ++i)
       project(wishes + i * classes, duals.values + i * classes, classes, size_t(duals.labels[i]),
               duals.costs[i]);
@@ -165,7 +165,7 @@ void project_duals(Crew& crew, const ClassDuals& duals, double* wishes) {
 }
 
 template <class Rows>
-double sweep_duals(Crew& crew, const Rows& rows, const double* square_norms,
+double sweep_duals(Workers& workers, const Rows& rows, const double* square_norms,
                    const ClassDuals& duals, const ClassModel& model, double most_work,
                    unsigned seed) {
   constexpr double near = 0.1;  // of the margin
@@ -185,7 +185,7 @@ double sweep_duals(Crew& crew, const Rows& rows, const double* square_norms,
   double first_gap = 0;
   size_t visits = 0;
   for (const size_t i : order) {
-    if (++visits % rows_between_checkpoints == 0) crew.checkpoint();
+    if (++visits % rows_between_checkpoints == 0) workers.checkpoint();
     first_gap += ascent.visit(i, all);
     const size_t first = chosen.size();
     for (const std::uint32_t k : all)
@@ -197,7 +197,7 @@ double sweep_duals(Crew& crew, const Rows& rows, const double* square_norms,
     shuffle(list, random);
     double gap = 0;
     for (Play& play : list) {
-      if (++visits % rows_between_checkpoints == 0) crew.checkpoint();
+      if (++visits % rows_between_checkpoints == 0) workers.checkpoint();
       gap += play.gap = ascent.visit(play.row, {chosen.data() + play.first, play.count});
     }
     return gap;
@@ -218,9 +218,9 @@ double sweep_duals(Crew& crew, const Rows& rows, const double* square_norms,
   return ascent.work / unit;
 }
 
-template double sweep_duals(Crew&, const DenseView&, const double*, const ClassDuals&,
+template double sweep_duals(Workers&, const DenseView&, const double*, const ClassDuals&,
                             const ClassModel&, double, unsigned);
-template double sweep_duals(Crew&, const CsrView&, const double*, const ClassDuals&,
+template double sweep_duals(Workers&, const CsrView&, const double*, const ClassDuals&,
                             const ClassModel&, double, unsigned);
 
 }  // namespace wm

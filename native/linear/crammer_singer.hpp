@@ -4,7 +4,7 @@
 // row's cost, and the others are at most zero.
 #pragma once
 
-#include "support/crew.hpp"
+#include "support/thread_pool.hpp"
 #include "support/views.hpp"
 
 namespace wm {
@@ -18,7 +18,7 @@ struct ClassDuals {
 
 // Sets the duals to the feasible ones nearest to `wishes`. Each row of `wishes` is shifted in
 // place, which leaves the answer the same, until the duals below their bounds equal their wishes.
-void project_duals(Crew& crew, const ClassDuals& duals, double* wishes);
+void project_duals(Workers& workers, const ClassDuals& duals, double* wishes);
 
 struct ClassModel {
   double* weights;  // classes × columns for dense rows, and columns × classes for sparse ones
@@ -30,7 +30,7 @@ struct ClassModel {
 // are still in play. It stops once they are settled or it has done `most_work` times the work of
 // the first pass, and returns how many times that work it did.
 template <class Rows>
-double sweep_duals(Crew& crew, const Rows& rows, const double* square_norms,
+double sweep_duals(Workers& workers, const Rows& rows, const double* square_norms,
                    const ClassDuals& duals, const ClassModel& model, double most_work,
                    unsigned seed);
 

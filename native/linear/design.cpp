@@ -7,9 +7,9 @@ namespace wm {
 
 // source(i, emit) calls emit(column, value) in the order of the columns, zeros allowed.
 template <class Source>
-void Design::fill(Crew& crew, size_t rows, double row_cycles, Source source) {
+void Design::fill(Workers& workers, size_t rows, double row_cycles, Source source) {
   starts_.assign(rows + 1, {});
-  crew.for_ranges(rows, row_cycles, [&](size_t first, size_t last, Crew&) {
+  workers.for_ranges(rows, row_cycles, [&](size_t first, size_t last, Workers&) {
     for (size_t i = first; i < last; ++i) {
       size_t count = 1;
       source(i, [&](size_t, double value) { count += value != 0; });
@@ -22,7 +22,7 @@ void Design::fill(Crew& crew, size_t rows, double row_cycles, Source source) {
   }
   values_.resize(starts_.back().value);
   columns_.resize(starts_.back().column);
-  crew.for_ranges(rows, row_cycles, [&](size_t first, size_t last, Crew&) {
+  workers.for_ranges(rows, row_cycles, [&](size_t first, size_t last, Workers&) {
     for (size_t i = first; i < last; ++i) {
       double* values = values_.data() + starts_[i].value;
       Index* columns = columns_.data() + starts_[i].column;
@@ -45,9 +45,9 @@ void Design::fill(Crew& crew, size_t rows, double row_cycles, Source source) {
   });
 }
 
-Design::Design(Crew& crew, DenseView rows, std::span<const double> shifts)
+Design::Design(Workers& workers, DenseView rows, std::span<const double> shifts)
     : width_(rows.columns + 1) {
-  fill(crew, rows.rows, 2 * double(width_), [&](size_t i, auto emit) {
+  fill(workers, rows.rows, 2 * double(width_), [&](size_t i, auto emit) {
     const double* row = rows.values + i * rows.columns;
     for (size_t column = 0; column < rows.columns; ++column) {
       emit(column, row[column] - shifts[column]);
@@ -55,7 +55,7 @@ Design::Design(Crew& crew, DenseView rows, std::span<const double> shifts)
   });
 }
 
-Design::Design(Crew& crew, CsrView rows, std::span<const double> shifts)
+Design::Design(Workers& workers, CsrView rows, std::span<const double> shifts)
     : width_(shifts.size() + 1) {
   std::vector<size_t> shifted;
   for (size_t column = 0; column < shifts.size(); ++column) {
@@ -63,7 +63,7 @@ Design::Design(Crew& crew, CsrView rows, std::span<const double> shifts)
   }
   shifted.push_back(width_);
   const double cycles = 10 + 4 * double(rows.starts[rows.rows]) / double(rows.rows + 1);
-  fill(crew, rows.rows, cycles, [&](size_t i, auto emit) {
+  fill(workers, rows.rows, cycles, [&](size_t i, auto emit) {
     const size_t* next = shifted.data();
     for (auto k = rows.starts[i]; k < rows.starts[i + 1]; ++k) {
       const auto column = size_t(rows.columns[k]);
@@ -74,16 +74,16 @@ Design::Design(Crew& crew, CsrView rows, std::span<const double> shifts)
   });
 }
 
-Design::Design(Crew& crew, const Design& whole, Indices rows) : width_(whole.width_) {
+Design::Design(Workers& workers, const Design& whole, Indices rows) : width_(whole.width_) {
   const double cycles = 10 + 2 * double(whole.entries()) / double(whole.size() + 1);
-  fill(crew, rows.size(), cycles, [&](size_t i, auto emit) {
+  fill(workers, rows.size(), cycles, [&](size_t i, auto emit) {
     DesignRow without_one = whole.row(size_t(rows[i]));
     --without_one.size;
     without_one.for_each(emit);
   });
 }
 
-Design Design::transposed(Crew& crew) const {
+Design Design::transposed(Workers& workers) const {
   std::vector<std::int64_t> starts(width_ + 2), columns(entries());
   std::vector<double> values(entries());
   for (size_t i = 0; i < size(); ++i) {
@@ -98,22 +98,23 @@ Design Design::transposed(Crew& crew) const {
     });
   }
   const CsrView view{values.data(), columns.data(), starts.data(), width_ - 1};
-  return Design(crew, view, std::vector<double>(size()));
+  return Design(workers, view, std::vector<double>(size()));
 }
 
-void Design::times(Crew& crew, const double* weights, double* out) const {
+void Design::times(Workers& workers, const double* weights, double* out) const {
   const double cycles = 10 + 2 * double(entries()) / double(size() + 1);
-  crew.for_ranges(size(), cycles, [&](size_t first, size_t last, Crew&) {
+  workers.for_ranges(size(), cycles, [&](size_t first, size_t last, Workers&) {
     for (size_t i = first; i < last; ++i) out[i] = row(i).times(weights);
   });
 }
 
-void Design::transposed_times(Crew& crew, const double* factors, bool squared, double* out) const {
+void Design::transposed_times(Workers& workers, const double* factors, bool squared,
+                              double* out) const {
   // The data alone fix the parts, whose sums are then added in order.
   const size_t parts = std::clamp<size_t>(entries() / (50'000 + 8 * width_), 1, 64);
   const size_t stride = round_up(width_, 16);
   Aligned<double> sums(parts * stride, 0.0);
-  crew.for_each(parts, [&](size_t part, Crew&) {
+  workers.for_each(parts, [&](size_t part, Workers&) {
     double* own = sums.data() + part * stride;
     for (size_t i = size() * part / parts, last = size() * (part + 1) / parts; i < last; ++i) {
       const double factor = factors[i];

@@ -3,8 +3,8 @@
 // No sum depends on how work is shared out among threads.
 #pragma once
 
-#include "support/crew.hpp"
 #include "support/simd.hpp"
+#include "support/thread_pool.hpp"
 #include "support/views.hpp"
 
 namespace wm {
@@ -43,9 +43,9 @@ struct DesignRow {
 class Design {
  public:
   // These copy the rows, less a shift for each column.
-  Design(Crew&, DenseView, std::span<const double> shifts);
-  Design(Crew&, CsrView, std::span<const double> shifts);
-  Design(Crew&, const Design& whole, Indices rows);
+  Design(Workers&, DenseView, std::span<const double> shifts);
+  Design(Workers&, CsrView, std::span<const double> shifts);
+  Design(Workers&, const Design& whole, Indices rows);
 
   size_t size() const { return starts_.size() - 1; }
   size_t width() const { return width_; }  // with the 1
@@ -58,11 +58,11 @@ class Design {
   }
 
   // out = A weights
-  void times(Crew&, const double* weights, double* out) const;
+  void times(Workers&, const double* weights, double* out) const;
   // out = A' factors, or with `squared` the same for the squares of A's entries.
-  void transposed_times(Crew&, const double* factors, bool squared, double* out) const;
+  void transposed_times(Workers&, const double* factors, bool squared, double* out) const;
   // The columns as rows. The 1 that it had becomes no row.
-  Design transposed(Crew&) const;
+  Design transposed(Workers&) const;
 
  private:
   struct Start {
@@ -70,7 +70,7 @@ class Design {
   };
 
   template <class Source>
-  void fill(Crew&, size_t rows, double row_cycles, Source);
+  void fill(Workers&, size_t rows, double row_cycles, Source);
 
   size_t width_;
   std::vector<Start> starts_;
@@ -80,7 +80,8 @@ class Design {
 
 // Adds the sum of factors[k] a a' over the rows a = rows[k] to the upper triangle of `matrix`. It
 // may write below the diagonal too. Lines are product_stride(design.width()) apart.
-void add_outer_products(Crew&, const Design&, Indices rows, const double* factors, double* matrix);
+void add_outer_products(Workers&, const Design&, Indices rows, const double* factors,
+                        double* matrix);
 
 constexpr size_t product_stride(size_t width) { return round_up(width, 8 * lanes<double>); }
 

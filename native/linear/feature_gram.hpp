@@ -17,14 +17,14 @@ class FeatureGram final : public Gram {
   double error(Precision precision, Index row, double mass, double travel) const override {
     return tiles_.error(precision, row, mass, travel);
   }
-  void block(Crew& crew, Indices rows, float* out, size_t stride) const override {
-    tiles_.block(crew, rows, out, stride);
+  void block(Workers& workers, Indices rows, float* out, size_t stride) const override {
+    tiles_.block(workers, rows, out, stride);
   }
-  void block(Crew& crew, Indices rows, double* out, size_t stride) const override {
-    tiles_.block(crew, rows, out, stride);
+  void block(Workers& workers, Indices rows, double* out, size_t stride) const override {
+    tiles_.block(workers, rows, out, stride);
   }
 
-  void times(Crew& crew, Precision, Indices rows, std::span<const Term> terms, double* value,
+  void times(Workers& workers, Precision, Indices rows, std::span<const Term> terms, double* value,
              double* errors) const override {
     // Whole classes cancel in these sums, so what each addition loses is kept.
     std::vector<double> weights(design_.width()), lost(design_.width());
@@ -40,7 +40,7 @@ class FeatureGram final : public Gram {
     weights.back() = 0;
     const double travel = travels(terms, 1)[0];
     const double cycles = 60 + 2 * double(design_.entries()) / double(design_.size());
-    crew.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Crew&) {
+    workers.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Workers&) {
       for (size_t i = first; i < last; ++i) {
         value[i] += design_.row(size_t(rows[i])).times(weights.data());
         errors[i] = error(Precision::float64, rows[i], 0, travel);

@@ -149,9 +149,10 @@ class Pivoting {
 
 }  // namespace
 
-void pivot_lasso(Crew& crew, const Lasso& lasso, double* root, size_t free, size_t most_pivots) {
+void pivot_lasso(Workers& workers, const Lasso& lasso, double* root, size_t free,
+                 size_t most_pivots) {
   Pivoting pivoting(lasso, root, free);
-  for (size_t count = 0; count < most_pivots && pivoting.pivot(); ++count) crew.checkpoint();
+  for (size_t count = 0; count < most_pivots && pivoting.pivot(); ++count) workers.checkpoint();
   pivoting.write_step();
 }
 

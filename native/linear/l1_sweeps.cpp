@@ -20,8 +20,8 @@ double breach(double weight, double slope, double penalty) {
 
 }  // namespace
 
-bool sweep_lasso(Crew& crew, const Lasso& lasso, const CsrView& columns, const double* curvatures,
-                 size_t rows, double tol, double most_work) {
+bool sweep_lasso(Workers& workers, const Lasso& lasso, const CsrView& columns,
+                 const double* curvatures, size_t rows, double tol, double most_work) {
   // √D X, without the rows that have no curvature.
   std::vector<double> roots(rows), image(rows), diagonal(lasso.size);
   std::transform(curvatures, curvatures + rows, roots.begin(),
@@ -44,7 +44,7 @@ bool sweep_lasso(Crew& crew, const Lasso& lasso, const CsrView& columns, const d
   std::minstd_rand random;
   size_t live = lasso.size;
   for (double work = 0; work < most_work;) {
-    crew.checkpoint();
+    workers.checkpoint();
     const bool saw_all = live == lasso.size;
     double worst = 0;
     for (size_t place = 0; place < live;) {

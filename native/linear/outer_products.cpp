@@ -16,11 +16,11 @@ struct Lines {
   bool has(size_t line) const { return owners == 1 || line / 4 % owners == owner; }
 };
 
-void scatter(Crew& crew, const Design& design, Indices rows, const double* factors, Lines lines,
-             double* matrix) {
+void scatter(Workers& workers, const Design& design, Indices rows, const double* factors,
+             Lines lines, double* matrix) {
   const size_t stride = product_stride(design.width());
   for (size_t k = 0; k < rows.size(); ++k) {
-    if (k % 256 == 0) crew.checkpoint();
+    if (k % 256 == 0) workers.checkpoint();
     const DesignRow row = design.row(size_t(rows[k]));
     for (size_t a = 0; a < row.size; ++a) {
       const size_t line = row.columns ? size_t(row.columns[a]) : a;
@@ -32,8 +32,8 @@ void scatter(Crew& crew, const Design& design, Indices rows, const double* facto
 }
 
 // Expands a chunk of rows into panels, and runs each column's non-zeros down them.
-void by_panels(Crew& crew, const Design& design, Indices rows, const double* factors, Lines lines,
-               double* matrix) {
+void by_panels(Workers& workers, const Design& design, Indices rows, const double* factors,
+               Lines lines, double* matrix) {
   struct NonZero {
     double value;
     size_t place;  // of its row, within a panel
@@ -44,7 +44,7 @@ void by_panels(Crew& crew, const Design& design, Indices rows, const double* fac
   Aligned<NonZero> entries(width * (chunk_rows + 1));
   std::vector<size_t> counts(width);
   for (size_t first = 0; first < rows.size(); first += chunk_rows) {
-    crew.checkpoint();
+    workers.checkpoint();
     std::fill(panels.begin(), panels.end(), 0.0);
     std::fill(counts.begin(), counts.end(), 0);
     for (size_t k = first; k < std::min(first + chunk_rows, rows.size()); ++k) {
@@ -77,15 +77,15 @@ void by_panels(Crew& crew, const Design& design, Indices rows, const double* fac
 
 }  // namespace
 
-void add_outer_products(Crew& crew, const Design& design, Indices rows, const double* factors,
+void add_outer_products(Workers& workers, const Design& design, Indices rows, const double* factors,
                         double* matrix) {
   const double terms = double(design.entries()) / double(design.size() + 1);
   const double by_entry = terms * (terms + 8);
   const double by_panel = (terms + 2) * (16 + double(design.width()) / double(3 * lanes<double>));
   const double cycles = double(rows.size()) * std::min(by_entry, by_panel);
-  const size_t owners = cycles > 1e6 ? std::min(crew.threads(), design.width() / 32 + 1) : 1;
+  const size_t owners = cycles > 1e6 ? std::min(workers.threads(), design.width() / 32 + 1) : 1;
   const auto add = by_entry < by_panel ? scatter : by_panels;
-  crew.for_each(owners, [&](size_t owner, Crew& own) {
+  workers.for_each(owners, [&](size_t owner, Workers& own) {
     add(own, design, rows, factors, {owner, owners}, matrix);
   });
 }

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "support/crew.hpp"
 #include "support/simd.hpp"
+#include "support/thread_pool.hpp"
 
 namespace wm {
 

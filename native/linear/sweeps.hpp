@@ -29,7 +29,7 @@ struct Sweeper {
 
   // Sweeps until no row in play violates by over `target`, or `most_visits` rows have been visited.
   // With `frees_offset`, the offset takes over the intercept after each sweep, which drives S to 0.
-  Outcome run(Crew& crew, double offset, bool frees_offset, double target, double most_visits,
+  Outcome run(Workers& workers, double offset, bool frees_offset, double target, double most_visits,
               unsigned seed) const {
     std::vector<Index> order(design.size());
     std::iota(order.begin(), order.end(), 0);
@@ -43,7 +43,7 @@ struct Sweeper {
       const double safe = std::exchange(outcome.violation, 0);
       size_t kept = 0;
       for (size_t k = 0; k < order.size(); ++k) {
-        if (k % 1024 == 0) crew.checkpoint();
+        if (k % 1024 == 0) workers.checkpoint();
         if (k + 2 < order.size()) prefetch(design.row(size_t(order[k + 2])));
         const auto i = size_t(order[k]);
         const DesignRow row = design.row(i);

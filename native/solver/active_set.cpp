@@ -18,19 +18,20 @@ ActiveSet::ActiveSet(const Gram& gram, const Problem& problem)
   std::iota(active_.begin(), active_.end(), 0);
 }
 
-Targets& ActiveSet::targets(Crew& crew) {
-  if (!targets_) targets_.emplace(crew, gram_, problem_, active_);
+Targets& ActiveSet::targets(Workers& workers) {
+  if (!targets_) targets_.emplace(workers, gram_, problem_, active_);
   return *targets_;
 }
 
-void ActiveSet::shrink(Crew& crew, const Extremes& extremes) {
+void ActiveSet::shrink(Workers& workers, const Extremes& extremes) {
   const size_t count = active_.size();
   // A variable is safe if no other would gain by trading with it.
   const auto is_unsafe = [&](size_t at) -> bool {
     const Index v = active_[at];
-    const double gain = problem_.gain[v];
-    return (problem_.can_rise(v) & (gain >= extremes.bottom[problem_.group[v]])) |
-           (problem_.can_fall(v) & (gain <= extremes.top[problem_.group[v]])) | problem_.is_free(v);
+    const double neg_gradient = problem_.neg_gradient[v];
+    return (problem_.can_rise(v) & (neg_gradient >= extremes.bottom[problem_.group[v]])) |
+           (problem_.can_fall(v) & (neg_gradient <= extremes.top[problem_.group[v]])) |
+           problem_.is_free(v);
   };
   // A twin costs nothing to keep, and a whole kernel row to restore.
   const auto follows_twin = [&](size_t at) {
@@ -49,7 +50,7 @@ void ActiveSet::shrink(Crew& crew, const Extremes& extremes) {
     if (staying > most_staying_share * sampled_before_shrinking) return;
   }
   Aligned<std::uint8_t> stays(count);
-  crew.for_ranges(count, 15, [&](size_t first, size_t last, Crew&) {
+  workers.for_ranges(count, 15, [&](size_t first, size_t last, Workers&) {
     for (size_t at = first; at < last; ++at) stays[at] = must_stay(at);
   });
   const auto staying = size_t(std::count(stays.begin(), stays.end(), 1));
@@ -58,20 +59,20 @@ void ActiveSet::shrink(Crew& crew, const Extremes& extremes) {
   targets_.reset();
   const auto variable = [&](size_t at) { return active_[at]; };
   Shelf& shelf = shelves_.emplace_back();
-  shelf.variables = gather_where(crew, count, [&](size_t at) { return !stays[at]; }, variable);
-  active_ = gather_where(crew, count, [&](size_t at) { return stays[at]; }, variable);
+  shelf.variables = gather_where(workers, count, [&](size_t at) { return !stays[at]; }, variable);
+  active_ = gather_where(workers, count, [&](size_t at) { return stays[at]; }, variable);
   shelf.snapshot = gather_where(
-      crew, staying, [&](size_t at) { return problem_.beta[active_[at]] != 0; },
+      workers, staying, [&](size_t at) { return problem_.beta[active_[at]] != 0; },
       [&](size_t at) { return Amount{active_[at], problem_.beta[active_[at]]}; });
   shelf.variables.shrink_to_fit();
   shelf.snapshot.shrink_to_fit();
 }
 
-void ActiveSet::restore(Crew& crew, Precision precision, Gradient& gradient) {
+void ActiveSet::restore(Workers& workers, Precision precision, Gradient& gradient) {
   if (shelves_.empty()) return;
   targets_.reset();
-  const size_t support = gradient.support(crew).size();
-  Aligned<double> before = zeros(crew, problem_.size);
+  const size_t support = gradient.support(workers).size();
+  Aligned<double> before = zeros(workers, problem_.size);
   // From the latest shelf back, so that the active variables are all that have moved since.
   for (; !shelves_.empty(); shelves_.pop_back()) {
     const auto& [variables, snapshot] = shelves_.back();
@@ -80,12 +81,12 @@ void ActiveSet::restore(Crew& crew, Precision precision, Gradient& gradient) {
       return Amount{active_[at], problem_.beta[active_[at]] - before[size_t(active_[at])]};
     };
     const auto changes = gather_where(
-        crew, active_.size(), [&](size_t at) { return change(at).value != 0; }, change);
+        workers, active_.size(), [&](size_t at) { return change(at).value != 0; }, change);
     for (const Amount& each : snapshot) before[size_t(each.variable)] = 0;
     if (changes.size() < support) {
-      gradient.apply(crew, precision, variables, changes);
+      gradient.apply(workers, precision, variables, changes);
     } else {
-      gradient.recompute(crew, precision, variables);
+      gradient.recompute(workers, precision, variables);
     }
     active_.insert(active_.end(), variables.begin(), variables.end());
     sort_distinct(active_, problem_.size);

@@ -15,11 +15,11 @@ class ActiveSet {
   // In the order of the variables.
   Indices variables() const { return active_; }
   // The same, until they change.
-  Targets& targets(Crew&);
+  Targets& targets(Workers&);
 
-  void shrink(Crew&, const Extremes&);
+  void shrink(Workers&, const Extremes&);
   // Makes every variable active again, with its gain up to date.
-  void restore(Crew&, Precision, Gradient&);
+  void restore(Workers&, Precision, Gradient&);
 
  private:
   // Variables set aside together, and the non-zero beta at that moment of those that stayed.

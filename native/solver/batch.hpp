@@ -13,11 +13,11 @@ class Batch {
 
   // All blocks in memory at one time stay within `cache_bytes`. `known` is empty, or has a point
   // for each problem.
-  Batch(Crew crew, const Gram& gram, std::span<const Problem> problems, const double* tols,
+  Batch(Workers workers, const Gram& gram, std::span<const Problem> problems, const double* tols,
         size_t cache_bytes, std::span<const Known> known = {}, bool is_rough = false)
-      : crew_(crew), gram_(gram), cache_bytes_(cache_bytes), descents_(problems.size()) {
+      : workers_(workers), gram_(gram), cache_bytes_(cache_bytes), descents_(problems.size()) {
     gram.begin_batch();
-    share(problems.size(), [&](size_t p, Crew& own) {
+    share(problems.size(), [&](size_t p, Workers& own) {
       descents_[p].emplace(own, gram, problems[p], tols[p], cache_bytes,
                            known.empty() ? Known{} : known[p], is_rough);
     });
@@ -27,7 +27,7 @@ class Batch {
   // Calls step(descent, its place in `chosen`, crew) for each chosen problem.
   template <class Step>
   void each(Chosen chosen, Step&& step) {
-    share(chosen.size(), [&](size_t at, Crew& own) { step(descent(chosen[at]), at, own); });
+    share(chosen.size(), [&](size_t at, Workers& own) { step(descent(chosen[at]), at, own); });
   }
 
   // Writes the error of every variable's gain, problem after problem.
@@ -49,20 +49,20 @@ class Batch {
     const size_t room = cache_bytes_ - gram_.kept_bytes();
     // The cache limits how many blocks are solved at once, never how large they are, because that
     // would make the model depend on the number of threads.
-    const size_t seats = std::clamp<size_t>(room / largest, 1, crew_.threads());
+    const size_t seats = std::clamp<size_t>(room / largest, 1, workers_.threads());
     memories_.resize(seats);
-    const auto solve_one = [&](size_t at, Crew& own, std::span<BlockMemory> memories) {
+    const auto solve_one = [&](size_t at, Workers& own, std::span<BlockMemory> memories) {
       const BlockOutcome outcome =
           descent(chosen[at]).solve(own, memories, tols[at], most_steps[at]);
       steps[at] = outcome.steps;
       decrease[at] = outcome.decrease;
     };
     if (seats > 1 && chosen.size() > 1) {
-      crew_.at_most(seats).for_each(chosen.size(), [&](size_t at, Crew& own) {
+      workers_.at_most(seats).for_each(chosen.size(), [&](size_t at, Workers& own) {
         solve_one(at, own, {&memories_[own.seat()], 1});
       });
     } else {
-      for (size_t at = 0; at < chosen.size(); ++at) solve_one(at, crew_, memories_);
+      for (size_t at = 0; at < chosen.size(); ++at) solve_one(at, workers_, memories_);
     }
   }
 
@@ -70,21 +70,21 @@ class Batch {
     if (gram_.kept_bytes() > 0) {
       std::vector<Demand> demands;
       for (const auto p : chosen) demands.push_back(descent(p).demand());
-      gram_.prepare(crew_, demands);
+      gram_.prepare(workers_, demands);
     }
-    each(chosen, [](Descent& descent, size_t, Crew& own) { descent.update(own); });
+    each(chosen, [](Descent& descent, size_t, Workers& own) { descent.update(own); });
   }
 
  private:
   Descent& descent(std::int64_t p) { return *descents_.at(size_t(p)); }
 
   // A thread to each problem when there are plenty, else all threads to each in turn.
-  void share(size_t count, const Crew::Task& task) {
-    if (count >= 2 * crew_.threads()) return crew_.for_each(count, task);
-    for (size_t at = 0; at < count; ++at) task(at, crew_);
+  void share(size_t count, const Workers::Task& task) {
+    if (count >= 2 * workers_.threads()) return workers_.for_each(count, task);
+    for (size_t at = 0; at < count; ++at) task(at, workers_);
   }
 
-  Crew crew_;
+  Workers workers_;
   const Gram& gram_;
   size_t cache_bytes_;
   std::vector<std::optional<Descent>> descents_;

@@ -31,7 +31,7 @@ struct Block {
   size_t stride;
   std::array<size_t, 3> edges;  // group g is [edges[g], edges[g + 1])
   std::vector<double> beta, low, high;
-  Aligned<T> gain;
+  Aligned<T> neg_gradient;
 
   size_t size() const { return beta.size(); }
   const T* line(size_t i) const { return kernel + i * stride; }
@@ -58,13 +58,13 @@ struct BlockOutcome {
 // whenever SMO has spent as much as one costs. With `polish`, it then goes on toward the exact
 // solution for as long as that is cheap.
 template <class T>
-BlockOutcome solve_block(Crew&, Block<T>&, double target, std::int64_t most_steps, bool polish);
+BlockOutcome solve_block(Workers&, Block<T>&, double target, std::int64_t most_steps, bool polish);
 
 // Moves the free variables to their joint optimum, fixing each that meets a bound on the way.
 struct NewtonOutcome {
   double decrease = 0;
   double work = 0;
 };
-NewtonOutcome newton_step(Crew&, Block<double>&);
+NewtonOutcome newton_step(Workers&, Block<double>&);
 
 }  // namespace wm

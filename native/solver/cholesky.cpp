@@ -93,19 +93,20 @@ void subtract_tile(const Triangle& matrix, size_t line, size_t column, const dou
 
 }  // namespace
 
-bool Triangle::factorise(Crew& crew, BadPivot rule) {
+bool Triangle::factorise(Workers& workers, BadPivot rule) {
   Aligned<double> packed(size > panel_lines ? size * panel_lines : 0);
   for (size_t first = 0; first < size; first += panel_lines) {
     const size_t rest = std::min(first + panel_lines, size);
     if (!factorise_corner(*this, first, rest, rule)) return false;
     const size_t strips = (size - rest + strip_width - 1) / strip_width;
     if (strips == 0) break;
-    crew.for_ranges(strips, strip_entries * panel_lines / 4, [&](size_t from, size_t to, Crew&) {
-      for (size_t s = from; s < to; ++s) {
-        finish_strip(*this, first, rest + s * strip_width, &packed[s * strip_entries]);
-      }
-    });
-    crew.for_each((size - rest + panel_lines - 1) / panel_lines, [&](size_t band, Crew& own) {
+    workers.for_ranges(
+        strips, strip_entries * panel_lines / 4, [&](size_t from, size_t to, Workers&) {
+          for (size_t s = from; s < to; ++s) {
+            finish_strip(*this, first, rest + s * strip_width, &packed[s * strip_entries]);
+          }
+        });
+    workers.for_each((size - rest + panel_lines - 1) / panel_lines, [&](size_t band, Workers& own) {
       own.checkpoint();
       const size_t top = band * panel_lines;
       for (size_t s = top / strip_width; s < strips; ++s) {

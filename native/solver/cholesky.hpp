@@ -3,7 +3,7 @@
 // They are here, not in LAPACK, because a threaded LAPACK rounds differently at each thread count.
 #pragma once
 
-#include "support/crew.hpp"
+#include "support/thread_pool.hpp"
 
 namespace wm {
 
@@ -17,7 +17,7 @@ struct Triangle {
   // What to do about a pivot that is not positive. A withdrawn variable has a line of zeros.
   enum class BadPivot { withdraw, fail };
   // Replaces a symmetric matrix by its factor, and says whether it got to the end.
-  bool factorise(Crew&, BadPivot);
+  bool factorise(Workers&, BadPivot);
   // Solves in place; withdrawn variables get zero.
   void solve(std::vector<double>& x) const;
   // Makes this the factor of the matrix without that variable.
@@ -29,12 +29,12 @@ class Cholesky {
  public:
   // entry(k, l), for k <= l, gives the matrix.
   template <class Entry>
-  Cholesky(Crew& crew, size_t size, Entry entry)
+  Cholesky(Workers& workers, size_t size, Entry entry)
       : entries_(size * size), upper_{entries_.data(), size, size} {
     for (size_t k = 0; k < size; ++k) {
       for (size_t l = k; l < size; ++l) upper_.line(k)[l] = entry(k, l);
     }
-    upper_.factorise(crew, Triangle::BadPivot::withdraw);
+    upper_.factorise(workers, Triangle::BadPivot::withdraw);
   }
   Cholesky(const Cholesky&) = delete;
 

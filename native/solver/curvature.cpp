@@ -9,11 +9,11 @@ namespace {
 // One square holds K below its diagonal, and the factor on and above it.
 class Dense final : public Curvature {
  public:
-  Dense(Crew& crew, const Gram& gram, Indices rows)
+  Dense(Workers& workers, const Gram& gram, Indices rows)
       : entries_(dense_bytes(rows.size()) / sizeof(double)),
         square_{entries_.data(), rows.size(), block_stride(rows.size())},
         diagonal_(rows.size()) {
-    gram.block(crew, rows, square_.entries, square_.stride);
+    gram.block(workers, rows, square_.entries, square_.stride);
     for (size_t i = 0; i < rows.size(); ++i) diagonal_[i] = square_.line(i)[i];
   }
 
@@ -27,7 +27,7 @@ class Dense final : public Curvature {
     return product;
   }
 
-  bool factorise(Crew& crew, const Values& diagonal) override {
+  bool factorise(Workers& workers, const Values& diagonal) override {
     constexpr size_t band = 16;
     const size_t size = square_.size;
     for (size_t top = 0; top < size; top += band) {
@@ -38,7 +38,7 @@ class Dense final : public Curvature {
       }
     }
     for (size_t i = 0; i < size; ++i) square_.line(i)[i] = diagonal_[i] + diagonal[i];
-    return square_.factorise(crew, Triangle::BadPivot::fail);
+    return square_.factorise(workers, Triangle::BadPivot::fail);
   }
 
   void solve(Values& x) const override { square_.solve(x); }
@@ -72,11 +72,11 @@ class Thin final : public Curvature {
     return product;
   }
 
-  bool factorise(Crew& crew, const Values& diagonal) override {
+  bool factorise(Workers& workers, const Values& diagonal) override {
     pivots_ = diagonal;
     Values sums(rank_ * rank_), shares(rank_, 1.0);
     for (size_t i = 0; i < size_; ++i) {
-      if (i % 64 == 0) crew.checkpoint();
+      if (i % 64 == 0) workers.checkpoint();
       double* __restrict lead = leads_.data() + i * rank_;
       for (size_t j = 0; j < rank_; ++j) lead[j] = columns_[j][i];
       double pivot = pivots_[i];
@@ -129,22 +129,22 @@ class Thin final : public Curvature {
 
 }  // namespace
 
-Values kernel_diagonal(Crew& crew, const Gram& gram, Indices rows) {
+Values kernel_diagonal(Workers& workers, const Gram& gram, Indices rows) {
   constexpr size_t chunk = 32;
   const size_t stride = block_stride(chunk);
   Aligned<double> block(chunk * stride);
   Values diagonal;
   for (size_t first = 0; first < rows.size(); first += chunk) {
-    crew.checkpoint();
+    workers.checkpoint();
     const Indices part = rows.subspan(first, std::min(chunk, rows.size() - first));
-    gram.block(crew, part, block.data(), stride);
+    gram.block(workers, part, block.data(), stride);
     for (size_t i = 0; i < part.size(); ++i) diagonal.push_back(block[i * stride + i]);
   }
   return diagonal;
 }
 
-std::unique_ptr<Curvature> dense_curvature(Crew& crew, const Gram& gram, Indices rows) {
-  return std::make_unique<Dense>(crew, gram, rows);
+std::unique_ptr<Curvature> dense_curvature(Workers& workers, const Gram& gram, Indices rows) {
+  return std::make_unique<Dense>(workers, gram, rows);
 }
 
 size_t dense_bytes(size_t rows) { return rows * block_stride(rows) * sizeof(double); }
@@ -154,14 +154,14 @@ double dense_work(size_t rows) {
 }
 
 // Cholesky's method, pivoting on the row that has the greatest share of itself left.
-std::unique_ptr<Curvature> thin_curvature(Crew& crew, const Gram& gram, Indices rows,
+std::unique_ptr<Curvature> thin_curvature(Workers& workers, const Gram& gram, Indices rows,
                                           const Values& diagonal, size_t most_rank) {
   constexpr double noise = 0x1p-47;
   const size_t size = rows.size();
   std::vector<Values> columns;
   Values left = diagonal, errors(size);
   while (true) {
-    crew.checkpoint();
+    workers.checkpoint();
     size_t pivot = size;
     double greatest = noise;
     for (size_t i = 0; i < size; ++i) {
@@ -175,7 +175,7 @@ std::unique_ptr<Curvature> thin_curvature(Crew& crew, const Gram& gram, Indices 
 
     Values column(size);
     const Term term{rows[pivot], 0, 1};
-    gram.times(crew, Precision::float64, rows, {&term, 1}, column.data(), errors.data());
+    gram.times(workers, Precision::float64, rows, {&term, 1}, column.data(), errors.data());
     for (const Values& earlier : columns) {
       const double share = earlier[pivot];
       for (size_t i = 0; i < size; ++i) column[i] -= share * earlier[i];

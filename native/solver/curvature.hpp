@@ -13,7 +13,7 @@ class Curvature {
 
   virtual Values times(const Values&) const = 0;
   // Prepares to solve with K + diagonal. False if that is not positive definite.
-  virtual bool factorise(Crew&, const Values& diagonal) = 0;
+  virtual bool factorise(Workers&, const Values& diagonal) = 0;
   virtual void solve(Values&) const = 0;
 
   // The share of K's diagonal that must be added to outweigh its rounding.
@@ -22,15 +22,15 @@ class Curvature {
   virtual double work() const = 0;
 };
 
-Values kernel_diagonal(Crew&, const Gram&, Indices rows);
+Values kernel_diagonal(Workers&, const Gram&, Indices rows);
 
-std::unique_ptr<Curvature> dense_curvature(Crew&, const Gram&, Indices rows);
+std::unique_ptr<Curvature> dense_curvature(Workers&, const Gram&, Indices rows);
 size_t dense_bytes(size_t rows);
 double dense_work(size_t rows);
 
 // K = VV' to within rounding, or null if that takes more than `most_rank` columns.
-std::unique_ptr<Curvature> thin_curvature(Crew&, const Gram&, Indices rows, const Values& diagonal,
-                                          size_t most_rank);
+std::unique_ptr<Curvature> thin_curvature(Workers&, const Gram&, Indices rows,
+                                          const Values& diagonal, size_t most_rank);
 size_t thin_bytes(size_t rows, size_t rank);
 double thin_work(size_t rows, size_t rank);
 

@@ -18,21 +18,21 @@ size_t largest_whole_block(const Gram& gram) {
   return std::max(small_problem, usual * 3 / 2);
 }
 
-Descent::Descent(Crew& crew, const Gram& gram, const Problem& problem, double tol,
+Descent::Descent(Workers& workers, const Gram& gram, const Problem& problem, double tol,
                  size_t block_bytes, const Known& known, bool is_rough)
     : gram_(gram),
       problem_(problem),
       most_block_bytes_(block_bytes),
       is_rough_(is_rough),
       is_cone_(problem.is_cone()),
-      precision_(suits_float32(crew, tol) ? Precision::float32 : Precision::float64),
+      precision_(suits_float32(workers, tol) ? Precision::float32 : Precision::float64),
       has_used_float32_(precision_ == Precision::float32),
       gradient_(gram, problem),
       active_(gram, problem),
       selector_(gram, problem),
-      rescue_(gram, problem, block_bytes) {
-  gradient_.apply(crew, precision_, active_.variables(), gradient_.resume(crew, known));
-  survey(crew);
+      fallback_(gram, problem, block_bytes) {
+  gradient_.apply(workers, precision_, active_.variables(), gradient_.resume(workers, known));
+  survey(workers);
 }
 
 bool Descent::is_small() const {
@@ -41,7 +41,7 @@ bool Descent::is_small() const {
 }
 
 // Only speed rests on this guess: recheck() finds whatever error float32 leaves.
-bool Descent::suits_float32(Crew& crew, double tol) const {
+bool Descent::suits_float32(Workers& workers, double tol) const {
   if (is_small() || tol < 1e-5) return false;
   const auto read = [&](size_t first, size_t last) {
     double widest = 0, error = 0, most_reach = 0;
@@ -54,7 +54,7 @@ bool Descent::suits_float32(Crew& crew, double tol) const {
     return std::array{widest, error, most_reach};
   };
   double widest = 0, total_error = 0, most_reach = 0;
-  for (const auto [width, error, reach] : read_pieces(crew, problem_.size, 30, read)) {
+  for (const auto [width, error, reach] : read_pieces(workers, problem_.size, 30, read)) {
     widest = std::max(widest, width);
     total_error += error;
     most_reach = std::max(most_reach, reach);
@@ -63,8 +63,8 @@ bool Descent::suits_float32(Crew& crew, double tol) const {
   return in_range && total_error / double(problem_.size) * std::max(widest, 1.0) < 0.05;
 }
 
-void Descent::survey(Crew& crew) {
-  extremes_ = Extremes(crew, problem_, active_.variables());
+void Descent::survey(Workers& workers) {
+  extremes_ = Extremes(workers, problem_, active_.variables());
   if (extremes_.violation() < best_violation_) {
     best_violation_ = extremes_.violation();
     rounds_since_best_ = 0;
@@ -81,14 +81,14 @@ double Descent::free_rounding(Indices variables) const {
   return rounding;
 }
 
-Standing Descent::standing() const {
+KktViolation Descent::kkt_violation() const {
   // What float32 has left in the error accounts says nothing about the reach of float64.
-  const bool is_known = !has_used_float32_ && !rescue_.will_start_afresh();
+  const bool is_known = !has_used_float32_ && !fallback_.will_start_afresh();
   return {extremes_.violation(), is_known ? free_rounding(working()) : 0};
 }
 
-void Descent::shrink(Crew& crew) {
-  if (!is_small()) active_.shrink(crew, extremes_);
+void Descent::shrink(Workers& workers) {
+  if (!is_small()) active_.shrink(workers, extremes_);
 }
 
 size_t Descent::working_set_size() const {
@@ -105,7 +105,7 @@ size_t Descent::working_set_size() const {
           : std::clamp(2 * extremes_.free, usual_most_working_set, 2 * usual_most_working_set);
   size = std::clamp(size, usual_least_working_set, std::max(most, usual));
   // What the interior-point method leaves takes a Newton step on all the free variables at once.
-  if (is_rescued_)
+  if (has_fallen_back_)
     size = std::max(size, std::min(extremes_.free * 3 / 2, 4 * usual_most_working_set));
   // A block of all that is active needs no second round.
   if (2 * active <= 3 * size) size = active;
@@ -113,14 +113,14 @@ size_t Descent::working_set_size() const {
   return size;
 }
 
-void Descent::select(Crew& crew) {
+void Descent::select(Workers& workers) {
   // On many rows the violation stays high for long, far above anything that noise could cause.
   double bound = 0;
   for (const Index v : working()) bound = std::max(bound, gradient_.error(v));
   if (extremes_.violation() > 10 * typical_share * bound) rounds_since_best_ = 0;
   // Local rounds take turns, so each free variable gets its chance before float32 is blamed.
   if (++rounds_since_best_ > 200 + extremes_.free / 64) precision_ = Precision::float64;
-  selector_.select(crew, precision_, active_.variables(), extremes_, working_set_size());
+  selector_.select(workers, precision_, active_.variables(), extremes_, working_set_size());
 }
 
 size_t Descent::block_bytes() const {
@@ -128,53 +128,53 @@ size_t Descent::block_bytes() const {
   for (const auto& set : selector_.sets()) size = std::max(size, set.size());
   const size_t bytes =
       solves_in_float64() ? bytes_of_round(size) : bytes_of_block(size, sizeof(float));
-  return std::max(bytes, rescue_.is_due() ? rescue_.bytes() : 0);
+  return std::max(bytes, fallback_.is_due() ? fallback_.bytes() : 0);
 }
 
-BlockOutcome Descent::solve(Crew& crew, std::span<BlockMemory> memories, double tol,
+BlockOutcome Descent::solve(Workers& workers, std::span<BlockMemory> memories, double tol,
                             std::int64_t most_steps) {
   tol_ = tol;
   // An optimum that cannot be proved gets only so much polish.
-  is_exhausted_ |= rescue_.is_overdue() && rounding_of_answer_ > 0.12 * tol;
+  is_exhausted_ |= fallback_.is_overdue() && rounding_of_answer_ > 0.12 * tol;
   if (is_exhausted_) return {};
-  if (rescue_.is_due()) {
+  if (fallback_.is_due()) {
     for (BlockMemory& memory : memories) memory = BlockMemory();
-    Rescue::Round round = rescue_.advance(crew, tol, most_steps);
-    if (!round.beta.empty()) adopt(crew, round);
+    InteriorFallback::Round round = fallback_.advance(workers, tol, most_steps);
+    if (!round.beta.empty()) adopt(workers, round);
     if (round.steps > 0) return {.steps = round.steps, .decrease = -Extremes::infinity};
   }
-  const BlockOutcome outcome = solve_by_smo(crew, memories, tol, most_steps);
+  const BlockOutcome outcome = solve_by_smo(workers, memories, tol, most_steps);
   selector_.note(round_.moves().size());
-  rescue_.note(outcome, double(working().size() * working().size() / selector_.sets().size() +
-                               round_.moves().size() * active_.variables().size()));
+  fallback_.note(outcome, double(working().size() * working().size() / selector_.sets().size() +
+                                 round_.moves().size() * active_.variables().size()));
   return outcome;
 }
 
 double Descent::objective() const {
   double sum = 0;
   for (size_t v = 0; v < problem_.size; ++v) {
-    sum += problem_.beta[v] * (problem_.linear[v] - problem_.gain[v]);
+    sum += problem_.beta[v] * (problem_.linear[v] - problem_.neg_gradient[v]);
   }
   return sum / 2;
 }
 
 // The answer is judged by the kernel itself, since the method took that to be semidefinite.
-void Descent::adopt(Crew& crew, Rescue::Round& round) {
+void Descent::adopt(Workers& workers, InteriorFallback::Round& round) {
   const auto trade_points = [&] {
     std::swap_ranges(round.beta.begin(), round.beta.end(), problem_.beta);
-    gradient_.recompute(crew, precision_, active_.variables());
-    survey(crew);
+    gradient_.recompute(workers, precision_, active_.variables());
+    survey(workers);
   };
-  active_.restore(crew, precision_, gradient_);
+  active_.restore(workers, precision_, gradient_);
   precision_ = Precision::float64;
-  survey(crew);
+  survey(workers);
   const double old_objective = objective(), old_violation = extremes_.violation();
   trade_points();
   // A confined answer need only beat beta = 0, because the objective beyond it is mostly noise.
-  is_rescued_ = objective() < (round.is_confined ? 0 : old_objective) ||
-                extremes_.violation() < old_violation;
-  is_exhausted_ = is_rescued_ && round.is_confined;
-  if (is_rescued_) {
+  has_fallen_back_ = objective() < (round.is_confined ? 0 : old_objective) ||
+                     extremes_.violation() < old_violation;
+  is_exhausted_ = has_fallen_back_ && round.is_confined;
+  if (has_fallen_back_) {
     rounding_of_answer_ = free_rounding(active_.variables());
   } else {
     trade_points();
@@ -197,28 +197,28 @@ double Descent::share_left_by_a_block() const {
   return active > 8 * size ? 0.2 : 0.1;
 }
 
-BlockOutcome Descent::solve_by_smo(Crew& crew, std::span<BlockMemory> memories, double tol,
+BlockOutcome Descent::solve_by_smo(Workers& workers, std::span<BlockMemory> memories, double tol,
                                    std::int64_t most_steps) {
   const Aim aim{std::max(0.8 * tol, share_left_by_a_block() * extremes_.violation()), most_steps,
                 is_small()};
   // Several sets may have parted the most violating pair, so their failure proves nothing.
   if (selector_.sets().size() > 1) {
-    const BlockOutcome outcome = solve_sets(crew, memories, aim);
+    const BlockOutcome outcome = solve_sets(workers, memories, aim);
     if (!outcome.reached || outcome.steps == 0) selector_.note_conflict();
     if (outcome.steps > 0) return outcome;
-    selector_.select(crew, precision_, active_.variables(), extremes_, working_set_size());
+    selector_.select(workers, precision_, active_.variables(), extremes_, working_set_size());
   }
   if (!solves_in_float64()) {
-    const BlockOutcome outcome = solve_sets(crew, memories, aim);
+    const BlockOutcome outcome = solve_sets(workers, memories, aim);
     if (!outcome.reached || outcome.steps == 0) precision_ = Precision::float64;
     if (outcome.steps > 0) return outcome;
   }
-  return solve_sets(crew, memories, aim);
+  return solve_sets(workers, memories, aim);
 }
 
-BlockOutcome Descent::solve_sets(Crew& crew, std::span<BlockMemory> memories, Aim aim) {
+BlockOutcome Descent::solve_sets(Workers& workers, std::span<BlockMemory> memories, Aim aim) {
   const auto solve = solves_in_float64() ? Round::solve<double> : Round::solve<float>;
-  round_ = solve(crew, gram_, problem_, gradient_, extremes_, selector_.sets(), memories, aim);
+  round_ = solve(workers, gram_, problem_, gradient_, extremes_, selector_.sets(), memories, aim);
   return round_.outcome();
 }
 
@@ -229,23 +229,23 @@ Demand Descent::demand() const {
   return demand;
 }
 
-void Descent::update(Crew& crew) {
+void Descent::update(Workers& workers) {
   if (!std::exchange(round_, {})
-           .apply(crew, precision_, problem_, gradient_, active_.targets(crew))) {
+           .apply(workers, precision_, problem_, gradient_, active_.targets(workers))) {
     selector_.note_conflict();
   }
   // Blocks alone would creep along an unbounded ray. This makes the growth geometric.
   if (is_cone_ && !is_exhausted_) gradient_.stretch(active_.variables());
-  survey(crew);
+  survey(workers);
   // If a variable was set aside too soon, that shows here, and no float64 is spent on finding out.
   const bool is_shrunk = active_.variables().size() < problem_.size;
   if (is_shrunk && precision_ == Precision::float32 && extremes_.violation() <= tol_) {
-    active_.restore(crew, precision_, gradient_);
+    active_.restore(workers, precision_, gradient_);
     best_violation_ = Extremes::infinity;
-    survey(crew);
+    survey(workers);
   }
   // What float32 has left in the error accounts says nothing about the reach of float64.
-  if (!has_used_float32_) rescue_.note_rounding(free_rounding(working()), extremes_.violation());
+  if (!has_used_float32_) fallback_.note_rounding(free_rounding(working()), extremes_.violation());
 }
 
 // A model keeps only the sum of a row's twins, so that is the point which must be checked.
@@ -269,33 +269,33 @@ double Descent::doubt(Index v) const {
 bool Descent::might_violate(Index v) const {
   const size_t group = problem_.group[v];
   const auto [least, most] = std::minmax(extremes_.top[group], extremes_.bottom[group]);
-  const double gain = problem_.gain[v], error = doubt(v);
+  const double neg_gradient = problem_.neg_gradient[v], error = doubt(v);
   // Negated, so that a gain which has overflowed counts too.
-  return (problem_.can_rise(v) & !(gain + error < least)) |
-         (problem_.can_fall(v) & !(gain - error > most));
+  return (problem_.can_rise(v) & !(neg_gradient + error < least)) |
+         (problem_.can_fall(v) & !(neg_gradient - error > most));
 }
 
 // A pinned variable can violate nothing, but its gain is a held-out row's decision value.
-void Descent::refresh_pinned(Crew& crew, double tol) {
-  std::vector<Index> blurred;
+void Descent::refresh_pinned(Workers& workers, double tol) {
+  std::vector<Index> inexact;
   for (const Index v : active_.variables()) {
     const bool is_pinned = problem_.low[v] == problem_.high[v];
-    if (is_pinned && !gradient_.is_exact(v) && !(doubt(v) <= 0.5 * tol)) blurred.push_back(v);
+    if (is_pinned && !gradient_.is_exact(v) && !(doubt(v) <= 0.5 * tol)) inexact.push_back(v);
   }
-  gradient_.recompute(crew, Precision::float64, blurred);
+  gradient_.recompute(workers, Precision::float64, inexact);
 }
 
-Standing Descent::recheck(Crew& crew, double tol) {
-  active_.restore(crew, precision_, gradient_);
+KktViolation Descent::recheck(Workers& workers, double tol) {
+  active_.restore(workers, precision_, gradient_);
   cancel_twins();
   Aligned<Index> doubtful;
   double rounding;
   do {
     // Recomputing moves the extremes, which can bring more gains into doubt.
-    gradient_.recompute(crew, Precision::float64, doubtful);
-    survey(crew);
+    gradient_.recompute(workers, Precision::float64, doubtful);
+    survey(workers);
     doubtful = gather_where(
-        crew, problem_.size, [&](size_t v) { return might_violate(Index(v)); },
+        workers, problem_.size, [&](size_t v) { return might_violate(Index(v)); },
         [](size_t v) { return Index(v); });
     rounding = 0;
     std::erase_if(doubtful, [&](Index v) {
@@ -308,11 +308,11 @@ Standing Descent::recheck(Crew& crew, double tol) {
   rounds_since_best_ = 0;
   if (extremes_.violation() > tol && ++corrections_ > 4) precision_ = Precision::float64;
   if (extremes_.violation() <= tol) {
-    refresh_pinned(crew, tol);
+    refresh_pinned(workers, tol);
     return {extremes_.violation(), rounding};
   }
-  if (rounding > 0.1 * tol) rescue_.note_rounding(rounding, extremes_.violation());
-  return {extremes_.violation(), rescue_.will_start_afresh() ? 0 : rounding};
+  if (rounding > 0.1 * tol) fallback_.note_rounding(rounding, extremes_.violation());
+  return {extremes_.violation(), fallback_.will_start_afresh() ? 0 : rounding};
 }
 
 }  // namespace wm

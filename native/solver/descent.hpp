@@ -2,13 +2,13 @@
 #pragma once
 
 #include "solver/active_set.hpp"
-#include "solver/rescue.hpp"
+#include "solver/fallback.hpp"
 #include "solver/round.hpp"
 #include "solver/selection.hpp"
 
 namespace wm {
 
-struct Standing {
+struct KktViolation {
   double violation;
   double rounding;  // how far rounding may have moved the gains that matter
 };
@@ -19,44 +19,44 @@ size_t largest_whole_block(const Gram&);
 class Descent {
  public:
   // `block_bytes` bounds the memory of a block. A rough solve does nothing beyond meeting `tol`.
-  Descent(Crew&, const Gram&, const Problem&, double tol, size_t block_bytes, const Known& = {},
+  Descent(Workers&, const Gram&, const Problem&, double tol, size_t block_bytes, const Known& = {},
           bool is_rough = false);
 
   const Gradient& gradient() const { return gradient_; }
 
   // Over the active variables. Its rounding is zero for as long as float64 could still remove it.
-  Standing standing() const;
-  void shrink(Crew&);
-  void select(Crew&);
+  KktViolation kkt_violation() const;
+  void shrink(Workers&);
+  void select(Workers&);
   // Its decrease is minus infinity in a round that works toward a fresh start. It solves as many
   // blocks at once as it has memories.
-  BlockOutcome solve(Crew&, std::span<BlockMemory>, double tol, std::int64_t most_steps);
+  BlockOutcome solve(Workers&, std::span<BlockMemory>, double tol, std::int64_t most_steps);
   // What update() will ask of the matrix in float32.
   Demand demand() const;
-  void update(Crew&);
+  void update(Workers&);
   // Over all variables, with each gain that might decide the matter recomputed in float64.
-  Standing recheck(Crew&, double tol);
+  KktViolation recheck(Workers&, double tol);
 
   // The memory that solve() will use for a block, unless float32 fails it on the way.
   size_t block_bytes() const;
 
  private:
-  BlockOutcome solve_sets(Crew&, std::span<BlockMemory>, Aim);
-  BlockOutcome solve_by_smo(Crew&, std::span<BlockMemory>, double tol, std::int64_t most_steps);
-  void adopt(Crew&, Rescue::Round&);
+  BlockOutcome solve_sets(Workers&, std::span<BlockMemory>, Aim);
+  BlockOutcome solve_by_smo(Workers&, std::span<BlockMemory>, double tol, std::int64_t most_steps);
+  void adopt(Workers&, InteriorFallback::Round&);
   Indices working() const { return selector_.working(); }
   double objective() const;
   double free_rounding(Indices) const;
   size_t working_set_size() const;
-  bool suits_float32(Crew&, double tol) const;
+  bool suits_float32(Workers&, double tol) const;
   bool is_small() const;
   bool solves_in_float64() const;
   double share_left_by_a_block() const;
   void cancel_twins();
-  void refresh_pinned(Crew&, double tol);
+  void refresh_pinned(Workers&, double tol);
   double doubt(Index) const;
   bool might_violate(Index) const;
-  void survey(Crew&);
+  void survey(Workers&);
 
   const Gram& gram_;
   Problem problem_;
@@ -68,10 +68,10 @@ class Descent {
   Gradient gradient_;
   ActiveSet active_;
   Selector selector_;
-  Rescue rescue_;
-  bool is_rescued_ = false;    // the point comes from the interior-point method
-  bool is_exhausted_ = false;  // further steps would only add noise
-  double tol_ = 0;             // of the last block
+  InteriorFallback fallback_;
+  bool has_fallen_back_ = false;  // the point comes from the interior-point method
+  bool is_exhausted_ = false;     // further steps would only add noise
+  double tol_ = 0;                // of the last block
   double rounding_of_answer_ = 0;
   Extremes extremes_;
   Round round_;

@@ -14,11 +14,11 @@ struct Extremes {
   size_t free = 0;
 
   Extremes() = default;
-  Extremes(Crew& crew, const Problem& problem, Indices variables) {
+  Extremes(Workers& workers, const Problem& problem, Indices variables) {
     const auto read = [&](size_t first, size_t last) {
       return among(problem, variables.subspan(first, last - first));
     };
-    for (const Extremes& piece : read_pieces(crew, variables.size(), 8, read)) {
+    for (const Extremes& piece : read_pieces(workers, variables.size(), 8, read)) {
       for (size_t group = 0; group < 2; ++group) {
         offer(group, piece.top[group], piece.riser[group], piece.bottom[group],
               piece.faller[group]);
@@ -37,8 +37,8 @@ struct Extremes {
     size_t free = 0;
     for (const Index v : variables) {
       const bool rises = problem.can_rise(v), falls = problem.can_fall(v);
-      const double gain = problem.gain[v];
-      found.offer(problem.group[v], gain - toll[rises], v, gain + toll[falls], v);
+      const double neg_gradient = problem.neg_gradient[v];
+      found.offer(problem.group[v], neg_gradient - toll[rises], v, neg_gradient + toll[falls], v);
       free += rises & falls;
     }
     found.free = free;

@@ -8,34 +8,34 @@ Gradient::Gradient(const Gram& gram, const Problem& problem)
 }
 
 void Gradient::reset(Index v) {
-  problem_.gain[v] = -problem_.linear[v];
+  problem_.neg_gradient[v] = -problem_.linear[v];
   error_[size_t(v)] = 0x1p-53 * std::abs(problem_.linear[v]);
 }
 
-Aligned<Amount> Gradient::support(Crew& crew) const {
+Aligned<Amount> Gradient::support(Workers& workers) const {
   return gather_where(
-      crew, problem_.size, [&](size_t v) { return problem_.beta[v] != 0; },
+      workers, problem_.size, [&](size_t v) { return problem_.beta[v] != 0; },
       [&](size_t v) { return Amount{Index(v), problem_.beta[v]}; });
 }
 
-Aligned<Amount> Gradient::resume(Crew& crew, const Known& known) {
-  if (!known.beta) return support(crew);
-  std::copy_n(known.gain, problem_.size, problem_.gain);
+Aligned<Amount> Gradient::resume(Workers& workers, const Known& known) {
+  if (!known.beta) return support(workers);
+  std::copy_n(known.neg_gradient, problem_.size, problem_.neg_gradient);
   std::copy_n(known.error, problem_.size, error_.begin());
   std::ranges::fill(exact_, false);
   return gather_where(
-      crew, problem_.size, [&](size_t v) { return problem_.beta[v] != known.beta[v]; },
+      workers, problem_.size, [&](size_t v) { return problem_.beta[v] != known.beta[v]; },
       [&](size_t v) { return Amount{Index(v), problem_.beta[v] - known.beta[v]}; });
 }
 
-void Gradient::apply(Crew& crew, Precision precision, Indices variables,
+void Gradient::apply(Workers& workers, Precision precision, Indices variables,
                      std::span<const Amount> changes) {
   if (changes.empty() || variables.empty()) return;
-  Targets targets(crew, gram_, problem_, variables);
-  apply(crew, precision, targets, changes);
+  Targets targets(workers, gram_, problem_, variables);
+  apply(workers, precision, targets, changes);
 }
 
-void Gradient::apply(Crew& crew, Precision precision, Targets& targets,
+void Gradient::apply(Workers& workers, Precision precision, Targets& targets,
                      std::span<const Amount> changes) {
   if (changes.empty()) return;
   // Twins share one kernel row.
@@ -48,20 +48,20 @@ void Gradient::apply(Crew& crew, Precision precision, Targets& targets,
     terms.back().weight += change;
   }
   std::erase_if(terms, [](const Term& term) { return term.weight == 0; });
-  targets.sum(crew, precision, terms,
-              [variables = targets.variables().data(), gains = problem_.gain,
+  targets.sum(workers, precision, terms,
+              [variables = targets.variables().data(), neg_gradients = problem_.neg_gradient,
                errors = error_.data(), exact = exact_.data()](size_t at, double sum, double error) {
                 const Index v = variables[at];
-                gains[v] -= sum;
-                errors[v] += error + 0x1p-53 * std::abs(gains[v]);
+                neg_gradients[v] -= sum;
+                errors[v] += error + 0x1p-53 * std::abs(neg_gradients[v]);
                 exact[v] = false;
               });
 }
 
-void Gradient::recompute(Crew& crew, Precision precision, Indices variables) {
+void Gradient::recompute(Workers& workers, Precision precision, Indices variables) {
   if (variables.empty()) return;
   for (const Index v : variables) reset(v);
-  apply(crew, precision, variables, support(crew));
+  apply(workers, precision, variables, support(workers));
   for (const Index v : variables) exact_[size_t(v)] = precision == Precision::float64;
 }
 
@@ -69,14 +69,15 @@ void Gradient::stretch(Indices variables) {
   double earned = 0, curvature = 0;
   for (const Index v : variables) {
     earned -= problem_.beta[v] * problem_.linear[v];
-    curvature -= problem_.beta[v] * (problem_.gain[v] + problem_.linear[v]);
+    curvature -= problem_.beta[v] * (problem_.neg_gradient[v] + problem_.linear[v]);
   }
   const double factor = earned / std::max(curvature, 1e-3 * earned);
   if (!(earned > 0 && factor > 1.01)) return;
   for (const Index v : variables) {
     problem_.beta[v] *= factor;
-    problem_.gain[v] = factor * (problem_.gain[v] + problem_.linear[v]) - problem_.linear[v];
-    error_[size_t(v)] = factor * error_[size_t(v)] + 0x1p-52 * std::abs(problem_.gain[v]);
+    problem_.neg_gradient[v] =
+        factor * (problem_.neg_gradient[v] + problem_.linear[v]) - problem_.linear[v];
+    error_[size_t(v)] = factor * error_[size_t(v)] + 0x1p-52 * std::abs(problem_.neg_gradient[v]);
     exact_[size_t(v)] = false;
   }
 }
@@ -98,7 +99,7 @@ void Gradient::recompute_from_block(Indices members, const double* kernel, size_
     const Index v = members[i];
     if (v < 0) continue;
     reset(v);
-    problem_.gain[v] -= sums[i];
+    problem_.neg_gradient[v] -= sums[i];
     error_[size_t(v)] += gram_.error(Precision::float64, problem_.rows[v], masses[i], travel);
     exact_[size_t(v)] = true;
   }

@@ -13,7 +13,7 @@ struct Amount {
 
 // A point whose gains are known to within `error`. It need not be feasible. Null means beta = 0.
 struct Known {
-  const double *beta = nullptr, *gain = nullptr, *error = nullptr;
+  const double *beta = nullptr, *neg_gradient = nullptr, *error = nullptr;
 };
 
 class Gradient {
@@ -22,12 +22,12 @@ class Gradient {
   Gradient(const Gram&, const Problem&);
 
   // Takes over a known point's gains, and returns the changes that lead from there to beta.
-  Aligned<Amount> resume(Crew&, const Known&);
+  Aligned<Amount> resume(Workers&, const Known&);
 
   // Both lists must be in the order of the variables.
-  void apply(Crew&, Precision, Indices variables, std::span<const Amount> changes);
-  void apply(Crew&, Precision, Targets&, std::span<const Amount> changes);
-  void recompute(Crew&, Precision, Indices variables);
+  void apply(Workers&, Precision, Indices variables, std::span<const Amount> changes);
+  void apply(Workers&, Precision, Targets&, std::span<const Amount> changes);
+  void recompute(Workers&, Precision, Indices variables);
   // From a float64 block whose line k is variable members[k], or padding where that is negative.
   void recompute_from_block(Indices members, const double* kernel, size_t stride);
   // Multiplies beta by the factor that lowers the objective most. The problem must be a cone, and
@@ -40,7 +40,7 @@ class Gradient {
   // Whether it was summed afresh in float64, so that recomputing cannot improve it.
   bool is_exact(Index v) const { return exact_[size_t(v)]; }
 
-  Aligned<Amount> support(Crew&) const;
+  Aligned<Amount> support(Workers&) const;
 
  private:
   void reset(Index v);

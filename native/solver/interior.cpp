@@ -68,7 +68,7 @@ void Interior::start(const Curvature& curvature) {
   ridge_ = curvature.least_ridge();
   double room = 0;
   for (size_t v = 0; v < size_; ++v) room += std::min(rooms_[2 * v], rooms_[2 * v + 1]);
-  const double all = spread(size_, [&](size_t v) { return gain(v); });
+  const double all = spread(size_, [&](size_t v) { return neg_gradient(v); });
   // The gains in the middle of a wide box are huge, but those at the optimum are like the linear
   // term. Prices of that size save a third of the iterations.
   const double linear = spread(size_, [&](size_t v) { return problem_.linear[v]; });
@@ -79,7 +79,7 @@ void Interior::start(const Curvature& curvature) {
 }
 
 double Interior::imbalance(size_t v) const {
-  return gain(v) - levels_[problem_.group[v]] + prices_[2 * v] - prices_[2 * v + 1];
+  return neg_gradient(v) - offsets_[problem_.group[v]] + prices_[2 * v] - prices_[2 * v + 1];
 }
 
 double Interior::mass(const Values& merged) const {
@@ -91,7 +91,7 @@ double Interior::mass(const Values& merged) const {
 // Whether every side is plainly on its bound or plainly off it, and the gains balance.
 bool Interior::is_settled(double tol) {
   // The tolerance may be tightened later, and further digits come cheaply at the end.
-  const double range = spread(size_, [&](size_t v) { return gain(v); });
+  const double range = spread(size_, [&](size_t v) { return neg_gradient(v); });
   const double target = std::max(std::min(0.02 * tol, 1e-6 * range), 1e-14 * range);
   double doubt = 0, worst = 0;
   for (size_t side = 0; side < 2 * size_; ++side) {
@@ -102,7 +102,7 @@ bool Interior::is_settled(double tol) {
 }
 
 // The ridge shortens steps along flat directions, and leaves the problem as it is.
-bool Interior::factorise(Crew& crew, Curvature& curvature) {
+bool Interior::factorise(Workers& workers, Curvature& curvature) {
   Values diagonal(merged_.size());
   for (size_t v = 0; v < size_; ++v) {
     const size_t row = place_[v];
@@ -111,7 +111,7 @@ bool Interior::factorise(Crew& crew, Curvature& curvature) {
     diagonal[row] += 1 / stiffness_[v];
   }
   for (double& entry : diagonal) entry = 1 / entry;
-  if (!curvature.factorise(crew, diagonal)) return false;
+  if (!curvature.factorise(workers, diagonal)) return false;
   for (size_t group = 0; group < groups_; ++group) {
     Values forces(size_);
     for (size_t v = 0; v < size_; ++v) forces[v] = problem_.group[v] == group;
@@ -165,7 +165,7 @@ Interior::Step Interior::aim(const Curvature& curvature, const Values& changes) 
     const std::array shifts = {(first - c * later) / a, later};
     for (size_t group = 0; group < groups_; ++group) {
       const Step& unit = responses_[group];
-      step.levels[group] += shifts[group];
+      step.offsets[group] += shifts[group];
       for (size_t v = 0; v < size_; ++v) step.beta[v] -= shifts[group] * unit.beta[v];
       for (size_t i = 0; i < merged_.size(); ++i) step.merged[i] -= shifts[group] * unit.merged[i];
     }
@@ -202,7 +202,7 @@ void Interior::take(const Curvature& curvature, const Step& step, double length)
     rooms_[side] += length * step.of_room(side);
     prices_[side] += length * step.prices[side];
   }
-  for (size_t group = 0; group < groups_; ++group) levels_[group] += length * step.levels[group];
+  for (size_t group = 0; group < groups_; ++group) offsets_[group] += length * step.offsets[group];
   for (size_t i = 0; i < merged_.size(); ++i) merged_[i] += length * step.merged[i];
 
   // Fresh rounding at each iteration would keep the point from settling, so the image is only
@@ -222,9 +222,9 @@ void Interior::take(const Curvature& curvature, const Step& step, double length)
   for (size_t i = 0; i < merged_.size(); ++i) image_[i] += length * change[i];
 }
 
-Interior::State Interior::iterate(Crew& crew, Curvature& curvature, double tol) {
+Interior::State Interior::iterate(Workers& workers, Curvature& curvature, double tol) {
   if (iterations_++ == 0) start(curvature);
-  if (!factorise(crew, curvature)) {
+  if (!factorise(workers, curvature)) {
     ridge_ *= 16;
     return ridge_ > most_ridge ? State::failed : State::running;
   }
@@ -243,7 +243,7 @@ Interior::State Interior::iterate(Crew& crew, Curvature& curvature, double tol) 
 
   // Each corrector pulls in the products that would block a longer step.
   for (int corrector = 0; corrector < most_correctors && length < 0.9; ++corrector) {
-    crew.checkpoint();
+    workers.checkpoint();
     for (size_t side = 0; side < 2 * size_; ++side) {
       const double found = product_after(step, std::min(1.0, 1.2 * length + 0.2), side);
       changes[side] += std::max(std::clamp(found, 0.1 * wanted, 10 * wanted) - found, -10 * wanted);

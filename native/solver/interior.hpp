@@ -15,7 +15,7 @@ class Interior {
   Interior(const Problem&, Values low, Values high, const Values& diagonal);
 
   enum class State { running, finished, failed };
-  State iterate(Crew&, Curvature&, double tol);
+  State iterate(Workers&, Curvature&, double tol);
 
   // The point, with each variable that is heading for a bound put on it.
   Values rounded() const;
@@ -26,13 +26,13 @@ class Interior {
   // Each variable has two sides: 2v faces its lower bound, and 2v + 1 its upper.
   struct Step {
     Values beta, merged, prices;
-    std::array<double, 2> levels{};
+    std::array<double, 2> offsets{};
 
     double of_room(size_t side) const { return side % 2 ? -beta[side / 2] : beta[side / 2]; }
   };
 
   void start(const Curvature&);
-  double gain(size_t v) const { return -problem_.linear[v] - image_[place_[v]]; }
+  double neg_gradient(size_t v) const { return -problem_.linear[v] - image_[place_[v]]; }
   double position(size_t v) const;
   double imbalance(size_t v) const;
   bool has_twin_next(size_t v) const { return v + 1 < size_ && place_[v + 1] == place_[v]; }
@@ -41,7 +41,7 @@ class Interior {
   double mass(const Values& merged) const;
   bool is_settled(double tol);
 
-  bool factorise(Crew&, Curvature&);
+  bool factorise(Workers&, Curvature&);
   Step respond(const Curvature&, const Values& forces) const;
   Step aim(const Curvature&, const Values& changes) const;
   double longest(const Step&) const;
@@ -54,7 +54,7 @@ class Interior {
   size_t size_, groups_ = 1;
   Values low_, high_, diagonal_, leverage_;
   std::vector<size_t> place_;  // of each variable's row among the distinct rows
-  std::array<double, 2> totals_{}, levels_{};
+  std::array<double, 2> totals_{}, offsets_{};
 
   Values rooms_, prices_;  // of each side: the distance to the bound, and its multiplier
   Values merged_, image_;  // of each row: the sum of its variables, and K times that

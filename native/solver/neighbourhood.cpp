@@ -15,7 +15,7 @@ constexpr double most_likeness_outside = 0.1;
 constexpr double least_urge_share = 0.1;
 
 // The mean gain of each group's free variables, or NaN.
-std::array<double, 2> free_levels(Crew& crew, const Problem& problem, Indices active) {
+std::array<double, 2> free_offsets(Workers& workers, const Problem& problem, Indices active) {
   struct Sums {
     double all = 0, second = 0;
     size_t count = 0, seconds = 0;
@@ -24,14 +24,14 @@ std::array<double, 2> free_levels(Crew& crew, const Problem& problem, Indices ac
     Sums sums;
     for (const Index v : active.subspan(first, last - first)) {
       const bool is_free = problem.is_free(v), is_second = is_free & problem.group[v];
-      sums.all += problem.gain[v] * is_free;
-      sums.second += problem.gain[v] * is_second;
+      sums.all += problem.neg_gradient[v] * is_free;
+      sums.second += problem.neg_gradient[v] * is_second;
       sums.count += is_free;
       sums.seconds += is_second;
     }
     return sums;
   };
-  for (const Sums& sums : read_pieces(crew, active.size(), 6, read)) {
+  for (const Sums& sums : read_pieces(workers, active.size(), 6, read)) {
     total = {total.all + sums.all, total.second + sums.second, total.count + sums.count,
              total.seconds + sums.seconds};
   }
@@ -42,19 +42,19 @@ std::array<double, 2> free_levels(Crew& crew, const Problem& problem, Indices ac
 // Variables that would move toward their group's level, from which neighbourhoods are taken.
 class Unsettled {
  public:
-  Unsettled(Crew& crew, const Gram& gram, Precision precision, const Problem& problem,
+  Unsettled(Workers& workers, const Gram& gram, Precision precision, const Problem& problem,
             Indices active)
-      : crew_(crew),
+      : workers_(workers),
         precision_(precision),
         problem_(problem),
-        levels_(free_levels(crew, problem, active)),
+        offsets_(free_offsets(workers, problem, active)),
         variables_(gather_where(
-            crew, active.size(), [&](size_t at) { return would_move(active[at]); },
+            workers, active.size(), [&](size_t at) { return would_move(active[at]); },
             [&](size_t at) { return active[at]; })),
-        targets_(crew, gram, problem, variables_),
+        targets_(workers, gram, problem, variables_),
         urges_(size()),
         likeness_(size()) {
-    crew.for_ranges(size(), 4, [&](size_t first, size_t last, Crew&) {
+    workers.for_ranges(size(), 4, [&](size_t first, size_t last, Workers&) {
       for (size_t at = first; at < last; ++at) urges_[at] = std::abs(excess(variables_[at]));
     });
   }
@@ -67,16 +67,16 @@ class Unsettled {
       const double* found = std::max_element(urges_.data() + first, urges_.data() + last);
       return Candidate{*found, Index(found - urges_.data())};
     };
-    return std::ranges::max(read_pieces(crew_, size(), 3, read), {}, &Candidate::score);
+    return std::ranges::max(read_pieces(workers_, size(), 3, read), {}, &Candidate::score);
   }
 
   // Adds up to `wanted` that are most like the seed to `set`, and says whether they stand out.
   bool take_near(size_t seed, size_t wanted, std::vector<Index>& set) {
     const Term term{problem_.rows[variables_[seed]], 0, 1};
     targets_.sum(
-        crew_, precision_, {&term, 1},
+        workers_, precision_, {&term, 1},
         [likeness = likeness_.data()](size_t at, double sum, double) { likeness[at] = sum; });
-    const auto nearest = shortlist(crew_, size(), wanted, least_likeness, [&](size_t at) {
+    const auto nearest = shortlist(workers_, size(), wanted, least_likeness, [&](size_t at) {
       return urges_[at] == taken ? 0 : likeness_[at];
     });
     const double own = likeness_[seed];
@@ -109,7 +109,7 @@ class Unsettled {
  private:
   static constexpr double taken = -1;
 
-  double excess(Index v) const { return problem_.gain[v] - levels_[problem_.group[v]]; }
+  double excess(Index v) const { return problem_.neg_gradient[v] - offsets_[problem_.group[v]]; }
   bool would_move(Index v) const {
     return (problem_.can_rise(v) & (excess(v) >= 0)) | (problem_.can_fall(v) & (excess(v) <= 0));
   }
@@ -125,14 +125,14 @@ class Unsettled {
       return sum;
     };
     double total = 0;
-    for (const double sum : read_pieces(crew_, size(), 4, read)) total += sum;
+    for (const double sum : read_pieces(workers_, size(), 4, read)) total += sum;
     return total;
   }
 
-  Crew& crew_;
+  Workers& workers_;
   Precision precision_;
   const Problem& problem_;
-  std::array<double, 2> levels_;
+  std::array<double, 2> offsets_;
   Aligned<Index> variables_;
   Targets targets_;
   Aligned<double> urges_, likeness_;
@@ -141,9 +141,9 @@ class Unsettled {
 
 }  // namespace
 
-Sets neighbourhoods(Crew& crew, const Gram& gram, Precision precision, const Problem& problem,
+Sets neighbourhoods(Workers& workers, const Gram& gram, Precision precision, const Problem& problem,
                     Indices active, size_t size, size_t most) {
-  Unsettled unsettled(crew, gram, precision, problem, active);
+  Unsettled unsettled(workers, gram, precision, problem, active);
   if (unsettled.size() <= size) return {};
   Sets sets;
   Candidate seed = unsettled.worst();

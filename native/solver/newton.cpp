@@ -32,7 +32,7 @@ std::vector<Mover> choose_movers(const Block<double>& block) {
 
 }  // namespace
 
-NewtonOutcome newton_step(Crew& crew, Block<double>& block) {
+NewtonOutcome newton_step(Workers& workers, Block<double>& block) {
   const std::vector<Mover> movers = choose_movers(block);
   const size_t count = movers.size(), size = block.size();
   NewtonOutcome outcome{0, factor_work(double(count))};
@@ -43,7 +43,7 @@ NewtonOutcome newton_step(Crew& crew, Block<double>& block) {
     const double entries = magnitude(movers[k].variable) + magnitude(movers[k].anchor);
     return 0x1p-52 * (4 + double(count)) * entries;
   };
-  Cholesky factor(crew, count, [&](size_t k, size_t l) {
+  Cholesky factor(workers, count, [&](size_t k, size_t l) {
     const double *own = block.line(movers[k].variable), *anchor = block.line(movers[k].anchor);
     const auto [i, a] = movers[l];
     return (own[i] - own[a]) - (anchor[i] - anchor[a]) + (k == l ? ridge(k) : 0);
@@ -52,10 +52,10 @@ NewtonOutcome newton_step(Crew& crew, Block<double>& block) {
   std::vector<double> solution(count), direction(size), bend(size);
   const double most_work = outcome.work + most_round_work / 2;
   for (size_t attempt = 0; attempt < count && outcome.work < most_work; ++attempt) {
-    crew.checkpoint();
+    workers.checkpoint();
     outcome.work += double(count) * double(2 * count + size);
     for (size_t k = 0; k < count; ++k) {
-      solution[k] = block.gain[movers[k].variable] - block.gain[movers[k].anchor];
+      solution[k] = block.neg_gradient[movers[k].variable] - block.neg_gradient[movers[k].anchor];
     }
     const std::vector<double> slopes = solution;
     factor.solve(solution);
@@ -87,7 +87,7 @@ NewtonOutcome newton_step(Crew& crew, Block<double>& block) {
     }
     for (size_t i = 0; i < size; ++i) {
       if (length * direction[i] != 0) block.move(i, length * direction[i]);
-      block.gain[i] -= length * bend[i];
+      block.neg_gradient[i] -= length * bend[i];
     }
     outcome.decrease += length * (slope - curvature * length / 2);
 

@@ -10,10 +10,10 @@ struct Reading {
   size_t size;
   const double *linear, *low, *high;
   const std::uint8_t* group;
-  const double *beta, *gain;
+  const double *beta, *neg_gradient;
 
   struct Balance {
-    double top, bottom, level;
+    double top, bottom, offset;
   };
   struct Objectives {
     double dual, gap;
@@ -24,8 +24,8 @@ struct Reading {
     constexpr double toll[2] = {infinity, 0};
     double top = -infinity, bottom = infinity;
     for (size_t v = 0; v < size; ++v) {
-      top = std::max(top, gain[v] - toll[(group[v] == wanted) & (beta[v] < high[v])]);
-      bottom = std::min(bottom, gain[v] + toll[(group[v] == wanted) & (beta[v] > low[v])]);
+      top = std::max(top, neg_gradient[v] - toll[(group[v] == wanted) & (beta[v] < high[v])]);
+      bottom = std::min(bottom, neg_gradient[v] + toll[(group[v] == wanted) & (beta[v] > low[v])]);
     }
     const double middle =
         ((top > -infinity ? top : bottom) + (bottom < infinity ? bottom : top)) / 2;
@@ -34,18 +34,18 @@ struct Reading {
     for (size_t v = 0; v < size; ++v) {
       // Multiplied in, so that any gain which has overflowed makes the level NaN.
       const double share = (group[v] == wanted) & (low[v] < beta[v]) & (beta[v] < high[v]);
-      excess += share * (gain[v] - middle);
+      excess += share * (neg_gradient[v] - middle);
       free += share;
     }
     return {top, bottom, middle + excess / std::max(free, 1.0)};
   }
 
   // The gap is a sum of terms that are never negative, so nothing cancels.
-  Objectives objectives(std::array<double, 2> levels) const {
+  Objectives objectives(std::array<double, 2> offsets) const {
     double dual = 0, gap = 0;
     for (size_t v = 0; v < size; ++v) {
-      dual += beta[v] * (gain[v] - linear[v]);
-      const double excess = gain[v] - levels[group[v] != 0], bounds[2] = {low[v], high[v]};
+      dual += beta[v] * (neg_gradient[v] - linear[v]);
+      const double excess = neg_gradient[v] - offsets[group[v] != 0], bounds[2] = {low[v], high[v]};
       const double room = bounds[excess > 0] - beta[v];
       // With C = inf a slack has no price. It is a broken constraint, which the violation reports.
       gap += excess * (std::isfinite(room) ? room : 0);

@@ -22,7 +22,7 @@ struct Problem {
   const double *linear, *low, *high;
   const std::uint8_t* group;  // 0 or 1
   double* beta;
-  double* gain;  // -(K beta + linear): what raising a variable earns
+  double* neg_gradient;  // -(K beta + linear): what raising a variable earns
 
   bool can_rise(Index v) const { return beta[v] < high[v]; }
   bool can_fall(Index v) const { return beta[v] > low[v]; }

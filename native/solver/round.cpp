@@ -14,7 +14,7 @@ void merge_into(std::vector<Amount>& all, const std::vector<Amount>& more) {
 }  // namespace
 
 template <class T>
-Round Round::solve(Crew& crew, const Gram& gram, const Problem& problem, Gradient& gradient,
+Round Round::solve(Workers& workers, const Gram& gram, const Problem& problem, Gradient& gradient,
                    const Extremes& extremes, const Sets& sets, std::span<BlockMemory> memories,
                    Aim aim) {
   struct Solved {
@@ -22,9 +22,9 @@ Round Round::solve(Crew& crew, const Gram& gram, const Problem& problem, Gradien
     std::vector<Amount> starts;
   };
   std::vector<Solved> solved(sets.size());
-  const auto solve_one = [&](size_t at, Crew& own) {
+  const auto solve_one = [&](size_t at, Workers& own) {
     Subproblem<T> part(problem, extremes, sets[at]);
-    part.fill(own, gram, memories[own.seat() - crew.seat()]);
+    part.fill(own, gram, memories[own.seat() - workers.seat()]);
     const auto count = std::int64_t(sets.size());
     const auto steps = std::min((aim.most_steps + count - 1 - std::int64_t(at)) / count,
                                 1000 + 100 * std::int64_t(sets[at].size()));
@@ -43,9 +43,9 @@ Round Round::solve(Crew& crew, const Gram& gram, const Problem& problem, Gradien
     }
   };
   if (sets.size() == 1) {
-    solve_one(0, crew);
+    solve_one(0, workers);
   } else {
-    crew.at_most(memories.size()).for_each(sets.size(), solve_one);
+    workers.at_most(memories.size()).for_each(sets.size(), solve_one);
   }
 
   Round round;
@@ -63,20 +63,20 @@ Round Round::solve(Crew& crew, const Gram& gram, const Problem& problem, Gradien
   return round;
 }
 
-template Round Round::solve<float>(Crew&, const Gram&, const Problem&, Gradient&, const Extremes&,
-                                   const Sets&, std::span<BlockMemory>, Aim);
-template Round Round::solve<double>(Crew&, const Gram&, const Problem&, Gradient&, const Extremes&,
-                                    const Sets&, std::span<BlockMemory>, Aim);
+template Round Round::solve<float>(Workers&, const Gram&, const Problem&, Gradient&,
+                                   const Extremes&, const Sets&, std::span<BlockMemory>, Aim);
+template Round Round::solve<double>(Workers&, const Gram&, const Problem&, Gradient&,
+                                    const Extremes&, const Sets&, std::span<BlockMemory>, Aim);
 
-bool Round::apply(Crew& crew, Precision precision, const Problem& problem, Gradient& gradient,
+bool Round::apply(Workers& workers, Precision precision, const Problem& problem, Gradient& gradient,
                   Targets& targets) const {
   const auto slope = [&] {
     double sum = 0;
-    for (const auto [v, change] : moves_) sum += problem.gain[v] * change;
+    for (const auto [v, change] : moves_) sum += problem.neg_gradient[v] * change;
     return sum;
   };
   const double first_slope = slope();
-  gradient.apply(crew, precision, targets, moves_);
+  gradient.apply(workers, precision, targets, moves_);
   if (later_starts_.empty()) return true;
   // The objective is quadratic, so the mean of the slopes at both ends gives its fall.
   const double decrease = (first_slope + slope()) / 2;
@@ -85,7 +85,7 @@ bool Round::apply(Crew& crew, Precision precision, const Problem& problem, Gradi
   for (const auto [v, start] : later_starts_) {
     changes.push_back({v, start - std::exchange(problem.beta[v], start)});
   }
-  gradient.apply(crew, precision, targets, changes);
+  gradient.apply(workers, precision, targets, changes);
   return false;
 }
 

@@ -20,7 +20,7 @@ class Round {
 
   // Solves as many sets at once as there are memories.
   template <class T>
-  static Round solve(Crew&, const Gram&, const Problem&, Gradient&, const Extremes&, const Sets&,
+  static Round solve(Workers&, const Gram&, const Problem&, Gradient&, const Extremes&, const Sets&,
                      std::span<BlockMemory>, Aim);
 
   // Sums over the sets.
@@ -30,7 +30,7 @@ class Round {
 
   // Updates the gains, and says whether the sets have kept out of one another's way. If together
   // they do worse than the first alone, the others' moves are taken back.
-  bool apply(Crew&, Precision, const Problem&, Gradient&, Targets&) const;
+  bool apply(Workers&, Precision, const Problem&, Gradient&, Targets&) const;
 
  private:
   BlockOutcome outcome_{.reached = true};

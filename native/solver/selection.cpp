@@ -16,8 +16,8 @@ constexpr size_t most_sets = 4, rounds_after_conflict = 8;
 
 }  // namespace
 
-void Selector::select(Crew& crew, Precision precision, Indices active, const Extremes& extremes,
-                      size_t size) {
+void Selector::select(Workers& workers, Precision precision, Indices active,
+                      const Extremes& extremes, size_t size) {
   ++round_;
   is_local_ = false;
   if (active.size() <= size) {
@@ -27,9 +27,9 @@ void Selector::select(Crew& crew, Precision precision, Indices active, const Ext
   }
   // Among many free variables, few moves only mean that few violators are left.
   if (extremes.free > size / 3) thinning_ = 1;
-  sets_ = free_to_keep(crew, precision, active, extremes, size);
+  sets_ = free_to_keep(workers, precision, active, extremes, size);
   join_sets();
-  const auto fresh = worst_violators(crew, active, extremes, size - sets_[0].size());
+  const auto fresh = worst_violators(workers, active, extremes, size - sets_[0].size());
   sets_[0].insert(sets_[0].begin(), fresh.begin(), fresh.end());
   join_sets();
 }
@@ -51,7 +51,7 @@ void Selector::note(size_t moved) {
 
 void Selector::note_conflict() { next_round_abreast_ = round_ + rounds_after_conflict; }
 
-Sets Selector::free_to_keep(Crew& crew, Precision precision, Indices active,
+Sets Selector::free_to_keep(Workers& workers, Precision precision, Indices active,
                             const Extremes& extremes, size_t size) {
   const bool all_fit = extremes.free <= size * 3 / 4;
   if (!all_fit && round_ >= next_local_round_) {
@@ -59,7 +59,7 @@ Sets Selector::free_to_keep(Crew& crew, Precision precision, Indices active,
     const size_t fitting = 2 * (2 * extremes.free / (3 * size));
     const size_t most =
         std::clamp<size_t>(fitting, 1, round_ < next_round_abreast_ ? 1 : most_sets);
-    Sets near = neighbourhoods(crew, gram_, precision, problem_, active,
+    Sets near = neighbourhoods(workers, gram_, precision, problem_, active,
                                size - std::max<size_t>(size / 16, 8), most);
     is_local_ = !near.empty();
     if (is_local_) return near;
@@ -67,15 +67,15 @@ Sets Selector::free_to_keep(Crew& crew, Precision precision, Indices active,
   }
   const Indices pool = all_fit ? active : Indices(working_);
   auto kept = gather_where(
-      crew, extremes.free > 0 ? pool.size() : 0,
+      workers, extremes.free > 0 ? pool.size() : 0,
       [&](size_t at) { return problem_.is_free(pool[at]); }, [&](size_t at) { return pool[at]; });
   if (!all_fit) kept.resize(std::min(kept.size(), size * 2 / 3));
   return {{kept.begin(), kept.end()}};
 }
 
 // Of those that are not yet working.
-std::vector<Index> Selector::worst_violators(Crew& crew, Indices active, const Extremes& extremes,
-                                             size_t vacant) {
+std::vector<Index> Selector::worst_violators(Workers& workers, Indices active,
+                                             const Extremes& extremes, size_t vacant) {
   std::vector<std::uint8_t> taken(problem_.size);
   for (const Index v : working_) taken[size_t(v)] = true;
 
@@ -91,7 +91,7 @@ std::vector<Index> Selector::worst_violators(Crew& crew, Indices active, const E
 
   // Rising then falling, for each open group.
   Sets lists(2 * open.size());
-  const auto rank = [&](size_t list, Crew& own) {
+  const auto rank = [&](size_t list, Workers& own) {
     const std::uint8_t group = open[list / 2];
     const bool rises = list % 2 == 0;
     const double sign = rises ? 1 : -1, *bound = rises ? problem_.high : problem_.low;
@@ -100,20 +100,20 @@ std::vector<Index> Selector::worst_violators(Crew& crew, Indices active, const E
       const Index v = offered[at * step];
       const bool is_eligible =
           (problem_.group[v] == group) & !taken[size_t(v)] & (problem_.beta[v] != bound[v]);
-      return sign * problem_.gain[v] - toll[is_eligible];
+      return sign * problem_.neg_gradient[v] - toll[is_eligible];
     });
     std::ranges::sort(best, [](const Candidate& a, const Candidate& b) { return a.beats(b); });
     // Thinning may have passed over the very worst.
     lists[list] = {rises ? extremes.riser[group] : extremes.faller[group]};
     for (const Candidate& each : best) lists[list].push_back(offered[size_t(each.place) * step]);
   };
-  if (crew.threads() > lists.size() && count > 64 * piece_length) {
-    for (size_t list = 0; list < lists.size(); ++list) rank(list, crew);
+  if (workers.threads() > lists.size() && count > 64 * piece_length) {
+    for (size_t list = 0; list < lists.size(); ++list) rank(list, workers);
   } else {
-    crew.for_ranges(lists.size(), double(5 * count + 100 * vacant),
-                    [&](size_t first, size_t last, Crew& own) {
-                      for (size_t list = first; list < last; ++list) rank(list, own);
-                    });
+    workers.for_ranges(lists.size(), double(5 * count + 100 * vacant),
+                       [&](size_t first, size_t last, Workers& own) {
+                         for (size_t list = first; list < last; ++list) rank(list, own);
+                       });
   }
 
   std::vector<Index> chosen;

@@ -14,7 +14,7 @@ class Selector {
   // from both ends of each group, then free variables, which keep successive blocks from undoing
   // one another. A single set always holds the most violating pair. Only neighbourhoods come
   // several at a time, and only the first of those gets violators from elsewhere.
-  void select(Crew&, Precision, Indices active, const Extremes&, size_t size);
+  void select(Workers&, Precision, Indices active, const Extremes&, size_t size);
   // Says how many of the working variables the block solver has moved.
   void note(size_t moved);
   // Says that the sets' moves have got in one another's way.
@@ -29,8 +29,8 @@ class Selector {
 
  private:
   void join_sets();
-  Sets free_to_keep(Crew&, Precision, Indices active, const Extremes&, size_t size);
-  std::vector<Index> worst_violators(Crew&, Indices active, const Extremes&, size_t vacant);
+  Sets free_to_keep(Workers&, Precision, Indices active, const Extremes&, size_t size);
+  std::vector<Index> worst_violators(Workers&, Indices active, const Extremes&, size_t vacant);
 
   const Gram& gram_;
   Problem problem_;

@@ -31,7 +31,7 @@ inline void trim(std::vector<Candidate>& candidates, size_t wanted) {
 // The `wanted` places under `count` whose scores are highest and above `floor`, trimmed. A sample
 // sets the bar, so now and then they are fewer, but they are always the best.
 template <class Score>
-std::vector<Candidate> shortlist(Crew& crew, size_t count, size_t wanted, double floor,
+std::vector<Candidate> shortlist(Workers& workers, size_t count, size_t wanted, double floor,
                                  Score score) {
   // This many of the sample stand for twice as many as are wanted.
   constexpr size_t sampled_above_bar = 24;
@@ -57,7 +57,7 @@ std::vector<Candidate> shortlist(Crew& crew, size_t count, size_t wanted, double
     }
     return passed;
   };
-  for (const auto& passed : read_pieces(crew, count, 5, read)) {
+  for (const auto& passed : read_pieces(workers, count, 5, read)) {
     found.insert(found.end(), passed.begin(), passed.end());
   }
   trim(found, wanted);

@@ -27,7 +27,7 @@ SmallPath::SmallPath(const Gram& gram, Indices rows, const double* linear, const
       beta_(rows_.size()),
       low_(rows_.size()),
       high_(rows_.size()),
-      gain_(rows_.size()) {
+      neg_gradient_(rows_.size()) {
   std::ranges::copy(rows, rows_.begin());
   std::copy_n(start, size_, beta_.begin());
 }
@@ -45,14 +45,14 @@ void SmallPath::rescale(double C) {
     high_[v] = C * unit_high_[v];
     if (!follows) continue;
     const double scaled = std::clamp(beta_[v] * (C / C_), low_[v], high_[v]);
-    gain_[v] = C / C_ * (gain_[v] + linear_[v]) - linear_[v];
+    neg_gradient_[v] = C / C_ * (neg_gradient_[v] + linear_[v]) - linear_[v];
     beta_[v] = is_at(v, unit_low_) ? low_[v] : is_at(v, unit_high_) ? high_[v] : scaled;
   }
   C_ = C;
 }
 
-SmallPath::Stop SmallPath::advance(Crew& crew, double C, double tol, std::int64_t most_steps,
-                                   double* beta, double* gain) {
+SmallPath::Stop SmallPath::advance(Workers& workers, double C, double tol, std::int64_t most_steps,
+                                   double* beta, double* neg_gradient) {
   rescale(C);
   std::int64_t steps = 0;
   const double reach = gram_.reach(rows_[0]);
@@ -61,27 +61,27 @@ SmallPath::Stop SmallPath::advance(Crew& crew, double C, double tol, std::int64_
   // Float32 has no Newton steps, so it gives up early on a problem that zigzags.
   const auto size = std::int64_t(size_);
   bool reached = tries_single &&
-                 solve(crew, memory_.single, tol, std::min(most_steps, 30 * size), steps) &&
+                 solve(workers, memory_.single, tol, std::min(most_steps, 30 * size), steps) &&
                  float32_error() <= tol / 4;
   reached =
-      reached || solve(crew, memory_.exact, tol, std::min(most_steps, 1000 + 130 * size), steps);
+      reached || solve(workers, memory_.exact, tol, std::min(most_steps, 1000 + 130 * size), steps);
   std::copy_n(beta_.begin(), size_, beta);
-  std::copy_n(gain_.begin(), size_, gain);
-  return {reached ? level() : std::nan(""), steps};
+  std::copy_n(neg_gradient_.begin(), size_, neg_gradient);
+  return {reached ? offset() : std::nan(""), steps};
 }
 
 template <class T>
-bool SmallPath::solve(Crew& crew, Aligned<T>& kernel, double tol, std::int64_t most_steps,
+bool SmallPath::solve(Workers& workers, Aligned<T>& kernel, double tol, std::int64_t most_steps,
                       std::int64_t& steps) {
   const size_t padded = rows_.size();
   const bool is_new = !std::exchange(is_single<T> ? has_single_ : has_exact_, true);
   if (is_new) {
     if (kernel.size() < padded * stride_) kernel = Aligned<T>(padded * stride_ * 5 / 4);
-    gram_.block(crew, rows_, kernel.data(), stride_);
+    gram_.block(workers, rows_, kernel.data(), stride_);
   }
   // The block solver's own gains drift, so it is done only when fresh ones agree.
   for (int attempt = 0;; ++attempt) {
-    if (is_new || attempt > 0) recompute_gains(kernel.data());
+    if (is_new || attempt > 0) recompute_neg_gradients(kernel.data());
     const auto [top, bottom] = extremes();
     const bool polishes = size_ <= polished_size && attempt == 0;
     if (top - bottom <= tol && !polishes) return true;
@@ -89,21 +89,21 @@ bool SmallPath::solve(Crew& crew, Aligned<T>& kernel, double tol, std::int64_t m
     Block<T> block{kernel.data(), stride_, {0, padded, padded},  beta_,
                    low_,          high_,   Aligned<T>(padded, 0)};
     const double middle = std::isfinite(top + bottom) ? (top + bottom) / 2 : 0;
-    for (size_t v = 0; v < size_; ++v) block.gain[v] = T(gain_[v] - middle);
-    steps += solve_block(crew, block, 0.8 * tol, most_steps - steps, polishes).steps;
+    for (size_t v = 0; v < size_; ++v) block.neg_gradient[v] = T(neg_gradient_[v] - middle);
+    steps += solve_block(workers, block, 0.8 * tol, most_steps - steps, polishes).steps;
     beta_ = std::move(block.beta);
   }
 }
 
 template <class T>
-void SmallPath::recompute_gains(const T* kernel) {
-  double* __restrict gain = gain_.data();
-  for (size_t v = 0; v < size_; ++v) gain[v] = -linear_[v];
+void SmallPath::recompute_neg_gradients(const T* kernel) {
+  double* __restrict neg_gradient = neg_gradient_.data();
+  for (size_t v = 0; v < size_; ++v) neg_gradient[v] = -linear_[v];
   for (size_t j = 0; j < size_; ++j) {
     const double weight = beta_[j];
     if (weight == 0) continue;
     const T* line = kernel + j * stride_;
-    for (size_t v = 0; v < size_; ++v) gain[v] -= weight * double(line[v]);
+    for (size_t v = 0; v < size_; ++v) neg_gradient[v] -= weight * double(line[v]);
   }
 }
 
@@ -123,21 +123,21 @@ double SmallPath::float32_error() const {
 std::pair<double, double> SmallPath::extremes() const {
   double top = -infinity, bottom = infinity;
   for (size_t v = 0; v < size_; ++v) {
-    if (!std::isfinite(gain_[v])) return {infinity, -infinity};
-    top = std::max(top, beta_[v] < high_[v] ? gain_[v] : -infinity);
-    bottom = std::min(bottom, beta_[v] > low_[v] ? gain_[v] : infinity);
+    if (!std::isfinite(neg_gradient_[v])) return {infinity, -infinity};
+    top = std::max(top, beta_[v] < high_[v] ? neg_gradient_[v] : -infinity);
+    bottom = std::min(bottom, beta_[v] > low_[v] ? neg_gradient_[v] : infinity);
   }
   return {top, bottom};
 }
 
 // See Balance in _engines/optimality.py.
-double SmallPath::level() const {
+double SmallPath::offset() const {
   const auto [top, bottom] = extremes();
   const double middle = ((top > -infinity ? top : bottom) + (bottom < infinity ? bottom : top)) / 2;
   double excess = 0, free = 0;
   for (size_t v = 0; v < size_; ++v) {
     if (!(low_[v] < beta_[v] && beta_[v] < high_[v])) continue;
-    excess += gain_[v] - middle;
+    excess += neg_gradient_[v] - middle;
     ++free;
   }
   return middle + excess / std::max(free, 1.0);

@@ -15,7 +15,7 @@ class SmallPath {
   };
 
   struct Stop {
-    double level;  // NaN if the tolerance was not reached
+    double offset;  // NaN if the tolerance was not reached
     std::int64_t steps;
   };
 
@@ -24,17 +24,19 @@ class SmallPath {
             const double* start, double start_C, Memory&);
 
   // Writes the solution and its gains.
-  Stop advance(Crew&, double C, double tol, std::int64_t most_steps, double* beta, double* gain);
+  Stop advance(Workers&, double C, double tol, std::int64_t most_steps, double* beta,
+               double* neg_gradient);
 
  private:
   void rescale(double C);
   template <class T>
-  bool solve(Crew&, Aligned<T>& kernel, double tol, std::int64_t most_steps, std::int64_t& steps);
+  bool solve(Workers&, Aligned<T>& kernel, double tol, std::int64_t most_steps,
+             std::int64_t& steps);
   template <class T>
-  void recompute_gains(const T* kernel);
+  void recompute_neg_gradients(const T* kernel);
   double float32_error() const;
   std::pair<double, double> extremes() const;
-  double level() const;
+  double offset() const;
 
   const Gram& gram_;
   const double *linear_, *unit_low_, *unit_high_;
@@ -42,7 +44,7 @@ class SmallPath {
   double C_;
   Memory& memory_;
   std::vector<Index> rows_;  // padded, like the next four
-  std::vector<double> beta_, low_, high_, gain_;
+  std::vector<double> beta_, low_, high_, neg_gradient_;
   bool has_single_ = false, has_exact_ = false;
 };
 

@@ -35,8 +35,8 @@ class Smo {
   static constexpr size_t step = lanes<T>, cache_line = 64 / sizeof(T), ahead = 16 * cache_line;
 
  public:
-  Smo(Crew& crew, Block<T>& block)
-      : crew_(crew),
+  Smo(Workers& workers, Block<T>& block)
+      : workers_(workers),
         block_(block),
         diagonal_(block.size()),
         rise_toll_(block.size()),
@@ -58,7 +58,7 @@ class Smo {
       if (outcome.steps >= last_step) return false;
       if (!(should_mix() ? take_step<is_single<T>>() : take_step<false>())) return false;
       if (++outcome.steps % 64 != 0) continue;
-      crew_.checkpoint();
+      workers_.checkpoint();
       if (work() > most_round_work) return false;
       if constexpr (!is_single<T>) {
         if (newton_is_due()) newton();
@@ -91,7 +91,7 @@ class Smo {
 
   // Along an endless ray, stop while rounding is still far below the gains, or noise would steer.
   void bound_the_unbounded(double largest_entry) {
-    const auto [least, most] = std::ranges::minmax(block_.gain);
+    const auto [least, most] = std::ranges::minmax(block_.neg_gradient);
     const double farthest = 0x1p36 * double(most - least) / (largest_entry > 0 ? largest_entry : 1);
     for (size_t i = 0; i < block_.size(); ++i) {
       if (std::isinf(block_.high[i])) block_.high[i] = block_.beta[i] + farthest;
@@ -121,7 +121,7 @@ class Smo {
   void update_and_scan(size_t i, size_t j, T length, T mix) {
     const T *line_i = block_.line(i), *line_j = block_.line(j);
     const T *rise_toll = rise_toll_.data(), *fall_toll = fall_toll_.data();
-    T *gains = block_.gain.data(), *bends = conjugate_.bend.data();
+    T *neg_gradients = block_.neg_gradient.data(), *bends = conjugate_.bend.data();
     Extremes leader;
     for (size_t group = 0; group < 2; ++group) {
       const size_t first = block_.edges[group], last = block_.edges[group + 1];
@@ -134,10 +134,10 @@ class Smo {
         __builtin_prefetch(line_j + k + ahead);
         Vec<T> bend = load(line_i + k) - load(line_j + k);
         if constexpr (Mixes) store(bends + k, bend += mix * load(bends + k));
-        const Vec<T> gain = load(gains + k) - length * bend;
-        store(gains + k, gain);
-        rising.offer(gain - load(rise_toll + k), at);
-        falling = smaller(gain + load(fall_toll + k), falling);
+        const Vec<T> neg_gradient = load(neg_gradients + k) - length * bend;
+        store(neg_gradients + k, neg_gradient);
+        rising.offer(neg_gradient - load(rise_toll + k), at);
+        falling = smaller(neg_gradient + load(fall_toll + k), falling);
       }
       const auto [top, riser] = rising.winner();
       T bottom = falling[0];
@@ -150,7 +150,7 @@ class Smo {
   // The variable that, falling as the riser rises, would lower the objective most.
   template <bool Mixes>
   std::pair<T, size_t> best_partner() const {
-    const T *line = block_.line(leader_.riser), *gains = block_.gain.data();
+    const T *line = block_.line(leader_.riser), *neg_gradients = block_.neg_gradient.data();
     const T own = diagonal_[leader_.riser], top = leader_.top;
     const size_t first = block_.edges[leader_.group], last = block_.edges[leader_.group + 1];
     const Vec<T> least = splat(least_curvature_);
@@ -162,7 +162,7 @@ class Smo {
     Best<T> best;
     auto at = splat(Whole<T>(first));
     for (size_t k = first; k < last; k += step, at += Whole<T>(step)) {
-      const Vec<T> slope = top - load(gains + k) - load(fall_toll_.data() + k);
+      const Vec<T> slope = top - load(neg_gradients + k) - load(fall_toll_.data() + k);
       __builtin_prefetch(line + k + ahead);
       Vec<T> curvature = own + load(diagonal_.data() + k) - T(2) * load(line + k);
       if constexpr (Mixes) {
@@ -180,7 +180,7 @@ class Smo {
     const size_t i = leader_.riser;
     const auto [score, j] = best_partner<Mixes>();
     if (!(score > 0)) return false;
-    const double slope = double(block_.gain[i]) - double(block_.gain[j]);
+    const double slope = double(block_.neg_gradient[i]) - double(block_.neg_gradient[j]);
     const double curvature = std::max<double>(
         double(diagonal_[i]) + double(diagonal_[j]) - 2.0 * double(block_.line(i)[j]),
         least_curvature_);
@@ -229,13 +229,13 @@ class Smo {
   }
 
   void newton() {
-    const NewtonOutcome taken = newton_step(crew_, block_);
+    const NewtonOutcome taken = newton_step(workers_, block_);
     outcome.decrease += taken.decrease;
     newton_spent_ += taken.work;
     refresh();
   }
 
-  Crew& crew_;
+  Workers& workers_;
   Block<T>& block_;
   Aligned<T> diagonal_, rise_toll_, fall_toll_;
   Conjugate<T> conjugate_;
@@ -247,9 +247,9 @@ class Smo {
 }  // namespace
 
 template <class T>
-BlockOutcome solve_block(Crew& crew, Block<T>& block, double target, std::int64_t most_steps,
+BlockOutcome solve_block(Workers& workers, Block<T>& block, double target, std::int64_t most_steps,
                          bool polish) {
-  Smo<T> smo(crew, block);
+  Smo<T> smo(workers, block);
   smo.outcome.reached = smo.run(target, most_steps);
   if constexpr (!is_single<T>) {
     if (polish && smo.outcome.reached) {
@@ -261,7 +261,7 @@ BlockOutcome solve_block(Crew& crew, Block<T>& block, double target, std::int64_
   return smo.outcome;
 }
 
-template BlockOutcome solve_block(Crew&, Block<float>&, double, std::int64_t, bool);
-template BlockOutcome solve_block(Crew&, Block<double>&, double, std::int64_t, bool);
+template BlockOutcome solve_block(Workers&, Block<float>&, double, std::int64_t, bool);
+template BlockOutcome solve_block(Workers&, Block<double>&, double, std::int64_t, bool);
 
 }  // namespace wm

@@ -37,7 +37,7 @@ struct Subproblem {
     const size_t size = members.size();
     rows.assign(size, problem.rows[set[0]]);
     block.beta = block.low = block.high = std::vector<double>(size);
-    block.gain.assign(size, 0);
+    block.neg_gradient.assign(size, 0);
     block.stride = block_stride(size);
     for (size_t k = 0; k < size; ++k) {
       const Index v = members[k];
@@ -45,7 +45,7 @@ struct Subproblem {
       // Only differences within a group count, and centring spends float32's digits on them.
       const size_t group = problem.group[v];
       const double middle = (extremes.top[group] + extremes.bottom[group]) / 2;
-      block.gain[k] = T(problem.gain[v] - (std::isfinite(middle) ? middle : 0));
+      block.neg_gradient[k] = T(problem.neg_gradient[v] - (std::isfinite(middle) ? middle : 0));
       block.beta[k] = problem.beta[v];
       block.low[k] = problem.low[v];
       block.high[k] = problem.high[v];
@@ -53,7 +53,7 @@ struct Subproblem {
     }
   }
 
-  void fill(Crew& crew, const Gram& gram, BlockMemory& memory) {
+  void fill(Workers& workers, const Gram& gram, BlockMemory& memory) {
     const size_t bytes = members.size() * block.stride * sizeof(T);
     if (memory.size() < bytes) {
       memory = BlockMemory();
@@ -61,7 +61,7 @@ struct Subproblem {
       memory.resize(std::min(4 * bytes, bytes + (size_t{16} << 20)));
     }
     T* kernel = reinterpret_cast<T*>(memory.data());
-    gram.block(crew, rows, kernel, block.stride);
+    gram.block(workers, rows, kernel, block.stride);
     block.kernel = kernel;
   }
 };

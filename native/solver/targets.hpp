@@ -10,11 +10,11 @@ namespace wm {
 class Targets {
  public:
   // It borrows the variables, which must be in order.
-  Targets(Crew& crew, const Gram& gram, const Problem& problem, Indices variables)
+  Targets(Workers& workers, const Gram& gram, const Problem& problem, Indices variables)
       : variables_(variables) {
     const auto row = [&](size_t at) { return problem.rows[variables[at]]; };
     const auto opens_row = [&](size_t at) { return at == 0 || row(at) != row(at - 1); };
-    rows_ = gather_where(crew, variables.size(), opens_row, row);
+    rows_ = gather_where(workers, variables.size(), opens_row, row);
     summation_ = gram.summation(rows_);
     if (rows_.size() == variables.size()) return;
     places_.resize(variables.size());
@@ -27,11 +27,11 @@ class Targets {
 
   // Calls take(place in the variables, sum of the terms, its error) for each, on any thread.
   template <class Take>
-  void sum(Crew& crew, Precision precision, std::span<const Term> terms, Take take) {
+  void sum(Workers& workers, Precision precision, std::span<const Term> terms, Take take) {
     if (rows_.empty()) return;
-    Aligned<double> sums = zeros(crew, rows_.size()), errors(rows_.size());
-    summation_(crew, precision, terms, sums.data(), errors.data());
-    crew.for_ranges(variables_.size(), 6, [&](size_t first, size_t last, Crew&) {
+    Aligned<double> sums = zeros(workers, rows_.size()), errors(rows_.size());
+    summation_(workers, precision, terms, sums.data(), errors.data());
+    workers.for_ranges(variables_.size(), 6, [&](size_t first, size_t last, Workers&) {
       for (size_t at = first; at < last; ++at) {
         const size_t place = places_.empty() ? at : size_t(places_[at]);
         take(at, sums[place], errors[place]);

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "support/crew.hpp"
+#include "support/thread_pool.hpp"
 
 namespace wm {
 
@@ -12,22 +12,22 @@ inline constexpr size_t piece_length = 1024;
 
 // Returns read(first, last) for each piece of [0, count), in order.
 template <class Read>
-auto read_pieces(Crew& crew, size_t count, double item_cycles, Read read) {
+auto read_pieces(Workers& workers, size_t count, double item_cycles, Read read) {
   std::vector<decltype(read(count, count))> found(round_up(count, piece_length) / piece_length);
-  const auto read_some = [&](size_t first, size_t last, Crew&) {
+  const auto read_some = [&](size_t first, size_t last, Workers&) {
     for (size_t piece = first; piece < last; ++piece) {
       found[piece] = read(piece * piece_length, std::min((piece + 1) * piece_length, count));
     }
   };
-  crew.for_ranges(found.size(), item_cycles * piece_length, std::ref(read_some));
+  workers.for_ranges(found.size(), item_cycles * piece_length, std::ref(read_some));
   return found;
 }
 
 // Returns item(at) for each at < count where is_wanted(at), in order.
 template <class Wanted, class Item>
-auto gather_where(Crew& crew, size_t count, Wanted is_wanted, Item item) {
+auto gather_where(Workers& workers, size_t count, Wanted is_wanted, Item item) {
   Aligned<decltype(item(count))> items(count);
-  const auto counts = read_pieces(crew, count, 6, [&](size_t first, size_t last) {
+  const auto counts = read_pieces(workers, count, 6, [&](size_t first, size_t last) {
     auto* next = items.data() + first;
     for (size_t at = first; at < last; ++at) {
       *next = item(at);
@@ -45,15 +45,15 @@ auto gather_where(Crew& crew, size_t count, Wanted is_wanted, Item item) {
 }
 
 // Each thread clears the share that it is likely to fill.
-inline void clear(Crew& crew, std::span<double> values) {
-  crew.for_ranges(values.size(), 2, [&](size_t first, size_t last, Crew&) {
+inline void clear(Workers& workers, std::span<double> values) {
+  workers.for_ranges(values.size(), 2, [&](size_t first, size_t last, Workers&) {
     std::fill(values.data() + first, values.data() + last, 0.0);
   });
 }
 
-inline Aligned<double> zeros(Crew& crew, size_t count) {
+inline Aligned<double> zeros(Workers& workers, size_t count) {
   Aligned<double> values(count);
-  clear(crew, values);
+  clear(workers, values);
   return values;
 }
 

@@ -12,9 +12,9 @@ from problems import dataset, gram
 from sklearn.model_selection import GroupKFold
 
 from widemargin import SVC, SVCCV, SVR, certify, load, save, theory
-from widemargin._engines.devices import CardRows
-from widemargin._engines.gpu import card, descent, working_sets
-from widemargin._solver.ledger import Ledger
+from widemargin._engines.devices import GpuRows
+from widemargin._engines.gpu import descent, runtime, working_sets
+from widemargin._solver.convergence import ConvergenceMonitor
 from widemargin.kernels import Cosine, FeatureMap
 
 X, y = dataset("SVC", 12)
@@ -52,14 +52,14 @@ def test_only_samples_and_support_vectors_of_a_tensor_reach_the_host(monkeypatch
     rows, copied, index = (
         torch.tensor(rows + 9 * labels[:, None], device=DEVICE),
         [],
-        CardRows.__getitem__,
+        GpuRows.__getitem__,
     )
 
     def noting(self, chosen):
         copied.append(len(part := index(self, chosen)))
         return part
 
-    monkeypatch.setattr(CardRows, "__getitem__", noting)
+    monkeypatch.setattr(GpuRows, "__getitem__", noting)
     monkeypatch.setattr(working_sets, "WARPS", {64: 1})
     model = SVC(gamma=0.01, tol=0.3, device="cuda").fit(rows, labels)
     assert (model.predict(rows) == labels).all()
@@ -130,7 +130,7 @@ def test_a_kernel_that_calls_python_is_refused():
 
 
 def test_rows_that_do_not_fit_are_refused(monkeypatch):
-    monkeypatch.setattr(card, "free_bytes", lambda: 2**20)
+    monkeypatch.setattr(runtime, "free_bytes", lambda: 2**20)
     with pytest.raises(MemoryError, match="GPU is out of memory: 9,000 rows of 40 features need"):
         SVC(device="cuda").fit(*dataset("SVC", 9000, 40))
 
@@ -151,11 +151,13 @@ def test_exhausted_memory_is_explained_and_a_tight_card_still_solves():
 @needs_card
 def test_a_round_waits_for_the_card_once(monkeypatch):
     rounds, waits = [], []
-    record, survey = Ledger.record, descent.GpuDescent.recheck
+    record, survey = ConvergenceMonitor.record, descent.GpuDescent.recheck
     rows, labels = dataset("SVC", 30_000, classes=3)
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
-        monkeypatch.setattr(Ledger, "record", lambda *a: (record(*a), waits.append(len(seen))))
+        monkeypatch.setattr(
+            ConvergenceMonitor, "record", lambda *a: (record(*a), waits.append(len(seen)))
+        )
         monkeypatch.setattr(
             descent.GpuDescent, "recheck", lambda *a: (rounds.append(len(waits)), survey(*a))[1]
         )

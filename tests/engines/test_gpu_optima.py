@@ -20,7 +20,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVCCV, SVR, SVRCV, NotSeparableError, OneClassSVM, certify
-from widemargin._engines.gpu import card, engine, matrices, splitting, working_sets
+from widemargin._engines.gpu import engine, matrices, runtime, splitting, working_sets
 from widemargin.kernels import RBF, Laplacian
 
 
@@ -114,8 +114,8 @@ def test_sparse_rows(columns):
 def test_a_matrix_that_does_not_fit_is_never_stored(is_sparse, monkeypatch):
     X, y = word_counts(rows := sized(100, 1500), 50_000 if is_sparse else 5, per_row=2)
     X = X if is_sparse else X.toarray()
-    monkeypatch.setattr(matrices.card, "slab_cells", lambda: 80 * (rows + 600))
-    monkeypatch.setattr(card, "free_bytes", lambda: 15 * rows**2)
+    monkeypatch.setattr(matrices.gpu, "slab_cells", lambda: 80 * (rows + 600))
+    monkeypatch.setattr(runtime, "free_bytes", lambda: 15 * rows**2)
     kernel = RBF(0.5) if is_sparse else RBF(0.5) + 0.1 * Laplacian()
     built = engine.GpuEngine(X, np.arange(rows), kernel, sums_to_zero=True, tol=1e-3)
     assert isinstance(built._matrix, matrices.Streamed)

@@ -16,7 +16,7 @@ from widemargin._solver.coarse import coarsely_started
 from widemargin._solver.folds import hold_out
 from widemargin._solver.formulations import CClassification, NuClassification, OneClass
 from widemargin._solver.solve import Solver
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._solver.warm import group_sums
 from widemargin._support.deadline import NEVER
 from widemargin.kernels import RBF
@@ -70,7 +70,7 @@ class Spy:
 
 
 def prepare(X, y, gamma, *, shortcuts, threads=2, cache_bytes=2**27):
-    training = Training.by_class(y, np.ones(len(y)), ())
+    training = TrainingSet.by_class(y, np.ones(len(y)), ())
     settings = {"sums_to_zero": True, "tol": TOL, "threads": threads, "cache_bytes": cache_bytes}
     engine = CpuEngine(X, training.rows, RBF(gamma), **settings)
     engine._core = spy = Spy()
@@ -90,7 +90,7 @@ def assert_gains_are_true(solution, K):
     for first, last in zip(problems.starts[:-1], problems.starts[1:], strict=True):
         own, rows = slice(first, last), problems.rows[first:last]
         truth = -problems.linear[own] - K[np.ix_(rows, rows)] @ point.beta[own]
-        assert (np.abs(point.gain[own] - truth) <= point.error[own] + 1e-11).all()
+        assert (np.abs(point.neg_gradient[own] - truth) <= point.error[own] + 1e-11).all()
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -127,8 +127,8 @@ def test_what_pruning_drops_is_within_the_error(tol, instruction_set):
     problems = replace(problems, start=start, linear=0 * start)
     point = engine.start(problems, np.array([tol])).point()
     truth = -gram(X[problems.rows], X[problems.rows], gamma=gamma) @ start
-    assert ((point.gain == 0) & (truth < 0)).sum() > 100
-    assert (np.abs(point.gain - truth) <= point.error + 1e-12 * np.abs(truth)).all()
+    assert ((point.neg_gradient == 0) & (truth < 0)).sum() > 100
+    assert (np.abs(point.neg_gradient - truth) <= point.error + 1e-12 * np.abs(truth)).all()
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -160,7 +160,7 @@ def test_sets_solved_side_by_side_never_undo_progress():
         problems = CClassification(10).pose(next(training.batches(1)).samples)
         descent = engine.start(problems, tol)
         beta, duals, moves = descent.point().beta, [0.0], []
-        while descent.standing(one).violation[0] > 10 * TOL:
+        while descent.kkt_violation(one).violation[0] > 10 * TOL:
             before = beta.copy()
             descent.select(one)
             descent.solve_blocks(one, tol, np.array([2**40]))
@@ -173,7 +173,7 @@ def test_sets_solved_side_by_side_never_undo_progress():
         assert abs(beta.sum()) < 1e-8
         point, rows = descent.point(), X[problems.rows]
         truth = -problems.linear[::7] - gram(rows[::7], rows, gamma=gamma) @ beta
-        assert (np.abs(point.gain[::7] - truth) <= point.error[::7]).all()
+        assert (np.abs(point.neg_gradient[::7] - truth) <= point.error[::7]).all()
         if takes_back:
             break
     assert takes_back
@@ -186,7 +186,9 @@ def test_a_coarse_start_is_feasible_and_nearer_the_optimum(formulation, classes)
     X, y = dataset("SVC", 8000 if classes == 1 else 10_500, classes=classes)
     engine, training, _ = prepare(X, y, 0.2, shortcuts=False)
     if classes == 1:
-        training = Training.whole(np.ones(len(y)), np.random.default_rng(0).uniform(1, 2, len(y)))
+        training = TrainingSet.whole(
+            np.ones(len(y)), np.random.default_rng(0).uniform(1, 2, len(y))
+        )
     samples = next(training.batches(2**18)).samples
     cold = formulation.pose(samples)
     coarse = coarsely_started(engine, cold, NEVER)
@@ -216,4 +218,4 @@ def test_a_held_out_row_ends_with_a_gain_that_is_within_the_tolerance():
     point, _ = solver.reach(fold, np.array([TOL]), NEVER)
     truth = -fold.linear - gram(X[fold.rows], X[fold.rows], gamma=0.3) @ point.beta
     assert point.error[~held].max() > 10 * TOL
-    assert max(np.abs(point.gain - truth)[held].max(), point.error[held].max()) <= TOL / 2
+    assert max(np.abs(point.neg_gradient - truth)[held].max(), point.error[held].max()) <= TOL / 2

@@ -7,8 +7,8 @@ from problems import KERNELS, dataset, dense, gram, make, outputs, word_counts
 from scipy import sparse
 
 from widemargin import SVC, SVR, _native
-from widemargin._engines.expansion import Expansion
 from widemargin._engines.layout import lay_out
+from widemargin._engines.sums import KernelSums
 from widemargin._kernels.plan import Leaf
 from widemargin.kernels import RBF, Linear, Polynomial, Sigmoid
 
@@ -35,7 +35,7 @@ def rows_of(kind, count):
 def test_layout_follows_the_data(kind, has_head, shifts):
     core = _native.core()
     X = rows_of(kind, 200)
-    layout, _ = lay_out(core, core.Team(1), X, np.arange(200), Leaf("gaussian"), far=1e5)
+    layout, _ = lay_out(core, core.ThreadPool(1), X, np.arange(200), Leaf("gaussian"), far=1e5)
     assert (layout.head is not None) == has_head
     assert len(layout.shifts) == shifts if shifts is not None else len(layout.head) < 500
 
@@ -49,7 +49,7 @@ def test_sums_and_their_error_bounds(kind, kernel, columns, instruction_set):
     weights = rng.normal(size=(1301, columns)) * (rng.random((1301, columns)) < 0.97)
     settings = KERNELS[kernel]
     parameters = {key: value for key, value in settings.items() if key != "kernel"}
-    expansion = Expansion(CLASSES[kernel](**parameters), Z, sparse.csr_array(weights))
+    expansion = KernelSums(CLASSES[kernel](**parameters), Z, sparse.csr_array(weights))
     K = gram(X, Z, **settings)
     truth, size = (K @ weights).T, (np.abs(K) @ np.abs(weights)).T
 
@@ -67,7 +67,7 @@ def test_float32_bound_holds_where_errors_all_lean_one_way(gamma, instruction_se
     centres = rng.normal(size=(6, 5)) * [1, 1, 1, 0.01, 2]
     Z = centres.repeat(200, axis=0)
     X = np.vstack([centres + rng.normal(size=(6, 5)) * scale for scale in np.logspace(-5, 2, 30)])
-    expansion = Expansion(RBF(gamma), Z, sparse.csr_array(np.full((1200, 1), 0.7)))
+    expansion = KernelSums(RBF(gamma), Z, sparse.csr_array(np.full((1200, 1), 0.7)))
     rough, bound = expansion(X, threads=1, single=True)
     assert (np.abs(rough[0] - 0.7 * gram(X, Z, gamma=gamma).sum(axis=1)) <= bound[0]).all()
 
@@ -83,7 +83,7 @@ def test_gaussian_is_exact_on_clusters_that_lie_far_apart(convert, instruction_s
 @pytest.mark.parametrize("degree", [0, 1, 2, 4, 7])
 def test_polynomial_degrees(degree, instruction_set):
     X = rows_of("dense", 40)
-    expansion = Expansion(Polynomial(degree, -0.3, 0.1), X, sparse.eye_array(40, format="csr"))
+    expansion = KernelSums(Polynomial(degree, -0.3, 0.1), X, sparse.eye_array(40, format="csr"))
     assert_allclose(expansion(X, 1)[0], gram(X, X, "poly", 0.1, degree, -0.3), atol=1e-12)
 
 

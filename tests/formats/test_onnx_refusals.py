@@ -105,7 +105,7 @@ def test_the_check_runs_on_the_given_rows(monkeypatch):
             return super().build(X.at_most(50))
 
     def assemble(subject, dtype):
-        faulty = Clipping(subject.expansion.machine, 1)
+        faulty = Clipping(subject.expansion.expansion, 1)
         return assembly.assemble(replace(subject, expansion=faulty), dtype)
 
     monkeypatch.setattr(conversion, "assemble", assemble)

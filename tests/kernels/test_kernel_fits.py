@@ -25,7 +25,7 @@ from sklearn.gaussian_process.kernels import RBF as ProcessRBF
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from widemargin import SVC, SVR, certify, load, save
-from widemargin._engines.expansion import Expansion
+from widemargin._engines.sums import KernelSums
 from widemargin.kernels import (
     RBF,
     BSpline,
@@ -55,7 +55,7 @@ def test_native_sums_and_their_error_bounds(kernel, formula, convert, instructio
     X[1:9] = Z[1:9] + 1e-9
     weights = np.random.default_rng(0).normal(size=(530, 2))
     weights[:, 1] = np.abs(weights[:, 1])
-    expansion = Expansion(kernel, convert(Z), sparse.csr_array(weights))
+    expansion = KernelSums(kernel, convert(Z), sparse.csr_array(weights))
     assert expansion.plan is not None
     truth = (pairwise_matrix(formula, X, Z) @ weights).T
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics.pairwise import laplacian_kernel
 
-from widemargin._engines.expansion import Expansion
+from widemargin._engines.sums import KernelSums
 from widemargin.kernels import (
     RBF,
     BSpline,
@@ -154,7 +154,7 @@ def test_every_spline_degree_in_numpy_and_in_the_core(degree, instruction_set):
     X, kernel = np.linspace(-5, 5, 23)[:, None], BSpline(degree)
     expected = spline(X - X.T, degree) / spline(0, degree)
     assert_allclose(kernel(X), expected, atol=1e-13)
-    native = Expansion(kernel, X, sparse.eye_array(23, format="csr"))
+    native = KernelSums(kernel, X, sparse.eye_array(23, format="csr"))
     assert_allclose(native(X, 1)[0], expected, atol=1e-12)
 
 

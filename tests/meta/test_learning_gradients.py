@@ -15,7 +15,7 @@ from widemargin._meta.learning.derivatives import RULES
 from widemargin._meta.learning.folds import Folds, make_folds
 from widemargin._meta.learning.starts import Starts
 from widemargin._solver.resources import Resources
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin.kernels import (
     RBF,
     BSpline,
@@ -48,9 +48,9 @@ def folds_of(classes, rows=45, seed=0):
     random = np.random.default_rng(seed)
     X, weights = random.normal(size=(rows, 3)), random.uniform(0.5, 2, rows)
     y = np.sin(2 * X[:, 0]) + X[:, 1] + 0.4 * random.normal(size=rows)
-    training = Training.whole(y, weights)
+    training = TrainingSet.whole(y, weights)
     if classes > 1:
-        training = Training.by_class(y.argsort().argsort() * classes // rows, weights, ())
+        training = TrainingSet.by_class(y.argsort().argsort() * classes // rows, weights, ())
     return make_folds(X, training, 3, None)
 
 

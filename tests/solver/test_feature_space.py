@@ -54,7 +54,7 @@ def test_native_products_are_numpys(density, convert, instruction_set):
     X[:, 3] += 50
     X[5] = 0
     shifts = medians(convert(X))
-    design = Design.of(convert(X), shifts, _native.core().Team(2))
+    design = Design.of(convert(X), shifts, _native.core().ThreadPool(2))
     A = np.column_stack([X - shifts, np.ones(301)])
     w, factors, rows = rng.normal(size=151), rng.normal(size=301), np.arange(5, 301, 2)
     assert_allclose(design.times(w), A @ w)

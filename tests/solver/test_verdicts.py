@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from widemargin._engines.base import Advance, Standing
+from widemargin._engines.base import Advance, KktViolation
 from widemargin._engines.optimality import Balance, dual_objective, objectives
 from widemargin._engines.problem import Point, Problems
 from widemargin._solver.audit import plain_balance, plain_gap
 from widemargin._solver.certificate import MAX_ITER, OPTIMAL, STALLED
-from widemargin._solver.ledger import RUNNING, Ledger
+from widemargin._solver.convergence import RUNNING, ConvergenceMonitor
 
 ONE = np.array([0])
 
@@ -30,16 +30,16 @@ def test_the_cores_balance_and_objectives_are_numpys(seed, groups, instruction_s
     found, plain = Balance.at(problems, point), plain_balance(problems, point)
     assert_array_equal(found.top, plain.top)
     assert_array_equal(found.bottom, plain.bottom)
-    assert_allclose(found.levels, plain.levels, atol=1e-14)
-    dual, gap = objectives(problems, point, plain.levels)
+    assert_allclose(found.offsets, plain.offsets, atol=1e-14)
+    dual, gap = objectives(problems, point, plain.offsets)
     assert_allclose(dual, dual_objective(problems, point), atol=1e-13)
-    assert_allclose(gap, plain_gap(problems, point, plain.levels), atol=1e-13)
+    assert_allclose(gap, plain_gap(problems, point, plain.offsets), atol=1e-13)
 
 
 def after_a_round(ledger, violation, rounding=0.0, steps=10, decrease=1.0):
-    ledger.note(ONE, Standing(np.array([violation]), np.array([rounding])))
+    ledger.note(ONE, KktViolation(np.array([violation]), np.array([rounding])))
     ledger.record(ONE, Advance(np.array([steps]), np.array([decrease])))
-    ledger.judge(ledger.ripe(ONE))
+    ledger.judge(ledger.candidates(ONE))
     return ledger.status[0]
 
 
@@ -56,13 +56,13 @@ def after_a_round(ledger, violation, rounding=0.0, steps=10, decrease=1.0):
     ],
 )
 def test_only_a_violation_that_rounding_cannot_hide_is_optimal(last_round, status):
-    ledger = Ledger(np.array([1e-3]), max_iter=100)
+    ledger = ConvergenceMonitor(np.array([1e-3]), max_iter=100)
     assert after_a_round(ledger, 2.0) == RUNNING
     assert after_a_round(ledger, **last_round) == status
 
 
 def test_rounds_that_lower_nothing_end_as_stalled():
-    ledger = Ledger(np.array([1e-3]), max_iter=-1)
+    ledger = ConvergenceMonitor(np.array([1e-3]), max_iter=-1)
     assert {after_a_round(ledger, 2.0) for _ in range(100)} == {RUNNING}
     statuses = [after_a_round(ledger, 2.0, decrease=0.0) for _ in range(30)]
     assert statuses == [RUNNING] * 29 + [STALLED]

@@ -12,7 +12,7 @@ from widemargin import SVC, SVR, certify
 from widemargin._engines.cpu import CpuEngine
 from widemargin._solver.folds import Outputs, hold_out, resumed
 from widemargin._solver.solve import Solver
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.deadline import NEVER
 from widemargin.kernels import RBF
 
@@ -84,9 +84,9 @@ def test_a_start_far_larger_than_the_solution_leaves_no_trace():
 def test_held_out_values_are_those_of_a_fit_without_the_rows(name, rows):
     X, y = dataset(name, rows)
     weights = np.random.default_rng(0).uniform(0.5, 2, rows)
-    training = Training.whole(y.astype(float), weights)
+    training = TrainingSet.whole(y.astype(float), weights)
     if name.endswith("SVC"):
-        training = Training.by_class(1 - y, weights, [1, 0])
+        training = TrainingSet.by_class(1 - y, weights, [1, 0])
     samples = next(training.batches(1)).samples
     formulation = make(name)._formulation.of(make(name))
     engine = CpuEngine(

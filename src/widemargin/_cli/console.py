@@ -50,9 +50,9 @@ def plain_messages() -> Iterator[None]:
             _discard_output()
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError as error:
-        from widemargin._support.errors import CardMemoryError  # it would slow down --help
+        from widemargin._support.errors import GpuMemoryError  # it would slow down --help
 
-        _fail(in_flags(error) if isinstance(error, CardMemoryError) else "out of memory")
+        _fail(in_flags(error) if isinstance(error, GpuMemoryError) else "out of memory")
     except (ValueError, TypeError) as error:
         _fail(str(error))
     except Exception as error:

@@ -18,10 +18,10 @@ def require(device: Device) -> None:
     """Fail before any data is read."""
     if device is Device.cpu:
         return
-    from widemargin._engines.devices import require_card
+    from widemargin._engines.devices import require_gpu
 
     try:
-        require_card()
+        require_gpu()
     except (ModuleNotFoundError, RuntimeError) as error:
         raise ValueError(in_flags(error)) from None
 

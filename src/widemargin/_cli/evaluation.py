@@ -10,7 +10,7 @@ from widemargin._cli.console import warn
 from widemargin._cli.facts import task_of
 from widemargin._cli.inputs import read_weights
 from widemargin._cli.new_rows import LabelledRows, class_names, read_chunks, read_labelled_rows
-from widemargin._cli.scores import Outcomes, chances_of
+from widemargin._cli.scores import Outcomes, probabilities_of
 from widemargin._support.arrays import Floats
 from widemargin._tables.model import TableModel
 from widemargin._tables.read.cell_reader import CellReader
@@ -64,14 +64,14 @@ def _encoded(model: Any, features: Any) -> tuple[Any, Any]:
 def _of_classes(
     estimator: Any, X: Any, truth: np.ndarray, names: list[str], weights: Floats | None
 ) -> Outcomes:
-    labels, ranks, chances = estimator.classes_, None, None
+    labels, ranks, probabilities = estimator.classes_, None, None
     if len(labels) == 2 and hasattr(estimator, "decision_function"):
         ranks = estimator.decision_function(X)
     if hasattr(estimator, "predict_proba"):
-        chances = chances_of(estimator, X, labels[truth]) * (truth >= 0)
+        probabilities = probabilities_of(estimator, X, labels[truth]) * (truth >= 0)
     predicted = np.searchsorted(labels, estimator.predict(X))
     return Outcomes(
-        np.where(truth < 0, len(labels), truth), predicted, names, weights, ranks, chances
+        np.where(truth < 0, len(labels), truth), predicted, names, weights, ranks, probabilities
     )
 
 

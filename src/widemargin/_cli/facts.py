@@ -27,7 +27,7 @@ def describe_model(model: Any) -> dict[str, Any]:
     encoding = model._encoding if is_table else None
     outer = model.estimator_ if is_table else model
     core = getattr(outer, "best_estimator_", outer)
-    machine = core._fit.machine if hasattr(core, "_fit") else getattr(core, "_machine", None)
+    expansion = core._fit.expansion if hasattr(core, "_fit") else getattr(core, "_expansion", None)
     settings = core.get_params(deep=False)
     if "kernel" in settings:
         settings["kernel"] = spell(settings["kernel"])
@@ -44,10 +44,10 @@ def describe_model(model: Any) -> dict[str, Any]:
         "scaled": bool(is_table and model.scale and not (model._verbatim or is_pairwise)),
         "estimator": type(core).__name__,
         "settings": settings,
-        "kernel": None if machine is None else spell(machine.kernel),
+        "kernel": None if expansion is None else spell(expansion.kernel),
         "probabilities": hasattr(model, "predict_proba"),
         "support_vectors": len(core.support_) if hasattr(core, "support_") else None,
-        "nonzero_weights": _count_nonzero(core.coef_) if machine is None else None,
+        "nonzero_weights": _count_nonzero(core.coef_) if expansion is None else None,
         "certificate": certificate and {name: getattr(certificate, name) for name in _CERTIFICATE},
         "tuning": _tuning(outer) if hasattr(outer, "cv_results_") else None,
         "learning": describe_learning(model),

@@ -51,12 +51,12 @@ def training_rows_in_file(model: Any) -> int:
     model = _innermost(model)
     if isinstance(model, LinearSVM):
         return 0
-    machine = model._machine if isinstance(model, Relative) else model._fit.machine
-    if isinstance(machine.kernel, Precomputed):
+    expansion = model._expansion if isinstance(model, Relative) else model._fit.expansion
+    if isinstance(expansion.kernel, Precomputed):
         return 0
     if not isinstance(model, Relative):
-        return len(machine.support)
-    return 0 if type(machine.kernel) is Linear else len(np.unique(machine.weights.nonzero()[0]))
+        return len(expansion.support)
+    return 0 if type(expansion.kernel) is Linear else len(np.unique(expansion.weights.nonzero()[0]))
 
 
 def _innermost(model: Any) -> Any:

@@ -47,10 +47,10 @@ class Predictor:
             if self._names:
                 own["prediction"] = own["prediction"].take(predicted)
             if self._proba and self._names:
-                chances = np.vstack([chances for _, chances in parts]).T
+                probabilities = np.vstack([probabilities for _, probabilities in parts]).T
                 own |= {
                     f"proba_{name}": pa.array(one)
-                    for name, one in zip(self._names, chances, strict=True)
+                    for name, one in zip(self._names, probabilities, strict=True)
                 }
             if clash := own.keys() & chunk.carried.keys():
                 raise ValueError(f"--id: the output has a column {clash.pop()!r} of its own")

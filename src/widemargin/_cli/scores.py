@@ -24,7 +24,7 @@ class Outcomes:
     classes: list[str] | None  # None in regression
     weights: Floats | None = None
     ranks: Floats | None = None  # of two classes: higher for the second
-    chances: Floats | None = None  # the probability that each row's true class was given
+    probabilities: Floats | None = None  # the probability that each row's true class was given
     centres: Floats | None = None  # what R² takes for each row's mean, if not that of all rows
 
     def describe(self) -> dict[str, Any]:
@@ -38,8 +38,8 @@ class Outcomes:
         if self.ranks is not None and len(np.unique(self.truth[known & (weights > 0)])) == 2:
             area = roc_auc_score(self.truth[known], self.ranks[known], sample_weight=weights[known])
             metrics["roc_auc"] = float(area)
-        if self.chances is not None:
-            losses = -np.log(np.maximum(self.chances, np.finfo(float).eps))
+        if self.probabilities is not None:
+            losses = -np.log(np.maximum(self.probabilities, np.finfo(float).eps))
             metrics["log_loss"] = float(np.average(losses, weights=weights))
 
         cells = self.truth * count + self.predicted
@@ -122,7 +122,7 @@ class Outcomes:
             return right / called, right / true, 2 * right / (true + called)
 
 
-def chances_of(model: Any, X: Any, labels: np.ndarray) -> Floats:
+def probabilities_of(model: Any, X: Any, labels: np.ndarray) -> Floats:
     """Return the probability of each row's own label, which is 0 if the model lacks it."""
     is_own = np.asarray(labels)[:, np.newaxis] == model.classes_
     return (model.predict_proba(X) * is_own).sum(axis=1)

@@ -13,7 +13,7 @@ from widemargin._cli.examples import Examples
 from widemargin._cli.fit_options import CLASS_SCORINGS, REGRESSION_SCORINGS
 from widemargin._cli.folds import USUAL_FOLDS, k_fold, most_folds, splits_of
 from widemargin._cli.forward import Split, forward_splits, stretches
-from widemargin._cli.scores import Outcomes, chances_of
+from widemargin._cli.scores import Outcomes, probabilities_of
 from widemargin._support.arrays import Floats, Integers
 
 # A fifth of this many rows gives a narrow enough interval, at a fifth of the cost.
@@ -84,7 +84,7 @@ def validate(
     is_tuned: bool,
 ) -> Validation:
     """`train` gets a fold's training rows and its number, and never sees its test rows."""
-    predicted, chances, unfinished = [], [], 0
+    predicted, probabilities, unfinished = [], [], 0
     for number, (own, others) in enumerate(splits):
         held = examples.take(others)
         with warnings.catch_warnings():
@@ -94,7 +94,7 @@ def validate(
                 model = train(examples.take(own), number)
                 predicted.append(model.predict(held.features))
                 if hasattr(model, "predict_proba"):
-                    chances.append(chances_of(model, held.features, held.targets))
+                    probabilities.append(probabilities_of(model, held.features, held.targets))
             except ValueError as error:
                 raise ValueError(f"in validation fold {number + 1}: {error}") from error
         unfinished += model.certificate_.status != "optimal"
@@ -111,7 +111,7 @@ def validate(
         answers,
         examples.class_names,
         held.weights,
-        chances=np.concatenate(chances) if chances else None,
+        probabilities=np.concatenate(probabilities) if probabilities else None,
         centres=_means_of_periods(held, sizes),
     )
     ends = np.cumsum([0, *sizes]).tolist()

@@ -7,7 +7,7 @@ from widemargin._engines.problem import Point, Problems
 from widemargin._support.arrays import Floats, Integers
 
 
-class Standing(NamedTuple):
+class KktViolation(NamedTuple):
     violation: Floats
     rounding: Floats  # how far rounding may have moved the gains that decide the violation
 
@@ -24,7 +24,7 @@ class Descent(Protocol):
     its results have one entry for each of them.
     """
 
-    def standing(self, chosen: Integers) -> Standing:
+    def kkt_violation(self, chosen: Integers) -> KktViolation:
         """Measure the active variables. Rounding counts only if no more precision is to be had."""
 
     def shrink(self, chosen: Integers) -> None:
@@ -42,7 +42,7 @@ class Descent(Protocol):
     def update(self, chosen: Integers) -> None:
         """Bring the active variables' gains up to date with the variables that moved."""
 
-    def recheck(self, chosen: Integers, tol: Floats) -> Standing:
+    def recheck(self, chosen: Integers, tol: Floats) -> KktViolation:
         """Restore all variables and measure them, within a tenth of `tol` if float64 can."""
 
     def point(self) -> Point:
@@ -61,5 +61,5 @@ class Engine(Protocol):
     def shifts_intercepts(self) -> bool:
         """Whether the engine has shifted the data under a linear kernel."""
 
-    def intercept_offsets(self, rows: Integers) -> Floats:
+    def intercept_shifts(self, rows: Integers) -> Floats:
         """Return what a unit coefficient on each row takes off the intercept, for that shift."""

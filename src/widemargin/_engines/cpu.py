@@ -9,7 +9,7 @@ from scipy import sparse
 
 from widemargin import _native
 from widemargin._data.batches import count
-from widemargin._engines.base import Advance, Descent, Standing
+from widemargin._engines.base import Advance, Descent, KktViolation
 from widemargin._engines.called_kernel import CalledKernel
 from widemargin._engines.layout import lay_out
 from widemargin._engines.native_kernel import NativeKernel
@@ -36,7 +36,7 @@ class CpuEngine:
     ) -> None:
         """Prepare to solve problems on some of `rows`, using `cache_bytes` of memory for them."""
         core = self._core = _native.core()
-        self._team = core.Team(threads)
+        self._pool = core.ThreadPool(threads)
         self._cache_bytes = cache_bytes
         self._shifted: tuple[Rows, Floats] | None = None
         self._planned: tuple[Plan, Any] | None = None
@@ -48,18 +48,18 @@ class CpuEngine:
         elif isinstance(kernel, Explicit):
             self._gram = self._linear_gram(kernel._features(X), rows, far, sums_to_zero)
         elif (plan := kernel._plan(X)) is not None:
-            _, self._gram = NativeKernel.bind(core, self._team, plan, X, rows, far)
+            _, self._gram = NativeKernel.bind(core, self._pool, plan, X, rows, far)
             self._planned = (plan, X)
         else:
             # One thread, because the user's code need not be thread-safe.
-            self._team, self._cache_bytes = core.Team(1), cache_bytes // 4
+            self._pool, self._cache_bytes = core.ThreadPool(1), cache_bytes // 4
             called = CalledKernel(kernel, X, rows, cache_bytes - self._cache_bytes)
             self._gram = core.called_gram(count(X), called.block, called.times, called.noise())
             self.likes_batches, self.matrix_on = called.holds_all, called.block
 
     def _linear_gram(self, features: Rows, rows: Integers, far: float, sums_to_zero: bool) -> Any:
         shift = sums_to_zero and not sparse.issparse(features)
-        layout, gram = lay_out(self._core, self._team, features, rows, Leaf(), far=far, shift=shift)
+        layout, gram = lay_out(self._core, self._pool, features, rows, Leaf(), far=far, shift=shift)
         if shift:
             self._shifted = (features, layout.shift_of_every_column(features.shape[1]))
         return gram
@@ -73,7 +73,7 @@ class CpuEngine:
             return entries
         (plan, X), self._planned = self._planned, None
         found = find_shortcuts(
-            self._core, self._team, self._gram, plan, X, rows, class_sizes, self._cache_bytes
+            self._core, self._pool, self._gram, plan, X, rows, class_sizes, self._cache_bytes
         )
         self._gram = found.gram
         return min(entries, found.most_entries or entries)
@@ -84,7 +84,7 @@ class CpuEngine:
         if known is None or known.error is None:
             known = Point(nothing, nothing, nothing)
         batch = self._core.Batch(
-            self._team,
+            self._pool,
             self._gram,
             problems.starts,
             problems.rows,
@@ -93,11 +93,11 @@ class CpuEngine:
             problems.high,
             problems.group,
             point.beta,
-            point.gain,
+            point.neg_gradient,
             tol,
             self._cache_bytes,
             known.beta,
-            known.gain,
+            known.neg_gradient,
             known.error,
             problems.is_rough,
         )
@@ -111,20 +111,20 @@ class CpuEngine:
         Return β, gains, levels and steps, with a line for each C. A level is NaN where the block
         solver alone did not reach `tol`.
         """
-        beta, gain = np.empty((2, len(Cs), len(start)))
-        levels, steps = np.empty((len(Cs), len(tol))), np.empty((len(Cs), len(tol)), np.int64)
+        beta, neg_gradient = np.empty((2, len(Cs), len(start)))
+        offsets, steps = np.empty((len(Cs), len(tol))), np.empty((len(Cs), len(tol)), np.int64)
         self._core.solve_small_paths(
-            *(self._team, self._gram, unit.starts, unit.rows, unit.linear, unit.low, unit.high),
+            *(self._pool, self._gram, unit.starts, unit.rows, unit.linear, unit.low, unit.high),
             *(start, start_C, Cs, tol, min(max_iter, 2**62) if max_iter >= 0 else 2**62),
-            *(beta, gain, levels, steps),
+            *(beta, neg_gradient, offsets, steps),
         )
-        return beta, gain, levels, steps
+        return beta, neg_gradient, offsets, steps
 
     @property
     def shifts_intercepts(self) -> bool:
         return self._shifted is not None
 
-    def intercept_offsets(self, rows: Integers) -> Floats:
+    def intercept_shifts(self, rows: Integers) -> Floats:
         if self._shifted is None:
             return np.zeros(len(rows))
         features, origin = self._shifted
@@ -138,10 +138,10 @@ class CpuDescent:
         self._point = point
         self._borrowed = borrowed  # the native batch points into it
 
-    def standing(self, chosen: Integers) -> Standing:
+    def kkt_violation(self, chosen: Integers) -> KktViolation:
         out = np.empty((2, len(chosen)))
-        self._batch.standing(chosen, out)
-        return Standing(out[0], out[1])
+        self._batch.kkt_violation(chosen, out)
+        return KktViolation(out[0], out[1])
 
     def shrink(self, chosen: Integers) -> None:
         self._batch.shrink(chosen)
@@ -157,12 +157,12 @@ class CpuDescent:
     def update(self, chosen: Integers) -> None:
         self._batch.update(chosen)
 
-    def recheck(self, chosen: Integers, tol: Floats) -> Standing:
+    def recheck(self, chosen: Integers, tol: Floats) -> KktViolation:
         out = np.empty((2, len(chosen)))
         self._batch.recheck(chosen, tol, out)
-        return Standing(out[0], out[1])
+        return KktViolation(out[0], out[1])
 
     def point(self) -> Point:
-        error = np.empty_like(self._point.gain)
+        error = np.empty_like(self._point.neg_gradient)
         self._batch.copy_errors(error)
-        return Point(self._point.beta, self._point.gain, error)
+        return Point(self._point.beta, self._point.neg_gradient, error)

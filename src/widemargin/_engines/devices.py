@@ -20,13 +20,13 @@ CPU, CUDA = "cpu", "cuda"
 _LEAST_CAPABILITY = (8, 0)
 
 
-def require_card() -> None:
+def require_gpu() -> None:
     require_extra("gpu", "device='cuda'", "torch", "triton")
     import torch
 
-    from widemargin._engines.gpu import card
+    from widemargin._engines.gpu import runtime
 
-    if card.IS_INTERPRETED:
+    if runtime.IS_INTERPRETED:
         return
     if not torch.cuda.is_available():
         cause = "finds no CUDA card" if torch.version.cuda else "was built without CUDA"
@@ -41,9 +41,9 @@ def require_card() -> None:
         )
 
 
-def has_card() -> bool:
+def has_gpu() -> bool:
     try:
-        require_card()
+        require_gpu()
     except (ModuleNotFoundError, RuntimeError):
         return False
     return True
@@ -55,7 +55,7 @@ def for_prediction(device: str) -> str:
         return CPU
     if device != CUDA:
         raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}")
-    if not has_card():
+    if not has_gpu():
         warnings.warn(
             "This model has device='cuda', but no GPU can be used here, so it predicts on the "
             "CPU. set_params(device='cpu') makes that its choice.",
@@ -63,19 +63,19 @@ def for_prediction(device: str) -> str:
             stacklevel=2,
         )
         return CPU
-    from widemargin._engines.gpu import card
+    from widemargin._engines.gpu import runtime
 
-    return card.name()
+    return runtime.name()
 
 
 @dataclass(frozen=True)
-class CardRows:
+class GpuRows:
     """The user's tensor. Indexing copies just those rows to the host, as float64."""
 
     tensor: Any
 
     @classmethod
-    def checked(cls, X: Any) -> "CardRows":
+    def checked(cls, X: Any) -> "GpuRows":
         if X.ndim != 2 or 0 in X.shape:
             raise ValueError(f"X must have rows and columns, but its shape is {tuple(X.shape)}")
         if X.is_complex() or X.layout != sys.modules["torch"].strided:
@@ -88,10 +88,10 @@ class CardRows:
 
     def _by_parts(self, compute: Callable[[slice], Any]) -> Any:
         """Return a value for each row, with no temporary array as large as the tensor."""
-        from widemargin._engines.gpu import card
+        from widemargin._engines.gpu import runtime
 
-        with card.explaining_faults():
-            return np.concatenate([on_host(compute(part)) for part in card.parts(*self.shape)])
+        with runtime.explaining_faults():
+            return np.concatenate([on_host(compute(part)) for part in runtime.parts(*self.shape)])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -132,4 +132,4 @@ def _index(rows: Any) -> Any:
 
 def take(X: Any, rows: Integers | slice) -> Any:
     """Like `batches.take`, but rows on the card stay there."""
-    return CardRows(X.tensor[_index(rows)]) if isinstance(X, CardRows) else batches.take(X, rows)
+    return GpuRows(X.tensor[_index(rows)]) if isinstance(X, GpuRows) else batches.take(X, rows)

@@ -42,15 +42,15 @@ class Layout:
         shifts[columns] = self.shifts
         return shifts
 
-    def gram(self, core: Any, team: Any, X: Rows, leaf: Leaf) -> Any:
+    def gram(self, core: Any, pool: Any, X: Rows, leaf: Leaf) -> Any:
         formula = _formula(core, leaf.kind, leaf.gamma, leaf.coef0, leaf.degree, self.by_difference)
         if self.head is None:
-            return core.dense_gram(team, dense(X), self.shifts, formula)
+            return core.dense_gram(pool, dense(X), self.shifts, formula)
         if not sparse.issparse(X):
-            return core.sparse_gram_of_dense(team, X, self.head, self.shifts, formula)
+            return core.sparse_gram_of_dense(pool, X, self.head, self.shifts, formula)
         columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
         values = np.ascontiguousarray(X.data)
-        return core.sparse_gram(team, values, columns, starts, self.head, self.shifts, formula)
+        return core.sparse_gram(pool, values, columns, starts, self.head, self.shifts, formula)
 
 
 @lru_cache(maxsize=16)
@@ -59,7 +59,7 @@ def _formula(core: Any, kind: str, *settings: float) -> Any:
 
 
 def lay_out(
-    core: Any, team: Any, X: Rows, rows: Integers, leaf: Leaf, *, far: float, shift: bool = False
+    core: Any, pool: Any, X: Rows, rows: Integers, leaf: Leaf, *, far: float, shift: bool = False
 ) -> tuple[Layout, Any]:
     """Return the layout that suits these rows of X, and the native matrix of all X under it.
 
@@ -68,12 +68,12 @@ def lay_out(
     """
     if leaf.kind not in ("laplacian", "spline"):
         layout = _choose(X, rows, shift or leaf.kind == "gaussian")
-        gram = layout.gram(core, team, X, leaf)
+        gram = layout.gram(core, pool, X, leaf)
         if len(rows) < X.shape[0] and not is_in_range(leaf, gram.largest_square(), far):
             # Rows without weight must have no say, so one that counts stands in for them.
             stand_ins = np.full(X.shape[0], rows[0])
             stand_ins[rows] = rows
-            gram = layout.gram(core, team, X[stand_ins], leaf)
+            gram = layout.gram(core, pool, X[stand_ins], leaf)
         if is_in_range(leaf, gram.largest_square(), far):
             return layout, gram
         if leaf.kind != "gaussian":
@@ -84,7 +84,7 @@ def lay_out(
         layout = Layout(by_difference=True)
     else:
         layout = Layout(_medians(dense(_sample(X, rows, _SAMPLE_ROWS))), by_difference=True)
-    return layout, layout.gram(core, team, X, leaf)
+    return layout, layout.gram(core, pool, X, leaf)
 
 
 def _medians(sample: Floats) -> Floats:

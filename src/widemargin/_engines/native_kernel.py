@@ -18,13 +18,13 @@ class NativeKernel:
 
     @classmethod
     def bind(
-        cls, core: Any, team: Any, plan: Plan, X: Any, rows: Integers, far: float
+        cls, core: Any, pool: Any, plan: Plan, X: Any, rows: Integers, far: float
     ) -> tuple["NativeKernel", Any]:
         """Choose layouts that suit these rows of X, and return them with the matrix of all X."""
         layouts, widths, grams = [], [], []
         for leaf in _leaves(plan):
             embedded = leaf.embed(X)
-            layout, gram = lay_out(core, team, embedded, rows, leaf, far=far)
+            layout, gram = lay_out(core, pool, embedded, rows, leaf, far=far)
             layouts.append(layout)
             widths.append(embedded.shape[1])
             grams.append(gram)
@@ -40,7 +40,7 @@ class NativeKernel:
     def _parts(self) -> list[tuple[Leaf, Layout, int]]:
         return list(zip(_leaves(self.plan), self.layouts, self.widths, strict=True))
 
-    def gram(self, core: Any, team: Any, X: Any) -> Any:
+    def gram(self, core: Any, pool: Any, X: Any) -> Any:
         """Return other rows, laid out in the same way."""
         grams = []
         for leaf, layout, width in self._parts:
@@ -50,7 +50,7 @@ class NativeKernel:
                     f"the kernel finds {embedded.shape[1]} features in these rows, but found "
                     f"{width} in the training rows"
                 )
-            grams.append(layout.gram(core, team, embedded, leaf))
+            grams.append(layout.gram(core, pool, embedded, leaf))
         return _combined(core, self.plan, grams, batches.count(X))
 
 

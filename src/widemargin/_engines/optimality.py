@@ -21,7 +21,7 @@ class Balance:
 
     top: Floats  # the greatest gain that can rise
     bottom: Floats  # the least gain that can fall
-    levels: Floats  # the mean gain of the free variables, or else the middle of what is allowed
+    offsets: Floats  # the mean gain of the free variables, or else the middle of what is allowed
 
     @classmethod
     def at(cls, problems: Problems, point: Point) -> "Balance":
@@ -29,23 +29,23 @@ class Balance:
         _native.core().balance(*_arrays(problems, point), found)
         return cls(found[0], found[1], found[2])
 
-    def violation(self, levels: Floats) -> Floats:
+    def violation(self, offsets: Floats) -> Floats:
         """Return what LIBSVM's tolerance bounds, widened if a level lies outside its range."""
-        spans = np.maximum(self.top, levels) - np.minimum(self.bottom, levels)
+        spans = np.maximum(self.top, offsets) - np.minimum(self.bottom, offsets)
         return spans[0] if len(spans) == 1 else spans.max(axis=0)
 
 
 def dual_objective(problems: Problems, point: Point) -> Floats:
-    return problems.total(point.beta * (point.gain - problems.linear)) / 2
+    return problems.total(point.beta * (point.neg_gradient - problems.linear)) / 2
 
 
-def objectives(problems: Problems, point: Point, levels: Floats) -> Floats:
+def objectives(problems: Problems, point: Point, offsets: Floats) -> Floats:
     """Return a line of dual objectives, and one of primal less dual."""
     found = np.empty((2, len(problems)))
-    _native.core().objectives(*_arrays(problems, point), levels, found)
+    _native.core().objectives(*_arrays(problems, point), offsets, found)
     return found
 
 
 def _arrays(problems: Problems, point: Point) -> tuple[NDArray[Any], ...]:
     limits = problems.low, problems.high, problems.group
-    return problems.starts, problems.linear, *limits, point.beta, point.gain
+    return problems.starts, problems.linear, *limits, point.beta, point.neg_gradient

@@ -54,7 +54,7 @@ class Samples(Ragged):
 @dataclass(frozen=True)
 class Point:
     beta: Floats
-    gain: Floats  # -(Kβ + linear): what raising a variable earns
+    neg_gradient: Floats  # -(Kβ + linear): what raising a variable earns
     error: Floats | None = None  # how far each gain may be from the truth, if that is known
 
 

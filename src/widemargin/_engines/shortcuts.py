@@ -32,7 +32,7 @@ class Shortcuts:
 
 def find_shortcuts(
     core: Any,
-    team: Any,
+    pool: Any,
     gram: Any,
     plan: Plan,
     X: Any,
@@ -45,11 +45,11 @@ def find_shortcuts(
         return Shortcuts(gram)
     rows, features = rows.astype(np.int32), leaf.embed(X)
     if leaf.kind == "gaussian" and _has_boxes(features):
-        pruned = core.pruned_gram(team, gram, dense(features), rows, leaf.gamma)
+        pruned = core.pruned_gram(pool, gram, dense(features), rows, leaf.gamma)
         if pruned is not None:
-            return Shortcuts(_without_copies(core, team, pruned, features, rows))
+            return Shortcuts(_without_copies(core, pool, pruned, features, rows))
     kept = _with_kept_entries(core, gram, rows, class_sizes, int(_KEPT_SHARE * cache_bytes))
-    return kept or Shortcuts(_without_copies(core, team, gram, features, rows))
+    return kept or Shortcuts(_without_copies(core, pool, gram, features, rows))
 
 
 def _has_boxes(X: Rows) -> bool:
@@ -58,12 +58,12 @@ def _has_boxes(X: Rows) -> bool:
     return fits and width <= _MOST_PRUNED_COLUMNS
 
 
-def _without_copies(core: Any, team: Any, gram: Any, X: Rows, rows: Integers) -> Any:
+def _without_copies(core: Any, pool: Any, gram: Any, X: Rows, rows: Integers) -> Any:
     if not sparse.issparse(X):
-        return core.distinct_gram_of_dense(team, gram, dense(X), rows) or gram
+        return core.distinct_gram_of_dense(pool, gram, dense(X), rows) or gram
     columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
     values = np.ascontiguousarray(X.data)
-    return core.distinct_gram(team, gram, values, columns, starts, rows) or gram
+    return core.distinct_gram(pool, gram, values, columns, starts, rows) or gram
 
 
 def _with_kept_entries(

@@ -19,9 +19,9 @@ from widemargin._estimators.remedies import explain, require_hard_constraints
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._model.fit import Fit
-from widemargin._model.imported import ImportedMachine
-from widemargin._model.machine import Machine
+from widemargin._model.expansion import KernelExpansion
+from widemargin._model.fit import FittedModel
+from widemargin._model.imported import ImportedExpansion
 from widemargin._model.state import State
 from widemargin._model.stored_parts import require
 from widemargin._model.train import train
@@ -30,7 +30,7 @@ from widemargin._native import thread_count
 from widemargin._solver.certificate import Certificate, summarise
 from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._support.deadline import Deadline
 from widemargin._support.progress import current_watcher
@@ -101,12 +101,12 @@ class KernelSVM(KernelEstimator):
             return ""
         return explain(fit, self.max_iter, self.max_time, float(training.weights.max()))
 
-    def _arrange(self, y: Any, weights: Floats) -> Training:
+    def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
         """Return the rows to learn from."""
         raise NotImplementedError
 
     def _assign_folds(
-        self, kernel: BuiltIn, X: Any, training: Training, weights: Floats
+        self, kernel: BuiltIn, X: Any, training: TrainingSet, weights: Floats
     ) -> FoldAssignment | None:
         """Return what deals the rows into folds, if probabilities are wanted."""
         return None
@@ -114,7 +114,7 @@ class KernelSVM(KernelEstimator):
     def _weighs_classes(self) -> bool:
         return False
 
-    def _adopt(self, fit: Fit) -> None:
+    def _adopt(self, fit: FittedModel) -> None:
         self._fit, self._certificate = fit, summarise(fit.table)
 
     @fitted_attribute
@@ -135,38 +135,38 @@ class KernelSVM(KernelEstimator):
 
     @fitted_attribute
     def support_(self) -> Integers:
-        return self._fit.machine.support
+        return self._fit.expansion.support
 
     @fitted_attribute
     def n_support_(self) -> Integers:
-        return self._fit.machine.class_sizes
+        return self._fit.expansion.class_sizes
 
     @fitted_attribute
     def intercept_(self) -> Floats:
-        return self._fit.machine.intercepts
+        return self._fit.expansion.intercepts
 
     @fitted_attribute
     def support_vectors_(self) -> Any:
-        machine = self._fit.machine
-        return np.empty((0, 0)) if isinstance(machine.kernel, Precomputed) else machine.vectors
+        expansion = self._fit.expansion
+        return np.empty((0, 0)) if isinstance(expansion.kernel, Precomputed) else expansion.vectors
 
     @fitted_attribute
     def dual_coef_(self) -> Any:
-        machine = self._fit.machine
-        is_sparse = sparse.issparse(machine.vectors)
-        return _with_zeros_stored(machine.coefficients) if is_sparse else machine.coefficients
+        expansion = self._fit.expansion
+        is_sparse = sparse.issparse(expansion.vectors)
+        return _with_zeros_stored(expansion.coefficients) if is_sparse else expansion.coefficients
 
     @fitted_attribute
     def coef_(self) -> Any:
         """For a linear kernel or a feature map, each intercept's weights on the features."""
-        if not isinstance(self._fit.machine.kernel, Explicit):
+        if not isinstance(self._fit.expansion.kernel, Explicit):
             raise AttributeError("coef_ is only available after fitting with a linear kernel")
-        return self._fit.machine.normals
+        return self._fit.expansion.normals
 
     @property
     def _gamma(self) -> Any:
         """Where users of scikit-learn look for the value that "scale" came to."""
-        return getattr(self._fit.machine.kernel, "gamma", 0.0)
+        return getattr(self._fit.expansion.kernel, "gamma", 0.0)
 
     def _require_fit(self) -> None:
         # scikit-learn's check builds the tags, which takes longer than predicting a row.
@@ -175,12 +175,12 @@ class KernelSVM(KernelEstimator):
 
     def _check_rows(self, X: Any) -> Any:
         self._require_fit()
-        if isinstance(self._fit.machine, ImportedMachine):
-            return self._fit.machine.checked(X)
-        return kernel_input.new_rows(self, self._fit.machine.kernel, X)
+        if isinstance(self._fit.expansion, ImportedExpansion):
+            return self._fit.expansion.checked(X)
+        return kernel_input.new_rows(self, self._fit.expansion.kernel, X)
 
-    def _predictor(self) -> Machine:
-        return self._fit.machine.on(devices.for_prediction(self.device))
+    def _predictor(self) -> KernelExpansion:
+        return self._fit.expansion.on(devices.for_prediction(self.device))
 
     def _threads_for(self, X: Any) -> int:
         """One panel of rows is never shared out, and finding the cores would take longer."""
@@ -188,14 +188,14 @@ class KernelSVM(KernelEstimator):
 
     def _single_output(self, X: Any) -> Floats:
         X = self._check_rows(X)
-        machine, threads = self._predictor(), self._threads_for(X)
-        return np.concatenate([machine.values(part, threads)[0] for part in machine.chunks(X)])
+        expansion, threads = self._predictor(), self._threads_for(X)
+        return np.concatenate([expansion.values(part, threads)[0] for part in expansion.chunks(X)])
 
     def _is_negative(self, X: Any) -> Flags:
         """Return ``_single_output(X) < 0``, using float64 only where float32 leaves doubt."""
         X = self._check_rows(X)
-        machine, threads = self._predictor(), self._threads_for(X)
-        return machine.decide(
+        expansion, threads = self._predictor(), self._threads_for(X)
+        return expansion.decide(
             X,
             threads,
             exactly=lambda values: values[0] < 0,
@@ -206,7 +206,7 @@ class KernelSVM(KernelEstimator):
         return {**self._fit.to_state(), **self._export_features()}
 
     def _restore_fit(self, state: State) -> None:
-        fit = Fit.from_state(state)
+        fit = FittedModel.from_state(state)
         require(isinstance(fit.formulation, self._formulation), "formulation")
         self._adopt(fit)
         self._restore_features(state, fit.shape)

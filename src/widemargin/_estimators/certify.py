@@ -23,12 +23,12 @@ from widemargin._kernels import precomputed
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed, matrix_on, vectors_of
-from widemargin._model.machine import Machine, pair_number
+from widemargin._model.expansion import KernelExpansion, pair_number
 from widemargin._solver.audit import audit
 from widemargin._solver.certificate import OPTIMAL, STATUS, Certificate, summarise
 from widemargin._solver.convexity import qualify
 from widemargin._solver.formulations import FORMULATIONS, Formulation, OneClass
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
 
 _BLOCK_ROWS = 512
@@ -98,20 +98,20 @@ def _certify(
     ):
         raise ValueError(f"X has shape {shape_of(X)}, but the model saw {model.shape_fit_}")
     training = _training(model, formulation, X, y, sample_weight)
-    machine = _machine(model, kernel, formulation, X, training)
+    expansion = _expansion(model, kernel, formulation, X, training)
 
     # Both are in the layout of `dual_coef_`, with a column for every row.
-    sums = _sums(machine, X, training)
+    sums = _sums(expansion, X, training)
     coefficients = np.zeros_like(sums)
-    coefficients[:, machine.support] = machine.coefficients
+    coefficients[:, expansion.support] = expansion.coefficients
     sign = training.first_class_sign
     tables = []
     for batch in training.batches(_BATCH_ENTRIES):
         own = (batch.slots, batch.samples.rows)
-        beta, intercepts = sign * coefficients[own], sign * machine.intercepts[batch.problems]
+        beta, intercepts = sign * coefficients[own], sign * expansion.intercepts[batch.problems]
         tables.append(audit(formulation, batch.samples, beta, sign * sums[own], intercepts, tol))
     table = np.concatenate(tables)
-    qualify(table, kernel, training.rows, machine.support, partial(matrix_on, kernel, X))
+    qualify(table, kernel, training.rows, expansion.support, partial(matrix_on, kernel, X))
     if isinstance(model, KernelSVM):
         claimed, found = model._fit.table[:, STATUS], table[:, STATUS]
         table[:, STATUS] = np.where((found == OPTIMAL) | (claimed == OPTIMAL), found, claimed)
@@ -126,7 +126,7 @@ def _settings(model: Any) -> tuple[BuiltIn, Formulation, float]:
                 "a model from LIBSVM's file cannot be certified: the file has neither its C, nu "
                 "and epsilon, nor which rows its support vectors are"
             )
-        return model._fit.machine.kernel, model._fit.formulation, model._fit.tol
+        return model._fit.expansion.kernel, model._fit.formulation, model._fit.tol
     if getattr(model, "_impl", None) not in FORMULATIONS:
         raise TypeError(
             "certify takes an SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or LinearSVR, not "
@@ -141,10 +141,10 @@ def _settings(model: Any) -> tuple[BuiltIn, Formulation, float]:
     return kernel, FORMULATIONS[model._impl].of(model), model.tol
 
 
-def _training(model: Any, formulation: Formulation, X: Any, y: Any, weights: Any) -> Training:
+def _training(model: Any, formulation: Formulation, X: Any, y: Any, weights: Any) -> TrainingSet:
     weights = checked_weights(weights, batches.count(X))
     if isinstance(formulation, OneClass):
-        return Training.whole(np.ones_like(weights), weights)
+        return TrainingSet.whole(np.ones_like(weights), weights)
     if y is None:
         raise ValueError(f"certifying an {type(model).__name__} needs its training targets y")
     y = column_or_1d(y)
@@ -152,7 +152,7 @@ def _training(model: Any, formulation: Formulation, X: Any, y: Any, weights: Any
         raise ValueError(f"y has {len(y)} entries, but X has {batches.count(X)} rows")
     if not hasattr(model, "classes_"):
         targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        return Training.whole(targets, weights)
+        return TrainingSet.whole(targets, weights)
 
     labels, codes = np.unique(y, return_inverse=True)
     places = {label: place for place, label in enumerate(model.classes_.tolist())}
@@ -165,12 +165,12 @@ def _training(model: Any, formulation: Formulation, X: Any, y: Any, weights: Any
     weights = weights * np.append(model.class_weight_, 0)[classes]
     if len(np.unique(classes[weights > 0])) != len(places):
         raise ValueError(f"y lacks some of the model's classes, which are {list(places)}")
-    return Training.by_class(classes, weights, list(places))
+    return TrainingSet.by_class(classes, weights, list(places))
 
 
-def _machine(
-    model: Any, kernel: BuiltIn, formulation: Formulation, X: Any, training: Training
-) -> Machine:
+def _expansion(
+    model: Any, kernel: BuiltIn, formulation: Formulation, X: Any, training: TrainingSet
+) -> KernelExpansion:
     support = np.asarray(model.support_)
     if not isinstance(model, KernelSVM) and len(training.rows) < batches.count(X):
         # scikit-learn numbers its support vectors among the rows that have weight.
@@ -193,29 +193,29 @@ def _machine(
         )
     coefficients = batches.dense(model.dual_coef_).reshape(max(len(sizes) - 1, 1), -1)
     intercepts = np.asarray(model.intercept_, dtype=np.float64)
-    return Machine(
+    return KernelExpansion(
         kernel, support, vectors, sizes, coefficients, intercepts, formulation.sums_to_zero
     )
 
 
-def _sums(machine: Machine, X: Any, training: Training) -> Floats:
+def _sums(expansion: KernelExpansion, X: Any, training: TrainingSet) -> Floats:
     """Return Σⱼ coefficientⱼ k(x, zⱼ) for each row, in each problem that it belongs to."""
-    kernel, classes = machine.kernel, len(training.class_sizes)
+    kernel, classes = expansion.kernel, len(training.class_sizes)
     slots = np.arange(max(classes - 1, 1))
     sums = np.zeros((len(slots), batches.count(X)))
-    weights = machine.weights.tocsc()
+    weights = expansion.weights.tocsc()
     for own, rows in enumerate(np.split(training.rows, training.class_starts[1:])):
         outputs = pair_number(np.array(own), slots, classes) if classes > 1 else slots
         relevant = weights[:, outputs].tocsr()
         for block in _blocks(rows):
             queries = batches.take(X, block)
-            if machine.uses_normals and isinstance(kernel, Explicit):
+            if expansion.uses_normals and isinstance(kernel, Explicit):
                 sums[:, block] = batches.products(
-                    machine.normals[outputs], kernel._features(queries)
+                    expansion.normals[outputs], kernel._features(queries)
                 )
                 continue
             for part in _blocks(np.flatnonzero(np.diff(relevant.indptr))):
-                values = kernel._evaluate(queries, batches.take(machine.vectors, part))
+                values = kernel._evaluate(queries, batches.take(expansion.vectors, part))
                 sums[:, block] += (values @ relevant[part].toarray()).T
     return sums
 

@@ -8,7 +8,7 @@ from widemargin._estimators.base import C_RANGE, NU_RANGE
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._solver.formulations import CClassification, NuClassification
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
 
 
@@ -143,7 +143,7 @@ class NuSVC(OneVsOneSVM):
         self.max_time = max_time
         self.device = device
 
-    def _arrange(self, y: Any, weights: Floats) -> Training:
+    def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
         training = super()._arrange(y, weights)
         totals = np.add.reduceat(training.weights, training.class_starts)
         lightest, heaviest = totals.argmin(), totals.argmax()

@@ -25,7 +25,7 @@ _MOST_INFLATION = 50
 _OR_A_NUMBER = ", or give gamma a number"
 
 
-def complaint(X: Rows, weights: Floats, names: Any = None, *, is_searched: bool = False) -> str:
+def warning(X: Rows, weights: Floats, names: Any = None, *, is_searched: bool = False) -> str:
     """Return what is wrong with the scales of X's columns, if anything.
 
     A gamma that `is_searched` is still one for all columns, but their means do not mislead it.

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from widemargin._data.cluster import moments
 from widemargin._data.cluster.rows import ShardedRows
-from widemargin._engines.devices import CardRows
+from widemargin._engines.devices import GpuRows
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.description import BUILT_INS
 from widemargin._kernels.names import ALIASES, KERNELS
@@ -89,7 +89,7 @@ def _variance(X: Rows, shares: Floats) -> float:
     """Return the variance of all cells, as if each row were repeated in proportion to its share."""
     # The mean is measured from one of the cells, so that constant data gives exactly zero.
     width = X.shape[1]
-    if isinstance(X, CardRows):
+    if isinstance(X, GpuRows):
         return X.variance(shares)
     if isinstance(X, ShardedRows):
         return moments.variance(X, shares)

@@ -52,8 +52,8 @@ class KernelEstimator(StoredEstimator):
         try:
             with self._training_data(X, y, sample_weight) as (X, y, sample_weight):
                 weights = checked_weights(sample_weight, batches.count(X))
-                if complaint := self._complaint_about_scales(X, weights):
-                    warnings.warn(complaint, UserWarning, stacklevel=2)
+                if warning := self._warning_about_scales(X, weights):
+                    warnings.warn(warning, UserWarning, stacklevel=2)
                 doubt = self._train(X, y, weights)
         except BaseException:
             self.__dict__ = before
@@ -78,14 +78,14 @@ class KernelEstimator(StoredEstimator):
     def _training_data(self, X: Any, y: Any, weights: Any) -> AbstractContextManager[Any]:
         return nullcontext(sharded.in_memory(self, X, y, weights))
 
-    def _complaint_about_scales(self, X: Any, weights: Floats) -> str:
+    def _warning_about_scales(self, X: Any, weights: Floats) -> str:
         # Their scale comes from the distances between rows, which the columns' means do not move.
         by_distance = self.kernel in ("laplacian", "bspline")
         by_variance = self.kernel in ("rbf", "poly", "polynomial", "sigmoid")
         if not (by_distance or by_variance) or self.gamma != "scale":
             return ""
         names = getattr(self, "feature_names_in_", None)
-        return column_scales.complaint(X, weights, names, is_searched=by_distance)
+        return column_scales.warning(X, weights, names, is_searched=by_distance)
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
         """Become fitted on checked data, and return what the user should be warned of, if any."""

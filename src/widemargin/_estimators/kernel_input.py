@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d, vali
 from widemargin._data import batches
 from widemargin._data.tensors import is_tensor, on_host
 from widemargin._engines import devices
-from widemargin._engines.devices import CardRows
+from widemargin._engines.devices import GpuRows
 from widemargin._estimators.kernel_defaults import kernel_from_data, kernel_of
 from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.plain_input import are_plain_rows, are_plain_targets
@@ -32,10 +32,10 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     takes_numbers, y = kernel._takes() == "numbers", on_host(y)
     if needs_y:
         require_no_missing(y)
-    if _wants_card(estimator):
-        devices.require_card()
-    if takes_numbers and _wants_card(estimator) and is_tensor(X):
-        X = CardRows.checked(X)
+    if _wants_gpu(estimator):
+        devices.require_gpu()
+    if takes_numbers and _wants_gpu(estimator) and is_tensor(X):
+        X = GpuRows.checked(X)
         if is_matrix:
             X.require_gram_matrix()
         validate_data(estimator, X, skip_check_array=True)
@@ -54,7 +54,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
             precomputed.require_gram_matrix(X)
         return X, y
 
-    X = kernel._check(on_host(X) if _wants_card(estimator) else X)
+    X = kernel._check(on_host(X) if _wants_gpu(estimator) else X)
     if batches.count(X) == 0:
         raise ValueError("X has no rows")
     vars(estimator).pop("n_features_in_", None)
@@ -67,11 +67,11 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     return X, y
 
 
-def _wants_card(estimator: Any) -> bool:
+def _wants_gpu(estimator: Any) -> bool:
     return getattr(estimator, "device", devices.CPU) == devices.CUDA
 
 
-def _checked_targets(estimator: Any, X: CardRows, y: Any) -> Any:
+def _checked_targets(estimator: Any, X: GpuRows, y: Any) -> Any:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but it is None")
     check_consistent_length(np.empty(len(X), bool), y := validate_data(estimator, y=y, reset=False))
@@ -85,14 +85,14 @@ def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
         is_plain = are_plain_rows(X) and "feature_names_in_" not in fitted
         if is_plain and X.shape[1] == fitted.get("n_features_in_") and X.flags.aligned:
             return X
-        if is_tensor(X) and _wants_card(estimator) and devices.has_card():
-            return validate_data(estimator, CardRows.checked(X), reset=False, skip_check_array=True)
+        if is_tensor(X) and _wants_gpu(estimator) and devices.has_gpu():
+            return validate_data(estimator, GpuRows.checked(X), reset=False, skip_check_array=True)
         X = on_host(X)
         X = batches.canonical(validate_data(estimator, X, reset=False, **batches.ARRAY_CHECKS))
         if isinstance(kernel, Precomputed):
             precomputed.require_dense(X)
         return X
-    X = on_host(X) if _wants_card(estimator) else X
+    X = on_host(X) if _wants_gpu(estimator) else X
     X = as_fitted(kernel, X, has_columns=hasattr(estimator, "n_features_in_"))
     if batches.count(X) == 0:
         raise ValueError("X has no rows")

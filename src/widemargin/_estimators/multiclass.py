@@ -21,12 +21,12 @@ from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.scores import Classifier
 from widemargin._kernels.base import BuiltIn
 from widemargin._model import coupling, voting
-from widemargin._model.imported import ImportedMachine
+from widemargin._model.imported import ImportedExpansion
 from widemargin._model.state import State
 from widemargin._model.stored_parts import require
 from widemargin._native import thread_count
 from widemargin._solver.fold_assignment import FoldAssignment
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.limits import require_few_classes, require_room
 
@@ -58,14 +58,14 @@ class OneVsOneSVM(Classifier, KernelSVM):
         parts, classes = self._pair_values(X), len(self.classes_)
         if classes == 2:
             return np.concatenate([values[0] for values in parts])
-        width = len(self._fit.machine.intercepts)
+        width = len(self._fit.expansion.intercepts)
         if self.decision_function_shape == "ovr":
             parts, width = (voting.one_vs_rest(values, classes) for values in parts), classes
         return _gathered("the decision values", (part.T for part in parts), X, width)
 
     def _pair_values(self, X: Any) -> Iterator[Floats]:
-        machine, threads = self._predictor(), self._threads_for(X)
-        return (machine.values(part, threads) for part in machine.chunks(X))
+        expansion, threads = self._predictor(), self._threads_for(X)
+        return (expansion.values(part, threads) for part in expansion.chunks(X))
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
@@ -81,8 +81,8 @@ class OneVsOneSVM(Classifier, KernelSVM):
             parts = self._calibrated(self._check_rows(X), coupling.probabilities)
             return self.classes_[np.concatenate([part.argmax(axis=1) for part in parts])]
         if self._fit.is_imported and not self.break_ties:
-            machine = cast(ImportedMachine, self._predictor())
-            return self.classes_[machine.winners(self._check_rows(X), thread_count(self.n_jobs))]
+            expansion = cast(ImportedExpansion, self._predictor())
+            return self.classes_[expansion.winners(self._check_rows(X), thread_count(self.n_jobs))]
         if classes == 2:
             return self.classes_.take(~self._is_negative(X))
         if self.break_ties:
@@ -138,7 +138,7 @@ class OneVsOneSVM(Classifier, KernelSVM):
         return (convert(values, sigmoids, len(self.classes_)) for values in self._pair_values(X))
 
     def _assign_folds(
-        self, kernel: BuiltIn, X: Any, training: Training, weights: Floats
+        self, kernel: BuiltIn, X: Any, training: TrainingSet, weights: Floats
     ) -> FoldAssignment | None:
         if not self._wants_probabilities():
             return None
@@ -149,7 +149,7 @@ class OneVsOneSVM(Classifier, KernelSVM):
         # "balanced" can leave rounding between classes of equal weight.
         return bool(np.ptp(self.class_weight_) > 1e-12 * self.class_weight_.max())
 
-    def _arrange(self, y: Any, weights: Floats) -> Training:
+    def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
         if (labels := plain_classes(y)) is None:
             check_classification_targets(y)
             labels, codes = np.unique(y, return_inverse=True)
@@ -163,7 +163,7 @@ class OneVsOneSVM(Classifier, KernelSVM):
             weights = weights * multipliers[codes]
         if len(classes) < len(labels):
             codes = (kept.cumsum() - 1)[codes]
-        training = Training.by_class(codes, weights, classes.tolist())
+        training = TrainingSet.by_class(codes, weights, classes.tolist())
         shape = (len(classes) - 1, len(training.rows))
         require_room("dual_coef_", shape, "use fewer rows or classes, or LinearSVC", copies=2)
         self.classes_, self.class_weight_ = classes, multipliers[kept]

@@ -10,7 +10,7 @@ from widemargin._estimators.docstrings import public
 from widemargin._estimators.lazy import lazy_on_dask
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._solver.formulations import OneClass
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
 
 
@@ -90,8 +90,8 @@ class OneClassSVM(OutlierMixin, KernelSVM):
             return np.where(self.decision_function(X) > 0, 1, -1)  # LIBSVM's boundary is outside
         return np.where(self._is_negative(X), -1, 1)
 
-    def _arrange(self, y: Any, weights: Floats) -> Training:
-        return Training.whole(np.ones_like(weights), weights)
+    def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
+        return TrainingSet.whole(np.ones_like(weights), weights)
 
     @fitted_attribute
     def offset_(self) -> Floats:

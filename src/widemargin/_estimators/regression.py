@@ -12,7 +12,7 @@ from widemargin._estimators.docstrings import public
 from widemargin._estimators.lazy import lazy_on_dask
 from widemargin._estimators.scores import Regressor
 from widemargin._solver.formulations import EpsilonRegression, NuRegression
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
 from widemargin._support.limits import require_targets_in_range
 
@@ -23,9 +23,9 @@ class KernelRegressor(Regressor, KernelSVM):
         """Return the predicted target of each row."""
         return self._single_output(X)
 
-    def _arrange(self, y: Any, weights: Floats) -> Training:
+    def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
         targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        training = Training.whole(targets, weights)
+        training = TrainingSet.whole(targets, weights)
         require_targets_in_range(training.targets)
         return training
 

@@ -2,7 +2,7 @@
 
 from widemargin._kernels.base import Called
 from widemargin._kernels.products import Polynomial
-from widemargin._model.fit import Fit
+from widemargin._model.fit import FittedModel
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
 from widemargin._solver.formulations import NuClassification, Regression
 
@@ -12,7 +12,7 @@ _HEAVY = 1e6
 _HARD_SLACK = 1e-6
 
 
-def require_hard_constraints(fit: Fit, max_iter: int, max_time: float | None) -> None:
+def require_hard_constraints(fit: FittedModel, max_iter: int, max_time: float | None) -> None:
     """Raise ValueError for C = inf short of the optimum, where the model breaks its constraints."""
     if not fit.formulation.is_hard or (certificate := summarise(fit.table)).status == "optimal":
         return
@@ -34,13 +34,13 @@ def require_hard_constraints(fit: Fit, max_iter: int, max_time: float | None) ->
     )
 
 
-def _pairs_affected(fit: Fit) -> str:
+def _pairs_affected(fit: FittedModel) -> str:
     if len(fit.table) == 1:
         return ""
     return f" for {(fit.table[:, STATUS] != OPTIMAL).sum()} of {len(fit.table)} class pairs"
 
 
-def explain(fit: Fit, max_iter: int, max_time: float | None, heaviest: float) -> str:
+def explain(fit: FittedModel, max_iter: int, max_time: float | None, heaviest: float) -> str:
     certificate, where = summarise(fit.table), _pairs_affected(fit)
     standing = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
     if certificate.status == "max_iter":
@@ -66,7 +66,7 @@ def explain(fit: Fit, max_iter: int, max_time: float | None, heaviest: float) ->
     )
 
 
-def _stall_remedy(fit: Fit, heaviest: float) -> str:
+def _stall_remedy(fit: FittedModel, heaviest: float) -> str:
     remedies = ["scale the features"]
     if isinstance(fit.formulation, NuClassification):
         remedies.insert(0, "raise nu (too small a nu leaves no margin between the classes)")
@@ -76,8 +76,8 @@ def _stall_remedy(fit: Fit, heaviest: float) -> str:
         remedies.insert(0, f"scale down the weights (the largest is {heaviest:.3g})")
     if hasattr(fit.formulation, "C"):
         remedies.append("lower C")
-    if isinstance(fit.machine.kernel, Polynomial):
+    if isinstance(fit.expansion.kernel, Polynomial):
         remedies.append("lower gamma or degree")
-    if isinstance(fit.machine.kernel, Called):
+    if isinstance(fit.expansion.kernel, Called):
         remedies.append("compute the kernel in float64")
     return f"To fix this, {', '.join(remedies)} or raise tol."

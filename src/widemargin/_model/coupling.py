@@ -6,7 +6,7 @@ from scipy.special import expit, log_expit
 from widemargin._support.arrays import Floats
 
 # With three or more classes, no pair is surer than this. LIBSVM uses the same bound.
-_LEAST_CHANCE = 1e-7
+_LEAST_PROBABILITY = 1e-7
 
 
 def probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
@@ -14,7 +14,7 @@ def probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
     logits = _logits(values, sigmoids, classes)
     if classes == 2:
         return expit(logits * [1, -1])
-    return couple(np.clip(expit(logits), _LEAST_CHANCE, 1 - _LEAST_CHANCE), classes)
+    return couple(np.clip(expit(logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY), classes)
 
 
 def log_probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
@@ -38,7 +38,7 @@ def couple(wins: Floats, classes: int) -> Floats:
     form[:, diagonal, diagonal] += np.square(beats).sum(axis=1)
     p = np.linalg.solve(form, np.ones((len(wins), classes, 1)))[:, :, 0]
     # The exact solution is positive, but its smallest entries can be lost to rounding.
-    p = np.maximum(p, _LEAST_CHANCE**2)
+    p = np.maximum(p, _LEAST_PROBABILITY**2)
     return p / p.sum(axis=1, keepdims=True)
 
 

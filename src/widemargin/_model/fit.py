@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 
 from widemargin._kernels import description
-from widemargin._model.imported import ImportedMachine
-from widemargin._model.machine import Machine
+from widemargin._model.expansion import KernelExpansion
+from widemargin._model.imported import ImportedExpansion
 from widemargin._model.state import State
 from widemargin._model.stored_parts import array_in, require, restore_vectors, store_vectors
 from widemargin._solver.certificate import COLUMNS, STATUS, STATUSES
@@ -15,8 +15,8 @@ from widemargin._support.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
-class Fit:
-    machine: Machine
+class FittedModel:
+    expansion: KernelExpansion
     formulation: Formulation
     tol: float
     shape: tuple[int, ...]  # of the training data
@@ -35,29 +35,29 @@ class Fit:
     @property
     def is_imported(self) -> bool:
         """Whether it was read from LIBSVM's file, which says nothing about its training."""
-        return isinstance(self.machine, ImportedMachine)
+        return isinstance(self.expansion, ImportedExpansion)
 
     def to_state(self) -> State:
-        machine = self.machine
+        expansion = self.expansion
         return {
-            "kernel": description.describe(machine.kernel),
+            "kernel": description.describe(expansion.kernel),
             "formulation": {"name": self.formulation.name, **asdict(self.formulation)},
             "tol": self.tol,
             "shape": list(self.shape),
-            "support": machine.support,
-            "vectors": store_vectors(machine.vectors),
-            "class_sizes": machine.class_sizes,
-            "coefficients": machine.coefficients,
-            "intercepts": machine.intercepts,
+            "support": expansion.support,
+            "vectors": store_vectors(expansion.vectors),
+            "class_sizes": expansion.class_sizes,
+            "coefficients": expansion.coefficients,
+            "intercepts": expansion.intercepts,
             "steps": self.steps,
             "certificate": self.table,
-            "imported": machine.to_state() if isinstance(machine, ImportedMachine) else None,
+            "imported": expansion.to_state() if isinstance(expansion, ImportedExpansion) else None,
             "sigmoids": self.sigmoids if self.sigmoids.size else None,
             "class_weighted": self.is_class_weighted,
         }
 
     @classmethod
-    def from_state(cls, state: State) -> "Fit":
+    def from_state(cls, state: State) -> "FittedModel":
         """Rebuild a fit, checking whatever the native core will take on trust."""
         kernel = description.checked(state["kernel"])
         settings = dict(state["formulation"])
@@ -72,7 +72,7 @@ class Fit:
         require(((support >= 0) & (support < shape[0])).all(), "support")
         table = array_in(state, "certificate", np.float64, (outputs, len(COLUMNS)))
         require(np.isin(table[:, STATUS], range(len(STATUSES))).all(), "certificate")
-        machine = Machine(
+        expansion = KernelExpansion(
             kernel,
             support,
             restore_vectors(state["vectors"], kernel, count, shape),
@@ -82,7 +82,7 @@ class Fit:
             formulation.sums_to_zero,
         )
         if state.get("imported") is not None:
-            machine = ImportedMachine.restored(machine, state["imported"])
+            expansion = ImportedExpansion.restored(expansion, state["imported"])
         steps = array_in(state, "steps", np.int64, (outputs,))
         sigmoids = np.empty((2, 0))
         if state.get("sigmoids") is not None:
@@ -92,4 +92,4 @@ class Fit:
         is_weighted = state.get("class_weighted", False)
         require(isinstance(is_weighted, bool), "class_weighted")
         tol = float(state["tol"])
-        return cls(machine, formulation, tol, shape, steps, table, sigmoids, is_weighted)
+        return cls(expansion, formulation, tol, shape, steps, table, sigmoids, is_weighted)

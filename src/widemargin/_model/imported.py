@@ -14,7 +14,7 @@ from widemargin._kernels import precomputed
 from widemargin._kernels.distance import RBF
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._model import voting
-from widemargin._model.machine import Machine, pair_number
+from widemargin._model.expansion import KernelExpansion, pair_number
 from widemargin._model.state import State
 from widemargin._model.stored_parts import array_in, require
 from widemargin._support.arrays import Flags, Floats, Integers, Rows
@@ -22,7 +22,7 @@ from widemargin._support.caching import cached_property
 
 
 @dataclass(frozen=True)
-class ImportedMachine(Machine):
+class ImportedExpansion(KernelExpansion):
     """The file has no number of features: rows of any width are zero beyond their end."""
 
     listing: Integers  # the classes in the file's order, which settles ties
@@ -32,14 +32,14 @@ class ImportedMachine(Machine):
         return {"listing": self.listing, "spread": self.spread}
 
     @classmethod
-    def restored(cls, machine: Machine, state: State) -> Self:
-        classes = len(machine.class_sizes)
+    def restored(cls, expansion: KernelExpansion, state: State) -> Self:
+        classes = len(expansion.class_sizes)
         listing = array_in(state, "listing", np.int64, (classes,))
         require(np.array_equal(np.sort(listing), np.arange(classes)), "listing")
-        is_table = sparse.issparse(machine.vectors)
-        require(is_table or isinstance(machine.kernel, Precomputed), "vectors")
+        is_table = sparse.issparse(expansion.vectors)
+        require(is_table or isinstance(expansion.kernel, Precomputed), "vectors")
         spread = array_in(state, "spread", np.float64, (np.size(state["spread"]),))
-        return cls(**_parts(replace(machine, sums_to_zero=False)), listing=listing, spread=spread)
+        return cls(**_parts(replace(expansion, sums_to_zero=False)), listing=listing, spread=spread)
 
     def checked(self, X: Any) -> Rows:
         X = batches.numbers(on_host(X))
@@ -76,9 +76,9 @@ class ImportedMachine(Machine):
         return self.listing[self.decide(X, threads, exactly=exactly, roughly=roughly)]
 
     @cached_property
-    def _padded(self) -> Machine:
+    def _padded(self) -> KernelExpansion:
         """The same machine with one more column, which stands for all the further ones."""
-        plain = Machine(**_parts(self))
+        plain = KernelExpansion(**_parts(self))
         if isinstance(self.kernel, Precomputed):
             return plain
         return replace(plain, vectors=_widened(self.vectors, self.vectors.shape[1] + 1))
@@ -103,8 +103,8 @@ def relisted_pairs(order: Integers) -> tuple[Integers, Floats]:
     return pairs, np.where(first < second, 1.0, -1.0)
 
 
-def _parts(machine: Machine) -> dict[str, Any]:
-    return {each.name: getattr(machine, each.name) for each in fields(Machine)}
+def _parts(expansion: KernelExpansion) -> dict[str, Any]:
+    return {each.name: getattr(expansion, each.name) for each in fields(KernelExpansion)}
 
 
 def _widened(X: Rows, width: int) -> Rows:

@@ -7,13 +7,13 @@ from scipy import sparse
 
 from widemargin._kernels import description
 from widemargin._kernels.features import Explicit
-from widemargin._model.machine import Machine
+from widemargin._model.expansion import KernelExpansion
 from widemargin._model.state import State
 from widemargin._model.stored_parts import array_in, require, restore_vectors, store_vectors
 from widemargin._support.caching import cached_property
 
 
-class FullMachine(Machine):
+class FullExpansion(KernelExpansion):
     """Every vector has a coefficient in every output: `coefficients` is (outputs, vectors)."""
 
     @cached_property
@@ -47,7 +47,7 @@ class FullMachine(Machine):
         if sums_to_zero and isinstance(kernel, Explicit):
             # In format 1, the intercepts were for sparse features as they stood.
             sums_to_zero = bool(state.get("centred", not sparse.issparse(vectors)))
-        machine = cls(
+        expansion = cls(
             kernel,
             support,
             vectors,
@@ -56,11 +56,11 @@ class FullMachine(Machine):
             array_in(state, "intercepts", np.float64, (len(state["intercepts"]),)),
             sums_to_zero,
         )
-        require(len(machine.intercepts) > 0 and machine._is_consistent(), "coefficients")
-        return machine
+        require(len(expansion.intercepts) > 0 and expansion._is_consistent(), "coefficients")
+        return expansion
 
 
-class MeansMachine(FullMachine):
+class MeansExpansion(FullExpansion):
     """Vectors are sorted by class, and `coefficients` is one line: each one's share of its class.
 
     There is an output for each class, or for two classes their difference.

@@ -15,8 +15,8 @@ from widemargin._engines.devices import CPU
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed, vectors_of
-from widemargin._model.fit import Fit
-from widemargin._model.machine import Machine
+from widemargin._model.expansion import KernelExpansion
+from widemargin._model.fit import FittedModel
 from widemargin._model.warm_start import WarmStart
 from widemargin._solver.calibration import Calibrator
 from widemargin._solver.convexity import qualify
@@ -27,7 +27,7 @@ from widemargin._solver.resources import Resources
 from widemargin._solver.schedule import Schedule, Support
 from widemargin._solver.separability import Prover
 from widemargin._solver.solve import Solver
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Rows
 from widemargin._support.deadline import NEVER, Deadline
 from widemargin._support.progress import Watcher
@@ -37,7 +37,7 @@ _CELLS_WORTH_EXPANDING = 2**16
 
 def train(
     X: Any,
-    training: Training,
+    training: TrainingSet,
     kernel: BuiltIn,
     formulation: Formulation,
     *,
@@ -51,7 +51,7 @@ def train(
     warm: WarmStart | None = None,
     folds: FoldAssignment | None = None,
     device: str = CPU,
-) -> Fit:
+) -> FittedModel:
     """With `folds`, fit the sigmoids for probabilities too."""
     prover = None
     if formulation.is_hard:
@@ -86,22 +86,22 @@ def train(
     matrix_on = engine.matrix_on
     del seen, engine, solver, schedule
 
-    machine = gather_machine(X, training, kernel, formulation, found, intercepts, threads)
-    qualify(table, kernel, training.rows, machine.support, matrix_on)
+    expansion = gather_expansion(X, training, kernel, formulation, found, intercepts, threads)
+    qualify(table, kernel, training.rows, expansion.support, matrix_on)
     if origin is not None:
-        machine.intercepts[:] -= batches.products(machine.normals, origin)[:, 0]
-    return Fit(machine, formulation, tol, shape_of(X), steps, table, sigmoids)
+        expansion.intercepts[:] -= batches.products(expansion.normals, origin)[:, 0]
+    return FittedModel(expansion, formulation, tol, shape_of(X), steps, table, sigmoids)
 
 
-def gather_machine(
+def gather_expansion(
     X: Any,
-    training: Training,
+    training: TrainingSet,
     kernel: BuiltIn,
     formulation: Formulation,
     found: Collection[Support],
     intercepts: Floats,
     threads: int = 1,
-) -> Machine:
+) -> KernelExpansion:
     is_support = np.zeros(shape_of(X)[0], bool)
     for part in found:
         is_support[part.rows] = True
@@ -113,7 +113,7 @@ def gather_machine(
     coefficients = np.zeros((max(len(training.class_sizes) - 1, 1), len(support)))
     for part in found:
         coefficients[part.slots, column[part.rows]] = sign * part.coefficients
-    return Machine(
+    return KernelExpansion(
         kernel,
         support := support.astype(np.int32),
         _vectors(kernel, X, support, threads),
@@ -129,12 +129,12 @@ def _vectors(kernel: BuiltIn, X: Any, support: Any, threads: int) -> Any:
     if threads == 1 or not (is_plain and X.flags.c_contiguous) or isinstance(kernel, Precomputed):
         return batches.unshared(vectors_of(kernel, X, support))
     core, vectors = _native.core(), np.empty((len(support), X.shape[1]))
-    core.take_rows(core.Team(threads), X, support, vectors)
+    core.take_rows(core.ThreadPool(threads), X, support, vectors)
     return vectors
 
 
 def _without_offsets(
-    X: Any, training: Training, kernel: BuiltIn, formulation: Formulation
+    X: Any, training: TrainingSet, kernel: BuiltIn, formulation: Formulation
 ) -> tuple[Any, Rows | None]:
     """Return the rows for the engine, and their origin if it has moved.
 

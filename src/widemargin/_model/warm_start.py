@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._model.fit import Fit
-from widemargin._solver.training import Batch, Training
+from widemargin._model.fit import FittedModel
+from widemargin._solver.training import Batch, TrainingSet
 from widemargin._support.arrays import Floats
 
 
 class WarmStart:
     """Rows are matched by position, and classes by label. A wrong match costs only time."""
 
-    def __init__(self, fit: Fit, names: Sequence[Any], training: Training) -> None:
+    def __init__(self, fit: FittedModel, names: Sequence[Any], training: TrainingSet) -> None:
         """`names` are the earlier fit's classes, if it had any."""
-        machine = fit.machine
+        expansion = fit.expansion
         self.formulation = fit.formulation
-        self._coefficients = machine.coefficients * (-1 if len(names) == 2 else 1)
+        self._coefficients = expansion.coefficients * (-1 if len(names) == 2 else 1)
         places = {name: place for place, name in enumerate(names)}
         # For each class of the new fit, its place in the earlier one, or -1.
         self._former = np.array([places.get(name, -1) for name in training.names] or [0])
@@ -25,11 +25,11 @@ class WarmStart:
         size = max(fit.shape[0], int(training.rows.max()) + 1)
         self._labels = np.full(size, -1)
         self._labels[training.rows] = training.labels
-        labels = self._labels[machine.support]
-        earlier = np.arange(len(machine.class_sizes)).repeat(machine.class_sizes)
+        labels = self._labels[expansion.support]
+        earlier = np.arange(len(expansion.class_sizes)).repeat(expansion.class_sizes)
         stayed = np.flatnonzero((labels >= 0) & (self._former[labels] == earlier))
         self._columns = np.full(size, -1)
-        self._columns[machine.support[stayed]] = stayed
+        self._columns[expansion.support[stayed]] = stayed
 
     def coefficients(self, batch: Batch) -> Floats:
         """Return one for each entry, in the solver's signs, and zero where there was none."""

@@ -28,42 +28,44 @@ def audit(
     stretch = samples.spread(margin)
     residuals = samples.targets - sums - samples.spread(intercepts)
     beta = formulation.unfold(samples, coefficients * stretch, residuals)
-    gain = -(sums * stretch).repeat(formulation.variables_per_row) - problems.linear
+    neg_gradient = -(sums * stretch).repeat(formulation.variables_per_row) - problems.linear
     feasible = _is_feasible(problems, beta)
-    point = Point(problems.snapped(beta, _AT_BOUND), gain)
+    point = Point(problems.snapped(beta, _AT_BOUND), neg_gradient)
 
     balance = plain_balance(problems, point)
-    levels = formulation.levels_of(intercepts * margin, margin, balance)
+    offsets = formulation.offsets_of(intercepts * margin, margin, balance)
     needed = formulation.tolerance(samples, tol) * np.minimum(margin, 1)
-    violation = np.where(feasible, balance.violation(levels), np.inf)
+    violation = np.where(feasible, balance.violation(offsets), np.inf)
     status = np.where(violation <= PROMISE * needed, OPTIMAL, STALLED)
-    dual, gap = dual_objective(problems, point), plain_gap(problems, point, levels)
+    dual, gap = dual_objective(problems, point), plain_gap(problems, point, offsets)
     return np.column_stack([status, violation, dual, gap, np.ones(len(problems))])
 
 
 def plain_balance(problems: Problems, point: Point) -> Balance:
     """Like `Balance.at`, without the core."""
     shape = (problems.groups, len(problems))
-    top, bottom, levels = np.empty(shape), np.empty(shape), np.empty(shape)
+    top, bottom, offsets = np.empty(shape), np.empty(shape), np.empty(shape)
     for group in range(problems.groups):
         member = problems.group == group
         rises = member & (point.beta < problems.high)
         falls = member & (point.beta > problems.low)
-        top[group] = upper = problems.most(np.where(rises, point.gain, -np.inf))
-        bottom[group] = lower = problems.least(np.where(falls, point.gain, np.inf))
+        top[group] = upper = problems.most(np.where(rises, point.neg_gradient, -np.inf))
+        bottom[group] = lower = problems.least(np.where(falls, point.neg_gradient, np.inf))
         middle = (
             np.where(upper > -np.inf, upper, lower) + np.where(lower < np.inf, lower, upper)
         ) / 2
         free = (rises & falls).astype(np.float64)
-        excess = problems.total(free * (point.gain - problems.spread(middle)))
-        levels[group] = middle + excess / np.maximum(problems.total(free), 1)
-    return Balance(top, bottom, levels)
+        excess = problems.total(free * (point.neg_gradient - problems.spread(middle)))
+        offsets[group] = middle + excess / np.maximum(problems.total(free), 1)
+    return Balance(top, bottom, offsets)
 
 
-def plain_gap(problems: Problems, point: Point, levels: Floats) -> Floats:
+def plain_gap(problems: Problems, point: Point, offsets: Floats) -> Floats:
     """Return primal - dual, without the core. A slack that C = inf forbids counts as nothing."""
-    level = np.where(problems.group == 0, problems.spread(levels[0]), problems.spread(levels[-1]))
-    excess = point.gain - level
+    offset = np.where(
+        problems.group == 0, problems.spread(offsets[0]), problems.spread(offsets[-1])
+    )
+    excess = point.neg_gradient - offset
     room = np.where(excess > 0, problems.high - point.beta, problems.low - point.beta)
     return problems.total(excess * np.where(np.isfinite(room), room, 0))
 

@@ -59,7 +59,7 @@ class Calibrator:
             samples, resumed(solution.problems, solution.point)
         )
         assert solved.known is not None
-        outputs = Outputs.at(self.solver.formulation, solved, solved.known, solution.levels)
+        outputs = Outputs.at(self.solver.formulation, solved, solved.known, solution.offsets)
         margin = np.where(outputs.margin > 1e-100, outputs.margin, 1)
         own = outputs.values / samples.spread(margin)
         sides = _sides(samples)

@@ -62,11 +62,11 @@ class Certificate:
 
 
 def tabulate(
-    problems: Problems, point: Point, levels: Floats, violation: Floats, status: Integers
+    problems: Problems, point: Point, offsets: Floats, violation: Floats, status: Integers
 ) -> Floats:
     table = np.empty((len(problems), len(COLUMNS)))
     table[:, STATUS], table[:, VIOLATION], table[:, CONVEX] = status, violation, True
-    table[:, DUAL : GAP + 1] = objectives(problems, point, levels).T
+    table[:, DUAL : GAP + 1] = objectives(problems, point, offsets).T
     return table
 
 

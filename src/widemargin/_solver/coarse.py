@@ -11,8 +11,8 @@ import numpy as np
 
 from widemargin._engines.base import Engine
 from widemargin._engines.problem import Problems
+from widemargin._solver.convergence import ConvergenceMonitor
 from widemargin._solver.folds import gather
-from widemargin._solver.ledger import Ledger
 from widemargin._solver.loop import descend
 from widemargin._solver.warm import group_sums, started_near
 from widemargin._support.arrays import Floats, Integers
@@ -53,26 +53,28 @@ def coarsely_started(engine: Engine, problems: Problems, deadline: Deadline) -> 
     everyone, any_tol = np.arange(len(problems)), np.full(len(problems), np.inf)
     descent = engine.start(replace(widened, start=beta, is_rough=True), any_tol)
     descent.recheck(everyone, any_tol)
-    guess = _filled_by_gain(problems, descent.point().gain, parts, sums.T.ravel())
+    guess = _filled_by_neg_gradient(problems, descent.point().neg_gradient, parts, sums.T.ravel())
     return started_near(problems, guess, sums)
 
 
 def _solve_roughly(engine: Engine, problems: Problems, deadline: Deadline) -> Floats:
     descent = engine.start(replace(problems, is_rough=True), np.ones(len(problems)))
-    tol = _ROUGHNESS * descent.standing(np.arange(len(problems))).violation
-    ledger = Ledger(tol, _STEPS_FOR_A_VARIABLE * int(problems.sizes.max()), deadline)
-    descend(descent, ledger, shrinking=True, report=lambda _: None)
+    tol = _ROUGHNESS * descent.kkt_violation(np.arange(len(problems))).violation
+    monitor = ConvergenceMonitor(tol, _STEPS_FOR_A_VARIABLE * int(problems.sizes.max()), deadline)
+    descend(descent, monitor, shrinking=True, report=lambda _: None)
     return descent.point().beta
 
 
-def _filled_by_gain(problems: Problems, gain: Floats, parts: Integers, sums: Floats) -> Floats:
+def _filled_by_neg_gradient(
+    problems: Problems, neg_gradient: Floats, parts: Integers, sums: Floats
+) -> Floats:
     """Raise variables from their lower bounds, the greatest gain first, until the sums are met."""
     beta = problems.low.copy()
     order = parts.argsort(kind="stable")
     edges = np.concatenate([[0], np.bincount(parts).cumsum()])
     for wanted, (first, last) in zip(sums, pairwise(edges), strict=True):
         members = order[first:last]
-        members = members[(-gain[members]).argsort()]
+        members = members[(-neg_gradient[members]).argsort()]
         room = problems.high[members] - beta[members]
         beta[members] += np.clip(wanted - beta[members].sum() - (room.cumsum() - room), 0, room)
     return beta

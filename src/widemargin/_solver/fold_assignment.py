@@ -15,7 +15,7 @@ from widemargin._kernels.base import BuiltIn
 from widemargin._solver import discrete
 from widemargin._solver.duplicates import duplicate_groups
 from widemargin._solver.folds import gather
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
 
 # Copying never gives a row a second class. If it has this share of a pair, the pair is discrete.
@@ -34,7 +34,7 @@ class FoldAssignment:
 
     @classmethod
     def draw(
-        cls, kernel: BuiltIn, X: Any, training: Training, weights: Floats, random: Any
+        cls, kernel: BuiltIn, X: Any, training: TrainingSet, weights: Floats, random: Any
     ) -> Self:
         """`weights` are the sample weights of all the rows, and `random` is a RandomState."""
         rows, count = training.rows, len(weights)
@@ -76,7 +76,7 @@ class FoldAssignment:
             low=summed(solved.low),
             high=summed(solved.high),
             start=beta,
-            known=Point(beta, problems.known.gain, problems.known.error),
+            known=Point(beta, problems.known.neg_gradient, problems.known.error),
         )
         targets, earlier = samples.targets[kept], samples.earlier_weight[kept]
         weights = summed(samples.weights)

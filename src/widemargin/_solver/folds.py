@@ -28,12 +28,12 @@ class Outputs:
         formulation: Formulation,
         problems: Problems,
         point: Point,
-        levels: Floats | None = None,
+        offsets: Floats | None = None,
     ) -> "Outputs":
-        if levels is None:
-            levels = Balance.at(problems, point).levels
-        values = problems.spread(levels.mean(axis=0)) - (point.gain + problems.linear)
-        return cls(values[:: formulation.variables_per_row], formulation.margin(levels))
+        if offsets is None:
+            offsets = Balance.at(problems, point).offsets
+        values = problems.spread(offsets.mean(axis=0)) - (point.neg_gradient + problems.linear)
+        return cls(values[:: formulation.variables_per_row], formulation.margin(offsets))
 
 
 def resumed(problems: Problems, point: Point) -> Problems:
@@ -49,7 +49,7 @@ def gather(problems: Problems, variables: Integers, sizes: Integers) -> Problems
     known = problems.known
     if known is not None:
         error = None if known.error is None else known.error[variables]
-        known = Point(known.beta[variables], known.gain[variables], error)
+        known = Point(known.beta[variables], known.neg_gradient[variables], error)
     return Problems(
         starts=np.concatenate([[0], sizes.cumsum()]),
         rows=problems.rows[variables],

@@ -49,13 +49,13 @@ class Formulation:
         """Return the sum of each row's variables."""
         return beta
 
-    def margin(self, levels: Floats) -> Floats:
+    def margin(self, offsets: Floats) -> Floats:
         """Return what β must be divided by to give the model's coefficients."""
-        return np.ones(levels.shape[1])
+        return np.ones(offsets.shape[1])
 
     def settle(self, balance: Balance, rounding: Floats, tol: Floats) -> Floats:
         """Return the levels that the model will use."""
-        return balance.levels
+        return balance.offsets
 
     # The way back, from a model's coefficients and intercept to the programme.
 
@@ -82,8 +82,8 @@ class Formulation:
         follows = bounded > _BOUNDED_SHARE * samples.total(size)
         return coefficients * samples.spread(np.where(follows, now / before, 1))
 
-    def levels_of(self, mean_level: Floats, margin: Floats, balance: Balance) -> Floats:
-        return balance.levels - balance.levels.mean(axis=0) + mean_level
+    def offsets_of(self, mean_offset: Floats, margin: Floats, balance: Balance) -> Floats:
+        return balance.offsets - balance.offsets.mean(axis=0) + mean_offset
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,8 @@ class NuClassification(Formulation):
         bound = samples.targets * samples.weights
         return _boxed(samples, bound, linear=np.zeros_like(bound), start=start, by_sign=True)
 
-    def margin(self, levels: Floats) -> Floats:
-        return (levels[1] - levels[0]) / 2
+    def margin(self, offsets: Floats) -> Floats:
+        return (offsets[1] - offsets[0]) / 2
 
     def recover_margin(self, samples: Samples, coefficients: Floats) -> Floats:
         size = samples.total(np.abs(coefficients))
@@ -125,8 +125,8 @@ class NuClassification(Formulation):
         margin = np.minimum(earlier.recover_margin(samples, coefficients), by_bounds)
         return coefficients * samples.spread(margin)
 
-    def levels_of(self, mean_level: Floats, margin: Floats, balance: Balance) -> Floats:
-        return np.array([mean_level - margin, mean_level + margin])
+    def offsets_of(self, mean_offset: Floats, margin: Floats, balance: Balance) -> Floats:
+        return np.array([mean_offset - margin, mean_offset + margin])
 
 
 @dataclass(frozen=True)
@@ -146,8 +146,8 @@ class OneClass(Formulation):
 
     def settle(self, balance: Balance, rounding: Floats, tol: Floats) -> Floats:
         # Every row on the boundary must come out an inlier, or nu would not bound the outliers.
-        clearance = rounding + np.minimum(1e-12 * np.abs(balance.levels), 0.1 * tol)
-        return np.maximum(balance.levels, balance.top + clearance)
+        clearance = rounding + np.minimum(1e-12 * np.abs(balance.offsets), 0.1 * tol)
+        return np.maximum(balance.offsets, balance.top + clearance)
 
 
 @dataclass(frozen=True)

@@ -3,32 +3,36 @@
 from collections.abc import Callable
 
 from widemargin._engines.base import Descent
-from widemargin._solver.ledger import Ledger
+from widemargin._solver.convergence import ConvergenceMonitor
 
 
 def descend(
-    descent: Descent, ledger: Ledger, *, shrinking: bool, report: Callable[[Ledger], None]
+    descent: Descent,
+    monitor: ConvergenceMonitor,
+    *,
+    shrinking: bool,
+    report: Callable[[ConvergenceMonitor], None],
 ) -> None:
     """Advance every running problem until the ledger gives it a status."""
-    running = ledger.running()
+    running = monitor.running()
     while running.size:
-        ledger.note(running, descent.standing(running))
-        if ledger.clock.wants_rehearsal():
-            ledger.note(running, descent.recheck(running, ledger.recheck_tol(running)))
-            ledger.clock.end_rehearsal()
-        ripe = ledger.ripe(running)
-        if ripe.size:
-            ledger.note(ripe, descent.recheck(ripe, ledger.recheck_tol(ripe)))
-            ledger.judge(ripe)
-            running = ledger.running()
+        monitor.note(running, descent.kkt_violation(running))
+        if monitor.clock.wants_trial_recheck():
+            monitor.note(running, descent.recheck(running, monitor.recheck_tol(running)))
+            monitor.clock.end_trial_recheck()
+        candidates = monitor.candidates(running)
+        if candidates.size:
+            monitor.note(candidates, descent.recheck(candidates, monitor.recheck_tol(candidates)))
+            monitor.judge(candidates)
+            running = monitor.running()
         if not running.size:
             return
-        report(ledger)
+        report(monitor)
 
         if shrinking:
             descent.shrink(running)
         descent.select(running)
-        advance = descent.solve_blocks(running, ledger.tol[running], ledger.steps_left(running))
+        advance = descent.solve_blocks(running, monitor.tol[running], monitor.steps_left(running))
         descent.update(running)
-        ledger.record(running, advance)
-        ledger.clock.end_round()
+        monitor.record(running, advance)
+        monitor.clock.end_round()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from widemargin._solver.certificate import VIOLATION
-from widemargin._solver.ledger import RUNNING, Ledger
+from widemargin._solver.convergence import RUNNING, ConvergenceMonitor
 from widemargin._solver.solve import Solution
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.progress import Progress, Watcher
@@ -20,18 +20,18 @@ class Meter:
         self._fraction = 0.0
         self._digits_wanted: Floats | None = None
 
-    def on_round(self, ledger: Ledger) -> None:
+    def on_round(self, monitor: ConvergenceMonitor) -> None:
         if self._watcher is None:
             return
-        running = ledger.status == RUNNING
-        digits = np.where(running, np.log10(np.fmax(ledger.violation / ledger.tol, 1)), 0)
+        running = monitor.status == RUNNING
+        digits = np.where(running, np.log10(np.fmax(monitor.violation / monitor.tol, 1)), 0)
         most = digits if self._digits_wanted is None else np.maximum(digits, self._digits_wanted)
         self._digits_wanted = most
         done = float((1 - digits / np.maximum(most, 1e-9)).sum())
         self._fraction = max(self._fraction, (self._solved + done) / self._problems)
         solved = self._solved + int((~running).sum())
-        steps = self._steps + int(ledger.steps.sum())
-        self._send(solved, steps, float(ledger.violation[running].max()))
+        steps = self._steps + int(monitor.steps.sum())
+        self._send(solved, steps, float(monitor.violation[running].max()))
 
     def on_batch(self, solution: Solution) -> None:
         if self._watcher is None:

@@ -32,7 +32,7 @@ class Resources:
         """Return how many rows a batch may have in all, on a quarter of the memory."""
         if self.device == CPU:
             return min(max(self._cache_bytes // 4 // _BYTES_PER_ENTRY, 2**12), 2**18)
-        from widemargin._engines.gpu.card import free_bytes
+        from widemargin._engines.gpu.runtime import free_bytes
 
         return int(np.clip(free_bytes() // 4 // _BYTES_PER_ENTRY, 2**12, 2**22))
 

@@ -11,7 +11,7 @@ from widemargin._solver.formulations import Formulation
 from widemargin._solver.meter import Meter
 from widemargin._solver.separability import Prover
 from widemargin._solver.solve import Solution, Solver
-from widemargin._solver.training import Batch, Training
+from widemargin._solver.training import Batch, TrainingSet
 from widemargin._solver.warm import pose_from
 from widemargin._support.arrays import Floats, Integers, all_finite
 from widemargin._support.deadline import Deadline
@@ -43,7 +43,7 @@ class Schedule:
 
     def __init__(
         self,
-        training: Training,
+        training: TrainingSet,
         solver: Solver,
         meter: Meter,
         *,

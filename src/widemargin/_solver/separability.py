@@ -18,7 +18,7 @@ from widemargin._kernels.plan import Leaf
 from widemargin._kernels.precomputed import Precomputed, vectors_of
 from widemargin._kernels.products import Polynomial
 from widemargin._solver.duplicates import duplicate_groups
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.errors import NotSeparableError
 
@@ -30,7 +30,7 @@ _MOST_CORRECTIONS = 4
 class Prover:
     """`tube` is epsilon for regression, and None for classes."""
 
-    def __init__(self, kernel: BuiltIn, X: Any, training: Training, tube: float | None) -> None:
+    def __init__(self, kernel: BuiltIn, X: Any, training: TrainingSet, tube: float | None) -> None:
         self._kernel, self._X, self._training, self._tube = kernel, X, training, tube
         self._targets = np.zeros(batches.count(X))
         self._targets[training.rows] = training.targets if tube is not None else training.labels

@@ -10,9 +10,9 @@ from widemargin._engines.optimality import Balance
 from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STATUS, tabulate
 from widemargin._solver.coarse import coarsely_started
-from widemargin._solver.early_levels import early_levels
+from widemargin._solver.convergence import RUNNING, ConvergenceMonitor
+from widemargin._solver.early_offsets import early_offsets
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.ledger import RUNNING, Ledger
 from widemargin._solver.loop import descend
 from widemargin._solver.warm import group_sums
 from widemargin._support.arrays import Floats, Integers
@@ -33,10 +33,10 @@ class Solution:
     table: Floats  # see certificate.tabulate
     problems: Problems
     point: Point
-    levels: Floats
+    offsets: Floats
 
 
-def _unwatched(ledger: Ledger) -> None:
+def _unwatched(monitor: ConvergenceMonitor) -> None:
     """Report to no one."""
 
 
@@ -56,7 +56,7 @@ class Solver:
         warm: Problems | None = None,
         steps: Integers | int = 0,
         deadline: Deadline = NEVER,
-        report: Callable[[Ledger], None] = _unwatched,
+        report: Callable[[ConvergenceMonitor], None] = _unwatched,
     ) -> Solution:
         """Solve a batch, on which `steps` have been spent before.
 
@@ -76,9 +76,12 @@ class Solver:
 
     def reach(self, problems: Problems, tol: Floats, deadline: Deadline) -> tuple[Point, Integers]:
         """Return where problems end up, and their statuses. `tol` is in the units of the gains."""
-        descent, ledger = self.engine.start(problems, tol), Ledger(tol, self.max_iter, deadline)
-        descend(descent, ledger, shrinking=self.shrinking, report=_unwatched)
-        return descent.point(), ledger.status
+        descent, monitor = (
+            self.engine.start(problems, tol),
+            ConvergenceMonitor(tol, self.max_iter, deadline),
+        )
+        descend(descent, monitor, shrinking=self.shrinking, report=_unwatched)
+        return descent.point(), monitor.status
 
     def _has_drifted(self, samples: Samples, solution: Solution) -> bool:
         cold, beta = self.formulation.pose(samples), solution.point.beta
@@ -91,60 +94,60 @@ class Solver:
         problems: Problems,
         steps: Integers | int,
         deadline: Deadline,
-        report: Callable[[Ledger], None],
+        report: Callable[[ConvergenceMonitor], None],
     ) -> Solution:
         engine, formulation = self.engine, self.formulation
         scaled_tol = formulation.tolerance(samples, self.tol)
         descent = engine.start(problems, scaled_tol)
-        ledger = Ledger(scaled_tol, self.max_iter, deadline)
-        ledger.steps += steps
+        monitor = ConvergenceMonitor(scaled_tol, self.max_iter, deadline)
+        monitor.steps += steps
         while True:
-            descend(descent, ledger, shrinking=self.shrinking, report=report)
+            descend(descent, monitor, shrinking=self.shrinking, report=report)
             point = descent.point()
             balance = Balance.at(problems, point)
-            if not (formulation.has_margin and self._tighten(ledger, balance, scaled_tol)):
+            if not (formulation.has_margin and self._tighten(monitor, balance, scaled_tol)):
                 break
 
-        levels = formulation.settle(balance, ledger.rounding, scaled_tol)
-        if np.count_nonzero(ledger.status != OPTIMAL):
-            stopped = (ledger.status == MAX_ITER) | (ledger.status == MAX_TIME)
-            levels = early_levels(problems, point, levels, stopped)
+        offsets = formulation.settle(balance, monitor.rounding, scaled_tol)
+        if np.count_nonzero(monitor.status != OPTIMAL):
+            stopped = (monitor.status == MAX_ITER) | (monitor.status == MAX_TIME)
+            offsets = early_offsets(problems, point, offsets, stopped)
         coefficients = formulation.merge(point.beta)
-        intercepts = (levels[0] + levels[-1]) / 2
+        intercepts = (offsets[0] + offsets[-1]) / 2
         if formulation.has_margin:
             # Where none has opened, the status says so, and any positive divisor keeps the signs.
-            margin = formulation.margin(levels)
+            margin = formulation.margin(offsets)
             divisor = np.where(margin > 1e-100, margin, 1)
             coefficients, intercepts = coefficients / samples.spread(divisor), intercepts / divisor
         if engine.shifts_intercepts:
             used = coefficients.nonzero()[0]
-            offsets = np.zeros_like(coefficients)
-            offsets[used] = coefficients[used] * engine.intercept_offsets(samples.rows[used])
-            intercepts -= samples.total(offsets)
+            shifts = np.zeros_like(coefficients)
+            shifts[used] = coefficients[used] * engine.intercept_shifts(samples.rows[used])
+            intercepts -= samples.total(shifts)
         return Solution(
             coefficients,
             intercepts,
-            steps=ledger.steps,
-            table=tabulate(problems, point, levels, balance.violation(levels), ledger.status),
+            steps=monitor.steps,
+            table=tabulate(problems, point, offsets, balance.violation(offsets), monitor.status),
             problems=problems,
             point=point,
-            levels=levels,
+            offsets=offsets,
         )
 
-    def _tighten(self, ledger: Ledger, balance: Balance, scaled_tol: Floats) -> bool:
+    def _tighten(self, monitor: ConvergenceMonitor, balance: Balance, scaled_tol: Floats) -> bool:
         """Reopen the problems whose margin asks for a smaller tolerance, and say if there are any.
 
         Dividing by a narrow margin magnifies the violation, and only now is the margin known.
         """
-        margin = self.formulation.margin(balance.levels)
+        margin = self.formulation.margin(balance.offsets)
         needed = scaled_tol * np.minimum(margin, 1)
-        unproven = (ledger.status == OPTIMAL) & ~ledger.proves(needed)
+        unproven = (monitor.status == OPTIMAL) & ~monitor.proves(needed)
         # Where even a margin well beyond this one would drown in rounding, SMO only creeps.
-        widest = np.abs(margin) + 10 * np.maximum(ledger.violation, 0)
-        is_drowned = ledger.can_never_prove(max(self.tol, _USUAL_TOL) * widest)
-        hopeless = unproven & (is_drowned | (ledger.tol <= 1e-30 * scaled_tol))
-        ledger.status[hopeless] = STALLED
+        widest = np.abs(margin) + 10 * np.maximum(monitor.violation, 0)
+        is_drowned = monitor.can_never_prove(max(self.tol, _USUAL_TOL) * widest)
+        hopeless = unproven & (is_drowned | (monitor.tol <= 1e-30 * scaled_tol))
+        monitor.status[hopeless] = STALLED
         again = unproven & ~hopeless
-        ledger.status[again] = RUNNING
-        ledger.tol[again] = np.clip(0.8 * needed, 0.01 * ledger.tol, 0.8 * ledger.tol)[again]
+        monitor.status[again] = RUNNING
+        monitor.tol[again] = np.clip(0.8 * needed, 0.01 * monitor.tol, 0.8 * monitor.tol)[again]
         return bool(again.any())

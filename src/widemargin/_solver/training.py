@@ -19,7 +19,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSet:
     """One problem over all rows if there is one class, else one for each pair of classes."""
 
     rows: Integers  # those with positive weight, class by class
@@ -29,12 +29,12 @@ class Training:
     names: Sequence[Any] = ()  # of the classes, for messages
 
     @classmethod
-    def whole(cls, targets: Floats, weights: Floats) -> "Training":
+    def whole(cls, targets: Floats, weights: Floats) -> "TrainingSet":
         rows = np.flatnonzero(weights > 0)
         return cls(rows, np.array([len(rows)]), weights[rows], targets[rows])
 
     @classmethod
-    def by_class(cls, labels: Integers, weights: Floats, names: Sequence[Any]) -> "Training":
+    def by_class(cls, labels: Integers, weights: Floats, names: Sequence[Any]) -> "TrainingSet":
         """`labels` count from zero, and mean nothing where the weight is zero."""
         rows = labels.argsort(kind="stable")
         if np.count_nonzero(is_kept := weights > 0) < len(rows):

@@ -41,10 +41,10 @@ class Clock:
         self._round_seconds = self._lap()
         self._judge()
 
-    def wants_rehearsal(self) -> bool:
+    def wants_trial_recheck(self) -> bool:
         return self._left < self._halfway and not self.is_up
 
-    def end_rehearsal(self) -> None:
+    def end_trial_recheck(self) -> None:
         self._recheck_seconds, self._halfway = self._lap(), 0
         self._judge()
 

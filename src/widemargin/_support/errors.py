@@ -38,5 +38,5 @@ class NetworkError(ValueError):
     """A sound model file needs a network from the caller, and got none or the wrong one."""
 
 
-class CardMemoryError(MemoryError):
+class GpuMemoryError(MemoryError):
     """The GPU has too little free memory. Users catch it as a MemoryError."""

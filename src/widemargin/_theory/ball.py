@@ -15,7 +15,7 @@ from widemargin._kernels.precomputed import matrix_on, vectors_of
 from widemargin._model.train import train
 from widemargin._solver.certificate import summarise
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers, Rows
 
 # As shares of R²: the solver's target, and the duality gap that deserves a warning.
@@ -60,7 +60,7 @@ def squared_radius(
         return 0.0
     fit = train(
         X,
-        Training(rows, np.array([len(rows)]), np.ones(len(rows)), distances),
+        TrainingSet(rows, np.array([len(rows)]), np.ones(len(rows)), distances),
         kernel,
         EnclosingBall(),
         tol=_TOL,

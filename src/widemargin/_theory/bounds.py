@@ -95,6 +95,6 @@ def radius_margin_bound(
         )
     rows = np.arange(count) if places is None else np.flatnonzero(np.isin(places, plane.places))
     square = squared_radius(
-        plane.machine.kernel, X, rows, threads=thread_count(svm.n_jobs), cache_size=svm.cache_size
+        plane.expansion.kernel, X, rows, threads=thread_count(svm.n_jobs), cache_size=svm.cache_size
     )
     return square * plane.squared_norm(X) / len(rows)

@@ -14,7 +14,7 @@ from widemargin._data.tensors import on_host
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._kernels import precomputed
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._model.machine import Machine, pair_number
+from widemargin._model.expansion import KernelExpansion, pair_number
 from widemargin._native import thread_count
 from widemargin._solver.certificate import DUAL
 from widemargin._solver.formulations import CClassification
@@ -58,15 +58,17 @@ def class_places(svm: OneVsOneSVM, y: Any, count: int) -> Integers:
 
 def is_training_set(svm: OneVsOneSVM, X: Any, places: Integers | None) -> bool:
     """Judge by all that a model keeps: the number of rows, and its support vectors."""
-    machine = svm._fit.machine
+    expansion = svm._fit.expansion
     if batches.count(X) != svm.shape_fit_[0]:
         return False
-    if places is not None and not np.array_equal(places[machine.support], _own_classes(machine)):
+    if places is not None and not np.array_equal(
+        places[expansion.support], _own_classes(expansion)
+    ):
         return False
-    if not isinstance(machine.kernel, Precomputed):
-        return batches.are_same(batches.take(X, machine.support), machine.vectors)
+    if not isinstance(expansion.kernel, Precomputed):
+        return batches.are_same(batches.take(X, expansion.support), expansion.vectors)
     # Other rows' values against the training rows would not be symmetric.
-    sample = machine.support[:: len(machine.support) // _SAMPLE_ROWS + 1]
+    sample = expansion.support[:: len(expansion.support) // _SAMPLE_ROWS + 1]
     K = X[np.ix_(sample, sample)]
     allowed = precomputed.SYMMETRY_TOLERANCE * np.abs(X.diagonal()).max()
     return bool(np.abs(K - K.T).max(initial=0) <= allowed)
@@ -79,18 +81,18 @@ class Hyperplane:
     svm: OneVsOneSVM
     places: tuple[int, int]  # in `classes_`, ascending
     output: int  # in `intercept_`
-    machine: Machine
+    expansion: KernelExpansion
 
     @classmethod
     def between(cls, svm: OneVsOneSVM, pair: Any) -> "Hyperplane":
         first, second = _pair_places(svm, pair)
-        whole, classes = svm._fit.machine, len(svm.classes_)
+        whole, classes = svm._fit.expansion, len(svm.classes_)
         if classes == 2:
             return cls(svm, (0, 1), 0, whole)
         output = int(pair_number(np.array(first), np.array(second - 1), classes))
         weights = whole.weights[:, [output]].toarray().ravel()
         used = np.flatnonzero(weights)
-        machine = Machine(
+        expansion = KernelExpansion(
             whole.kernel,
             whole.support[used],
             batches.take(whole.vectors, used),
@@ -99,25 +101,25 @@ class Hyperplane:
             -whole.intercepts[[output]],
             whole.sums_to_zero,
         )
-        return cls(svm, (first, second), output, machine)
+        return cls(svm, (first, second), output, expansion)
 
     def values(self, X: Any) -> Floats:
-        machine, threads = self.machine, thread_count(self.svm.n_jobs)
-        return np.concatenate([machine.values(part, threads)[0] for part in machine.chunks(X)])
+        expansion, threads = self.expansion, thread_count(self.svm.n_jobs)
+        return np.concatenate([expansion.values(part, threads)[0] for part in expansion.chunks(X)])
 
     def squared_norm(self, training_rows: Any | None) -> float:
         """Return ‖w‖², or NaN if there is none or it cannot be known."""
-        machine, fit = self.machine, self.svm._fit
-        coefficients = machine.coefficients[0]
+        expansion, fit = self.expansion, self.svm._fit
+        coefficients = expansion.coefficients[0]
         if not coefficients.any():
             return 0.0
-        if machine.uses_normals:
-            normal = machine.normals
+        if expansion.uses_normals:
+            normal = expansion.normals
             return float(np.square(normal.data if sparse.issparse(normal) else normal).sum())
-        if not isinstance(machine.kernel, Precomputed):
-            square = coefficients @ (self.values(machine.vectors) - machine.intercepts[0])
+        if not isinstance(expansion.kernel, Precomputed):
+            square = coefficients @ (self.values(expansion.vectors) - expansion.intercepts[0])
         elif training_rows is not None:
-            sums = self.values(training_rows)[machine.support] - machine.intercepts[0]
+            sums = self.values(training_rows)[expansion.support] - expansion.intercepts[0]
             square = coefficients @ sums
         elif isinstance(fit.formulation, CClassification):
             # No kernel values between support vectors are at hand, but dual = Σα - ‖w‖²/2.
@@ -128,8 +130,8 @@ class Hyperplane:
         return max(float(square), 0.0) if is_rounding else math.nan
 
 
-def _own_classes(machine: Machine) -> Integers:
-    return np.arange(len(machine.class_sizes)).repeat(machine.class_sizes)
+def _own_classes(expansion: KernelExpansion) -> Integers:
+    return np.arange(len(expansion.class_sizes)).repeat(expansion.class_sizes)
 
 
 def _pair_places(svm: OneVsOneSVM, pair: Any) -> list[int]:

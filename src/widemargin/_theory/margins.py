@@ -111,7 +111,7 @@ def margins(model: Any, X: Any, y: Any, *, pair: tuple[Any, Any] | None = None) 
     is_training = is_training_set(svm, X, places)
     alpha = np.full(len(places), 0.0 if is_training else np.nan)
     if is_training:
-        alpha[plane.machine.support] = np.abs(plane.machine.coefficients[0])
+        alpha[plane.expansion.support] = np.abs(plane.expansion.coefficients[0])
     square = plane.squared_norm(X if is_training else None)
     margin = 1 / math.sqrt(square) if square else math.inf
 

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from widemargin._formats.libsvm.model import CLASSIFIERS, REGRESSORS, LibsvmModel
 from widemargin._formats.libsvm.model_text import MARKS
-from widemargin._model.imported import ImportedMachine
+from widemargin._model.imported import ImportedExpansion
 from widemargin._native import thread_count
 from widemargin._support.arrays import Floats
 
@@ -15,33 +15,38 @@ LAPLACE_NOTE = (
     "Prob. model for test data: target value = predicted value + z,\n"
     "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma="
 )
-_LEAST_CHANCE = 1e-7
+_LEAST_PROBABILITY = 1e-7
 
 
 def predict(
-    model: LibsvmModel, machine: ImportedMachine, rows: Any, with_chances: bool
+    model: LibsvmModel, expansion: ImportedExpansion, rows: Any, with_probabilities: bool
 ) -> tuple[Floats, Floats]:
     """Return each row's prediction, and its probabilities, of which there may be none."""
     none, threads = np.empty((rows.shape[0], 0)), thread_count(None)
     if len(model.labels) == 1:
-        return np.full(len(none), float(model.labels[0])), np.ones((len(none), with_chances * 1))
+        return np.full(len(none), float(model.labels[0])), np.ones(
+            (len(none), with_probabilities * 1)
+        )
     if model.svm_type not in CLASSIFIERS:
-        values = single_output(machine, rows)
+        values = single_output(expansion, rows)
         if model.svm_type in REGRESSORS:
             return values, none
-        chances = _density_chances(values, model.spread) if with_chances else none
-        return np.where(values > 0, 1.0, -1.0), chances
-    if not with_chances:
-        return model.labels[machine.winners(rows, threads)].astype(np.float64), none
-    chances = np.vstack(
-        [_class_chances(model, machine.values(part, threads)) for part in machine.chunks(rows)]
+        probabilities = _density_probabilities(values, model.spread) if with_probabilities else none
+        return np.where(values > 0, 1.0, -1.0), probabilities
+    if not with_probabilities:
+        return model.labels[expansion.winners(rows, threads)].astype(np.float64), none
+    probabilities = np.vstack(
+        [
+            _class_probabilities(model, expansion.values(part, threads))
+            for part in expansion.chunks(rows)
+        ]
     )
-    return model.labels[chances.argmax(axis=1)].astype(np.float64), chances
+    return model.labels[probabilities.argmax(axis=1)].astype(np.float64), probabilities
 
 
-def single_output(machine: ImportedMachine, rows: Any) -> Floats:
+def single_output(expansion: ImportedExpansion, rows: Any) -> Floats:
     threads = thread_count(None)
-    return np.concatenate([machine.values(part, threads)[0] for part in machine.chunks(rows)])
+    return np.concatenate([expansion.values(part, threads)[0] for part in expansion.chunks(rows)])
 
 
 def laplace_scale(residuals: Floats) -> float:
@@ -63,15 +68,15 @@ def density_marks(values: Floats) -> Floats:
     return (edges[:-1] + edges[1:]) / 2
 
 
-def _density_chances(values: Floats, marks: Floats) -> Floats:
+def _density_probabilities(values: Floats, marks: Floats) -> Floats:
     normal = np.clip(np.searchsorted(marks, values, "right") / MARKS, 0.001, 0.999)
     return np.column_stack([normal, 1 - normal])
 
 
-def _class_chances(model: LibsvmModel, values: Floats) -> Floats:
+def _class_probabilities(model: LibsvmModel, values: Floats) -> Floats:
     classes, (slopes, offsets) = len(model.labels), model.sigmoids
     logits = slopes * (-values.T if classes == 2 else values.T) + offsets
-    wins = np.clip(expit(-logits), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    wins = np.clip(expit(-logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     return np.hstack([wins, 1 - wins]) if classes == 2 else _coupled_roughly(wins, classes)
 
 
@@ -85,9 +90,9 @@ def _coupled_roughly(wins: Floats, classes: int) -> Floats:
     beats[:, first, second], beats[:, second, first] = wins, 1 - wins
     form = -beats * beats.transpose(0, 2, 1)
     form[:, np.arange(classes), np.arange(classes)] = np.square(beats).sum(axis=1)
-    chances, going = np.full((len(wins), classes), 1 / classes), np.arange(len(wins))
+    probabilities, going = np.full((len(wins), classes), 1 / classes), np.arange(len(wins))
     for _ in range(max(100, classes)):
-        p = chances[going]
+        p = probabilities[going]
         slope = np.einsum("rij,rj->ri", form, p)
         level = (p * slope).sum(axis=1, keepdims=True)
         is_far = np.abs(slope - level).max(axis=1) >= 0.005 / classes
@@ -99,5 +104,5 @@ def _coupled_roughly(wins: Floats, classes: int) -> Floats:
             p[:, own] += step
             p /= 1 + step[:, None]
             slope = (slope + step[:, None] * form[:, own]) / (1 + step[:, None])
-        chances[going] = p
-    return chances
+        probabilities[going] = p
+    return probabilities

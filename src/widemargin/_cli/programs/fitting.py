@@ -21,7 +21,7 @@ from widemargin._formats.libsvm.loading import ESTIMATORS, kernel_parameters
 from widemargin._formats.libsvm.model import SVM_TYPES, LibsvmModel, renumbered
 from widemargin._formats.libsvm.model_text import KERNELS, MARKS
 from widemargin._kernels.base import BuiltIn
-from widemargin._model.imported import ImportedMachine
+from widemargin._model.imported import ImportedExpansion
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.limits import require_few_classes
 
@@ -41,21 +41,21 @@ def check_classes(examples: Examples, settings: Settings) -> None:
 
 
 def train(examples: Examples, settings: Settings) -> LibsvmModel:
-    model, machine = _fit(examples, settings)
+    model, expansion = _fit(examples, settings)
     spread = np.empty(0)
     if settings.probability and settings.svm in REGRESSIONS:
         predicted = cross_validate(examples, settings, _FOLDS_FOR_RESIDUALS)
         spread = np.array([estimates.laplace_scale(examples.targets - predicted)])
         settings.say(f"{estimates.LAPLACE_NOTE} {spread[0]:g}")
     if settings.probability and settings.svm == ONE_CLASS:
-        spread = estimates.density_marks(estimates.single_output(machine, examples.rows))
+        spread = estimates.density_marks(estimates.single_output(expansion, examples.rows))
         if not spread.size:
             warn(
                 f"number of positive or negative decision values <{MARKS // 2}; too few to do a "
                 "probability estimation."
             )
     if examples.serials is not None:
-        model = replace(model, vectors=examples.serials[machine.vectors])
+        model = replace(model, vectors=examples.serials[expansion.vectors])
     return replace(model, spread=spread)
 
 
@@ -78,12 +78,12 @@ def cross_validate(examples: Examples, settings: Settings, count: int) -> Floats
             raise ValueError("cross-validation needs a class with at least two rows")
         if len(held):
             part, rows = examples.split(np.concatenate(dealt[:place] + dealt[place + 1 :]), held)
-            model, machine = _fit(part, settings)
-            predicted[held] = estimates.predict(model, machine, rows, model.sigmoids.size > 0)[0]
+            model, expansion = _fit(part, settings)
+            predicted[held] = estimates.predict(model, expansion, rows, model.sigmoids.size > 0)[0]
     return predicted
 
 
-def _fit(examples: Examples, settings: Settings) -> tuple[LibsvmModel, ImportedMachine]:
+def _fit(examples: Examples, settings: Settings) -> tuple[LibsvmModel, ImportedExpansion]:
     """Return the model, and a machine for rows like those of `examples`."""
     svm_type = SVM_TYPES[settings.svm]
     kind, keys = list(KERNELS.values())[settings.kernel]
@@ -114,21 +114,21 @@ def _fit(examples: Examples, settings: Settings) -> tuple[LibsvmModel, ImportedM
 
     fit = estimator.fit(examples.rows, y)._fit
     model = LibsvmModel.of(
-        svm_type, fit.machine, examples.first_index, labels=labels, sigmoids=fit.sigmoids
+        svm_type, fit.expansion, examples.first_index, labels=labels, sigmoids=fit.sigmoids
     )
     if not settings.is_quiet:
         for line in progress_lines(estimator, model, examples.rows, y):
             print(line)
-    return model, model.machine(fit.machine.vectors)
+    return model, model.expansion(fit.expansion.vectors)
 
 
 def _constant(
     svm_type: str, kernel: BuiltIn, examples: Examples, labels: Integers
-) -> tuple[LibsvmModel, ImportedMachine]:
+) -> tuple[LibsvmModel, ImportedExpansion]:
     vectors = examples.rows[:0] if examples.serials is None else np.empty(0, np.int32)
     parts = (renumbered(kernel, vectors, 1), np.empty((0, 0)), np.empty(0), np.zeros(1, np.int32))
     model = LibsvmModel(svm_type, kernel, *parts, labels)
-    return model, model.machine(vectors)
+    return model, model.expansion(vectors)
 
 
 def _most_nu(codes: Integers) -> float:

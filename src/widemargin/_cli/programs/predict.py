@@ -24,10 +24,10 @@ def _predict(words: list[str]) -> None:
         raise UsageError
     shell.warn_of_extra(paths[3:])
     data_path, model_path, output_path = paths[:3]
-    with_chances = is_quiet = False
+    with_probabilities = is_quiet = False
     for flag, *values in options:
         if flag[1] == "b":
-            with_chances = int(shell.number(flag, values[0])) != 0
+            with_probabilities = int(shell.number(flag, values[0])) != 0
         else:
             is_quiet = True
     output = shell.require_output(output_path, "can't open output file", data_path, model_path)
@@ -40,7 +40,7 @@ def _predict(words: list[str]) -> None:
             from widemargin._formats.libsvm.model_text import parse_model
             from widemargin._support.atomic import atomic_output
         model = parse_model(blocks)
-        predictor = Predictor(model, with_chances)
+        predictor = Predictor(model, with_probabilities)
     with shell.reading(data_path, "can't open input file") as blocks, atomic_output(output) as file:
         file.write(predictor.heading())
         chunks = read_chunks(without_serials(blocks) if model.is_precomputed else blocks)

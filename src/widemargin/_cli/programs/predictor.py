@@ -13,18 +13,18 @@ from widemargin._formats.libsvm.model import REGRESSORS, LibsvmModel
 
 
 class Predictor:
-    def __init__(self, model: LibsvmModel, with_chances: bool) -> None:
-        if with_chances and not model.has_probabilities and len(model.labels) != 1:
+    def __init__(self, model: LibsvmModel, with_probabilities: bool) -> None:
+        if with_probabilities and not model.has_probabilities and len(model.labels) != 1:
             # Spelled as LIBSVM spells it.
             raise ProgramError("Model does not support probabiliy estimates: train it with -b 1")
-        self._model, self._with_chances, self._tally = model, with_chances, Tally()
+        self._model, self._with_probabilities, self._tally = model, with_probabilities, Tally()
         vectors = model.vectors
         if model.is_precomputed:
             vectors = np.arange(len(vectors), dtype=np.int32)
-        self._machine = model.machine(vectors)
+        self._expansion = model.expansion(vectors)
 
     def heading(self) -> bytes:
-        if not self._with_chances or self._model.svm_type in REGRESSORS:
+        if not self._with_probabilities or self._model.svm_type in REGRESSORS:
             return b""
         if self._model.svm_type == "one_class":
             return b"label normal outlier\n"
@@ -38,20 +38,22 @@ class Predictor:
                 f"{model.vectors.max()}"
             )
         rows = kernel_columns(found, model.vectors) if model.is_precomputed else found.matrix(0)
-        predicted, chances = estimates.predict(model, self._machine, rows, self._with_chances)
+        predicted, probabilities = estimates.predict(
+            model, self._expansion, rows, self._with_probabilities
+        )
         self._tally.add(predicted, targets)
-        line = "%.17g" + " %g" * chances.shape[1] + "\n"
-        cells = np.column_stack([predicted, chances]).ravel().tolist()
+        line = "%.17g" + " %g" * probabilities.shape[1] + "\n"
+        cells = np.column_stack([predicted, probabilities]).ravel().tolist()
         return (line * len(found) % tuple(cells)).encode()
 
     def results(self) -> Iterator[str]:
         model, tally = self._model, self._tally
-        if model.has_probabilities and not self._with_chances:
+        if model.has_probabilities and not self._with_probabilities:
             yield "Model supports probability estimates, but disabled in prediction."
         if model.svm_type not in REGRESSORS:
             yield f"Accuracy = {tally.accuracy:g}% ({tally.correct}/{tally.count}) (classification)"
             return
-        if self._with_chances:
+        if self._with_probabilities:
             yield f"{estimates.LAPLACE_NOTE}{model.spread[0]:g}"
         yield f"Mean squared error = {tally.squared_error:g} (regression)"
         yield f"Squared correlation coefficient = {tally.squared_correlation:g} (regression)"

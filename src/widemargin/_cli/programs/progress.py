@@ -15,7 +15,7 @@ _AT_BOUND = 1 - 1e-9
 
 def progress_lines(estimator: Any, model: LibsvmModel, X: Any, y: Any) -> Iterator[str]:
     fit, kind = estimator._fit, model.svm_type
-    terms = fit.machine.weights.tocoo()
+    terms = fit.expansion.weights.tocoo()
     sizes, outputs = np.abs(terms.data), len(model.rho)
     totals, objectives = np.bincount(terms.col, sizes, outputs), -fit.table[:, DUAL]
     rows: Any = len(y)
@@ -58,7 +58,7 @@ def _notes(name: str, values: Floats) -> list[str]:
 def _tube(estimator: Any, X: Any, y: Floats) -> float:
     """Return the half-width of nu-SVR's tube: free vectors lie on its edge, and others astride."""
     sizes = np.zeros(len(y))
-    sizes[estimator.support_] = np.abs(estimator._fit.machine.coefficients[0])
+    sizes[estimator.support_] = np.abs(estimator._fit.expansion.coefficients[0])
     is_bounded = sizes >= _AT_BOUND * estimator.C
     if (free := np.flatnonzero((sizes > 0) & ~is_bounded)).size:
         return float(np.abs(estimator.predict(X[free]) - y[free]).mean())

@@ -24,7 +24,7 @@ _MOST_ROUNDS = 24
 class Block:
     rows: Integers
     beta: Floats
-    gain: Floats
+    neg_gradient: Floats
     low: Floats
     high: Floats
     group: NDArray[np.uint8]
@@ -45,7 +45,7 @@ def solve_blocks(
     problems = Problems(
         starts=np.cumsum([0, *(len(block.rows) for block in blocks)], dtype=np.int64),
         rows=np.searchsorted(rows, joined("rows")).astype(np.int32),
-        linear=-joined("gain"),
+        linear=-joined("neg_gradient"),
         low=low - beta,
         high=high - beta,
         group=joined("group").astype(np.uint8),
@@ -70,7 +70,7 @@ def solve_blocks(
         rescued = running[~is_smo]
         if rescued.size:
             decrease[rescued] = dual_objective(problems, descent.point())[rescued]
-        is_short = (descent.standing(running).violation > targets[running]) | (
+        is_short = (descent.kkt_violation(running).violation > targets[running]) | (
             decrease[running] < 0
         )
         targets[decrease < 0] /= 10

@@ -74,11 +74,14 @@ class Course:
     def block(self, tol: float, most_steps: int) -> Block:
         offer, at = self.offer, self.selector.working
         # Only differences within a group count, and centring spends the digits on them.
-        gain = offer.gains[np.searchsorted(offer.variables, at)] - offer.levels[self.group[at]]
+        neg_gradient = (
+            offer.neg_gradients[np.searchsorted(offer.variables, at)]
+            - offer.offsets[self.group[at]]
+        )
         target = max(0.8 * tol, self._share_left() * offer.violation)
         tol = tol if self.is_single else min(tol, 0.1 * _LEAST_SINGLE_TOL)
         bounds = self.low[at], self.high[at], self.group[at]
-        return Block(self.rows[at], self.beta[at], gain, *bounds, tol, target, most_steps)
+        return Block(self.rows[at], self.beta[at], neg_gradient, *bounds, tol, target, most_steps)
 
     def _share_left(self) -> float:
         """Solving a part much further than tenfold is wasted, since the rest will move it again."""

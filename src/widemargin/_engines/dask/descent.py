@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from widemargin._engines.base import Advance, Standing
+from widemargin._engines.base import Advance, KktViolation
 from widemargin._engines.dask.course import TYPICAL_SHARE, Course
 from widemargin._engines.dask.offers import Offer
 from widemargin._engines.dask.part import ACTIVE, DOUBTFUL, LIKENESS, Part
@@ -28,9 +28,9 @@ class DaskDescent:
         self._has_begun = False
         self._surely(lambda: None)
 
-    def standing(self, chosen: Integers) -> Standing:
+    def kkt_violation(self, chosen: Integers) -> KktViolation:
         courses = self._chosen(chosen)
-        return Standing(
+        return KktViolation(
             np.array([course.offer.violation for course in courses]),
             np.array([0 if one.has_single_errors else one.offer.rounding for one in courses]),
         )
@@ -64,12 +64,12 @@ class DaskDescent:
         courses = self._chosen(chosen)
         self._surely(lambda: self._update(courses))
 
-    def recheck(self, chosen: Integers, tol: Floats) -> Standing:
+    def recheck(self, chosen: Integers, tol: Floats) -> KktViolation:
         courses = self._chosen(chosen)
         rounding = self._surely(lambda: self._recheck(courses, tol))
         for course, each in zip(courses, tol.tolist(), strict=True):
             course.note_recheck(each)
-        return Standing(np.array([course.offer.violation for course in courses]), rounding)
+        return KktViolation(np.array([course.offer.violation for course in courses]), rounding)
 
     def point(self) -> Point:
         return self._surely(self._collect)
@@ -91,7 +91,7 @@ class DaskDescent:
             zero, error = np.zeros_like(self._beta), 2.0**-53 * np.abs(problems.linear)
             known = Point(zero, -problems.linear, error)
         self._moves.clear()
-        self._site.install(self, problems, Point(self._beta, known.gain, known.error))
+        self._site.install(self, problems, Point(self._beta, known.neg_gradient, known.error))
         if self._has_begun:
             # Some problems may have been rechecked for the last time, so these gains must be exact.
             return self._recompute(self._courses)
@@ -177,13 +177,13 @@ class DaskDescent:
         self._survey(courses)
 
     def _collect(self) -> Point:
-        gain, error = np.empty((2, len(self._beta)))
+        neg_gradient, error = np.empty((2, len(self._beta)))
         for course in self._courses:
-            self._post(course, Part.gains)
+            self._post(course, Part.neg_gradients)
         for course, parts in zip(self._courses, self._courier.deliver(), strict=True):
-            for names, gains, errors in parts:
-                gain[course.span][names], error[course.span][names] = gains, errors
-        return Point(self._beta, gain, error)
+            for names, neg_gradients, errors in parts:
+                neg_gradient[course.span][names], error[course.span][names] = neg_gradients, errors
+        return Point(self._beta, neg_gradient, error)
 
     def _survey(self, courses: Sequence[Course]) -> None:
         if not courses:

@@ -53,7 +53,7 @@ class DaskEngine:
     def shifts_intercepts(self) -> bool:
         return self._origin is not None
 
-    def intercept_offsets(self, rows: Integers) -> Floats:
+    def intercept_shifts(self, rows: Integers) -> Floats:
         site = self._site
         if self._origin is None or not len(rows):
             return np.zeros(len(rows))

@@ -18,7 +18,7 @@ class Request(NamedTuple):
     # For each group of the whole problem, as it was before this round.
     top: Floats
     bottom: Floats
-    levels: Floats
+    offsets: Floats
 
 
 class Offer(NamedTuple):
@@ -27,7 +27,7 @@ class Offer(NamedTuple):
     top: Floats  # for each group, the greatest gain that can rise
     bottom: Floats  # and the least that can fall
     variables: Integers
-    gains: Floats
+    neg_gradients: Floats
     likeness: Floats  # the kernel with the seed, or zero where that is of no interest
     rounding: float = 0  # the greatest error of a free variable's gain
     drift: float = 0  # the greatest error that the last round added
@@ -47,13 +47,15 @@ class Offer(NamedTuple):
 
     @classmethod
     def merged(cls, offers: Sequence["Offer"]) -> "Offer":
-        top, bottom, variables, gains, likeness, rounding, drift, *rest = zip(*offers, strict=True)
+        top, bottom, variables, neg_gradients, likeness, rounding, drift, *rest = zip(
+            *offers, strict=True
+        )
         order = np.concatenate(variables).argsort()
         return cls(
             np.max(top, axis=0),
             np.min(bottom, axis=0),
             np.concatenate(variables)[order],
-            np.concatenate(gains)[order],
+            np.concatenate(neg_gradients)[order],
             np.concatenate(likeness)[order],
             float(np.max(rounding)),
             float(np.max(drift)),
@@ -67,22 +69,22 @@ class Offer(NamedTuple):
             return float(np.max(self.top - self.bottom, initial=0))
 
     @property
-    def levels(self) -> Floats:
+    def offsets(self) -> Floats:
         """For each group, the mean gain of its free variables, or else the middle of its gains."""
         with np.errstate(invalid="ignore"):
             middle = (self.top + self.bottom) / 2
-            levels = np.where(self.free[1] > 0, self.free[0] / self.free[1], middle)
-        return np.nan_to_num(levels, posinf=0, neginf=0)
+            offsets = np.where(self.free[1] > 0, self.free[0] / self.free[1], middle)
+        return np.nan_to_num(offsets, posinf=0, neginf=0)
 
 
 def worst_violators(
-    variables: Integers, gains: Floats, rises: Flags, falls: Flags, count: int
+    variables: Integers, neg_gradients: Floats, rises: Flags, falls: Flags, count: int
 ) -> Flags:
     """Mark the `count` greatest gains that can rise, and the `count` least that can fall."""
-    chosen = np.zeros(len(gains), bool)
+    chosen = np.zeros(len(neg_gradients), bool)
     for sign, eligible in ((1, rises), (-1, falls)):
         places = np.flatnonzero(eligible)
-        chosen[places[greatest(sign * gains[places], variables[places], count)]] = True
+        chosen[places[greatest(sign * neg_gradients[places], variables[places], count)]] = True
     return chosen
 
 

@@ -36,7 +36,7 @@ class Part:
     high: Floats
     group: NDArray[np.uint8]
     beta: Floats
-    gain: Floats
+    neg_gradient: Floats
     error: Floats  # how far each gain may be from the truth
     is_exact: Flags  # whether it was computed afresh in float64, so that no better can be had
     scopes: dict[int, Scope] = field(default_factory=dict)
@@ -50,17 +50,17 @@ class Part:
         own, variables = self._find(names)
         self.beta[variables] = beta[own]
 
-    def lower_gains(self, scope: Scope, sums: Floats, errors: Floats) -> None:
+    def lower_neg_gradients(self, scope: Scope, sums: Floats, errors: Floats) -> None:
         at = scope.variables
-        self.gain[at] = gain = self.gain[at] - sums[scope.places]
-        self.error[at] += errors[scope.places] + 2.0**-53 * np.abs(gain)
+        self.neg_gradient[at] = neg_gradient = self.neg_gradient[at] - sums[scope.places]
+        self.error[at] += errors[scope.places] + 2.0**-53 * np.abs(neg_gradient)
         self.is_exact[at] = False
         self.drift = max(self.drift, errors.max())
 
     def reset(self, number: int) -> None:
         """Take a scope's gains back to those of β = 0."""
         at = self.scopes[number].variables
-        self.gain[at], self.error[at] = -self.linear[at], 2.0**-53 * np.abs(self.linear[at])
+        self.neg_gradient[at], self.error[at] = -self.linear[at], 2.0**-53 * np.abs(self.linear[at])
 
     def certify(self, number: int) -> None:
         """Note that a scope's gains have just been computed afresh in float64."""
@@ -70,8 +70,8 @@ class Part:
     def stretch(self, factor: float) -> None:
         at = self.scopes[ACTIVE].variables
         self.beta[at] *= factor
-        self.gain[at] = factor * (self.gain[at] + self.linear[at]) - self.linear[at]
-        self.error[at] = factor * self.error[at] + 2.0**-52 * np.abs(self.gain[at])
+        self.neg_gradient[at] = factor * (self.neg_gradient[at] + self.linear[at]) - self.linear[at]
+        self.error[at] = factor * self.error[at] + 2.0**-52 * np.abs(self.neg_gradient[at])
         self.is_exact[at] = False
 
     def shelve(self, number: int, top: Floats, bottom: Floats, working: Integers) -> None:
@@ -84,7 +84,12 @@ class Part:
     def offer(self, request: Request) -> Offer:
         active = self.scopes[ACTIVE]
         at = active.variables
-        names, beta, gain, group = self.names[at], self.beta[at], self.gain[at], self.group[at]
+        names, beta, neg_gradient, group = (
+            self.names[at],
+            self.beta[at],
+            self.neg_gradient[at],
+            self.group[at],
+        )
         rises, falls = beta < self.high[at], beta > self.low[at]
         chosen = np.zeros(len(at), bool)
         chosen[np.searchsorted(at, self._find(request.kept)[1])] = True
@@ -93,18 +98,18 @@ class Part:
         for number in range(int(group.max(initial=0)) + 1):
             up, down = rises & (group == number), falls & (group == number)
             if up.any():
-                best = np.where(up, gain, -np.inf).argmax()
-                chosen[best], top[number] = True, gain[best]
+                best = np.where(up, neg_gradient, -np.inf).argmax()
+                chosen[best], top[number] = True, neg_gradient[best]
             if down.any():
-                best = np.where(down, gain, np.inf).argmin()
-                chosen[best], bottom[number] = True, gain[best]
-            free[:, number] = gain[up & down].sum(), np.count_nonzero(up & down)
+                best = np.where(down, neg_gradient, np.inf).argmin()
+                chosen[best], bottom[number] = True, neg_gradient[best]
+            free[:, number] = neg_gradient[up & down].sum(), np.count_nonzero(up & down)
             up, down = up & is_eligible, down & is_eligible
-            chosen |= worst_violators(names, gain, up, down, request.wanted)
+            chosen |= worst_violators(names, neg_gradient, up, down, request.wanted)
 
         likeness, unsettled = np.zeros(len(at)), np.empty(0, np.intp)
         if self.likeness is not None:
-            excess = gain - request.levels[group]
+            excess = neg_gradient - request.offsets[group]
             unsettled = np.flatnonzero((rises & (excess >= 0)) | (falls & (excess <= 0)))
             likeness[unsettled] = own = self.likeness[unsettled]
             chosen[unsettled[greatest(own, names[unsettled], request.neighbours)]] = True
@@ -114,7 +119,7 @@ class Part:
             top,
             bottom,
             names[chosen],
-            gain[chosen],
+            neg_gradient[chosen],
             likeness[chosen],
             rounding=self.error[at[rises & falls]].max(initial=0),
             drift=drift,
@@ -123,7 +128,7 @@ class Part:
             idle=int(np.count_nonzero((rises | falls) & is_idle)),
             unsettled=len(unsettled),
             all_likeness=likeness.sum(),
-            curvature=-(beta * (gain + self.linear[at])).sum(),
+            curvature=-(beta * (neg_gradient + self.linear[at])).sum(),
         )
 
     def review(self, top: Floats, bottom: Floats, tol: float, share: float) -> tuple[int, float]:
@@ -138,7 +143,9 @@ class Part:
 
         def might_violate(error: Floats) -> Flags:
             # Negated, so that a gain which has overflowed counts too.
-            return (rises & ~(self.gain + error < least)) | (falls & ~(self.gain - error > most))
+            return (rises & ~(self.neg_gradient + error < least)) | (
+                falls & ~(self.neg_gradient - error > most)
+            )
 
         matters, is_known = might_violate(doubt), self.is_exact | (doubt <= 0.1 * tol)
         rounding = doubt[matters & is_known].max(initial=0)
@@ -149,16 +156,18 @@ class Part:
         self.reset(DOUBTFUL)
         return len(self.scopes[DOUBTFUL].variables), rounding
 
-    def gains(self) -> tuple[Integers, Floats, Floats]:
-        return self.names, self.gain, self.error
+    def neg_gradients(self) -> tuple[Integers, Floats, Floats]:
+        return self.names, self.neg_gradient, self.error
 
     def _is_needed(
         self, active: Scope, top: Floats, bottom: Floats, working: Integers | None = None
     ) -> Flags:
         at = active.variables
-        beta, gain, group = self.beta[at], self.gain[at], self.group[at]
+        beta, neg_gradient, group = self.beta[at], self.neg_gradient[at], self.group[at]
         rises, falls = beta < self.high[at], beta > self.low[at]
-        stays = (rises & (falls | (gain >= bottom[group]))) | (falls & (gain <= top[group]))
+        stays = (rises & (falls | (neg_gradient >= bottom[group]))) | (
+            falls & (neg_gradient <= top[group])
+        )
         if working is not None:
             stays[np.searchsorted(at, working)] = True
         # A twin costs nothing to keep, and a whole kernel row to restore.

@@ -76,7 +76,7 @@ class Selector:
             self._size - self._size // 16,
             last.top,
             last.bottom,
-            last.levels,
+            last.offsets,
         )
 
     def select(self, offer: Offer) -> None:
@@ -94,11 +94,11 @@ class Selector:
         for number in numbers:
             is_open = (group == number) & ~taken
             chosen |= worst_violators(
-                variables, offer.gains, rises & is_open, falls & is_open, count
+                variables, offer.neg_gradients, rises & is_open, falls & is_open, count
             )
 
         # The next neighbourhood is that of the worst violator outside this one.
-        excess = offer.gains - offer.levels[group]
+        excess = offer.neg_gradients - offer.offsets[group]
         urges = np.abs(excess) * (chosen & ~taken & np.where(excess > 0, rises, falls))
         self._seed = int(variables[urges.argmax()]) if urges.any() else -1
         variables, age = variables[chosen], np.zeros(np.count_nonzero(chosen), np.int64)

@@ -72,7 +72,7 @@ def obey(host: Host, orders: list[Step | Sum], visitors: Any) -> list[Any]:
             if order.scope == LIKENESS:
                 part.likeness = found[0][scope.places]
             else:
-                part.lower_gains(scope, *found)
+                part.lower_neg_gradients(scope, *found)
     return [result for result in results if result is not None]
 
 

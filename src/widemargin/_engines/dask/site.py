@@ -99,7 +99,7 @@ def _parts(problems: Problems, point: Point, entries: Integers, rows: Integers) 
     for start, first, last in zip(problems.starts, edges, edges[1:], strict=False):
         own = entries[first:last]
         posed = problems.linear[own], problems.low[own], problems.high[own], problems.group[own]
-        state = point.beta[own], point.gain[own], point.error[own], np.zeros(len(own), bool)
+        state = point.beta[own], point.neg_gradient[own], point.error[own], np.zeros(len(own), bool)
         names = (own - start).astype(np.int32)
         parts.append(Part(names, rows[first:last], *posed, *state))
     return parts

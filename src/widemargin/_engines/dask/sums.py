@@ -56,11 +56,11 @@ def panels_of(sums: Sums, X: Any, rows: Integers) -> Iterator[Any]:
 class _TiledSums:
     def __init__(self, plan: Plan, X: Any, rows: Integers, far: float, threads: int) -> None:
         self._core = _native.core()
-        self._team = self._core.Team(threads)
-        self._bound, _ = NativeKernel.bind(self._core, self._team, plan, X, rows, far)
+        self._pool = self._core.ThreadPool(threads)
+        self._bound, _ = NativeKernel.bind(self._core, self._pool, plan, X, rows, far)
 
     def panel(self, rows: Any) -> Any:
-        return self._bound.gram(self._core, self._team, rows), batches.count(rows)
+        return self._bound.gram(self._core, self._pool, rows), batches.count(rows)
 
     def terms(self, vectors: Any, weights: Floats, *, single: bool) -> Any:
         return self.some_terms(self.panel(vectors), np.arange(len(weights)), weights, single=single)
@@ -73,7 +73,7 @@ class _TiledSums:
     def evaluate(self, panel: Any, terms: Any) -> tuple[Floats, Floats]:
         gram, count = panel
         values, errors = np.empty((2, 1, count))
-        terms.evaluate(self._team, gram, values, errors)
+        terms.evaluate(self._pool, gram, values, errors)
         return values[0], errors[0]
 
 

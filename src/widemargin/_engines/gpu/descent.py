@@ -6,8 +6,8 @@ import numpy as np
 import torch
 import triton
 
-from widemargin._engines.base import Advance, Standing
-from widemargin._engines.gpu import card
+from widemargin._engines.base import Advance, KktViolation
+from widemargin._engines.gpu import runtime
 from widemargin._engines.gpu.matrices import Matrix
 from widemargin._engines.gpu.programs import selection, smo
 from widemargin._engines.gpu.splitting import Neighbourhoods, Splitter
@@ -58,22 +58,22 @@ class GpuDescent:
         self._waves: list[Wave] = []
 
         everything = np.arange(count)
-        self._marks_on_card = card.upload(self._marks)
+        self._marks_on_gpu = runtime.upload(self._marks)
         self._refresh(everything)
         self._measure(everything)
 
-    def standing(self, chosen: Integers) -> Standing:
-        return Standing(
+    def kkt_violation(self, chosen: Integers) -> KktViolation:
+        return KktViolation(
             self._violation[chosen], np.where(self._is_single, 0, self._rounding)[chosen]
         )
 
-    @card.explaining_faults()
+    @runtime.explaining_faults()
     def shrink(self, chosen: Integers) -> None:
         is_due = self._rounds % _ROUNDS_PER_SHRINK == _ROUNDS_PER_SHRINK - 1 and not self._is_cone
         if is_due and self._variables.most_active[chosen].max() > self._sets.largest:
-            self._variables.shrink(chosen, self._marks_on_card, self._sets.is_kept)
+            self._variables.shrink(chosen, self._marks_on_gpu, self._sets.is_kept)
 
-    @card.explaining_faults()
+    @runtime.explaining_faults()
     def select(self, chosen: Integers) -> None:
         is_single, size = self._is_single[chosen], self._sets.size_for(chosen)
         fewest = 0 if self._is_cone else int(self._variables.most_active[chosen].min())
@@ -81,13 +81,13 @@ class GpuDescent:
         at_once = self._sets.at_once(size) // pieces
         self._waves = [
             self._sets.select(
-                own[at : at + at_once], size, pieces, self._marks_on_card, single=single
+                own[at : at + at_once], size, pieces, self._marks_on_gpu, single=single
             )
             for own, single in ((chosen[is_single], True), (chosen[~is_single], False))
             for at in range(0, len(own), at_once)
         ]
 
-    @card.explaining_faults()
+    @runtime.explaining_faults()
     def solve_blocks(self, chosen: Integers, tol: Floats, most_steps: Integers) -> Advance:
         violation, (size, pieces) = self._violation[chosen], self._waves[0].shape
         if most_steps.min() < 2 * size * pieces and pieces > 1:
@@ -102,15 +102,15 @@ class GpuDescent:
         if self._is_cone:  # the stretch between rounds does more than further steps would
             steps = np.minimum(steps, 4 * self._variables.most_active[chosen].clip(max=size))
         orders[chosen] = np.array([violation, 0.8 * tol, steps, share]).T
-        on_card = card.upload(orders)
+        on_gpu = runtime.upload(orders)
         for wave in self._waves:
             if pieces > 1:
                 self._splitter.split(wave)
-            self._sets.solve(wave, self._marks_on_card, on_card)
+            self._sets.solve(wave, self._marks_on_gpu, on_gpu)
         self._advance = Advance(np.zeros(len(chosen), np.int64), np.zeros(len(chosen)))
         return self._advance
 
-    @card.explaining_faults()
+    @runtime.explaining_faults()
     def update(self, chosen: Integers) -> None:
         outcomes = [self._sets.apply(wave) for wave in self._waves]
         if self._is_cone:
@@ -141,23 +141,23 @@ class GpuDescent:
         patience = 200 + 4 * self._variables.most_active[chosen] // self._sets.largest
         self._is_single[chosen] &= has_worked & (waited <= patience)
 
-    @card.explaining_faults()
-    def recheck(self, chosen: Integers, tol: Floats) -> Standing:
+    @runtime.explaining_faults()
+    def recheck(self, chosen: Integers, tol: Floats) -> KktViolation:
         was_whole = self._variables.most_active[chosen] == self._variables.sizes[chosen]
         if self._has_twins:
             self._variables.cancel_twins(chosen)
         self._refresh(chosen)
         self._measure(chosen)
         # Moves that were far larger than β is now have left their rounding behind.
-        if (blurred := chosen[~(self._rounding[chosen] <= 0.1 * tol)]).size:
-            self._refresh(blurred, afresh=True)
-            self._measure(blurred)
+        if (inexact := chosen[~(self._rounding[chosen] <= 0.1 * tol)]).size:
+            self._refresh(inexact, afresh=True)
+            self._measure(inexact)
         violation = self._violation[chosen]
         self._best[chosen], self._rounds_since_best[chosen] = violation, 0
         # Where variables had been set aside, they are likelier to blame than float32 is.
         self._corrections[chosen] += (violation > tol) * np.where(was_whole, 4, 1)
         self._is_single[chosen] &= (self._corrections[chosen] <= 16) & (tol >= _LEAST_SINGLE_TOL)
-        return Standing(violation, self._rounding[chosen])
+        return KktViolation(violation, self._rounding[chosen])
 
     def point(self) -> Point:
         return self._variables.point()
@@ -177,26 +177,26 @@ class GpuDescent:
         variables = self._variables
         parts = triton.cdiv(int(variables.most_active[chosen].max()), 4 * _SURVEY_STEP)
         grid = (len(chosen), variables.groups, min(parts, _MOST_SURVEY_PARTS))
-        findings = card.empty(*grid, selection.FINDINGS.value)
+        findings = runtime.empty(*grid, selection.FINDINGS.value)
         selection.survey[grid](
             variables.batch,
             variables.listed(chosen),
-            self._marks_on_card,
+            self._marks_on_gpu,
             findings,
             STEP=_SURVEY_STEP,
         )
-        copy = card.download(torch.cat([each.view(-1) for each in (findings, *extras)]))
+        copy = runtime.download(torch.cat([each.view(-1) for each in (findings, *extras)]))
         top, bottom, total, free, rounding, counts = np.moveaxis(
             copy[: findings.numel()].reshape(findings.shape), -1, 0
         )
         top, bottom, free = top.max(axis=2), bottom.min(axis=2), free.sum(axis=2)
-        level = np.where(free > 0, total.sum(axis=2) / free, (top + bottom) / 2)
+        offset = np.where(free > 0, total.sum(axis=2) / free, (top + bottom) / 2)
         # Strictly between the extremes, so that each of them heads the list of its own side.
-        level = np.clip(level, bottom + 0.01 * (top - bottom), top - 0.01 * (top - bottom))
+        offset = np.clip(offset, bottom + 0.01 * (top - bottom), top - 0.01 * (top - bottom))
         self._marks[chosen] = np.stack(
-            [top, bottom, np.where(np.isfinite(level), level, 0)], axis=2
+            [top, bottom, np.where(np.isfinite(offset), offset, 0)], axis=2
         )
-        self._marks_on_card = card.upload(self._marks)
+        self._marks_on_gpu = runtime.upload(self._marks)
         violation = (top - bottom).max(axis=1)
         self._violation[chosen] = np.where(violation < np.inf, violation, np.nan)
         self._rounding[chosen] = rounding.max(axis=(1, 2))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from widemargin._engines.base import Descent
-from widemargin._engines.gpu import card
+from widemargin._engines.gpu import runtime
 from widemargin._engines.gpu.descent import GpuDescent
 from widemargin._engines.gpu.held_kernel import HeldKernel
 from widemargin._engines.gpu.matrices import Matrix, Streamed, Tiled, matrix_of
@@ -22,7 +22,7 @@ from widemargin._support.arrays import Floats, Integers
 
 
 class GpuEngine:
-    @card.explaining_faults()
+    @runtime.explaining_faults()
     def __init__(
         self, X: Any, rows: Integers, kernel: BuiltIn, *, sums_to_zero: bool, tol: float
     ) -> None:
@@ -40,7 +40,7 @@ class GpuEngine:
         self._neighbourhoods = Neighbourhoods(self._matrix.points)
         self.likes_batches = not isinstance(self._matrix, Streamed)
 
-    @card.explaining_faults()
+    @runtime.explaining_faults()
     def start(self, problems: Problems, tol: Floats) -> Descent:
         return GpuDescent(self._matrix, self._neighbourhoods, problems, tol)
 
@@ -48,17 +48,17 @@ class GpuEngine:
     def shifts_intercepts(self) -> bool:
         return self._shifted is not None
 
-    def intercept_offsets(self, rows: Integers) -> Floats:
+    def intercept_shifts(self, rows: Integers) -> Floats:
         if (held := self._shifted) is None:
             return np.zeros(len(rows))
-        return card.download(held.cells[:, : held.features] @ held.shift)[rows]
+        return runtime.download(held.cells[:, : held.features] @ held.shift)[rows]
 
 
 def _given(K: Any) -> Tiled:
     count = len(K)
-    card.require_memory(8 * count**2, f"the kernel values of {count:,} rows")
-    values = card.empty(count, count)
-    for part in card.parts(count, count):
+    runtime.require_memory(8 * count**2, f"the kernel values of {count:,} rows")
+    values = runtime.empty(count, count)
+    for part in runtime.parts(count, count):
         values[:, part] = tensor_of(
             K, part
         ).T  # as predictions read it, if it is not quite symmetric

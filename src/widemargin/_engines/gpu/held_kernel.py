@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from widemargin._data import batches
-from widemargin._engines.devices import CardRows
-from widemargin._engines.gpu import card
+from widemargin._engines.devices import GpuRows
+from widemargin._engines.gpu import runtime
 from widemargin._engines.gpu.rows import Held, hold
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.plan import Leaf, Plan
@@ -18,7 +18,7 @@ _REFERENCE_ROWS = 64
 
 def plan_of(kernel: BuiltIn, X: Any) -> Plan:
     # For rows of numbers, a plan needs only the width and a centre.
-    reference = X[:: len(X) // _REFERENCE_ROWS + 1] if isinstance(X, CardRows) else X
+    reference = X[:: len(X) // _REFERENCE_ROWS + 1] if isinstance(X, GpuRows) else X
     if (plan := kernel._plan(reference)) is None:
         raise ValueError(
             f"device='cuda' cannot run the kernel {kernel!r:.200}, because it calls Python code "
@@ -58,11 +58,11 @@ class HeldKernel:
                 own, others = next(pairs)
                 stack.append(own.slab(others, chosen))
             elif isinstance(step, float):
-                stack.append(card.upload(step))
+                stack.append(runtime.upload(step))
             else:
                 second, first = stack.pop(), stack.pop()
                 stack.append(first * second if step == "*" else first + second)
         return stack[0].expand(self.count, len(chosen)).contiguous()
 
     def noise(self) -> torch.Tensor:
-        return sum((leaf.noise() for leaf in self.leaves), card.zeros(self.count) + 2.0**-52)
+        return sum((leaf.noise() for leaf in self.leaves), runtime.zeros(self.count) + 2.0**-52)

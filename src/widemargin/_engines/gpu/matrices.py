@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import triton
 
-from widemargin._engines.gpu import card, formulas
+from widemargin._engines.gpu import formulas, runtime
 from widemargin._engines.gpu.held_kernel import HeldKernel
 from widemargin._engines.gpu.programs import tiles
 from widemargin._engines.gpu.programs.arrays import Blocks, Form, Operand
@@ -65,21 +65,21 @@ class Tiled:
     def fused(cls, rows: Dense, counted: Integers) -> "Tiled":
         noise, leaf, width = rows.noise(), rows.leaf, rows.cells_per_row
         double = Source(rows.operand, width, rows.constants, rows.form)
-        index = card.upload(counted, torch.int64)
-        largest, typical = card.download(
+        index = runtime.upload(counted, torch.int64)
+        largest, typical = runtime.download(
             torch.stack([rows.squares[index].max(), noise[index].mean()])
         )
         reach = formulas.reach(leaf, largest)
         if rows.by_difference or not (1e-12 < reach < 1e12 and 1e-100 < largest < 1e100):
             return cls(noise, double, points=rows.cells)
         stretch = _HALVES_PEAK / 2.0 ** np.ceil(np.log2(largest) / 2)
-        halves = card.empty(len(noise), 2, width, dtype=torch.float16)
-        for part in card.parts(len(noise), width):
+        halves = runtime.empty(len(noise), 2, width, dtype=torch.float16)
+        for part in runtime.parts(len(noise), width):
             stretched = rows.cells[part] * stretch
             halves[part, 0] = stretched
             halves[part, 1] = stretched.sub_(halves[part, 0])
         operand = Operand(halves, (rows.squares * stretch**2).float())
-        constants = card.upload(formulas.halves_constants(leaf, stretch), torch.float32)
+        constants = runtime.upload(formulas.halves_constants(leaf, stretch), torch.float32)
         single = Source(operand, width, constants, rows.form)
         return cls(noise, double, single, typical * _HALVES_NOISE * reach, rows.cells)
 
@@ -125,13 +125,13 @@ class Streamed:
     points = None
 
     def __init__(self, kernel: HeldKernel) -> None:
-        self._kernel, self._noise, self._cells = kernel, kernel.noise(), card.slab_cells()
+        self._kernel, self._noise, self._cells = kernel, kernel.noise(), runtime.slab_cells()
 
     def suits_float32(self, widest: np.ndarray) -> np.ndarray:
         return np.zeros(len(widest), bool)
 
     def _parts(self, columns: int) -> list[slice]:
-        return card.parts(columns, self._kernel.cells_per_column, self._cells)
+        return runtime.parts(columns, self._kernel.cells_per_column, self._cells)
 
     def fill(self, blocks: Blocks, matrices: torch.Tensor) -> None:
         for rows, matrix in zip(blocks.rows, matrices, strict=True):
@@ -144,30 +144,33 @@ class Streamed:
         batch, terms, starts = variables.batch, variables.terms, variables.starts
         # Within a round the host does not wait to learn the counts, and pads the terms instead.
         limits = (
-            card.download(terms.counts)
+            runtime.download(terms.counts)
             if most_terms is None
             else np.diff(starts).clip(max=most_terms)
         )
         for problem in chosen.tolist():
             own = slice(starts[problem], starts[problem + 1])
-            rows, gain, error = batch.rows[own], batch.gain[own], batch.error[own]
+            rows, neg_gradient, error = batch.rows[own], batch.neg_gradient[own], batch.error[own]
             for part in self._parts(limits[problem]):
                 is_term = (
-                    torch.arange(part.start, part.stop, device=card.DEVICE) < terms.counts[problem]
+                    torch.arange(part.start, part.stop, device=runtime.DEVICE)
+                    < terms.counts[problem]
                 )
                 weights = torch.where(is_term, terms.weights[own][part], 0)
                 slab = self._kernel.slab(self._kernel, terms.rows[own][part])
-                gain -= (slab @ weights)[rows]
-                error += (self._noise * (slab.abs_() @ weights.abs()))[rows] + 2.0**-53 * gain.abs()
+                neg_gradient -= (slab @ weights)[rows]
+                error += (self._noise * (slab.abs_() @ weights.abs()))[
+                    rows
+                ] + 2.0**-53 * neg_gradient.abs()
 
 
 def matrix_of(kernel: HeldKernel, counted: Integers) -> Matrix:
     if len(kernel.plan) == len(kernel.leaves) == 1 and isinstance(kernel.leaves[0], Dense):
         return Tiled.fused(kernel.leaves[0], counted)
-    if 8 * kernel.count**2 > card.free_bytes() // 2:
+    if 8 * kernel.count**2 > runtime.free_bytes() // 2:
         return Streamed(kernel)
-    values = card.empty(kernel.count, kernel.count)
-    every = torch.arange(kernel.count, dtype=torch.int32, device=card.DEVICE)
-    for part in card.parts(kernel.count, kernel.cells_per_column, card.slab_cells()):
+    values = runtime.empty(kernel.count, kernel.count)
+    every = torch.arange(kernel.count, dtype=torch.int32, device=runtime.DEVICE)
+    for part in runtime.parts(kernel.count, kernel.cells_per_column, runtime.slab_cells()):
         values[:, part] = kernel.slab(kernel, every[part])
     return Tiled.stored(values, kernel.noise())

@@ -10,8 +10,8 @@ import triton
 from scipy import sparse
 
 from widemargin._data import batches
-from widemargin._engines.devices import CardRows
-from widemargin._engines.gpu import card, formulas
+from widemargin._engines.devices import GpuRows
+from widemargin._engines.gpu import formulas, runtime
 from widemargin._engines.gpu.programs import sparse as sparse_programs
 from widemargin._engines.gpu.programs import tiles
 from widemargin._engines.gpu.programs.arrays import Compressed, Form, Operand
@@ -71,19 +71,19 @@ class Dense(Held):
     def of(cls, leaf: Leaf, rows: Any, shift: torch.Tensor, by_difference: bool) -> "Dense":
         count, features = rows.shape
         width = features if by_difference else formulas.padded(features)
-        card.require_memory(
+        runtime.require_memory(
             count * width * _BYTES_PER_CELL, f"{count:,} rows of {features:,} features"
         )
-        cells, squares = card.zeros(count, width), card.empty(count)
+        cells, squares = runtime.zeros(count, width), runtime.empty(count)
         if sparse.issparse(rows):
-            every = torch.arange(count, dtype=torch.int32, device=card.DEVICE)
+            every = torch.arange(count, dtype=torch.int32, device=runtime.DEVICE)
             sparse_programs.expand[(count,)](cells, width, 1, compressed(rows), every, STEP=128)
-        for part in card.parts(count, width):
+        for part in runtime.parts(count, width):
             own = cells[part, :features]
             if not sparse.issparse(rows):
                 own.copy_(tensor_of(rows, part))
             squares[part] = own.sub_(shift).square().sum(1)
-        constants = card.upload(formulas.constants(leaf, by_difference))
+        constants = runtime.upload(formulas.constants(leaf, by_difference))
         return cls(leaf, features, squares, cells, shift, by_difference, constants)
 
     def _like(self, rows: Any) -> "Dense":
@@ -103,7 +103,7 @@ class Dense(Held):
 
     def slab(self, other: "Dense", chosen: torch.Tensor) -> torch.Tensor:
         tall, wide, side = len(self.squares), len(chosen), 64
-        slab = card.empty(tall, wide)
+        slab = runtime.empty(tall, wide)
         tiles.fill_slab[(triton.cdiv(tall, side) * triton.cdiv(wide, side),)](
             *(slab, self.operand, tall, other.operand, chosen, wide),
             *(self.cells_per_row, self.constants, self.form, side),
@@ -124,7 +124,7 @@ class Sparse(Held):
 
     @classmethod
     def of(cls, leaf: Leaf, rows: Rows, columns: Integers) -> "Sparse":
-        card.require_memory(12 * rows.nnz, f"{rows.nnz:,} non-zero values")
+        runtime.require_memory(12 * rows.nnz, f"{rows.nnz:,} non-zero values")
         places = np.searchsorted(columns, rows.indices)
         is_used = np.append(columns, -1)[places] == rows.indices
         starts = np.concatenate([[0], is_used.cumsum()])[rows.indptr]
@@ -134,10 +134,10 @@ class Sparse(Held):
         return cls(
             leaf,
             rows.shape[1],
-            card.upload(squares),
+            runtime.upload(squares),
             compressed(narrow),
             columns,
-            card.upload(constants),
+            runtime.upload(constants),
         )
 
     def _like(self, rows: Any) -> "Sparse":
@@ -150,7 +150,7 @@ class Sparse(Held):
         return max(len(self.columns), 1)
 
     def slab(self, other: "Sparse", chosen: torch.Tensor) -> torch.Tensor:
-        cells = card.zeros(self.cells_per_row, len(chosen))
+        cells = runtime.zeros(self.cells_per_row, len(chosen))
         sparse_programs.expand[(len(chosen),)](
             cells, 1, len(chosen), other.matrix, chosen, STEP=128
         )
@@ -164,8 +164,8 @@ class Sparse(Held):
 
 def hold(leaf: Leaf, X: Any, rows: Integers, *, far: float, shift: bool = False) -> Held:
     """Return all of X, held as suits these rows of it. `far` and `shift` are as in `lay_out`."""
-    embedded, counted = _embedded(leaf, X), card.upload(rows, torch.int64)
-    no_shift = card.zeros(embedded.shape[1] if _is_worth_expanding(embedded) else 1)
+    embedded, counted = _embedded(leaf, X), runtime.upload(rows, torch.int64)
+    no_shift = runtime.zeros(embedded.shape[1] if _is_worth_expanding(embedded) else 1)
     if leaf.kind in ("laplacian", "spline"):
         return Dense.of(leaf, embedded, no_shift, by_difference=True)
     held: Held
@@ -174,7 +174,7 @@ def hold(leaf: Leaf, X: Any, rows: Integers, *, far: float, shift: bool = False)
     elif shift or leaf.kind == "gaussian":
         sample = batches.dense(embedded[rows[:: math.ceil(len(rows) / _SAMPLE_ROWS)]])
         held = Dense.of(
-            leaf, embedded, card.upload(np.sort(sample, axis=0)[len(sample) // 2]), False
+            leaf, embedded, runtime.upload(np.sort(sample, axis=0)[len(sample) // 2]), False
         )
     else:
         held = Dense.of(leaf, embedded, no_shift, by_difference=False)
@@ -190,15 +190,15 @@ def hold(leaf: Leaf, X: Any, rows: Integers, *, far: float, shift: bool = False)
 def compressed(matrix: Rows) -> Compressed:
     # With a spare entry, since a tensor of none has no address to give a program.
     return Compressed(
-        card.upload(matrix.indptr, torch.int64),
-        card.upload(np.append(matrix.indices, 0), torch.int32),
-        card.upload(np.append(matrix.data, 0)),
+        runtime.upload(matrix.indptr, torch.int64),
+        runtime.upload(np.append(matrix.indices, 0), torch.int32),
+        runtime.upload(np.append(matrix.data, 0)),
     )
 
 
 def times(matrix: Compressed, cells: torch.Tensor, formula: Any = (None,) * 4) -> torch.Tensor:
     tall, wide, side = len(matrix.starts) - 1, cells.shape[1], 32
-    out = card.empty(tall, wide)
+    out = runtime.empty(tall, wide)
     sparse_programs.multiply[(tall * triton.cdiv(wide, side),)](
         out, matrix, tall, cells, wide, *formula, STEP=32, WIDE=side
     )
@@ -207,15 +207,15 @@ def times(matrix: Compressed, cells: torch.Tensor, formula: Any = (None,) * 4) -
 
 def tensor_of(X: Any, part: slice) -> torch.Tensor:
     """Return some dense rows on the card, in the type that they have."""
-    if isinstance(X, CardRows):
-        return X.tensor[part].to(card.DEVICE)
+    if isinstance(X, GpuRows):
+        return X.tensor[part].to(runtime.DEVICE)
     rows = np.ascontiguousarray(X[part])
     # NumPy leaves a negative stride on an axis of one entry, and PyTorch takes none.
-    return torch.tensor(rows.copy() if min(rows.strides) < 0 else rows, device=card.DEVICE)
+    return torch.tensor(rows.copy() if min(rows.strides) < 0 else rows, device=runtime.DEVICE)
 
 
 def _embedded(leaf: Leaf, X: Any) -> Any:
-    if not isinstance(X, CardRows):
+    if not isinstance(X, GpuRows):
         return leaf.embed(X)
     # Embeddings are written for NumPy, but most leave the rows as they are.
     first = X[:1]
@@ -227,4 +227,6 @@ def _is_worth_expanding(rows: Any) -> bool:
         return True
     count, width = rows.shape
     is_cheap = width <= _NARROW or (count >= _SAMPLE_ROWS and rows.nnz >= _FULL * count * width)
-    return is_cheap and count * formulas.padded(width) * _BYTES_PER_CELL <= card.free_bytes() // 2
+    return (
+        is_cheap and count * formulas.padded(width) * _BYTES_PER_CELL <= runtime.free_bytes() // 2
+    )

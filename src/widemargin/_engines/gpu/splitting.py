@@ -8,7 +8,7 @@ overshoots, and the number of blocks follows how much of the decrease that they 
 import numpy as np
 import torch
 
-from widemargin._engines.gpu import card
+from widemargin._engines.gpu import runtime
 from widemargin._engines.gpu.programs.arrays import Blocks
 from widemargin._engines.gpu.working_sets import Wave
 from widemargin._support.caching import cached_property
@@ -33,13 +33,16 @@ class Neighbourhoods:
         points = self._points
         assert points is not None
         count = len(points)
-        order = places = torch.arange(count, device=card.DEVICE)
-        for level in range((count // _LEAF_ROWS).bit_length()):
-            nodes, edges = places * 2**level // count, torch.arange(2**level, device=card.DEVICE)
+        order = places = torch.arange(count, device=runtime.DEVICE)
+        for offset in range((count // _LEAF_ROWS).bit_length()):
+            nodes, edges = (
+                places * 2**offset // count,
+                torch.arange(2**offset, device=runtime.DEVICE),
+            )
             # Not a node's end rows, whose line would be much like its parent's.
-            first, second = (order[(3 * edges + k) * count // (3 * 2**level)] for k in (1, 2))
+            first, second = (order[(3 * edges + k) * count // (3 * 2**offset)] for k in (1, 2))
             lines = points[first] - points[second]
-            parts = card.parts(count, points.shape[1])
+            parts = runtime.parts(count, points.shape[1])
             heights = torch.cat([(points[order[p]] * lines[nodes[p]]).sum(1) for p in parts])
             by_height = heights.argsort(stable=True)
             order = order[by_height[nodes[by_height].argsort(stable=True)]]
@@ -87,7 +90,7 @@ class Splitter:
         """
         sets, (size, pieces) = wave.blocks, wave.shape
         order = self._neighbourhoods.ranks[sets.rows].argsort(dim=1, stable=True)
-        deal = card.upload(self._random.permutation(_RUNS_PER_BLOCK * pieces), torch.int64)
+        deal = runtime.upload(self._random.permutation(_RUNS_PER_BLOCK * pieces), torch.int64)
         order = order.view(len(order), len(deal), -1)[:, deal].view(order.shape)
         members, rows = (each.gather(1, order).view(-1, size) for each in (sets.members, sets.rows))
         problems = sets.problems[:, None].expand(-1, pieces).contiguous().view(-1)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from widemargin._engines.gpu import card
+from widemargin._engines.gpu import runtime
 from widemargin._engines.gpu.programs.arrays import Batch, Terms
 from widemargin._engines.problem import Point, Problems
 from widemargin._support.arrays import Integers
@@ -18,26 +18,31 @@ class Variables:
     def __init__(self, problems: Problems) -> None:
         self.starts, self.sizes, self.groups = problems.starts, problems.sizes, problems.groups
         self.most_active = self.sizes.copy()  # the card's counts are never higher
-        total, starts = len(problems.rows), card.upload(problems.starts, torch.int32)
-        self._every = torch.arange(total, dtype=torch.int32, device=card.DEVICE)
+        total, starts = len(problems.rows), runtime.upload(problems.starts, torch.int32)
+        self._every = torch.arange(total, dtype=torch.int32, device=runtime.DEVICE)
         self._owners = torch.bucketize(self._every, starts[1:], right=True)
-        self._linear = card.upload(problems.linear)
+        self._linear = runtime.upload(problems.linear)
         self._is_active = torch.ones_like(self._every, dtype=torch.bool)
         self._listed: tuple[bytes, torch.Tensor] = (b"", self._every)
 
         # β, gains and errors: as the rounds have them, and as float64 last found them.
-        self._live, self._exact = card.zeros(2, 3, -(-total // 16) * 16)[:, :, :total]
-        self._live[0] = card.upload(problems.start)
+        self._live, self._exact = runtime.zeros(2, 3, -(-total // 16) * 16)[:, :, :total]
+        self._live[0] = runtime.upload(problems.start)
         if (known := problems.known) is not None and known.error is not None:
-            self._exact[:] = card.upload(np.array([known.beta, known.gain, known.error]))
+            self._exact[:] = runtime.upload(np.array([known.beta, known.neg_gradient, known.error]))
         else:
             self._exact[1:] = self._untouched()
-        rows, counts = card.upload(problems.rows, torch.int32), starts.diff()
+        rows, counts = runtime.upload(problems.rows, torch.int32), starts.diff()
         self.batch = Batch(
-            *(starts, rows, card.upload(problems.low), card.upload(problems.high)),
-            *(card.upload(problems.group, torch.uint8), *self._live, self._every.clone(), counts),
+            *(starts, rows, runtime.upload(problems.low), runtime.upload(problems.high)),
+            *(
+                runtime.upload(problems.group, torch.uint8),
+                *self._live,
+                self._every.clone(),
+                counts,
+            ),
         )
-        self.terms = Terms(rows.clone(), card.zeros(total), torch.zeros_like(counts))
+        self.terms = Terms(rows.clone(), runtime.zeros(total), torch.zeros_like(counts))
 
     def _untouched(self) -> torch.Tensor:
         """Return the gains and errors at β = 0."""
@@ -46,13 +51,13 @@ class Variables:
     def listed(self, chosen: Integers) -> torch.Tensor:
         """Return these problems' positions on the card. Most rounds ask for the same ones."""
         if self._listed[0] != chosen.tobytes():
-            self._listed = (chosen.tobytes(), card.upload(chosen, torch.int32))
+            self._listed = (chosen.tobytes(), runtime.upload(chosen, torch.int32))
         return self._listed[1]
 
     def _owned_by(self, chosen: Integers) -> torch.Tensor:
         is_chosen = np.zeros(len(self.sizes), bool)
         is_chosen[chosen] = True
-        return card.upload(is_chosen, torch.bool)[self._owners]
+        return runtime.upload(is_chosen, torch.bool)[self._owners]
 
     def _tally(self, flags: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Return how many flags precede each variable, and each problem and the end."""
@@ -76,8 +81,8 @@ class Variables:
         """Set aside what no trade would move."""
         batch, line = self.batch, self._owners * self.groups + self.batch.group
         top, bottom, _ = marks.view(-1, 3).unbind(1)
-        rises = (batch.beta < batch.high) & (batch.gain >= bottom[line])
-        falls = (batch.beta > batch.low) & (batch.gain <= top[line])
+        rises = (batch.beta < batch.high) & (batch.neg_gradient >= bottom[line])
+        falls = (batch.beta > batch.low) & (batch.neg_gradient <= top[line])
         self._activate(self._is_active & (rises | falls | is_kept.bool() | ~self._owned_by(chosen)))
 
     def rewind(self, chosen: Integers, *, afresh: bool) -> None:
@@ -111,8 +116,8 @@ class Variables:
 
     def stretch(self, chosen: Integers) -> None:
         """Scale β by the best factor. In a cone, blocks alone would creep along an endless ray."""
-        beta, gain, error = self._live
-        pull, edges = gain + self._linear, self.batch.starts
+        beta, neg_gradient, error = self._live
+        pull, edges = neg_gradient + self._linear, self.batch.starts
         earned, curvature = (
             torch.segment_reduce(-beta * each, "sum", offsets=edges, unsafe=True)
             for each in (self._linear, pull)
@@ -120,8 +125,10 @@ class Variables:
         factor = earned / torch.maximum(curvature, 1e-3 * earned)
         grows = ((earned > 0) & (factor > 1.01))[self._owners] & self._owned_by(chosen)
         factor = factor[self._owners]
-        new_gain = factor * pull - self._linear
-        grown = torch.stack([factor * beta, new_gain, factor * error + 2.0**-52 * new_gain.abs()])
+        new_neg_gradient = factor * pull - self._linear
+        grown = torch.stack(
+            [factor * beta, new_neg_gradient, factor * error + 2.0**-52 * new_neg_gradient.abs()]
+        )
         self._live[:] = torch.where(grows, grown, self._live)
 
     def damp(
@@ -129,20 +136,22 @@ class Variables:
         chosen: Integers,
         members: torch.Tensor,
         changes: torch.Tensor,
-        earlier_gain: torch.Tensor,
+        earlier_neg_gradient: torch.Tensor,
     ) -> torch.Tensor:
         """Take back part of these moves where they clearly overshot. Return what they then earn."""
-        beta, gain, _ = self._live
+        beta, neg_gradient, _ = self._live
         # The objective is quadratic, so its slopes at both ends give all of it along the way.
-        first, last = ((changes * each[members]).sum(1) for each in (earlier_gain, gain))
+        first, last = (
+            (changes * each[members]).sum(1) for each in (earlier_neg_gradient, neg_gradient)
+        )
         best = (first / (first - last)).clamp(min=0)
         share = torch.where((last < 0) & (best < _NEARLY_WHOLE), best, 1)
         shares = torch.ones_like(self.terms.counts, dtype=torch.float64)
         shares[self.listed(chosen)] = share
-        torch.lerp(earlier_gain, gain, shares[self._owners], out=gain)
+        torch.lerp(earlier_neg_gradient, neg_gradient, shares[self._owners], out=neg_gradient)
         beta.index_add_(0, members.view(-1).clamp(min=0), ((share - 1)[:, None] * changes).view(-1))
         beta.clamp_(self.batch.low, self.batch.high)
         return share * (first - share * (first - last) / 2)
 
     def point(self) -> Point:
-        return Point(*card.download(self._live))
+        return Point(*runtime.download(self._live))

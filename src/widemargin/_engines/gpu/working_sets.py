@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import torch
 import triton
 
-from widemargin._engines.gpu import card
+from widemargin._engines.gpu import runtime
 from widemargin._engines.gpu.matrices import Matrix
 from widemargin._engines.gpu.programs import selection, smo
 from widemargin._engines.gpu.programs.arrays import Blocks
@@ -35,7 +35,7 @@ class WorkingSets:
 
     def __init__(self, variables: Variables, matrix: Matrix) -> None:
         self._variables, self._matrix = variables, matrix
-        self._bytes = card.free_bytes() // 4
+        self._bytes = runtime.free_bytes() // 4
         self.largest = max((s for s in WARPS if 8 * s * s <= self._bytes), default=min(WARPS))
         self._kept = torch.full_like(variables.batch.rows, -1)
         self.is_kept = torch.zeros_like(variables.batch.group)
@@ -57,11 +57,13 @@ class WorkingSets:
             self._kept.fill_(-1)
             self.is_kept.zero_()
         variables, slots, places = self._variables, len(chosen), size * pieces
-        members, rows = card.empty(2, slots, places, dtype=torch.int32)
-        sets = Blocks(variables.listed(chosen), members, rows, card.empty(slots, dtype=torch.int32))
+        members, rows = runtime.empty(2, slots, places, dtype=torch.int32)
+        sets = Blocks(
+            variables.listed(chosen), members, rows, runtime.empty(slots, dtype=torch.int32)
+        )
         lists, lanes = 2 * variables.groups, _LANES_PER_PLACE * places
         if variables.most_active[chosen].max() > places:
-            keys, nominees = card.empty(2, slots, lists, lanes, dtype=torch.int32)
+            keys, nominees = runtime.empty(2, slots, lists, lanes, dtype=torch.int32)
             selection.nominate[(slots, variables.groups, triton.cdiv(lanes, _LANES_PER_PROGRAM))](
                 *(variables.batch, sets.problems, marks, self.is_kept, keys, nominees),
                 LANES=_LANES_PER_PROGRAM,
@@ -69,7 +71,7 @@ class WorkingSets:
             )
             winners = keys.topk(places // 2 // lists, sorted=False).indices
         else:
-            nominees, winners = members, card.empty(1, dtype=torch.int64)  # neither is read
+            nominees, winners = members, runtime.empty(1, dtype=torch.int64)  # neither is read
         step = min(WARPS) // 2
         selection.assemble[(slots, places // 2 // step)](
             *(variables.batch, sets, nominees, winners, lists, lanes, self._kept, self.is_kept),
@@ -81,11 +83,14 @@ class WorkingSets:
     def solve(self, wave: Wave, marks: torch.Tensor, orders: torch.Tensor) -> None:
         variables, (slots, size) = self._variables, wave.blocks.members.shape
         precision = torch.float32 if wave.single else torch.float64
-        matrices = card.empty(slots, size, size, dtype=precision)
+        matrices = runtime.empty(slots, size, size, dtype=precision)
         self._matrix.fill(wave.blocks, matrices)
-        wave.changes, wave.outcomes = card.empty(slots, size), card.empty(slots, smo.OUTCOMES.value)
+        wave.changes, wave.outcomes = (
+            runtime.empty(slots, size),
+            runtime.empty(slots, smo.OUTCOMES.value),
+        )
         smo.solve_blocks[(slots,)](
-            *(variables.batch, wave.blocks, matrices, card.empty(slots, 3, size)),
+            *(variables.batch, wave.blocks, matrices, runtime.empty(slots, 3, size)),
             *(marks, orders, wave.changes, wave.outcomes),
             SIZE=size,
             GROUPS=variables.groups,
@@ -101,7 +106,7 @@ class WorkingSets:
             *(size * pieces, variables.terms),
             STEP=max(WARPS),
         )
-        before = batch.gain.clone() if pieces > 1 else None
+        before = batch.neg_gradient.clone() if pieces > 1 else None
         self._matrix.subtract(variables, wave.problems, size * pieces, single=wave.single)
         if before is None:
             return torch.cat([wave.outcomes, wave.outcomes[:, 1:2]], 1)

@@ -15,7 +15,7 @@ from widemargin._estimators.read_only import read_only
 from widemargin._estimators.scores import Classifier
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
-from widemargin._model.relatives import FullMachine, score_count
+from widemargin._model.relatives import FullExpansion, score_count
 from widemargin._model.state import State
 from widemargin._model.stored_parts import require
 from widemargin._native import thread_count
@@ -26,23 +26,28 @@ from widemargin._support.limits import require_few_classes, require_room
 
 
 class Relative(KernelEstimator):
-    _machine_type: ClassVar[type[FullMachine]] = FullMachine
+    _expansion_type: ClassVar[type[FullExpansion]] = FullExpansion
     # Whether moving the origin of the feature space leaves the model as it is.
     _has_intercept: ClassVar[bool] = True
-    _fit_attributes: tuple[str, ...] = ("_machine", "_shape", "feature_names_in_", "n_features_in_")
+    _fit_attributes: tuple[str, ...] = (
+        "_expansion",
+        "_shape",
+        "feature_names_in_",
+        "n_features_in_",
+    )
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
         self._shape = batches.shape_of(X)
         kernel = kernel_input.resolve_kernel(self, X, weights)
         # Overflow is reported once, with its remedy, instead of by each operation.
         with np.errstate(over="ignore", invalid="ignore"), one_blas_thread():
-            self._machine, doubt = self._learn(kernel, X, y, weights)
-        parts = (self._machine.coefficients, self._machine.intercepts)
+            self._expansion, doubt = self._learn(kernel, X, y, weights)
+        parts = (self._expansion.coefficients, self._expansion.intercepts)
         if not all(np.isfinite(part).all() for part in parts):
             raise ValueError("the model overflowed float64: scale the features and targets")
         return doubt
 
-    def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullMachine, str]:
+    def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
         """Return the model, and what the user should be warned of, if anything."""
         raise NotImplementedError
 
@@ -50,9 +55,11 @@ class Relative(KernelEstimator):
         threads = thread_count(self.n_jobs)
         return Gram(kernel, X, rows.astype(np.int32), threads, shifted=self._has_intercept)
 
-    def _full_machine(self, gram: Gram, coefficients: Floats, intercepts: Floats) -> FullMachine:
+    def _full_expansion(
+        self, gram: Gram, coefficients: Floats, intercepts: Floats
+    ) -> FullExpansion:
         """Return the machine with these (rows, outputs) coefficients."""
-        return FullMachine(
+        return FullExpansion(
             gram.kernel,
             gram.rows,
             gram.vectors,
@@ -65,42 +72,42 @@ class Relative(KernelEstimator):
     def _outputs(self, X: Any) -> Floats:
         """Return the machine's values, (rows, outputs)."""
         X = self._check_rows(X)
-        shape = (batches.count(X), len(self._machine.intercepts))
+        shape = (batches.count(X), len(self._expansion.intercepts))
         require_room("the scores", shape, "pass fewer rows at a time", copies=2)
         return np.concatenate(list(self._outputs_by_part(X)))
 
     def _outputs_by_part(self, X: Any) -> Iterator[Floats]:
-        machine, threads = self._machine, thread_count(self.n_jobs)
-        return (machine.values(part, threads).T for part in machine.chunks(X))
+        expansion, threads = self._expansion, thread_count(self.n_jobs)
+        return (expansion.values(part, threads).T for part in expansion.chunks(X))
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        return kernel_input.new_rows(self, self._machine.kernel, X)
+        return kernel_input.new_rows(self, self._expansion.kernel, X)
 
     def _row_coefficients(self) -> Floats:
         """Return each output's coefficient on each training row, with zero for removed rows."""
         check_is_fitted(self)
-        spread = np.zeros((len(self._machine.intercepts), self._shape[0]))
-        spread[:, self._machine.support] = self._machine.coefficients
+        spread = np.zeros((len(self._expansion.intercepts), self._shape[0]))
+        spread[:, self._expansion.support] = self._expansion.coefficients
         return read_only(spread)
 
     def _feature_coefficients(self) -> Floats:
-        if not self.__sklearn_is_fitted__() or not isinstance(self._machine.kernel, Explicit):
+        if not self.__sklearn_is_fitted__() or not isinstance(self._expansion.kernel, Explicit):
             raise AttributeError("coef_ is only available after fitting with a linear kernel")
-        normals = self._machine.normals
+        normals = self._expansion.normals
         require_room("coef_", normals.shape, "drop the columns that are empty")
         return read_only(batches.dense(normals))
 
     def _export_fit(self) -> State:
-        return {**self._machine.to_state(), "shape": list(self._shape), **self._export_features()}
+        return {**self._expansion.to_state(), "shape": list(self._shape), **self._export_features()}
 
     def _restore_fit(self, state: State) -> None:
         self._shape = tuple(int(side) for side in state["shape"])
-        self._machine = self._machine_type.from_state(state, self._shape, self._has_intercept)
+        self._expansion = self._expansion_type.from_state(state, self._shape, self._has_intercept)
         self._restore_features(state, self._shape)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_machine" in vars(self)
+        return "_expansion" in vars(self)
 
 
 class RelativeClassifier(Classifier, Relative):
@@ -130,7 +137,7 @@ class RelativeClassifier(Classifier, Relative):
     def intercept_(self) -> Floats:
         """The constant term of each score."""
         check_is_fitted(self)
-        intercepts = self._machine.intercepts
+        intercepts = self._expansion.intercepts
         return read_only(intercepts if len(intercepts) == 1 else intercepts - intercepts.mean())
 
     def _classify(self, y: Any, weights: Floats) -> tuple[Integers, Integers]:
@@ -151,5 +158,5 @@ class RelativeClassifier(Classifier, Relative):
         super()._restore_fit(state)
         classes = state["classes"]
         require(isinstance(classes, np.ndarray) and classes.ndim == 1 < len(classes), "classes")
-        require(score_count(len(classes)) == len(self._machine.intercepts), "classes")
+        require(score_count(len(classes)) == len(self._expansion.intercepts), "classes")
         self.classes_ = classes

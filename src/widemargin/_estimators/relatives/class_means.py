@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from widemargin._data import batches
-from widemargin._engines.expansion import Expansion
+from widemargin._engines.sums import KernelSums
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.relatives.base import RelativeClassifier
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
-from widemargin._model.relatives import FullMachine, MeansMachine, score_count
+from widemargin._model.relatives import FullExpansion, MeansExpansion, score_count
 from widemargin._solver.relatives.gram import Gram
 from widemargin._support.arrays import Floats
 
@@ -48,7 +48,7 @@ class ClassMeanClassifier(RelativeClassifier):
     ['a', 'b']
     """
 
-    _machine_type = MeansMachine
+    _expansion_type = MeansExpansion
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class ClassMeanClassifier(RelativeClassifier):
         self.coef0 = coef0
         self.n_jobs = n_jobs
 
-    def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullMachine, str]:
+    def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
         rows, codes = self._classify(y, weights)
         order = np.argsort(codes, kind="stable")
         rows, codes = rows[order], codes[order]
@@ -75,25 +75,27 @@ class ClassMeanClassifier(RelativeClassifier):
         doubt = doubt if gram.is_indefinite() else ""
         sizes = np.bincount(codes).astype(np.int32)
         zeros = np.zeros(score_count(len(sizes)))
-        machine = MeansMachine(kernel, gram.rows, gram.vectors, sizes, shares[None], zeros, True)
+        expansion = MeansExpansion(
+            kernel, gram.rows, gram.vectors, sizes, shares[None], zeros, True
+        )
 
-        intercepts = -0.5 * _squared_norms(gram, X, machine)
+        intercepts = -0.5 * _squared_norms(gram, X, expansion)
         if len(sizes) == 2:
             intercepts = np.diff(intercepts)
         if gram.origin is not None:
-            intercepts -= batches.products(machine.normals, gram.origin)[:, 0]
-        return replace(machine, intercepts=intercepts), doubt
+            intercepts -= batches.products(expansion.normals, gram.origin)[:, 0]
+        return replace(expansion, intercepts=intercepts), doubt
 
 
-def _squared_norms(gram: Gram, X: Any, machine: MeansMachine) -> Floats:
+def _squared_norms(gram: Gram, X: Any, expansion: MeansExpansion) -> Floats:
     """Return ‖c‖² of each class mean, which needs only that class's own block of K."""
-    kernel, ends = gram.kernel, machine.class_sizes.cumsum()
+    kernel, ends = gram.kernel, expansion.class_sizes.cumsum()
     norms = np.empty(len(ends))
-    for number, part in enumerate(map(slice, ends - machine.class_sizes, ends)):
-        shares, vectors = machine.coefficients[0, part], batches.take(gram.vectors, part)
+    for number, part in enumerate(map(slice, ends - expansion.class_sizes, ends)):
+        shares, vectors = expansion.coefficients[0, part], batches.take(gram.vectors, part)
         if isinstance(kernel, Explicit):
             norms[number] = np.square(shares @ gram.features[part]).sum()
             continue
-        mean = Expansion(kernel, vectors, sparse.csr_array(shares[:, None]))
+        mean = KernelSums(kernel, vectors, sparse.csr_array(shares[:, None]))
         norms[number] = mean(batches.take(X, gram.rows[part]), gram.threads)[0][0] @ shares
     return norms

@@ -13,7 +13,7 @@ from widemargin._estimators.docstrings import public
 from widemargin._estimators.relatives.base import RelativeClassifier
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
-from widemargin._model.relatives import FullMachine
+from widemargin._model.relatives import FullExpansion
 from widemargin._solver.relatives import log_loss
 from widemargin._support.arrays import Floats
 from widemargin._support.limits import require_room
@@ -101,7 +101,7 @@ class KernelLogisticRegression(RelativeClassifier):
         """For a linear kernel or a feature map, each score's weights on the features."""
         return self._feature_coefficients()
 
-    def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullMachine, str]:
+    def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
         rows, codes = self._classify(y, weights)
         shape = (len(self.classes_), len(rows))
         require_room("solving for dual_coef_", shape, "use fewer rows or classes", copies=_COPIES)
@@ -111,18 +111,18 @@ class KernelLogisticRegression(RelativeClassifier):
         if not 1e-150 < costs.sum() < 1e150:
             raise ValueError(f"C times the total weight is {costs.sum():.3g}: bring it nearer to 1")
         solution = log_loss.solve(gram, codes, costs)
-        machine = self._full_machine(gram, solution.coefficients, solution.intercepts)
+        expansion = self._full_expansion(gram, solution.coefficients, solution.intercepts)
         if gram.origin is not None:
-            offsets = batches.products(machine.normals, gram.origin)[:, 0]
-            machine = replace(machine, intercepts=machine.intercepts - offsets)
+            offsets = batches.products(expansion.normals, gram.origin)[:, 0]
+            expansion = replace(expansion, intercepts=expansion.intercepts - offsets)
 
         if indefinite and not solution.converged:
             raise ValueError(f"{INDEFINITE}, so the objective has no minimum. {USE_MERCER}")
         if indefinite:
-            return machine, f"{INDEFINITE}, so the model is only a stationary point. {USE_MERCER}"
+            return expansion, f"{INDEFINITE}, so the model is only a stationary point. {USE_MERCER}"
         if not solution.converged:
             return (
-                machine,
+                expansion,
                 "KernelLogisticRegression did not converge. Scale the features, or lower C",
             )
-        return machine, ""
+        return expansion, ""

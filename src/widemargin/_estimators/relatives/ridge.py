@@ -15,7 +15,7 @@ from widemargin._estimators.relatives.base import Relative
 from widemargin._estimators.scores import Regressor
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
-from widemargin._model.relatives import FullMachine
+from widemargin._model.relatives import FullExpansion
 from widemargin._model.state import State
 from widemargin._model.stored_parts import require
 from widemargin._solver.relatives import least_squares
@@ -108,7 +108,7 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
     def _by_target(self, lines: Floats) -> Floats:
         return lines if np.ndim(self._alpha) else lines[0]
 
-    def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullMachine, str]:
+    def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         rows = np.flatnonzero(weights)
         Y = y[rows].reshape(len(rows), -1)
@@ -120,8 +120,8 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         budget = None if self.budget is None else float(self.budget)
         solution = least_squares.solve(gram, weights[rows], Y, alphas, budget)
         self._alpha: Any = solution.alphas if y.ndim == 2 else float(solution.alphas[0])
-        machine = self._full_machine(gram, solution.coefficients, np.zeros(Y.shape[1]))
-        return machine, self._doubt(solution, indefinite)
+        expansion = self._full_expansion(gram, solution.coefficients, np.zeros(Y.shape[1]))
+        return expansion, self._doubt(solution, indefinite)
 
     def _alphas(self, targets: int) -> Floats:
         alphas = np.asarray(self.alpha if self.budget is None else 0, dtype=np.float64)
@@ -154,5 +154,5 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         super()._restore_fit(state)
         alpha = state["alpha"]
         require(isinstance(alpha, float | np.ndarray), "alpha")
-        require(np.atleast_1d(alpha).shape == self._machine.intercepts.shape, "alpha")
+        require(np.atleast_1d(alpha).shape == self._expansion.intercepts.shape, "alpha")
         self._alpha = alpha

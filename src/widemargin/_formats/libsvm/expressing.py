@@ -16,8 +16,8 @@ from widemargin._kernels.distance import RBF
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._kernels.products import Polynomial, Sigmoid
-from widemargin._model.imported import ImportedMachine
-from widemargin._model.machine import Machine
+from widemargin._model.expansion import KernelExpansion
+from widemargin._model.imported import ImportedExpansion
 from widemargin._support.arrays import Floats, Integers
 
 
@@ -40,14 +40,14 @@ def express(estimator: Any) -> LibsvmModel:
             f"save_libsvm_model takes widemargin's estimators, not a {type(estimator).__module__}."
             f"{type(estimator).__name__}"
         )
-    machine = estimator._machine
-    kernel, factor, intercepts = _plain(machine)
+    expansion = estimator._expansion
+    kernel, factor, intercepts = _plain(expansion)
     if len(intercepts) > 1 and not labels.size:
         raise refusal(f"it has {len(intercepts)} targets, and the format has room for one")
-    if type(machine.kernel) is Linear:
-        model = _scores(kernel, machine.normals, np.eye(len(intercepts)), intercepts, labels)
+    if type(expansion.kernel) is Linear:
+        model = _scores(kernel, expansion.normals, np.eye(len(intercepts)), intercepts, labels)
     else:
-        model = _scores(kernel, machine.vectors, factor * machine.weights, intercepts, labels)
+        model = _scores(kernel, expansion.vectors, factor * expansion.weights, intercepts, labels)
     if hasattr(estimator, "predict_proba"):
         # Coupling the logistic function of each pair's difference gives the softmax.
         model = replace(model, sigmoids=np.array([[-1.0], [0.0]]).repeat(len(model.rho), axis=1))
@@ -72,16 +72,16 @@ def _one_vs_one(estimator: Any, labels: Integers) -> LibsvmModel:
     fit = estimator._fit
     if len(labels) > 2 and estimator.break_ties and not fit.predicts_most_probable:
         raise refusal("it has break_ties=True, and LIBSVM gives a tie to the first class")
-    kernel, factor, intercepts = _plain(fit.machine)
-    machine = replace(
-        fit.machine,
+    kernel, factor, intercepts = _plain(fit.expansion)
+    expansion = replace(
+        fit.expansion,
         kernel=kernel,
-        coefficients=factor * fit.machine.coefficients,
+        coefficients=factor * fit.expansion.coefficients,
         intercepts=intercepts,
     )
-    model = LibsvmModel.of(fit.formulation.name, machine, 0, labels=labels, sigmoids=fit.sigmoids)
-    if isinstance(machine, ImportedMachine):
-        return replace(model, spread=machine.spread).relisted(machine.listing)
+    model = LibsvmModel.of(fit.formulation.name, expansion, 0, labels=labels, sigmoids=fit.sigmoids)
+    if isinstance(expansion, ImportedExpansion):
+        return replace(model, spread=expansion.spread).relisted(expansion.listing)
     return model
 
 
@@ -109,16 +109,16 @@ def _scores(
     return model.relisted(np.arange(classes)[::-1])
 
 
-def _plain(machine: Machine) -> tuple[BuiltIn, float, Floats]:
+def _plain(expansion: KernelExpansion) -> tuple[BuiltIn, float, Floats]:
     """Return one of LIBSVM's kernels, and the coefficients' factor and intercepts to go with it."""
-    if (parts := _unwrapped(machine.kernel)) is None:
+    if (parts := _unwrapped(expansion.kernel)) is None:
         raise refusal(
-            f"its kernel is {getattr(machine.kernel, 'function', machine.kernel)!r}, and the "
+            f"its kernel is {getattr(expansion.kernel, 'function', expansion.kernel)!r}, and the "
             "format has only the linear, polynomial, sigmoid and RBF kernels, with one gamma. "
             "A model with kernel='precomputed' can stand in for any other"
         )
     kernel, factor, offset = parts
-    return kernel, factor, machine.intercepts + offset * machine.weights.sum(axis=0)
+    return kernel, factor, expansion.intercepts + offset * expansion.weights.sum(axis=0)
 
 
 def _unwrapped(kernel: BuiltIn) -> tuple[BuiltIn, float, float] | None:

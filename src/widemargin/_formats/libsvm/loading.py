@@ -16,7 +16,7 @@ from widemargin._formats.libsvm.data_file import first_index_of
 from widemargin._formats.libsvm.model import SVM_TYPES, LibsvmModel
 from widemargin._formats.libsvm.model_text import KERNELS, kernel_name, parse_model
 from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
-from widemargin._model.fit import Fit
+from widemargin._model.fit import FittedModel
 from widemargin._solver.certificate import unchecked_table
 from widemargin._solver.formulations import FORMULATIONS
 
@@ -83,8 +83,8 @@ def as_estimator(
         estimator.classes_, estimator.class_weight_ = model.labels, np.ones(len(order))
     formulation, outputs = FORMULATIONS[model.svm_type], len(model.rho)
     estimator._adopt(
-        Fit(
-            model.machine(vectors, np.argsort(order)),
+        FittedModel(
+            model.expansion(vectors, np.argsort(order)),
             formulation(**{each.name: np.nan for each in fields(formulation)}),
             estimator.tol,
             shape,

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._model.imported import ImportedMachine, relisted_pairs
-from widemargin._model.machine import Machine
+from widemargin._model.expansion import KernelExpansion
+from widemargin._model.imported import ImportedExpansion, relisted_pairs
 from widemargin._support.arrays import Floats, Integers
 
 # In the order of svm-train's -s.
@@ -32,16 +32,16 @@ class LibsvmModel:
     spread: Floats = field(default_factory=lambda: np.empty(0))  # see ImportedMachine
 
     @classmethod
-    def of(cls, svm_type: str, machine: Machine, first_index: int, **more: Any) -> Self:
+    def of(cls, svm_type: str, expansion: KernelExpansion, first_index: int, **more: Any) -> Self:
         """Take over a machine, whose column 0 is written as `first_index`."""
-        sign = _sign(machine.class_sizes)
+        sign = _sign(expansion.class_sizes)
         return cls(
             svm_type,
-            machine.kernel,
-            renumbered(machine.kernel, machine.vectors, first_index),
-            sign * machine.coefficients,
-            -sign * machine.intercepts,
-            machine.class_sizes,
+            expansion.kernel,
+            renumbered(expansion.kernel, expansion.vectors, first_index),
+            sign * expansion.coefficients,
+            -sign * expansion.intercepts,
+            expansion.class_sizes,
             **more,
         )
 
@@ -53,10 +53,10 @@ class LibsvmModel:
     def has_probabilities(self) -> bool:
         return bool(self.sigmoids.size or self.spread.size)
 
-    def machine(self, vectors: Any, listing: Integers | None = None) -> ImportedMachine:
+    def expansion(self, vectors: Any, listing: Integers | None = None) -> ImportedExpansion:
         """Return the machine with these columns for the vectors, and the classes in this order."""
         sign = _sign(self.class_sizes)
-        return ImportedMachine(
+        return ImportedExpansion(
             self.kernel,
             vectors if self.is_precomputed else np.arange(vectors.shape[0], dtype=np.int32),
             vectors,

@@ -40,7 +40,7 @@ def folded(model: LibsvmModel, scaling: Scaling) -> LibsvmModel:
         # ⟨(x - c) / d, z⟩ = ⟨x, z / d⟩ - ⟨c, z / d⟩
         vectors.data /= divisor[vectors.indices]
         sign = -1 if len(model.class_sizes) == 2 else 1
-        shift = sign * model.machine(vectors).weights.T @ (vectors @ centre)
+        shift = sign * model.expansion(vectors).weights.T @ (vectors @ centre)
         return replace(model, vectors=vectors, rho=model.rho + shift)
     raise refusal(
         "it scales its columns, which the file cannot say, so LIBSVM would silently predict "

@@ -12,7 +12,7 @@ from widemargin._estimators.relatives.logistic import KernelLogisticRegression
 from widemargin._formats.onnx.batching import Outputs
 from widemargin._formats.onnx.graph import INT64, Value
 from widemargin._formats.onnx.pairs import Pairs
-from widemargin._model.imported import ImportedMachine, relisted_pairs
+from widemargin._model.imported import ImportedExpansion, relisted_pairs
 
 PREDICTION, PROBABILITIES, SCORES = "prediction", "probabilities", "scores"
 
@@ -54,8 +54,8 @@ def answers(estimator: Any, values: Value, count: int) -> Outputs:
         scores = values - values.sum(1, keep=True) / count if is_relative else values
         outputs = {PREDICTION: (_best(values), []), SCORES: (scores, [count])}
     if isinstance(estimator, KernelLogisticRegression):
-        chances = _two_chances(values) if count == 1 else values.op("Softmax", axis=1)
-        outputs[PROBABILITIES] = chances, [max(count, 2)]
+        probabilities = _two_probabilities(values) if count == 1 else values.op("Softmax", axis=1)
+        outputs[PROBABILITIES] = probabilities, [max(count, 2)]
     return outputs
 
 
@@ -72,20 +72,21 @@ def _one_vs_one(estimator: OneVsOneSVM, values: Value) -> Outputs:
 
     if sigmoids.size:
         if classes == 2:
-            chances = _two_chances(sigmoids[1].item() - values * sigmoids[0].item())
+            probabilities = _two_probabilities(sigmoids[1].item() - values * sigmoids[0].item())
         else:
-            chances = pairs.probabilities(sigmoids)
-        outputs[PROBABILITIES] = chances, [classes]
+            probabilities = pairs.probabilities(sigmoids)
+        outputs[PROBABILITIES] = probabilities, [classes]
     if estimator._fit.predicts_most_probable:
         outputs[PREDICTION] = _best(outputs[PROBABILITIES][0]), []
     elif (
-        isinstance(machine := estimator._fit.machine, ImportedMachine) and not estimator.break_ties
+        isinstance(expansion := estimator._fit.expansion, ImportedExpansion)
+        and not estimator.break_ties
     ):
         # LIBSVM settles ties by the order of its file.
-        places, signs = relisted_pairs(machine.listing)
+        places, signs = relisted_pairs(expansion.listing)
         as_listed = values.take(places, axis=1) * (-signs if classes == 2 else signs)
         winner = _best(Pairs(as_listed, classes).votes())
-        outputs[PREDICTION] = values.graph.constant(machine.listing).take(winner), []
+        outputs[PREDICTION] = values.graph.constant(expansion.listing).take(winner), []
     elif classes > 2:
         ranks = outputs[SCORES][0] if estimator.break_ties else pairs.votes()
         outputs[PREDICTION] = _best(ranks), []
@@ -96,7 +97,7 @@ def _by_sign(values: Value, is_second: Value) -> Outputs:
     return {PREDICTION: (_column(is_second.cast(INT64)), []), SCORES: (_column(values), [])}
 
 
-def _two_chances(log_odds: Value) -> Value:
+def _two_probabilities(log_odds: Value) -> Value:
     """Return (rows, 2), given the log odds of the second class."""
     return 1 / ((log_odds * [1, -1]).op("Exp") + 1)
 

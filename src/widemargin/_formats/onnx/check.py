@@ -77,12 +77,12 @@ class Trial:
             allowed = tolerance.score_slack(estimator, values, slack)
             compare("score", others[-1], scores, allowed)
             if len(others) == 2:
-                chances = model.predict_proba(X)
-                chance_slack = tolerance.chance_slack(estimator, slack)
-                compare("probability", others[0], chances, chance_slack)
+                probabilities = model.predict_proba(X)
+                probability_slack = tolerance.probability_slack(estimator, slack)
+                compare("probability", others[0], probabilities, probability_slack)
             is_by_vote = isinstance(estimator, OneVsOneSVM) and estimator._fit.is_class_weighted
             if len(others) == 2 and not is_by_vote:
-                tied = tolerance.tied_at_the_top(chances, chance_slack)
+                tied = tolerance.tied_at_the_top(probabilities, probability_slack)
             elif (by_votes := tolerance.tied_by_votes(estimator, values, slack)) is not None:
                 tied = by_votes
             else:

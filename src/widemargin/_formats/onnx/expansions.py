@@ -13,8 +13,8 @@ from widemargin._estimators.relatives.base import Relative
 from widemargin._formats.onnx.graph import Value
 from widemargin._formats.onnx.kernels import kernel_matrix, require_expressible
 from widemargin._formats.onnx.vectors import products
-from widemargin._model.machine import Machine
-from widemargin._model.relatives import FullMachine
+from widemargin._model.expansion import KernelExpansion
+from widemargin._model.relatives import FullExpansion
 from widemargin._native import thread_count
 from widemargin._support.arrays import Floats, Rows
 
@@ -45,36 +45,36 @@ class Planes:
 class KernelSums:
     """A kernel machine."""
 
-    machine: Machine
+    expansion: KernelExpansion
     threads: int
 
     @property
     def width(self) -> int:
-        return self.machine.vectors.shape[1]
+        return self.expansion.vectors.shape[1]
 
     @property
     def intercepts(self) -> Floats:
-        return self.machine.intercepts
+        return self.expansion.intercepts
 
     @property
     def training_rows(self) -> int:
         """How many of them `build` puts in the graph."""
-        return 0 if self.machine.uses_normals else len(self.machine.support)
+        return 0 if self.expansion.uses_normals else len(self.expansion.support)
 
     def build(self, X: Value) -> Value:
-        machine = self.machine
-        if not len(machine.support):
+        expansion = self.expansion
+        if not len(expansion.support):
             return X.take([0], axis=1) * 0 + self.intercepts
-        if machine.uses_normals:
-            return products(X, machine.normals) + self.intercepts
-        K = kernel_matrix(machine.kernel, X, machine.vectors)
-        if isinstance(machine, FullMachine) or len(machine.class_sizes) < 3:
-            return products(K, machine.weights.T) + self.intercepts
-        return _pair_sums(K, machine) + self.intercepts
+        if expansion.uses_normals:
+            return products(X, expansion.normals) + self.intercepts
+        K = kernel_matrix(expansion.kernel, X, expansion.vectors)
+        if isinstance(expansion, FullExpansion) or len(expansion.class_sizes) < 3:
+            return products(K, expansion.weights.T) + self.intercepts
+        return _pair_sums(K, expansion) + self.intercepts
 
     def values(self, X: Rows) -> Floats:
-        parts = self.machine.chunks(batches.numbers(X))
-        return np.concatenate([self.machine.values(part, self.threads).T for part in parts])
+        parts = self.expansion.chunks(batches.numbers(X))
+        return np.concatenate([self.expansion.values(part, self.threads).T for part in parts])
 
 
 Expansion = Planes | KernelSums
@@ -90,20 +90,22 @@ def expansion_of(estimator: Any) -> Expansion:
         )
         return Planes(normals, np.zeros(normals.shape[0]) + estimator.intercept_)
     assert isinstance(estimator, KernelSVM | Relative)
-    machine = estimator._fit.machine if isinstance(estimator, KernelSVM) else estimator._machine
-    require_expressible(machine.kernel)
-    if len(getattr(machine.vectors, "shape", ())) != 2:
+    expansion = (
+        estimator._fit.expansion if isinstance(estimator, KernelSVM) else estimator._expansion
+    )
+    require_expressible(expansion.kernel)
+    if len(getattr(expansion.vectors, "shape", ())) != 2:
         raise ValueError("it was not fitted on rows of numbers")
-    return KernelSums(machine, thread_count(estimator.n_jobs))
+    return KernelSums(expansion, thread_count(estimator.n_jobs))
 
 
-def _pair_sums(K: Value, machine: Machine) -> Value:
+def _pair_sums(K: Value, expansion: KernelExpansion) -> Value:
     """Sum class by class, as the coefficients are stored: by pairs they are nearly all zero."""
-    classes = len(machine.class_sizes)
+    classes = len(expansion.class_sizes)
     K.graph.holds(classes * classes)
-    ends = machine.class_sizes.cumsum().tolist()
+    ends = expansion.class_sizes.cumsum().tolist()
     shares = [
-        K.op("Slice", [start], [end], [1]) @ machine.coefficients[:, start:end].T
+        K.op("Slice", [start], [end], [1]) @ expansion.coefficients[:, start:end].T
         if end > start
         else K.take([0], axis=1) * np.zeros(classes - 1)
         for start, end in zip([0, *ends], ends, strict=False)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from widemargin._formats.onnx.graph import DOUBLE, Value
-from widemargin._model.coupling import _LEAST_CHANCE
+from widemargin._model.coupling import _LEAST_PROBABILITY
 from widemargin._support.arrays import Floats
 
 # Of a residual's squared length, which starts at about one for each class.
@@ -31,10 +31,10 @@ class Pairs:
 
     def probabilities(self, sigmoids: Floats) -> Value:
         wins = 1 / ((self.values * sigmoids[0] + sigmoids[1]).op("Exp") + 1)
-        beats = self._contests(wins.at_least(_LEAST_CHANCE).at_most(1 - _LEAST_CHANCE))
+        beats = self._contests(wins.at_least(_LEAST_PROBABILITY).at_most(1 - _LEAST_PROBABILITY))
         form = 1 - beats * beats.op("Transpose", perm=[0, 2, 1])
         extra = beats.op("ReduceSumSquare", [1], keepdims=0)
-        p = _solve_for_ones(form, extra, self.classes).at_least(_LEAST_CHANCE**2)
+        p = _solve_for_ones(form, extra, self.classes).at_least(_LEAST_PROBABILITY**2)
         return p / p.sum(1, keep=True)
 
     def _contests(self, wins: Value) -> Value:

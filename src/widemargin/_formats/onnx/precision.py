@@ -29,9 +29,9 @@ def bears_float32(subject: Subject, made: list[Any], given: list[Any], like_data
     """
     expansion = subject.expansion
     yardstick = Yardstick.of(expansion, like_data)
-    if isinstance(expansion, KernelSums) and expansion.machine.uses_normals:
+    if isinstance(expansion, KernelSums) and expansion.expansion.uses_normals:
         # Its values are unbounded, and its coefficients say nothing of their size.
-        planes = Planes(expansion.machine.normals, expansion.intercepts)
+        planes = Planes(expansion.expansion.normals, expansion.intercepts)
         yardstick = replace(Yardstick.of(planes, like_data), spread=spreads_of(like_data))
     try:
         if isinstance(expansion, Planes) and not _planes_bear(subject, expansion, given):

@@ -34,7 +34,7 @@ def probes(expansion: Expansion, width: int, random: np.random.Generator) -> Flo
 
 def _anchors(expansion: Expansion, count: int, random: np.random.Generator) -> Floats:
     if isinstance(expansion, KernelSums):
-        vectors = expansion.machine.vectors
+        vectors = expansion.expansion.vectors
         if not vectors.shape[0]:
             return random.normal(size=(count, expansion.width))
         return batches.dense(vectors[np.resize(random.permutation(vectors.shape[0]), count)])

@@ -27,7 +27,7 @@ class Yardstick:
         middle = np.median(values, axis=0)
         rounding = 1e-13 * (np.abs(middle) + np.abs(expansion.intercepts))
         if isinstance(expansion, KernelSums):
-            rounding += 1e-15 * abs(expansion.machine.weights).sum(axis=0)
+            rounding += 1e-15 * abs(expansion.expansion.weights).sum(axis=0)
         return cls(middle, np.abs(values - middle).mean(axis=0), rounding)
 
     def slack(self, values: Floats, share: float = _IN_THE_GRAPH) -> Floats:
@@ -46,7 +46,7 @@ def score_slack(estimator: Any, values: Floats, slack: Floats) -> Floats:
     return slack + slack.mean(axis=1, keepdims=True)
 
 
-def chance_slack(estimator: Any, slack: Floats) -> Floats:
+def probability_slack(estimator: Any, slack: Floats) -> Floats:
     slopes = np.abs(estimator.probA_) if isinstance(estimator, OneVsOneSVM) else 1
     return (slack * slopes).max(axis=1, keepdims=True) + 1e-9
 

@@ -17,7 +17,7 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, minres
 
 from widemargin._data import batches
-from widemargin._engines.expansion import Expansion
+from widemargin._engines.sums import KernelSums
 from widemargin._kernels.base import BuiltIn
 from widemargin._meta.learning.expression import linearised
 from widemargin._support.arrays import Floats, Integers
@@ -76,7 +76,7 @@ class Adjoint:
         if len(lines) * len(columns) <= _BLOCK_SIDE**2:
             return self._block(lines, columns) @ weights
         vectors = batches.take(self._X, columns)
-        sums = Expansion(self._kernel, vectors, sparse.csr_array(weights[:, None]))
+        sums = KernelSums(self._kernel, vectors, sparse.csr_array(weights[:, None]))
         return sums(batches.take(self._X, lines), threads=1)[0][0]
 
 

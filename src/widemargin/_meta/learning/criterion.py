@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin._engines.expansion import Expansion
 from widemargin._engines.optimality import Balance
 from widemargin._engines.problem import Point, Problems, Samples
+from widemargin._engines.sums import KernelSums
 from widemargin._kernels.base import DOUBTED, BuiltIn, Called, understood
 from widemargin._kernels.features import FeatureMap
 from widemargin._meta.learning import adjoint, expression, losses
@@ -19,7 +19,7 @@ from widemargin._solver.folds import Outputs
 from widemargin._solver.formulations import CClassification, EpsilonRegression
 from widemargin._solver.resources import Resources
 from widemargin._solver.solve import Solver
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._solver.warm import pose_from
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.deadline import NEVER, Deadline
@@ -80,10 +80,10 @@ class Criterion:
         folds = self.folds
         numbers = (folds.test > 0).cumsum().reshape(folds.test.shape) - 1
         for train, test, owners in zip(folds.train, folds.test, numbers, strict=True):
-            training = Training.whole(folds.targets, train + test)
+            training = TrainingSet.whole(folds.targets, train + test)
             if folds.has_classes:
                 labels = np.searchsorted(np.unique(folds.targets[train > 0]), folds.targets)
-                training = Training.by_class(labels, train + test, ())
+                training = TrainingSet.by_class(labels, train + test, ())
             for batch in training.batches(self.resources.batch_entries()):
                 rows = batch.samples.rows
                 held = np.flatnonzero(test[rows])
@@ -109,7 +109,7 @@ class Criterion:
                 problems = pose_from(formulation, samples, merged, self._formulation(near.values))
             problems = replace(problems, is_rough=True)
             point, _ = solver.reach(problems, np.full(len(samples), tol), self.deadline)
-            points.append(Point(point.beta.copy(), point.gain.copy()))
+            points.append(Point(point.beta.copy(), point.neg_gradient.copy()))
             outputs.append(Outputs.at(formulation, problems, point).values[part.held])
         costs, pulls = self._costs(np.concatenate(outputs))
         by_part = np.split(pulls, np.cumsum([*map(len, outputs)])[:-1])
@@ -135,7 +135,7 @@ class Criterion:
         """Return how much the folds' models depend on each feature."""
         weights = self._coefficients(trial)
         used = np.flatnonzero(np.diff(weights.indptr))
-        models = Expansion(self._kernel(trial.values), self.folds.X[used], weights[used])
+        models = KernelSums(self._kernel(trial.values), self.folds.X[used], weights[used])
         return relevances(models, self.folds.X, self.folds.weights, self.resources.threads)
 
     def _costs(self, outputs: Floats) -> tuple[Floats, Floats]:
@@ -175,7 +175,7 @@ class Criterion:
         part, point, pulls = self._parts[number], trial.points[number], trial.pulls[number]
         problems = self._formulation(trial.values).pose(part.samples)
         rounding, room = _ROUNDING * self._tolerance(trial.values), problems.high - problems.low
-        excess = point.gain - problems.spread(Balance.at(problems, point).levels[0])
+        excess = point.neg_gradient - problems.spread(Balance.at(problems, point).offsets[0])
         is_free = (problems.low < point.beta) & (point.beta < problems.high)
         is_free |= (room > 0) & (np.abs(excess) < rounding / 2)
         edges, u = np.searchsorted(part.held, part.samples.starts), np.zeros_like(point.beta)
@@ -187,7 +187,7 @@ class Criterion:
                 rows = problems.rows[free], part.samples.rows[part.held[held]]
                 u[free] = equations.multipliers(*rows, pulls[held], rounding / room[free])
             else:
-                pair = _level_setters(problems, point, own)
+                pair = _offset_setters(problems, point, own)
                 u[pair] = pulls[held].sum() / len(pair)
         left = -_merged(u, part.samples)
         left[part.held] += pulls
@@ -223,9 +223,9 @@ def _merged(variables: Floats, samples: Samples) -> Floats:
     return variables.reshape(len(samples.rows), -1).sum(axis=1)
 
 
-def _level_setters(problems: Problems, point: Point, own: slice) -> Integers:
+def _offset_setters(problems: Problems, point: Point, own: slice) -> Integers:
     """With no free variable, the intercept lies midway between the gains of these."""
-    beta, gain = point.beta[own], point.gain[own]
-    rising = np.where(beta < problems.high[own], gain, -np.inf)
-    falling = np.where(beta > problems.low[own], -gain, -np.inf)
+    beta, neg_gradient = point.beta[own], point.neg_gradient[own]
+    rising = np.where(beta < problems.high[own], neg_gradient, -np.inf)
+    falling = np.where(beta > problems.low[own], -neg_gradient, -np.inf)
     return own.start + np.array([g.argmax() for g in (rising, falling) if g.max() > -np.inf])

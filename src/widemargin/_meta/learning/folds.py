@@ -10,7 +10,7 @@ from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._meta.tuning.splits import checked_split, shuffled_splits
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Flags, Floats, Integers
 
 # Up to so many rows: so many folds, dealt so many times. Few rows leave much to the luck of the
@@ -61,7 +61,7 @@ class Folds:
 
 def make_folds(
     X: Any,
-    training: Training,
+    training: TrainingSet,
     cv: int | Iterable[Any] | None,
     most_rows: int | None,
     groups: Any = None,

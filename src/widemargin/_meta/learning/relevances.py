@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from widemargin._engines.expansion import Expansion
+from widemargin._engines.sums import KernelSums
 from widemargin._support.arrays import Floats, Integers, Rows
 
 # Rows are sampled until they give about so many changed rows, within these limits.
@@ -23,7 +23,7 @@ class Relevances(NamedTuple):
         return np.bincount(self.features, self.shares, width).astype(np.float64)
 
 
-def relevances(model: Expansion, X: Rows, weights: Floats, threads: int) -> Relevances:
+def relevances(model: KernelSums, X: Rows, weights: Floats, threads: int) -> Relevances:
     """Return shares of the squared change in the model's values when one feature is replaced.
 
     The new value comes from another row, so this estimates Sobol's total indices. Only cells that

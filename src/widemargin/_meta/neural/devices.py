@@ -53,8 +53,8 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     ):
         # `torch.manual_seed` would also reseed every other card.
         torch.default_generator.manual_seed(seed)
-        for card in cards:
-            torch.cuda.default_generators[card].manual_seed(seed)
+        for gpu in cards:
+            torch.cuda.default_generators[gpu].manual_seed(seed)
         before = cudnn.deterministic, cudnn.benchmark
         cudnn.deterministic, cudnn.benchmark = True, False
         try:

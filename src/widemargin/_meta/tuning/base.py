@@ -36,7 +36,7 @@ from widemargin._meta.tuning.trials import OutOfTime, Trials
 from widemargin._model.state import State
 from widemargin._model.stored_parts import require
 from widemargin._native import thread_count
-from widemargin._solver.training import Training
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
 from widemargin._support.deadline import Deadline
 from widemargin._support.progress import Progress, current_watcher, watched_by
@@ -146,8 +146,8 @@ class SearchCV(Refitted):
             and _input_form(model.kernel) == "numbers"
         ):
             names = getattr(checker, "feature_names_in_", None)
-            if complaint := column_scales.complaint(rows, weights, names, is_searched=True):
-                warnings.warn(complaint, UserWarning, stacklevel=2)
+            if warning := column_scales.warning(rows, weights, names, is_searched=True):
+                warnings.warn(warning, UserWarning, stacklevel=2)
         if doubt := self._doubt(best, len(results), is_whole):
             warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
         return self
@@ -163,7 +163,9 @@ class SearchCV(Refitted):
         extra = {"sample_weight": weights} if weights is not None and takes_weights(scorer) else {}
         return float(scorer(self.best_estimator_, X, y, **extra))
 
-    def _shuffled_splits(self, X: Any, training: Training, groups: Any) -> Iterable[splits.Split]:
+    def _shuffled_splits(
+        self, X: Any, training: TrainingSet, groups: Any
+    ) -> Iterable[splits.Split]:
         strata = training.labels if is_classifier(self) else training.targets
         numbers = splits.group_numbers(groups, batches.count(X))
         count = int(self.cv or splits.USUAL_FOLDS)

@@ -9,14 +9,14 @@ from sklearn.base import clone
 
 from widemargin._engines.problem import Samples
 from widemargin._meta.tuning.splits import checked_split
-from widemargin._solver.training import Batch, Training
+from widemargin._solver.training import Batch, TrainingSet
 from widemargin._support.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
 class Fold:
     model: Any  # unfitted, but it knows the classes that this fold trains on
-    training: Training
+    training: TrainingSet
     weights: Floats  # of every row, and zero for those that it does not train on
     test: Integers
 

@@ -27,7 +27,7 @@ def held_out_values(
 
     `spread` bounds k(x, x) - k(x, z), or is None if no bound is known.
     """
-    outputs = Outputs.at(solver.formulation, whole.problems, whole.point, whole.levels)
+    outputs = Outputs.at(solver.formulation, whole.problems, whole.point, whole.offsets)
     values = outputs.values / samples.spread(np.maximum(outputs.margin, 1e-100))
     is_open = wanted.copy()
     if isinstance(solver.formulation, CClassification):

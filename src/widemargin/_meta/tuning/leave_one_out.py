@@ -162,7 +162,7 @@ def _blur_of_gamma(whole: Any, X: Any, y: Any) -> Floats:
     step, threads = 0.01, thread_count(whole.n_jobs)
     nudged = _refitted(whole, X, y, gamma=whole._gamma * (1 + step), tol=1e-4)
     sample = X[np.arange(0, len(y), len(y) // 500 + 1)]
-    before, after = (each._fit.machine.values(sample, threads) for each in (whole, nudged))
+    before, after = (each._fit.expansion.values(sample, threads) for each in (whole, nudged))
     rate = max(np.abs(after - before).max() / step, 1)
     count, width = X.shape
     centre = X.sum() / (count * width)
@@ -178,8 +178,8 @@ def _blur_of_gamma(whole: Any, X: Any, y: Any) -> Floats:
 def _values(fitted: Any, X: Any, y: Any, wanted: Flags) -> Floats:
     """Return the wanted rows' values in every pair, each positive for the pair's first class."""
     fit, threads = fitted._fit, thread_count(fitted.n_jobs)
-    kernel, training = fit.machine.kernel, clone(fitted)._arrange(y, np.ones(len(y)))
-    values = training.first_class_sign * fit.machine.values(
+    kernel, training = fit.expansion.kernel, clone(fitted)._arrange(y, np.ones(len(y)))
+    values = training.first_class_sign * fit.expansion.values(
         batches.take(X, np.flatnonzero(wanted)), threads
     )
     resources = Resources(fitted.cache_size, threads, fitted.device)

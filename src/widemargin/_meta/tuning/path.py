@@ -12,9 +12,9 @@ from widemargin._engines.cpu import CpuEngine
 from widemargin._engines.optimality import Balance
 from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._solver.certificate import OPTIMAL
+from widemargin._solver.convergence import ConvergenceMonitor
 from widemargin._solver.folds import gather
 from widemargin._solver.formulations import CClassification, EpsilonRegression
-from widemargin._solver.ledger import Ledger
 from widemargin._solver.loop import descend
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.caching import cached_property
@@ -40,7 +40,7 @@ class Solved:
     formulation: Boxed
     samples: Samples
     point: Point
-    levels: Floats
+    offsets: Floats
     steps: Integers
     status: Integers
     tol: Floats
@@ -73,7 +73,7 @@ class Path:
         is_resident = self.most_rows * stops[0].variables_per_row <= _RESIDENT
         if is_resident and isinstance(self.engine, CpuEngine) and self.engine.likes_batches:
             for found in self._resident(self.engine, stops, earlier):
-                is_done = np.isfinite(found.levels).all()
+                is_done = np.isfinite(found.offsets).all()
                 yield found if is_done else self._step(found.formulation, found, True, deadline)
             return
         for formulation in stops:
@@ -98,27 +98,32 @@ class Path:
             copies = gather(unit, np.tile(variables, count), np.tile(unit.sizes, count))
             Cs = np.repeat([each.C for each in some], len(variables))
             problems = replace(copies, low=Cs * copies.low, high=Cs * copies.high, is_rough=True)
-            point, ledger = self._descend(problems, np.tile(self.tol, count), deadline)
+            point, monitor = self._descend(problems, np.tile(self.tol, count), deadline)
             assert point.error is not None
             parts = (
                 point.beta,
-                point.gain,
+                point.neg_gradient,
                 point.error,
-                *Balance.at(problems, point).levels,
-                ledger.steps,
-                ledger.status,
+                *Balance.at(problems, point).offsets,
+                monitor.steps,
+                monitor.status,
             )
-            for formulation, (*own, levels, steps, status) in zip(
+            for formulation, (*own, offsets, steps, status) in zip(
                 some, zip(*(np.split(part, count) for part in parts), strict=True), strict=True
             ):
                 yield Solved(
-                    formulation, self.samples, Point(*own), levels[None], steps, status, self.tol
+                    formulation, self.samples, Point(*own), offsets[None], steps, status, self.tol
                 )
 
-    def _descend(self, problems: Problems, tol: Floats, deadline: Deadline) -> tuple[Point, Ledger]:
-        descent, ledger = self.engine.start(problems, tol), Ledger(tol, self.max_iter, deadline)
-        descend(descent, ledger, shrinking=self.shrinking, report=lambda _: self.checkpoint())
-        return descent.point(), ledger
+    def _descend(
+        self, problems: Problems, tol: Floats, deadline: Deadline
+    ) -> tuple[Point, ConvergenceMonitor]:
+        descent, monitor = (
+            self.engine.start(problems, tol),
+            ConvergenceMonitor(tol, self.max_iter, deadline),
+        )
+        descend(descent, monitor, shrinking=self.shrinking, report=lambda _: self.checkpoint())
+        return descent.point(), monitor
 
     def _resident(
         self, engine: CpuEngine, stops: Sequence[Boxed], earlier: Solved | None
@@ -135,9 +140,9 @@ class Path:
             parts.append(engine.small_paths(some, start[own], C, Cs, tol, self.max_iter))
         found = map(np.hstack, zip(*parts, strict=True))
         status = np.full(len(unit), OPTIMAL)
-        for formulation, beta, gain, levels, steps in zip(stops, *found, strict=True):
-            point = Point(beta, gain)
-            yield Solved(formulation, self.samples, point, levels[None], steps, status, self.tol)
+        for formulation, beta, neg_gradient, offsets, steps in zip(stops, *found, strict=True):
+            point = Point(beta, neg_gradient)
+            yield Solved(formulation, self.samples, point, offsets[None], steps, status, self.tol)
 
     def _step(
         self, formulation: Boxed, earlier: Solved | None, same_kernel: bool, deadline: Deadline
@@ -147,10 +152,10 @@ class Path:
             ratio = formulation.C / earlier.formulation.C
             if ratio <= _MOST_GROWTH or not earlier.is_bounded:
                 problems = _started_from(earlier, problems, ratio, same_kernel)
-        point, ledger = self._descend(problems, self.tol, deadline)
-        levels = Balance.at(problems, point).levels
-        steps, status = ledger.steps, ledger.status
-        return Solved(formulation, self.samples, point, levels, steps, status, self.tol)
+        point, monitor = self._descend(problems, self.tol, deadline)
+        offsets = Balance.at(problems, point).offsets
+        steps, status = monitor.steps, monitor.status
+        return Solved(formulation, self.samples, point, offsets, steps, status, self.tol)
 
 
 def _started_from(earlier: Solved, problems: Problems, ratio: float, same_kernel: bool) -> Problems:
@@ -167,6 +172,6 @@ def _started_from(earlier: Solved, problems: Problems, ratio: float, same_kernel
     np.copyto(beta, problems.low, where=at_low & (factor == ratio))
     if not same_kernel or point.error is None:
         return replace(problems, start=beta)
-    gain = factor * (point.gain + before.linear) - problems.linear
-    error = factor * point.error + 2**-50 * np.abs(gain)
-    return replace(problems, start=beta, known=Point(beta, gain, error))
+    neg_gradient = factor * (point.neg_gradient + before.linear) - problems.linear
+    error = factor * point.error + 2**-50 * np.abs(neg_gradient)
+    return replace(problems, start=beta, known=Point(beta, neg_gradient, error))

@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing
 from widemargin._engines import devices
 from widemargin._meta.tuning.folds import Fold
 from widemargin._model import voting
-from widemargin._model.machine import Machine
+from widemargin._model.expansion import KernelExpansion
 from widemargin._support.arrays import Floats
 
 
@@ -51,9 +51,9 @@ class Scoring:
             values = fold.model.classes_[(values <= 0).astype(np.intp)]
         return self._of_predictions(fold, values)
 
-    def of_votes(self, fold: Fold, machine: Machine, threads: int) -> float:
+    def of_votes(self, fold: Fold, expansion: KernelExpansion, threads: int) -> float:
         vote = partial(voting.winners, classes=len(fold.model.classes_))
-        winners = machine.decide(
+        winners = expansion.decide(
             devices.take(self._X, fold.test),
             threads,
             exactly=vote,
@@ -65,7 +65,7 @@ class Scoring:
     def of_model(self, fold: Fold, model: Any) -> float:
         if self._frame is None:
             rows = devices.take(self._X, fold.test)
-            rows = rows.tensor if isinstance(rows, devices.CardRows) else rows
+            rows = rows.tensor if isinstance(rows, devices.GpuRows) else rows
         else:
             rows = _safe_indexing(self._frame, fold.test)
         if self._scorer is None:

@@ -17,9 +17,9 @@ from widemargin._meta.tuning.path import Path, Solved
 from widemargin._meta.tuning.results import Result, Scoreboard
 from widemargin._meta.tuning.scoring import Scoring
 from widemargin._meta.tuning.settings import Setting
-from widemargin._model.fit import Fit
-from widemargin._model.machine import Machine
-from widemargin._model.train import gather_machine
+from widemargin._model.expansion import KernelExpansion
+from widemargin._model.fit import FittedModel
+from widemargin._model.train import gather_expansion
 from widemargin._solver.certificate import MAX_TIME, OPTIMAL, tabulate
 from widemargin._solver.folds import Outputs
 from widemargin._solver.formulations import CClassification
@@ -161,24 +161,24 @@ class Trials:
                     parts.setdefault(piece.fold, []).append((piece, found))
                     continue
                 if values is None:
-                    values = Outputs.at(formulation, found.problems, found.point, found.levels)
+                    values = Outputs.at(formulation, found.problems, found.point, found.offsets)
                 held = values.values[piece.held_out]
-                if (rows := self._blurred(piece, found, held)).size:
-                    machine = self._machine(fold, setting, engine, [(piece, found)])
-                    exact = machine.values(devices.take(self.X, fold.test[rows]), threads)
+                if (rows := self._inexact(piece, found, held)).size:
+                    expansion = self._expansion(fold, setting, engine, [(piece, found)])
+                    exact = expansion.values(devices.take(self.X, fold.test[rows]), threads)
                     held[rows] = fold.training.first_class_sign * exact[0]
                 scores[piece.fold] = self.scoring.of_values(fold, held)
         for number, own in parts.items():
             fold = folds[number]
-            machine = self._machine(fold, setting, engine, own)
+            expansion = self._expansion(fold, setting, engine, own)
             if self.scoring.reads_votes:
-                scores[number] = self.scoring.of_votes(fold, machine, threads)
+                scores[number] = self.scoring.of_votes(fold, expansion, threads)
             else:
-                model = self._fitted(fold, setting, machine, own, threads)
+                model = self._fitted(fold, setting, expansion, own, threads)
                 scores[number] = self.scoring.of_model(fold, model)
         return scores
 
-    def _blurred(self, piece: Piece, found: Solved, values: Floats) -> Integers:
+    def _inexact(self, piece: Piece, found: Solved, values: Floats) -> Integers:
         """Return the held-out rows whose gains are too inexact to score.
 
         They can violate nothing, so no recheck clears their rounding, and it grows with C.
@@ -191,12 +191,12 @@ class Trials:
             harmless = np.maximum(harmless, np.abs(values))
         return np.flatnonzero(~(_LIKELY_SHARE * errors <= harmless))
 
-    def _machine(
+    def _expansion(
         self, fold: Fold, setting: Setting, engine: Engine, parts: list[tuple[Piece, Solved]]
-    ) -> Machine:
+    ) -> KernelExpansion:
         supports, intercepts = zip(*(_read(engine, *part) for part in parts), strict=True)
         kernel, formulation = setting.kernel, setting.formulation
-        return gather_machine(
+        return gather_expansion(
             self.X, fold.training, kernel, formulation, supports, np.hstack(intercepts)
         ).on(self.model.device)
 
@@ -204,7 +204,7 @@ class Trials:
         self,
         fold: Fold,
         setting: Setting,
-        machine: Machine,
+        expansion: KernelExpansion,
         parts: list[tuple[Piece, Solved]],
         threads: int,
     ) -> Any:
@@ -213,8 +213,10 @@ class Trials:
         vars(model).update(vars(fold.model), **setting.parameters, n_jobs=threads)
         steps = np.concatenate([found.steps[piece.problems] for piece, found in parts])
         table = np.vstack([_table(found)[piece.problems] for piece, found in parts])
-        machine = machine.on(devices.CPU)
-        model._adopt(Fit(machine, setting.formulation, float(model.tol), shape, steps, table))
+        expansion = expansion.on(devices.CPU)
+        model._adopt(
+            FittedModel(expansion, setting.formulation, float(model.tol), shape, steps, table)
+        )
         model._restore_features({"feature_names": None}, shape)
         if self.scoring.needs_probabilities:
             model.set_params(warm_start=True).fit(self.X, self.y, fold.weights)
@@ -228,12 +230,12 @@ def _read(engine: Engine, piece: Piece, found: Solved) -> tuple[Support, Floats]
     beta = found.point.beta[copies * piece.entries.start : copies * piece.entries.stop]
     coefficients = beta if copies == 1 else beta.reshape(-1, copies).sum(axis=1)
     used = np.flatnonzero(coefficients)
-    offsets = coefficients[used] * engine.intercept_offsets(samples.rows[used])
+    offsets = coefficients[used] * engine.intercept_shifts(samples.rows[used])
     shifts = np.bincount(samples.owners[used], offsets, len(samples))
     support = Support(used, piece.batch.slots[used], samples.rows[used], coefficients[used])
-    return support, found.levels[0, piece.problems] - shifts
+    return support, found.offsets[0, piece.problems] - shifts
 
 
 def _table(found: Solved) -> Floats:
-    violation = Balance.at(found.problems, found.point).violation(found.levels)
-    return tabulate(found.problems, found.point, found.levels, violation, found.status)
+    violation = Balance.at(found.problems, found.point).violation(found.offsets)
+    return tabulate(found.problems, found.point, found.offsets, violation, found.status)

@@ -136,7 +136,7 @@ def _through_rows(design: Design, rates: Floats) -> Inverse:
 
 
 def _factored(design: Design, matrix: Floats, ridge: Floats) -> Inverse:
-    factor = design.core.Cholesky(design.team, matrix, ridge)
+    factor = design.core.Cholesky(design.pool, matrix, ridge)
 
     def solve(given: Floats) -> Floats:
         solution = np.empty_like(given)

@@ -22,16 +22,16 @@ class Design:
     native: Any
     shifts: Floats
     core: Any
-    team: Any
+    pool: Any
 
     @classmethod
-    def of(cls, X: Rows, shifts: Floats, team: Any) -> "Design":
+    def of(cls, X: Rows, shifts: Floats, pool: Any) -> "Design":
         core = _native.core()
         if not sparse.issparse(X):
-            return cls(core.Design(team, X, shifts), shifts, core, team)
+            return cls(core.Design(pool, X, shifts), shifts, core, pool)
         columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
-        native = core.Design(team, np.ascontiguousarray(X.data), columns, starts, shifts)
-        return cls(native, shifts, core, team)
+        native = core.Design(pool, np.ascontiguousarray(X.data), columns, starts, shifts)
+        return cls(native, shifts, core, pool)
 
     @property
     def size(self) -> int:
@@ -46,19 +46,19 @@ class Design:
         return self.native.entries
 
     def on_threads(self, threads: int) -> "Design":
-        return replace(self, team=self.core.Team(threads))
+        return replace(self, pool=self.core.ThreadPool(threads))
 
     def take(self, rows: Integers) -> "Design":
-        return replace(self, native=self.native.take(self.team, rows.astype(np.int32)))
+        return replace(self, native=self.native.take(self.pool, rows.astype(np.int32)))
 
     def times(self, parameters: Floats) -> Floats:
         out = np.empty(self.size)
-        self.native.times(self.team, parameters, out)
+        self.native.times(self.pool, parameters, out)
         return out
 
     def transposed_times(self, factors: Floats, *, squared: bool = False) -> Floats:
         out = np.empty(self.width)
-        self.native.transposed_times(self.team, factors, squared, out)
+        self.native.transposed_times(self.pool, factors, squared, out)
         return out
 
     def squares(self) -> Floats:
@@ -72,11 +72,11 @@ class Design:
 
     def add_outer_products(self, rows: Integers, factors: Floats, matrix: Floats) -> None:
         """Add Σ factors[k] aaᵀ over these rows a. Only the upper triangle is meaningful."""
-        self.native.add_outer_products(self.team, rows.astype(np.int32), factors, matrix)
+        self.native.add_outer_products(self.pool, rows.astype(np.int32), factors, matrix)
 
     def row_products(self) -> Floats:
         """Return the product of every two rows, without their 1."""
-        columns = replace(self, native=self.native.transposed(self.team))
+        columns = replace(self, native=self.native.transposed(self.pool))
         matrix = columns.blank_products()
         columns.add_outer_products(np.arange(columns.size), np.ones(columns.size), matrix)
         upper = np.triu(matrix[: self.size, : self.size])

@@ -44,7 +44,7 @@ class FeatureSpaceEngine(CpuEngine):
         if len(rows) <= _LEAST_ROWS or (sparse.issparse(features) and width > features.nnz):
             return tiles
         shifts = self._shifted[1] if self._shifted else np.zeros(width)
-        design = Design.of(features, shifts, self._team)
+        design = Design.of(features, shifts, self._pool)
         if sums_to_zero and width < MOST_FACTORED and 16 * width**2 <= self._cache_bytes:
             self._leaping_design = design
         return self._core.feature_gram(tiles, design.native)

@@ -38,7 +38,7 @@ def solve(
         weights = np.zeros((len(losses), X.shape[1]))
         weights[:, used] = [each.weights for each in narrow]
         return [replace(each, weights=line) for each, line in zip(narrow, weights, strict=True)]
-    design = Design.of(X, medians(X), _native.core().Team(limits.threads))
+    design = Design.of(X, medians(X), _native.core().ThreadPool(limits.threads))
 
     def solve_number(number: int, own: Limits, checkpoint: Callable[[], None]) -> Solution:
         rows = design.on_threads(own.threads)

@@ -32,7 +32,7 @@ def sweeps(
     target = math.sqrt(0.03 * target) if loss.squared else target
     while most_passes > 0:
         offset, violation, visits = design.core.sweep(
-            design.team,
+            design.pool,
             design.native,
             loss.lower,
             loss.upper,

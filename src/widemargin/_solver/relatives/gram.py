@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 
 from widemargin._data import batches
 from widemargin._data import linalg as _linalg
-from widemargin._engines.expansion import Expansion
+from widemargin._engines.sums import KernelSums
 from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed, matrix_on, require_symmetric, vectors_of
@@ -86,7 +86,7 @@ class Gram:
         if self.is_tiled and self._single_error <= allowed:
             # Scaled, because float32 has a narrow range.
             scale = np.abs(V).max() or 1.0
-            expansion = Expansion(self.kernel, self.vectors, sparse.csr_array(V / scale))
+            expansion = KernelSums(self.kernel, self.vectors, sparse.csr_array(V / scale))
             return scale * expansion(self.vectors, self.threads, single=True)[0].T
         return self.times(V)
 
@@ -101,7 +101,7 @@ class Gram:
         """The worst row's mean error in float32, over a sample of columns."""
         sample = batches.take(self.vectors, self._sample)
         mean = sparse.csr_array(np.full((batches.count(sample), 1), 1 / batches.count(sample)))
-        expansion = Expansion(self.kernel, sample, mean)
+        expansion = KernelSums(self.kernel, sample, mean)
         values, errors = expansion(self.vectors, self.threads, single=True)
         return float(errors.max()) if np.isfinite(values).all() else np.inf
 
@@ -159,7 +159,7 @@ class Gram:
         return self._sums(batches.take(self.vectors, places), identity)
 
     def _sums(self, vectors: Any, weights: sparse.csr_array) -> Floats:
-        return _finite(Expansion(self.kernel, vectors, weights)(self.vectors, self.threads)[0].T)
+        return _finite(KernelSums(self.kernel, vectors, weights)(self.vectors, self.threads)[0].T)
 
 
 def has_negative(eigenvalues: Floats) -> bool:

@@ -83,7 +83,7 @@ def render(contents: Contents) -> bytes:
 
 
 def _cards(facts: dict[str, Any]) -> Element:
-    def card(kind: str, above: str, value: str, below: str) -> Element:
+    def gpu(kind: str, above: str, value: str, below: str) -> Element:
         return node(f"div.card{kind}", above, node("b", value), below)
 
     cards, certificate = node("div.cards"), facts["certificate"]
@@ -92,7 +92,7 @@ def _cards(facts: dict[str, Any]) -> Element:
         rows = "later" if scores["folds"] == "ordered" else "new"
         above = f"Estimated {METRICS[scoring]} on {rows} rows"
         cards.append(
-            card(
+            gpu(
                 ".lead",
                 above,
                 figure(scoring, scores["score"]),
@@ -101,16 +101,14 @@ def _cards(facts: dict[str, Any]) -> Element:
         )
     if (count := facts["support_vectors"]) is not None:
         part = f"{count / facts['data']['rows']:.1%} of the rows"
-        cards.append(card("", "Support vectors", f"{count:,}", part))
+        cards.append(gpu("", "Support vectors", f"{count:,}", part))
     else:
-        cards.append(
-            card("", "Non-zero weights", f"{facts['nonzero_weights']:,}", "a linear model")
-        )
+        cards.append(gpu("", "Non-zero weights", f"{facts['nonzero_weights']:,}", "a linear model"))
     is_proved = certificate["status"] == "optimal" and certificate["convex"]
     gap = (
         f"duality gap {certificate['gap']:.2g}" if certificate["convex"] else "perhaps only locally"
     )
-    cards.append(card(".good" if is_proved else ".bad", "Certificate", certificate["status"], gap))
+    cards.append(gpu(".good" if is_proved else ".bad", "Certificate", certificate["status"], gap))
     return cards
 
 

@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     high: Value
     group: Value
     beta: Value
-    gain: Value
+    neg_gradient: Value
     error: Value  # an estimate of float64's rounding in each gain
     active: Value  # each problem's active variables, listed from its start
     counts: Value  # the lengths of those lists

@@ -24,7 +24,7 @@ def _look_up(
     beta = tl.load(batch.beta + variables)
     rises = is_member & (beta < tl.load(batch.high + variables))
     falls = is_member & (beta > tl.load(batch.low + variables))
-    return variables, tl.load(batch.gain + variables), rises, falls
+    return variables, tl.load(batch.neg_gradient + variables), rises, falls
 
 
 @triton.jit
@@ -46,16 +46,23 @@ def survey(
     top, bottom = nothing - _INFINITY, nothing + _INFINITY
     total, free, rounding = nothing, nothing, nothing
     for at in range(tl.program_id(2) * STEP, count, tl.num_programs(2) * STEP):
-        variables, gain, rises, falls = _look_up(
+        variables, neg_gradient, rises, falls = _look_up(
             batch, start, at + tl.arange(0, STEP), count, group
         )
         # A maximum would pass over a gain that has overflowed to NaN.
-        top = tl.maximum(top, tl.where(gain != gain, _INFINITY, tl.where(rises, gain, -_INFINITY)))
-        bottom = tl.minimum(bottom, tl.where(falls, gain, _INFINITY))
-        total += tl.where(rises & falls, gain, 0)
+        top = tl.maximum(
+            top,
+            tl.where(
+                neg_gradient != neg_gradient, _INFINITY, tl.where(rises, neg_gradient, -_INFINITY)
+            ),
+        )
+        bottom = tl.minimum(bottom, tl.where(falls, neg_gradient, _INFINITY))
+        total += tl.where(rises & falls, neg_gradient, 0)
         free += (rises & falls).to(tl.float64)
         error = tl.load(batch.error + variables)
-        matters = (rises & (gain + error >= least)) | (falls & (gain - error <= most))
+        matters = (rises & (neg_gradient + error >= least)) | (
+            falls & (neg_gradient - error <= most)
+        )
         rounding = tl.maximum(rounding, tl.where(matters, error, 0))
 
     line = (tl.program_id(0) * groups + group) * tl.num_programs(2) + tl.program_id(2)
@@ -90,7 +97,7 @@ def nominate(
     )
     start, count = tl.load(batch.starts + problem), tl.load(batch.counts + problem)
     marks += (problem * groups + group) * MARKS
-    spread, level = tl.abs(tl.load(marks) - tl.load(marks + 1)), tl.load(marks + 2)
+    spread, offset = tl.abs(tl.load(marks) - tl.load(marks + 1)), tl.load(marks + 2)
     scale = tl.where((spread > 0) & (spread < _INFINITY), 1 / spread, 1)
     all_lanes = tl.num_programs(2) * LANES
     lanes = tl.program_id(2) * LANES + tl.arange(0, LANES)
@@ -99,11 +106,11 @@ def nominate(
     riser, faller = nobody, nobody
     for at in range(0, count, DEPTH * all_lanes):
         places = at + tl.arange(0, DEPTH)[:, None] * all_lanes + lanes[None, :]
-        variables, gain, rises, falls = _look_up(batch, start, places, count, group)
+        variables, neg_gradient, rises, falls = _look_up(batch, start, places, count, group)
         is_new = tl.load(is_kept + variables) == 0
         # A free variable stands for one list only, so that none is chosen twice.
-        goes_up = rises & (~falls | (gain >= level))
-        score = tl.where(goes_up, gain - level, level - gain) * scale
+        goes_up = rises & (~falls | (neg_gradient >= offset))
+        score = tl.where(goes_up, neg_gradient - offset, offset - neg_gradient) * scale
         # Every gain starts out tied. Scrambling the ties samples sorted data evenly.
         tag = (((variables - start).to(tl.int64) * 0x9E3779B1 >> 22) & 1023).to(tl.int32)
         entry = (keyed(score, tag, 1024).to(tl.int64) << 32) | variables.to(tl.int64)

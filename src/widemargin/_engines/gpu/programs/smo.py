@@ -71,8 +71,8 @@ def solve_blocks(
     group = tl.load(batch.group + variables, is_real, 0).to(tl.int32)
     origin = tl.load(marks + (problem * GROUPS + group) * MARKS)
     origin = tl.where(tl.abs(origin) < float("inf"), origin, 0)
-    gain = (tl.load(batch.gain + variables, is_real, 0) - origin) / violation
-    gain = tl.where(is_real, gain, 0).to(precision)
+    neg_gradient = (tl.load(batch.neg_gradient + variables, is_real, 0) - origin) / violation
+    neg_gradient = tl.where(is_real, neg_gradient, 0).to(precision)
     diagonal = tl.load(matrix + lanes * (SIZE + 1), is_filled, 0)
     largest = tl.max(tl.where(is_real, tl.abs(diagonal), 0))
     per_entry = 1 / tl.where(largest > 0, largest, 1)
@@ -81,8 +81,8 @@ def solve_blocks(
     least_curvature: tl.constexpr = 2.0**-23 if precision == tl.float32 else 2.0**-52
     rises, falls = before < high, before > low
     for each in tl.static_range(GROUPS):
-        greatest = tl.max(tl.where(rises & (group == each), gain, -_FAR))
-        least = tl.min(tl.where(falls & (group == each), gain, _FAR))
+        greatest = tl.max(tl.where(rises & (group == each), neg_gradient, -_FAR))
+        least = tl.min(tl.where(falls & (group == each), neg_gradient, _FAR))
         target = tl.maximum(target, tl.load(orders + 3).to(precision) * (greatest - least))
 
     steps, quiet, turn = tl.zeros((), tl.int32), 0, 0
@@ -91,7 +91,7 @@ def solve_blocks(
     # Groups take turns, until none of them has a step to take.
     while (quiet < GROUPS) & (steps < most_steps):
         is_due = (group == turn) | (GROUPS == 1)
-        best = tl.max(tl.where(rises & is_due, keyed(gain, lanes, SIZE), NO_KEY - 1))
+        best = tl.max(tl.where(rises & is_due, keyed(neg_gradient, lanes, SIZE), NO_KEY - 1))
         i = best & (SIZE - 1)
         line_i = tl.load(matrix + i * SIZE + lanes, is_filled, 0)
         own, beta_i, high_i = (
@@ -99,9 +99,9 @@ def solve_blocks(
             tl.load(betas + i),
             tl.load(highs + i),
         )
-        top = _pick(gain, lanes == i)
+        top = _pick(neg_gradient, lanes == i)
 
-        slopes = tl.where(falls & is_due, top - gain, 0)
+        slopes = tl.where(falls & is_due, top - neg_gradient, 0)
         # Relative to the pair, since one far row must not make all others look flat.
         floors = least_curvature * tl.maximum(tl.abs(own), tl.abs(diagonal))
         curvatures = tl.maximum(
@@ -142,7 +142,7 @@ def solve_blocks(
         tl.store(betas + j, new_j, moves)
         tl.debug_barrier()
 
-        gain -= tl.where(is_due, tl.where(moves, top, 0), 0) + length * per_entry * (
+        neg_gradient -= tl.where(is_due, tl.where(moves, top, 0), 0) + length * per_entry * (
             line_i - line_j
         )
         i, j = tl.where(moves, i, -1), tl.where(moves, j, -1)

@@ -44,10 +44,10 @@ def subtract_terms(
             mass += tl.sum(tl.abs(parts), 1)
 
     is_own = places < count
-    gain = tl.load(batch.gain + variables, is_own, 0) - total
-    tl.store(batch.gain + variables, gain, is_own)
+    neg_gradient = tl.load(batch.neg_gradient + variables, is_own, 0) - total
+    tl.store(batch.neg_gradient + variables, neg_gradient, is_own)
     if precision == tl.float64:
-        added = tl.load(noise + rows) * mass + tl.abs(gain) * 2.0**-53
+        added = tl.load(noise + rows) * mass + tl.abs(neg_gradient) * 2.0**-53
         tl.store(
             batch.error + variables, tl.load(batch.error + variables, is_own, 0) + added, is_own
         )

@@ -30,7 +30,7 @@ class Newton:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._core = core()
-        self._team = self._core.Team(1)
+        self._pool = self._core.ThreadPool(1)
         self._is_free = math.isinf(problem.scaling)
         self._X, self._axes = _design(problem)
         self._penalties = np.ones(self._X.shape[1])
@@ -115,7 +115,7 @@ class Newton:
 
     def _project(self, wishes: Floats) -> Floats:
         problem, duals = self._problem, np.empty_like(wishes)
-        self._core.project_class_duals(self._team, problem.labels, problem.costs, duals, wishes)
+        self._core.project_class_duals(self._pool, problem.labels, problem.costs, duals, wishes)
         return duals
 
     def _move(self, direction: Floats, change: Floats, promise: float) -> float:

@@ -17,7 +17,7 @@ class Sweeps:
     def __init__(self, problem: Problem) -> None:
         self._problem, X = problem, problem.X
         self._core = core()
-        self._team = self._core.Team(1)
+        self._pool = self._core.ThreadPool(1)
         self._squares = batches.squares(X)
         self._constant_square = problem.scaling**2
         if math.isinf(problem.scaling):
@@ -41,7 +41,7 @@ class Sweeps:
             self.intercepts += self._constant_square * self.duals.sum(axis=0)
         self._steps += 1
         self.passes += self._core.sweep_class_duals(
-            self._team,
+            self._pool,
             *self._rows,
             self._squares,
             problem.labels,

@@ -54,7 +54,7 @@ class Stepper:
     def __init__(self, design: Design) -> None:
         self._design = design
         self._core = core()
-        self._team = self._core.Team(1)
+        self._pool = self._core.ThreadPool(1)
         self._sweeps_pay = design.is_sparse
         self.is_careful = design.has_offsets
 
@@ -65,7 +65,7 @@ class Stepper:
         design, size = self._design, len(chosen)
         step, curved = np.zeros(size), np.flatnonzero(curvatures)
         penalties = design.penalties[chosen]
-        lasso = (self._team, gradient, penalties, weights, step)
+        lasso = (self._pool, gradient, penalties, weights, step)
         part = design.columns[:, chosen] if design.is_sparse else None
         can_pivot, is_done = size <= _MOST_PIVOTED, False
         is_cheap = (len(curved) + size) * size**2 < _CHEAP

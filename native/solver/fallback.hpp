@@ -8,9 +8,9 @@
 
 namespace wm {
 
-class Rescue {
+class InteriorFallback {
  public:
-  Rescue(const Gram&, const Problem&, size_t most_bytes);
+  InteriorFallback(const Gram&, const Problem&, size_t most_bytes);
 
   // Accounts for a round of SMO.
   void note(const BlockOutcome&, double kernel_entries);
@@ -31,10 +31,10 @@ class Rescue {
     bool is_confined = false;  // whether the optimum lies beyond what float64 resolves
   };
   // The problem's point is left as it is. Only vectors are kept from one round to the next.
-  Round advance(Crew&, double tol, std::int64_t most_steps);
+  Round advance(Workers&, double tol, std::int64_t most_steps);
 
  private:
-  std::unique_ptr<Curvature> begin(Crew&, double tol);
+  std::unique_ptr<Curvature> begin(Workers&, double tol);
   void confine(double tol, Values& low, Values& high) const;
   double budget() const;
   size_t affordable_rank() const;
@@ -44,7 +44,7 @@ class Rescue {
   Problem problem_;
   size_t most_bytes_, distinct_rows_ = 0;
   bool can_confine_;
-  double gain_scale_ = 0;
+  double neg_gradient_scale_ = 0;
 
   double spent_ = 0, steps_ = 0, next_probe_ = 0, spent_at_answer_ = 0;
   double decrease_ = 0, marked_decrease_ = 0, marked_spent_ = 0;

@@ -17,17 +17,17 @@
 
 namespace wm {
 
-class Team;
+class ThreadPool;
 
 // What one thread holds of its team: all of it at the top, only itself inside a task.
-class Crew {
+class Workers {
  public:
-  using Task = std::function<void(size_t, Crew&)>;
+  using Task = std::function<void(size_t, Workers&)>;
 
   size_t threads() const { return threads_; }
   // Distinct among tasks that run at the same time, and less than the top crew's threads().
   size_t seat() const { return seat_; }
-  Crew at_most(size_t threads) const;
+  Workers at_most(size_t threads) const;
 
   // Runs task(i, crew) for each i < count in any order, and rethrows the first exception.
   void for_each(size_t count, const Task& task);
@@ -35,28 +35,29 @@ class Crew {
   // Cuts [0, count) into stretches that are worth a thread, given the cycles that one item takes.
   // A thread starts on the same share each time, which its cache may still hold.
   void for_ranges(size_t count, double item_cycles,
-                  const std::function<void(size_t first, size_t last, Crew&)>& task);
+                  const std::function<void(size_t first, size_t last, Workers&)>& task);
 
   // Throws if the user has interrupted or another task has failed. Long loops must call it.
   void checkpoint();
 
  private:
-  friend class Team;
-  Crew(Team& team, size_t seat, size_t threads) : team_(&team), seat_(seat), threads_(threads) {}
+  friend class ThreadPool;
+  Workers(ThreadPool& pool, size_t seat, size_t threads)
+      : pool_(&pool), seat_(seat), threads_(threads) {}
 
-  Team* team_;
+  ThreadPool* pool_;
   size_t seat_, threads_;
 };
 
-class Team {
+class ThreadPool {
  public:
   // `poll` throws to interrupt. Only the thread that holds the top crew calls it.
-  Team(size_t threads, std::function<void()> poll);
-  ~Team();
-  Crew crew() { return Crew(*this, 0, threads_); }
+  ThreadPool(size_t threads, std::function<void()> poll);
+  ~ThreadPool();
+  Workers workers() { return Workers(*this, 0, threads_); }
 
  private:
-  friend class Crew;
+  friend class Workers;
   using Clock = std::chrono::steady_clock;
 
   // Seat s is dealt tasks s, s + seats, s + 2 seats and so on. When those are gone, it takes
@@ -65,7 +66,7 @@ class Team {
     std::atomic<size_t> next = 0;
   };
 
-  void share(size_t count, size_t threads, const Crew::Task& task);
+  void share(size_t count, size_t threads, const Workers::Task& task);
   bool has_hired() const { return !helpers_.empty(); }
   void hire(size_t threads);
   void serve(size_t seat);
@@ -83,7 +84,7 @@ class Team {
   std::atomic<size_t> postings_ = 0, busy_ = 0;
   std::vector<Hand> hands_;
   std::atomic<bool> failed_ = false;
-  const Crew::Task* task_ = nullptr;
+  const Workers::Task* task_ = nullptr;
   size_t count_ = 0, seats_ = 0;
   bool closing_ = false;
   std::exception_ptr failure_;
@@ -91,8 +92,8 @@ class Team {
 
 // A crew of one, for short work that is given none.
 struct Alone {
-  Team team{1, [] {}};
-  Crew crew = team.crew();
+  ThreadPool pool{1, [] {}};
+  Workers workers = pool.workers();
 };
 
 }  // namespace wm

@@ -8,7 +8,7 @@
 
 namespace wm {
 
-class Ledger {
+class ConvergenceMonitor {
  public:
   // As in _solver/certificate.py.
   enum Status : std::int64_t { running = -1, optimal, max_iter, max_time, stalled };
@@ -19,7 +19,7 @@ class Ledger {
     std::int64_t *status, *steps;
   };
 
-  Ledger(size_t count, Columns columns, std::int64_t most_steps)
+  ConvergenceMonitor(size_t count, Columns columns, std::int64_t most_steps)
       : at_(columns), most_steps_(most_steps), histories_(count) {
     for (size_t p = 0; p < count; ++p) {
       note(p, infinity, 0);

@@ -3,14 +3,14 @@
 import numpy as np
 
 from widemargin import _native
-from widemargin._engines.base import Advance, Standing
+from widemargin._engines.base import Advance, KktViolation
 from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._support.deadline import NEVER, Clock, Deadline
 
 RUNNING = -1
 
 
-class Ledger:
+class ConvergenceMonitor:
     """The core shares its arrays, so they may be changed only in place."""
 
     def __init__(self, tol: Floats, max_iter: int, deadline: Deadline = NEVER) -> None:
@@ -20,7 +20,7 @@ class Ledger:
         self.status, self.steps = counts[0], counts[1]
         self.clock = Clock(deadline)
         self._most_steps = min(max_iter, 2**62) if max_iter >= 0 else 2**62
-        self._native = _native.core().Ledger(figures, counts, self._most_steps)
+        self._native = _native.core().ConvergenceMonitor(figures, counts, self._most_steps)
 
     def running(self) -> Integers:
         return (self.status == RUNNING).nonzero()[0]
@@ -28,13 +28,13 @@ class Ledger:
     def steps_left(self, chosen: Integers) -> Integers:
         return self._most_steps - self.steps[chosen]
 
-    def note(self, chosen: Integers, standing: Standing) -> None:
-        self._native.note(chosen, *standing)
+    def note(self, chosen: Integers, kkt_violation: KktViolation) -> None:
+        self._native.note(chosen, *kkt_violation)
 
     def record(self, chosen: Integers, advance: Advance) -> None:
         self._native.record(chosen, *advance)
 
-    def ripe(self, chosen: Integers) -> Integers:
+    def candidates(self, chosen: Integers) -> Integers:
         """Return those that another round cannot be expected to help."""
         if self.clock.is_up:
             return chosen
@@ -44,7 +44,7 @@ class Ledger:
     def recheck_tol(self, chosen: Integers) -> Floats:
         """Far from the optimum, two digits of the violation are enough, and far cheaper."""
         tol = self.tol[chosen]
-        if self.clock.is_up or self.clock.wants_rehearsal():
+        if self.clock.is_up or self.clock.wants_trial_recheck():
             return np.fmax(tol, 0.1 * self.violation[chosen])
         return tol
 

@@ -8,41 +8,41 @@ from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._engines import devices
-from widemargin._engines.expansion import FAR
-from widemargin._engines.gpu import card
+from widemargin._engines.gpu import runtime
 from widemargin._engines.gpu.held_kernel import HeldKernel
 from widemargin._engines.gpu.rows import compressed, tensor_of, times
+from widemargin._engines.sums import FAR
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._support.arrays import Floats
 
 
-class GpuExpansion:
+class GpuKernelSums:
     """Σⱼ weights[j, output] k(x, vectors[j]), always in float64."""
 
-    @card.explaining_faults()
+    @runtime.explaining_faults()
     def __init__(self, kernel: BuiltIn, vectors: Any, weights: sparse.csr_array) -> None:
         self._count, self._outputs = weights.shape
         self._weights = compressed(sparse.csr_array(weights.T))
         self._positions = self._held = None
         if isinstance(kernel, Precomputed):
-            self._positions = card.upload(vectors, torch.int64)
+            self._positions = runtime.upload(vectors, torch.int64)
         elif self._count:
             self._held = HeldKernel.bind(kernel, vectors, np.arange(self._count), far=FAR)
 
-    @card.explaining_faults()
+    @runtime.explaining_faults()
     def __call__(self, X: Any) -> Floats:
         """Return the sums, (outputs, rows)."""
         sums = np.zeros((self._outputs, batches.count(X)))
         if not self._count:
             return sums
         cells = self._outputs + (self._held.cells_per_column if self._held else X.shape[1])
-        for part in card.parts(sums.shape[1], cells, card.slab_cells()):
+        for part in runtime.parts(sums.shape[1], cells, runtime.slab_cells()):
             if self._held is None:
                 slab = tensor_of(X, part)[:, self._positions].T.double().contiguous()
             else:
                 rows = self._held.like(devices.take(X, part))
-                every = torch.arange(rows.count, dtype=torch.int32, device=card.DEVICE)
+                every = torch.arange(rows.count, dtype=torch.int32, device=runtime.DEVICE)
                 slab = self._held.slab(rows, every)
-            sums[:, part] = card.download(times(self._weights, slab))
+            sums[:, part] = runtime.download(times(self._weights, slab))
         return sums

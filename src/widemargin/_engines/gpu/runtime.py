@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import triton
 
-from widemargin._support.errors import CardMemoryError
+from widemargin._support.errors import GpuMemoryError
 
 # Under Triton's interpreter the host's memory stands in for the card's.
 IS_INTERPRETED: bool = triton.knobs.runtime.interpret
@@ -52,7 +52,7 @@ def explaining_faults() -> Iterator[None]:
 
 
 def _exhausted(cause: str) -> MemoryError:
-    return CardMemoryError(
+    return GpuMemoryError(
         f"the GPU is out of memory: {cause}. Free some of it, use fewer rows or features, or "
         "pass device='cpu'"
     )

@@ -1,4 +1,4 @@
-#include "solver/rescue.hpp"
+#include "solver/fallback.hpp"
 
 namespace wm {
 namespace {
@@ -17,7 +17,7 @@ constexpr double work_of_an_entry = 6;
 
 }  // namespace
 
-Rescue::Rescue(const Gram& gram, const Problem& problem, size_t most_bytes)
+InteriorFallback::InteriorFallback(const Gram& gram, const Problem& problem, size_t most_bytes)
     : gram_(gram),
       problem_(problem),
       most_bytes_(most_bytes),
@@ -27,10 +27,10 @@ Rescue::Rescue(const Gram& gram, const Problem& problem, size_t most_bytes)
   }
   if (problem.size == 0) return;
   const auto [least, most] = std::ranges::minmax(std::span(problem.linear, problem.size));
-  gain_scale_ = most - least;
+  neg_gradient_scale_ = most - least;
 }
 
-void Rescue::note(const BlockOutcome& outcome, double kernel_entries) {
+void InteriorFallback::note(const BlockOutcome& outcome, double kernel_entries) {
   spent_ += outcome.work + work_of_an_entry * kernel_entries;
   steps_ += double(outcome.steps);
   decrease_ += outcome.decrease;
@@ -41,24 +41,24 @@ void Rescue::note(const BlockOutcome& outcome, double kernel_entries) {
   marked_decrease_ = decrease_;
 }
 
-void Rescue::note_rounding(double rounding, double violation) {
+void InteriorFallback::note_rounding(double rounding, double violation) {
   if (is_used_ || was_swamped_ || !can_confine_) return;
-  is_swamped_ = was_swamped_ = gain_scale_ > 0 &&
-                               std::max(rounding, violation) > blur * gain_scale_ &&
-                               rounding > blur * std::min(violation, gain_scale_);
+  is_swamped_ = was_swamped_ = neg_gradient_scale_ > 0 &&
+                               std::max(rounding, violation) > blur * neg_gradient_scale_ &&
+                               rounding > blur * std::min(violation, neg_gradient_scale_);
 }
 
 // For one iteration.
-double Rescue::budget() const {
+double InteriorFallback::budget() const {
   const double patience = is_creeping_ ? patience_with_creeping : 1;
   return std::max(spent_ / patience, is_swamped_ ? worth_of_clarity : 0) / usual_iterations;
 }
 
-bool Rescue::affords_dense() const {
+bool InteriorFallback::affords_dense() const {
   return dense_bytes(distinct_rows_) <= most_bytes_ && dense_work(distinct_rows_) <= budget();
 }
 
-size_t Rescue::affordable_rank() const {
+size_t InteriorFallback::affordable_rank() const {
   const size_t rows = distinct_rows_;
   // The search may come to nothing, and each column costs a fetch of every row.
   const double column = work_of_an_entry * double(rows) * (4 + gram_.entries_per_fetch());
@@ -71,17 +71,17 @@ size_t Rescue::affordable_rank() const {
   return rank;
 }
 
-bool Rescue::is_due() const {
+bool InteriorFallback::is_due() const {
   if (will_start_afresh()) return true;
   if (is_used_ || steps_ < steps_of_a_zigzag * double(problem_.size)) return false;
   return affords_dense() || (spent_ >= next_probe_ && affordable_rank() > 0);
 }
 
-bool Rescue::is_overdue() const {
+bool InteriorFallback::is_overdue() const {
   return spent_at_answer_ > 0 && spent_ > 2 * spent_at_answer_ + most_round_work / 4;
 }
 
-size_t Rescue::bytes() const {
+size_t InteriorFallback::bytes() const {
   if (interior_)
     return most_rank_ ? thin_bytes(distinct_rows_, most_rank_) : dense_bytes(distinct_rows_);
   return std::max(thin_bytes(distinct_rows_, affordable_rank()),
@@ -90,12 +90,12 @@ size_t Rescue::bytes() const {
 
 // Narrows the box to where one variable's rounding is just too much for the optimum to be proved.
 // If the answer then touches the new bounds, it is the model for the greatest C that makes sense.
-void Rescue::confine(double tol, Values& low, Values& high) const {
+void InteriorFallback::confine(double tol, Values& low, Values& high) const {
   Values sorted = diagonal_;
   std::ranges::sort(sorted);
   const auto positive = std::ranges::upper_bound(sorted, 0.0);
   const double usual = positive == sorted.end() ? 1 : positive[(sorted.end() - positive) / 2];
-  const double allowed = 0x1p53 * std::max(0.04 * tol, 1e-3 * blur * gain_scale_);
+  const double allowed = 0x1p53 * std::max(0.04 * tol, 1e-3 * blur * neg_gradient_scale_);
   for (size_t v = 0, row = 0; v < problem_.size; ++v) {
     row += rows_[row] != problem_.rows[v];
     const double most = allowed / std::sqrt(usual) / std::sqrt(std::max(diagonal_[row], usual));
@@ -105,10 +105,10 @@ void Rescue::confine(double tol, Values& low, Values& high) const {
 }
 
 // Null if neither form of the matrix is within reach yet.
-std::unique_ptr<Curvature> Rescue::begin(Crew& crew, double tol) {
+std::unique_ptr<Curvature> InteriorFallback::begin(Workers& workers, double tol) {
   if (rows_.empty()) {
     std::unique_copy(problem_.rows, problem_.rows + problem_.size, std::back_inserter(rows_));
-    diagonal_ = kernel_diagonal(crew, gram_, rows_);
+    diagonal_ = kernel_diagonal(workers, gram_, rows_);
   }
   const bool is_dense_an_option = affords_dense();
   most_rank_ = affordable_rank();
@@ -121,21 +121,23 @@ std::unique_ptr<Curvature> Rescue::begin(Crew& crew, double tol) {
   for (size_t v = 0; v < problem_.size; ++v) is_used_ |= !std::isnormal(high[v] - low[v]);
   if (is_used_) return nullptr;
 
-  auto curvature = most_rank_ ? thin_curvature(crew, gram_, rows_, diagonal_, most_rank_) : nullptr;
+  auto curvature =
+      most_rank_ ? thin_curvature(workers, gram_, rows_, diagonal_, most_rank_) : nullptr;
   if (!curvature) {
     if (!is_dense_an_option) return nullptr;
     most_rank_ = 0;
-    curvature = dense_curvature(crew, gram_, rows_);
+    curvature = dense_curvature(workers, gram_, rows_);
   }
   interior_ = std::make_shared<Interior>(problem_, std::move(low), std::move(high), diagonal_);
   is_used_ = true;
   return curvature;
 }
 
-Rescue::Round Rescue::advance(Crew& crew, double tol, std::int64_t most_steps) {
-  const auto curvature = !interior_   ? begin(crew, tol)
-                         : most_rank_ ? thin_curvature(crew, gram_, rows_, diagonal_, most_rank_)
-                                      : dense_curvature(crew, gram_, rows_);
+InteriorFallback::Round InteriorFallback::advance(Workers& workers, double tol,
+                                                  std::int64_t most_steps) {
+  const auto curvature = !interior_   ? begin(workers, tol)
+                         : most_rank_ ? thin_curvature(workers, gram_, rows_, diagonal_, most_rank_)
+                                      : dense_curvature(workers, gram_, rows_);
   Round round;
   if (!curvature) {
     interior_.reset();
@@ -146,8 +148,8 @@ Rescue::Round Rescue::advance(Crew& crew, double tol, std::int64_t most_steps) {
   auto state = Interior::State::running;
   for (double work = 0; state == Interior::State::running; work += curvature->work()) {
     if (work >= most_round_work || round.steps >= most_steps) return round;
-    crew.checkpoint();
-    state = interior_->iterate(crew, *curvature, tol);
+    workers.checkpoint();
+    state = interior_->iterate(workers, *curvature, tol);
     round.steps = std::min(round.steps + steps, most_steps);
     spent_ += curvature->work();
   }

@@ -19,7 +19,7 @@ FAR = 1e5
 _CELLS_AT_A_TIME = 2**21
 
 
-class Expansion:
+class KernelSums:
     """Σⱼ weights[j, output] k(x, vectors[j]), for any kernel and with no matrix of them in memory.
 
     A row's float64 result never depends on the other rows, unless the user's code makes it so.
@@ -47,9 +47,9 @@ class Expansion:
         if self.plan is None:
             return self._by_calling(X), np.zeros(shape)
         core = _native.core()
-        team = core.Team(threads)
+        pool = core.ThreadPool(threads)
         if (core, single) not in self._prepared:
-            self._prepared[core, single] = self._prepare(core, team, self.plan, single)
+            self._prepared[core, single] = self._prepare(core, pool, self.plan, single)
         bound, expansion = self._prepared[core, single]
         step = max(_CELLS_AT_A_TIME // max(bound.dense_cells, 1), 1)
         if shape[1] > step and not isinstance(X, np.ndarray):
@@ -57,12 +57,12 @@ class Expansion:
             sums, bounds = zip(*(self(part, threads, single=single) for part in parts), strict=True)
             return np.hstack(sums), np.hstack(bounds)
         values, errors = np.empty(shape), np.empty(shape)
-        expansion.evaluate(team, bound.gram(core, team, X), values, errors)
+        expansion.evaluate(pool, bound.gram(core, pool, X), values, errors)
         return values, errors
 
-    def _prepare(self, core: Any, team: Any, plan: Plan, single: bool) -> tuple[NativeKernel, Any]:
+    def _prepare(self, core: Any, pool: Any, plan: Plan, single: bool) -> tuple[NativeKernel, Any]:
         rows = np.arange(batches.count(self._vectors))
-        bound, gram = NativeKernel.bind(core, team, plan, self._vectors, rows, FAR)
+        bound, gram = NativeKernel.bind(core, pool, plan, self._vectors, rows, FAR)
         terms = self._weights.tocoo()
         return bound, gram.expansion(
             core.Precision.float32 if single else core.Precision.float64,

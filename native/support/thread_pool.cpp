@@ -1,4 +1,4 @@
-#include "support/crew.hpp"
+#include "support/thread_pool.hpp"
 
 #include <algorithm>
 #include <system_error>
@@ -21,23 +21,23 @@ struct Abandoned {};
 
 }  // namespace
 
-Crew Crew::at_most(size_t threads) const {
-  return Crew(*team_, seat_, std::clamp<size_t>(threads, 1, threads_));
+Workers Workers::at_most(size_t threads) const {
+  return Workers(*pool_, seat_, std::clamp<size_t>(threads, 1, threads_));
 }
 
-void Crew::for_each(size_t count, const Task& task) {
-  if (threads_ > 1 && count > 1) return team_->share(count, std::min(threads_, count), task);
+void Workers::for_each(size_t count, const Task& task) {
+  if (threads_ > 1 && count > 1) return pool_->share(count, std::min(threads_, count), task);
   for (size_t i = 0; i < count; ++i) {
     checkpoint();
     task(i, *this);
   }
 }
 
-void Crew::for_ranges(size_t count, double item_cycles,
-                      const std::function<void(size_t, size_t, Crew&)>& task) {
+void Workers::for_ranges(size_t count, double item_cycles,
+                         const std::function<void(size_t, size_t, Workers&)>& task) {
   const auto worthwhile = static_cast<size_t>(double(count) * item_cycles / least_task_cycles);
   const bool shares =
-      threads_ > 1 && (double(count) * item_cycles > hiring_cycles || team_->has_hired());
+      threads_ > 1 && (double(count) * item_cycles > hiring_cycles || pool_->has_hired());
   const size_t most_parts = std::min(count, std::max<size_t>(worthwhile, 1));
   if (most_parts == 0) return;
   const size_t seats = shares ? std::min(threads_, most_parts) : 1;
@@ -47,22 +47,22 @@ void Crew::for_ranges(size_t count, double item_cycles,
     const size_t start = count * seat / seats, end = count * (seat + 1) / seats;
     return end - (end - start) * (turns - turn) * (turns - turn) / (turns * turns);
   };
-  for_each(seats * turns, [&](size_t part, Crew& crew) {
+  for_each(seats * turns, [&](size_t part, Workers& workers) {
     const size_t first = edge(part % seats, part / seats);
     const size_t last = edge(part % seats, part / seats + 1);
-    if (first < last) task(first, last, crew);
+    if (first < last) task(first, last, workers);
   });
 }
 
-void Crew::checkpoint() {
-  if (team_->failed_.load(std::memory_order_relaxed)) throw Abandoned{};
-  if (seat_ == 0) team_->poll_if_due();
+void Workers::checkpoint() {
+  if (pool_->failed_.load(std::memory_order_relaxed)) throw Abandoned{};
+  if (seat_ == 0) pool_->poll_if_due();
 }
 
-Team::Team(size_t threads, std::function<void()> poll)
+ThreadPool::ThreadPool(size_t threads, std::function<void()> poll)
     : threads_(std::max<size_t>(threads, 1)), poll_(std::move(poll)) {}
 
-Team::~Team() {
+ThreadPool::~ThreadPool() {
   {
     std::lock_guard lock(mutex_);
     closing_ = true;
@@ -72,7 +72,7 @@ Team::~Team() {
   for (auto& helper : helpers_) helper.join();
 }
 
-void Team::share(size_t count, size_t threads, const Crew::Task& task) {
+void ThreadPool::share(size_t count, size_t threads, const Workers::Task& task) {
   hire(threads);
   {
     std::lock_guard lock(mutex_);
@@ -105,17 +105,17 @@ void Team::share(size_t count, size_t threads, const Crew::Task& task) {
   if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void Team::hire(size_t threads) {
+void ThreadPool::hire(size_t threads) {
   try {
     while (helpers_.size() + 1 < threads) {
-      helpers_.emplace_back(&Team::serve, this, helpers_.size() + 1);
+      helpers_.emplace_back(&ThreadPool::serve, this, helpers_.size() + 1);
     }
   } catch (const std::system_error&) {
     // The system allows no more threads, and fewer give the same result.
   }
 }
 
-void Team::serve(size_t seat) {
+void ThreadPool::serve(size_t seat) {
   for (size_t seen = 0, seats = 0;;) {
     for (const auto idle = Clock::now(); postings_ == seen && Clock::now() - idle < spin_time;) {
       std::this_thread::yield();
@@ -134,8 +134,8 @@ void Team::serve(size_t seat) {
   }
 }
 
-void Team::drain(size_t seat, size_t seats) {
-  Crew alone(*this, seat, 1);
+void ThreadPool::drain(size_t seat, size_t seats) {
+  Workers alone(*this, seat, 1);
   try {
     for (size_t turn = 0; turn < seats; ++turn) {
       std::atomic<size_t>& next = hands_[(seat + turn) % seats].next;
@@ -149,12 +149,12 @@ void Team::drain(size_t seat, size_t seats) {
   }
 }
 
-void Team::fail() {
+void ThreadPool::fail() {
   std::lock_guard lock(mutex_);
   if (!failed_.exchange(true)) failure_ = std::current_exception();
 }
 
-void Team::poll_if_due() {
+void ThreadPool::poll_if_due() {
   const auto now = Clock::now();
   if (now - polled_ < poll_interval) return;
   polled_ = now;

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._engines import devices
-from widemargin._engines.expansion import Expansion
+from widemargin._engines.sums import KernelSums
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit, Linear
 from widemargin._support.arrays import Flags, Floats, Integers, Rows, all_finite
@@ -24,7 +24,7 @@ _WORTH_TWO_PASSES = 200_000  # kernel values
 
 
 @dataclass(frozen=True)
-class Machine:
+class KernelExpansion:
     """Arrays in scikit-learn's layouts and signs. There is an output for each intercept."""
 
     kernel: BuiltIn
@@ -93,14 +93,14 @@ class Machine:
         return Linear(), self.normals, sparse.eye_array(len(self.intercepts), format="csr")
 
     @cached_property
-    def _expansion(self) -> Expansion:
-        return Expansion(*self._terms())
+    def _expansion(self) -> KernelSums:
+        return KernelSums(*self._terms())
 
     @cached_property
-    def _card_expansion(self) -> Callable[[Any], Floats]:
-        from widemargin._engines.gpu.expansion import GpuExpansion
+    def _gpu_expansion(self) -> Callable[[Any], Floats]:
+        from widemargin._engines.gpu.sums import GpuKernelSums
 
-        return GpuExpansion(*self._terms())
+        return GpuKernelSums(*self._terms())
 
     def chunks(self, X: Any) -> Iterator[Any]:
         """Cut X so that the work on a part takes little memory."""
@@ -120,7 +120,7 @@ class Machine:
         if self.uses_normals:
             X = self._features(X)
         on_cpu = self.device == devices.CPU
-        sums = self._expansion(X, threads)[0] if on_cpu else self._card_expansion(X)
+        sums = self._expansion(X, threads)[0] if on_cpu else self._gpu_expansion(X)
         if not all_finite(sums):
             raise ValueError(
                 "the kernel overflows on X: its values are far larger than those that "
