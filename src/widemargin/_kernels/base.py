@@ -1,12 +1,13 @@
 """The base class of kernels, and their sums, products and multiples."""
 
+import inspect
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from widemargin._data import batches
 from widemargin._kernels.plan import Plan
@@ -14,7 +15,7 @@ from widemargin._support.arrays import Floats, Rows
 from widemargin._support.limits import require_room
 
 
-class Kernel(BaseEstimator):
+class Kernel:
     """The base class of kernels. It supplies +, *, ``get_params`` and ``set_params``.
 
     A subclass stores each argument of ``__init__`` under its own name, and defines
@@ -27,6 +28,44 @@ class Kernel(BaseEstimator):
 
     def __call__(self, X: Any, Z: Any) -> Floats:
         raise NotImplementedError(f"{type(self).__name__} must define __call__(self, X, Z)")
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters by name, and if `deep`, those of its parts as ``k1__gamma``."""
+        found: dict[str, Any] = {}
+        for name in _signature(type(self)):
+            value = getattr(self, name)
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                found |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+            found[name] = value
+        return found
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters by the names that `get_params` gives them."""
+        known = self.get_params(deep=False)
+        nested: dict[str, dict[str, Any]] = {}
+        for key, value in params.items():
+            name, _, inner = key.partition("__")
+            if name not in known:
+                raise ValueError(
+                    f"Invalid parameter {name!r} for the kernel {self!r}. "
+                    f"Valid parameters are: {list(known)!r}."
+                )
+            if inner:
+                nested.setdefault(name, {})[inner] = value
+            else:
+                setattr(self, name, value)
+        for name, own in nested.items():
+            getattr(self, name).set_params(**own)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = _signature(type(self))
+        changed = (
+            f"{name}={value!r}"
+            for name, value in sorted(self.get_params(deep=False).items())
+            if name not in defaults or repr(value) != repr(defaults[name])
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
 
     def __add__(self, other: "Operand") -> "Kernel":
         return Sum(self, _operand(other))
@@ -43,6 +82,14 @@ class Kernel(BaseEstimator):
 
 
 Operand = float | Callable[[Any, Any], Any]
+
+
+@lru_cache
+def _signature(kind: type) -> dict[str, Any]:
+    """Return the default of each argument of ``__init__``, in alphabetical order."""
+    _, *arguments = inspect.signature(kind.__init__).parameters.values()  # type: ignore[misc]
+    named = (a for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD))
+    return {a.name: a.default for a in sorted(named, key=lambda a: a.name)}
 
 
 class BuiltIn(Kernel):

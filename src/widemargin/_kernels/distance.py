@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import interpolate, sparse
-from scipy.spatial.distance import cdist
+import scipy  # its slower modules load on first use
+from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._kernels.base import (
@@ -40,12 +40,12 @@ class RBF(BuiltIn, public=True):
         self.gamma = gamma
 
     def __repr__(self) -> str:
-        # scikit-learn would shorten the gammas, and the text could not be pasted back.
+        # NumPy would shorten the gammas, and the text could not be pasted back.
         given: Any = self.gamma
         if isinstance(given, list) or getattr(given, "ndim", 0) == 1:
             gammas = [g.tolist() if hasattr(g, "tolist") else g for g in given]
             return f"{type(self).__name__}(gamma={gammas})"
-        return str(super().__repr__())
+        return super().__repr__()
 
     def _validate(self) -> None:
         gammas = np.asarray(self.gamma, dtype=object)
@@ -96,7 +96,9 @@ class Laplacian(BuiltIn, public=True):
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
         if not (sparse.issparse(X) or sparse.issparse(Z)):
-            distances = cdist(X, Z, "euclidean" if self.norm == 2 else "cityblock")
+            distances = scipy.spatial.distance.cdist(
+                X, Z, "euclidean" if self.norm == 2 else "cityblock"
+            )
         else:
             powers = _fold_differences(X, Z, np.add, lambda d: np.abs(d) ** self.norm)
             distances = powers ** (1 / self.norm)
@@ -135,7 +137,7 @@ class BSpline(BuiltIn, public=True):
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
         reach = (self.degree + 1) / 2
-        spline = interpolate.BSpline.basis_element(np.arange(-reach, reach + 1))
+        spline = scipy.interpolate.BSpline.basis_element(np.arange(-reach, reach + 1))
 
         def factor(differences: Floats) -> Floats:
             distance = np.abs(differences) / self.width
@@ -165,7 +167,7 @@ def squared_distances(X: Rows, Z: Rows, gamma: float) -> Floats:
     else:
         centre = batches.centre(Z)
         if gamma * batches.squares(Z - centre).max(initial=0) > _FAR:
-            return cdist(X, Z, "sqeuclidean")
+            return scipy.spatial.distance.cdist(X, Z, "sqeuclidean")
         X, Z = X - centre, Z - centre
     distances = batches.products(X, -2 * Z)
     distances += batches.squares(X)[:, None]

@@ -1,12 +1,13 @@
 """Kernels that are functions of inner products."""
 
 import math
+from collections.abc import Iterator
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
+import scipy  # its slower modules load on first use
 from scipy import sparse
-from scipy.special import gammaln
-from sklearn.preprocessing import PolynomialFeatures
 
 from widemargin._data import batches
 from widemargin._kernels.base import (
@@ -18,7 +19,7 @@ from widemargin._kernels.base import (
     is_whole,
 )
 from widemargin._kernels.plan import Leaf, Plan
-from widemargin._support.arrays import Floats, Rows
+from widemargin._support.arrays import Floats, Integers, Rows
 
 _MOST_MAPPED_CELLS = 2**28
 
@@ -57,14 +58,12 @@ class Polynomial(BuiltIn, public=True):
                 f"the feature map of {width} features has {columns:,} columns, too many to compute "
                 f"for {rows} rows: use the kernel, which never forms them"
             )
-        lowest = 0 if self.coef0 else self.degree
-        expand = PolynomialFeatures((lowest, self.degree), include_bias=bool(self.coef0))
-        monomials = expand.fit_transform(math.sqrt(self.gamma) * batches.dense(X))
+        by_degree = _monomials(math.sqrt(self.gamma) * batches.dense(X), self.degree)
+        kept = list(islice(by_degree, 0 if self.coef0 else self.degree, None))
+        monomials, powers = np.hstack([m for m, _ in kept]), np.vstack([p for _, p in kept])
         # The multinomial theorem, with √coef0 as one more coordinate.
-        rest = self.degree - expand.powers_.sum(axis=1)
-        ways = (
-            gammaln(self.degree + 1) - gammaln(expand.powers_ + 1).sum(axis=1) - gammaln(rest + 1)
-        )
+        rest, gammaln = self.degree - powers.sum(axis=1), scipy.special.gammaln
+        ways = gammaln(self.degree + 1) - gammaln(powers + 1).sum(axis=1) - gammaln(rest + 1)
         return monomials * np.sqrt(np.exp(ways).round() * float(self.coef0) ** rest)
 
     def _validate(self) -> None:
@@ -130,6 +129,20 @@ class Tanimoto(BuiltIn, public=True):
 
     def _plan(self, reference: Rows) -> Plan:
         return [Leaf("tanimoto")]
+
+
+def _monomials(X: Floats, degree: int) -> Iterator[tuple[Floats, Integers]]:
+    """Yield the monomials of each degree from zero, and the power of each feature in each."""
+    rows, width = X.shape
+    values, powers = np.ones((rows, 1)), np.zeros((1, width), np.int64)
+    yield values, powers
+    starts = [0] * width  # of the monomials that have no feature before each
+    for _ in range(degree):
+        new = [values[:, start:] * X[:, [j]] for j, start in enumerate(starts)]
+        raised = [powers[start:] + (np.arange(width) == j) for j, start in enumerate(starts)]
+        starts = list(accumulate(map(len, raised[:-1]), initial=0))
+        values, powers = np.hstack(new), np.vstack(raised)
+        yield values, powers
 
 
 def _validate_argument(kernel: Polynomial | Sigmoid) -> None:
