@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -62,6 +62,28 @@ class KernelSVM(KernelEstimator):
         "feature_names_in_",
         "n_features_in_",
     )
+
+    @classmethod
+    def _from_fit(
+        cls,
+        fit: FittedModel,
+        parameters: dict[str, Any],
+        *,
+        classes: Any = None,
+        class_weight: Floats | None = None,
+        feature_names: Any = None,
+    ) -> Self:
+        """Return a fitted estimator for a model that was solved or read elsewhere.
+
+        A classifier needs its `classes`, whose weights are 1 unless `class_weight` has them.
+        """
+        model = cls(**parameters)
+        model._adopt(fit)
+        model._restore_features({"feature_names": feature_names}, fit.shape)
+        if classes is not None:
+            model.classes_ = classes
+            model.class_weight_ = np.ones(len(classes)) if class_weight is None else class_weight
+        return model
 
     def _training_data(self, X: Any, y: Any, weights: Any) -> AbstractContextManager[Any]:
         return sharded.training_data(self, X, y, weights)

@@ -24,6 +24,7 @@ from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed, matrix_on, vectors_of
 from widemargin._model.expansion import KernelExpansion, pair_number
+from widemargin._model.unwrap import unwrap
 from widemargin._solver.audit import audit
 from widemargin._solver.certificate import OPTIMAL, STATUS, Certificate, summarise
 from widemargin._solver.convexity import qualify
@@ -61,13 +62,14 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     ValueError
         If the data cannot be what the model was fitted on.
     """
+    inside = unwrap(model, deep=True)
+    model = inside.estimator
     if isinstance(model, StoredEstimator) and hasattr(model, "transform"):
-        # A TableModel's `transform` gives whatever `set_output` has asked for.
-        rows = model._rows(X) if hasattr(model, "_rows") else model.transform(X)
-        if not is_dask(rows):
-            _, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
-        return certify(model.estimator_, rows, y, sample_weight)
-    model = getattr(model, "best_estimator_", model)
+        check_is_fitted(model)  # a wrapper, which `unwrap` opens only once it is fitted
+    if inside.encoders:
+        given, X = X, inside.encode(X)
+        if not is_dask(X):
+            _, y, sample_weight = aligned(given, y=y, sample_weight=sample_weight)
     _require_same_columns(model, X)
     if is_linear_svm(model):
         return certify_linear(model, *aligned(X, y=y, sample_weight=sample_weight))

@@ -5,11 +5,10 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin._model.unwrap import unwrap
 from widemargin._support.arrays import Floats
-from widemargin._tables.model import TableModel
 
 
 @dataclass(frozen=True)
@@ -71,14 +70,7 @@ class Lattice:
 
 def search_in(model: Any) -> Any:
     """Return the fitted search inside any wrappers, or None."""
-    while not hasattr(model, "cv_results_"):
-        if isinstance(model, Pipeline):
-            model = model[-1]
-        elif isinstance(model, TableModel) and hasattr(model, "estimator_"):
-            model = model.estimator_
-        else:
-            return None
-    return model
+    return unwrap(model, pipelines=True).having("cv_results_")
 
 
 def tick(value: Any) -> str:

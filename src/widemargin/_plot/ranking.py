@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin._model.unwrap import unwrap
 from widemargin._plot.canvas import PLAIN, Canvas, colour
-from widemargin._tables.model import TableModel
 from widemargin._tables.read.cells import counted
 
 if TYPE_CHECKING:
@@ -62,21 +62,27 @@ def relevances(
 
 
 def _shares_and_names(model: Any) -> tuple[Any, Any]:
-    inner = model.estimator_ if isinstance(model, TableModel) else model
-    if hasattr(type(inner), "feature_relevances_"):
-        return model.feature_relevances_, getattr(model, "feature_names_in_", None)
-    if isinstance(model, Pipeline):
-        shares, names = _shares_and_names(model[-1])
-        if names is None and hasattr(model, "feature_names_in_"):
-            steps = [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+    inside = unwrap(model, pipelines=True)
+    layers = [*inside.wrappers, inside.estimator]
+    learners = [
+        each
+        for each in layers
+        if each is not inside.table and hasattr(type(each), "feature_relevances_")
+    ]
+    if not learners:
+        raise TypeError(
+            "this picture is of a LearnedKernelSVC or LearnedKernelSVR, not "
+            f"{type(inside.estimator).__name__}"
+        )
+    # A TableModel sums the shares for its own columns.
+    owner = inside.having("feature_relevances_") or learners[0]
+    names = getattr(owner, "feature_names_in_", None)
+    for outer in reversed(layers[: layers.index(owner)]):
+        if names is None and isinstance(outer, Pipeline) and hasattr(outer, "feature_names_in_"):
+            steps = [step for _, step in outer.steps[:-1] if hasattr(step, "transform")]
             if all(hasattr(step, "get_feature_names_out") for step in steps):
-                names = model[:-1].get_feature_names_out()
-        return shares, names
-    if hasattr(model, "best_estimator_"):
-        return _shares_and_names(model.best_estimator_)
-    raise TypeError(
-        f"this picture is of a LearnedKernelSVC or LearnedKernelSVR, not {type(inner).__name__}"
-    )
+                names = outer[:-1].get_feature_names_out()
+    return owner.feature_relevances_, names
 
 
 def _shortened(text: str) -> str:

@@ -2,18 +2,16 @@
 
 import copy
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._data.frames import as_pandas
-from widemargin._meta.neural.estimator import DeepKernelSVC
+from widemargin._model.unwrap import unwrap
 from widemargin._plot.view import View
 from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._tables.model import TableModel
@@ -30,36 +28,16 @@ class Subject:
 
     def __init__(self, model: Any, kind: str) -> None:
         check_is_fitted(model)
-        self.model, self.core = model, model
-        self._steps: list[Callable[[Any], Any]] = []
-        while self._unwrap():
-            pass
+        inside = unwrap(model, deep=True, pipelines=True)
+        self.model, self.core, self._inner_rows = model, inside.estimator, inside.encode
         found = get_tags(self.core).estimator_type
         if found != kind:
             hint = " It is {}: use {}.".format(*_PICTURES[found]) if found in _PICTURES else ""
             raise TypeError(
                 f"this picture is of {_PICTURES[kind][0]}, not {type(self.core).__name__}.{hint}"
             )
-        # By name, since linear, tuned and scikit-learn's machines share no base class.
+        # By name, since linear, tuned and scikit-learn's SVMs share no base class.
         self.is_svm = any(re.search("SV[CRM]", cls.__name__) for cls in type(self.core).__mro__)
-
-    def _unwrap(self) -> bool:
-        if isinstance(self.core, Pipeline):
-            steps = (step for _, step in self.core.steps[:-1])
-            self._steps += [step.transform for step in steps if hasattr(step, "transform")]
-            self.core = self.core[-1]
-        elif isinstance(self.core, TableModel):
-            self._steps.append(self.core.transform)
-            self.core = self.core.estimator_
-        elif isinstance(self.core, DeepKernelSVC):
-            # After `set_output`, `transform` gives column names that the SVM never saw.
-            self._steps.append(self.core._features)
-            self.core = self.core.estimator_
-        elif hasattr(self.core, "best_estimator_"):
-            self.core = self.core.best_estimator_
-        else:
-            return False
-        return True
 
     def view(self, X: Any, y: Any, features: Any, count: int) -> View:
         if get_tags(self.model).input_tags.pairwise:
@@ -72,11 +50,6 @@ class Subject:
             # It ignores other columns, such as the target, so they must not become axes.
             X = X.loc[:, X.columns.map(str).isin(names)]
         return View(X, y, features, count, names)
-
-    def _inner_rows(self, X: Any) -> Any:
-        for step in self._steps:
-            X = step(X)
-        return X
 
     def training_support(self, X: Any) -> Integers | None:
         """Return the support vectors' positions, if X is the training set in its order."""

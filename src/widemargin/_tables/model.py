@@ -128,6 +128,7 @@ class TableModel(TransformerMixin, StoredEstimator):
     """
 
     __module__ = "widemargin"
+    _wrapper_kind = "table"  # for `unwrap`
     _fit_attributes = ("estimator_", "_encoding", "_scaling", "_origin", "_verbatim")
 
     def __init__(

@@ -15,6 +15,7 @@ from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._kernels import precomputed
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._model.expansion import KernelExpansion, pair_number
+from widemargin._model.unwrap import unwrap
 from widemargin._native import thread_count
 from widemargin._solver.certificate import DUAL
 from widemargin._solver.formulations import CClassification
@@ -28,8 +29,7 @@ def classifier_in(model: Any) -> OneVsOneSVM:
     """Return the fitted SVC or NuSVC that the model is, or that it holds."""
     if isinstance(model, TableModel):
         check_is_fitted(model)
-        model = model.estimator_
-    model = getattr(model, "best_estimator_", model)
+    model = unwrap(model).estimator
     if not isinstance(model, OneVsOneSVM):
         kind = type(model)
         raise TypeError(
@@ -43,8 +43,7 @@ def classifier_in(model: Any) -> OneVsOneSVM:
 
 def rows_for(model: Any, X: Any) -> Any:
     """Return X as the classifier's kernel sees it."""
-    svm = classifier_in(model)
-    return svm._check_rows(model._rows(X) if isinstance(model, TableModel) else on_host(X))
+    return classifier_in(model)._check_rows(on_host(unwrap(model).encode(X)))
 
 
 def class_places(svm: OneVsOneSVM, y: Any, count: int) -> Integers:

@@ -11,7 +11,7 @@ from widemargin._estimators.relatives.base import Relative
 from widemargin._formats.onnx.expansions import Expansion, expansion_of
 from widemargin._formats.onnx.inputs import Inputs, Matrix
 from widemargin._formats.onnx.tables import inputs_of
-from widemargin._tables.model import TableModel
+from widemargin._model.unwrap import unwrap
 
 # The input is dense, so one row of this many features takes 32 MB in float64.
 MOST_FEATURES = 2**22
@@ -26,9 +26,10 @@ class Subject:
 
     @classmethod
     def of(cls, model: Any) -> Self:
-        model = _chosen(model)
-        is_table = isinstance(model, TableModel)
-        estimator = _chosen(model.estimator_) if is_table else model
+        inside = unwrap(model)
+        estimator, table = inside.estimator, inside.table
+        if not getattr(estimator, "__sklearn_is_fitted__", lambda: True)():
+            raise NotFittedError(f"this {type(estimator).__name__} is not fitted. Call fit first.")
         if not isinstance(estimator, KernelSVM | LinearSVM | Relative):
             kind = type(estimator)
             raise TypeError(
@@ -36,18 +37,10 @@ class Subject:
                 "widemargin's estimators. For scaling and encoding, put one in a TableModel."
             )
         expansion = expansion_of(estimator)
-        inputs = inputs_of(model) if is_table else Matrix(estimator, expansion.width)
+        inputs = Matrix(estimator, expansion.width) if table is None else inputs_of(table)
         if inputs.width > MOST_FEATURES:
             raise ValueError(
                 f"it has {inputs.width:,} features, and ONNX's inputs are dense, so the limit is "
                 f"{MOST_FEATURES:,}"
             )
-        return cls(model, estimator, expansion, inputs)
-
-
-def _chosen(model: Any) -> Any:
-    """Return the model, or the one that it has searched for."""
-    is_fitted = getattr(model, "__sklearn_is_fitted__", lambda: True)
-    if not is_fitted():
-        raise NotFittedError(f"this {type(model).__name__} is not fitted. Call fit first.")
-    return _chosen(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+        return cls(estimator if table is None else table, estimator, expansion, inputs)

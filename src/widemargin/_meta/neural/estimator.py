@@ -103,6 +103,7 @@ class DeepKernelSVC(
     """
 
     __module__ = "widemargin.neural"
+    _wrapper_kind = "network"  # for `unwrap`
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{name: SVC._parameter_constraints[name] for name in _PASSED_TO_SVC},
         "network": "no_validation",
@@ -249,20 +250,20 @@ class DeepKernelSVC(
 
     def transform(self, X: Any) -> Floats:
         """Return Φ(x) for each row: the network's outputs, centred and scaled by one number."""
-        return self._features(X)
+        return self._rows(X)
 
-    def _features(self, X: Any) -> Floats:
+    def _rows(self, X: Any) -> Floats:
         check_is_fitted(self)
         return self._map(checked_rows(self, X, self._map.shape), self.device)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class of each row."""
-        features = self._features(X)
+        features = self._rows(X)
         return self.estimator_.predict(features)
 
     def decision_function(self, X: Any) -> Floats:
         """Return a score for each class, or for two classes one that is positive for the second."""
-        features = self._features(X)
+        features = self._rows(X)
         return self.estimator_.decision_function(features)
 
     def _offers_probabilities(self) -> bool:
@@ -272,13 +273,13 @@ class DeepKernelSVC(
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each class. It needs ``probability=True``."""
-        features = self._features(X)
+        features = self._rows(X)
         return self.estimator_.predict_proba(features)
 
     @available_if(_offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithms of `predict_proba`."""
-        features = self._features(X)
+        features = self._rows(X)
         return self.estimator_.predict_log_proba(features)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
