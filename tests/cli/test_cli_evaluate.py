@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn import metrics
 
 from widemargin import SVC, OneClassSVM, load, save
-from widemargin._cli.scores import Outcomes
+from widemargin._workflow.scores import Outcomes
 
 TABLE = pd.read_csv(PENGUINS)
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 3, len(TABLE))

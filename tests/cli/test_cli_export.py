@@ -14,7 +14,7 @@ from test_onnx import blobs
 from test_onnx_tables import run as run_in_onnx
 
 import widemargin as wm
-from widemargin._cli import libsvm_check
+from widemargin._workflow import libsvm_check
 from widemargin.io import load_libsvm_model, save_libsvm_model
 
 # ruff: noqa: F811

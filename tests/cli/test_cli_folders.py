@@ -153,7 +153,7 @@ def test_a_cluster_trains_the_same_model(run, table, cluster, flags):
 
 
 def test_a_cluster_tunes_and_predicts(run, table, cluster, monkeypatch):
-    monkeypatch.setattr("widemargin._cli.predictions._ROWS_A_TASK", 16)
+    monkeypatch.setattr("widemargin._workflow.predictions._ROWS_A_TASK", 16)
     fit = "fit birds --target species --tune --gamma 0.1 --C 2 --cv 2 --proba -o model.wm --json"
     assert run(f"{fit} {cluster}").json["tuning"] == run(fit).json["tuning"]
     predict = "predict model.wm birds --proba --id id"

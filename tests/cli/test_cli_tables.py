@@ -14,10 +14,10 @@ from numpy.testing import assert_allclose
 from table_samples import NAMES, ROWS, numbers_as, run, text, workbook  # noqa: F401
 
 from widemargin import SVC, SVR, KernelLogisticRegression, TableModel, load, save
-from widemargin._cli.inputs import read_training_data
-from widemargin._cli.new_rows import read_labelled_rows
+from widemargin._tables.new_rows import read_labelled_rows
 from widemargin._tables.read import text_file
 from widemargin._tables.read.options import TableOptions
+from widemargin._tables.training_rows import read_training_data
 from widemargin.io import read_table
 
 # ruff: noqa: F811

@@ -28,8 +28,8 @@ def evaluate(
     """Score a model on DATA, with metrics and a confusion matrix."""
     with console.plain_messages():
         from widemargin._cli.evaluation import evaluate_file
-        from widemargin._cli.model_files import load_model
         from widemargin._cli.score_text import summarise_scores
+        from widemargin._workflow.model_files import load_model
 
         model = place(load_model(model_file), device)
         with console.about_file(data):

@@ -8,14 +8,14 @@ from sklearn.base import is_classifier, is_regressor
 
 from widemargin._cli.console import warn
 from widemargin._cli.facts import task_of
-from widemargin._cli.inputs import read_weights
-from widemargin._cli.new_rows import LabelledRows, class_names, read_chunks, read_labelled_rows
-from widemargin._cli.scores import Outcomes, probabilities_of
 from widemargin._support.arrays import Floats
 from widemargin._tables.model import TableModel
+from widemargin._tables.new_rows import LabelledRows, class_names, read_chunks, read_labelled_rows
 from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import counted, listed
 from widemargin._tables.read.options import TableOptions
+from widemargin._tables.training_rows import read_weights
+from widemargin._workflow.scores import Outcomes, probabilities_of
 
 
 def evaluate_file(

@@ -49,9 +49,9 @@ def export(
     if range_file is not None and to is not Format.libsvm:
         raise BadParameter("it applies only to --to libsvm", param_hint="--range-file")
     with plain_messages():
-        from widemargin._cli.model_files import load_model
-        from widemargin._cli.new_rows import read_chunks
         from widemargin._cli.outputs import require_usable_output
+        from widemargin._tables.new_rows import read_chunks
+        from widemargin._workflow.model_files import load_model
 
         for path in filter(None, (output, range_file)):
             require_usable_output(path, *filter(None, (model_file, check)))
@@ -119,8 +119,8 @@ def _tensor_line(tensor: dict[str, Any]) -> str:
 def _write_libsvm(
     model: Any, chunks: list[Any], range_file: Path | None, output: Path
 ) -> tuple[dict[str, Any], list[str]]:
-    from widemargin._cli.libsvm_check import require_same_predictions, training_rows_in_file
     from widemargin._formats.libsvm.saving import save_libsvm_model
+    from widemargin._workflow.libsvm_check import require_same_predictions, training_rows_in_file
 
     if chunks:
         require_same_predictions(model, chunks, has_ranges=range_file is not None)

@@ -9,10 +9,10 @@ from sklearn.utils import get_tags
 
 from widemargin._cli.kernel_choice import spell
 from widemargin._cli.learning import describe_learning
-from widemargin._cli.new_rows import class_names
 from widemargin._tables.encode.decisions import decisions, describe
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.model import TableModel
+from widemargin._tables.new_rows import class_names
 
 # scikit-learn's searches maximise, so errors go into them with a minus sign.
 SCORERS = {"rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error"}

@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from widemargin._cli import console
-from widemargin._cli.examples import Examples
 from widemargin._cli.facts import describe_model
 from widemargin._cli.fit_options import Form, Order
 from widemargin._cli.forward import with_order
-from widemargin._cli.inputs import read_training_data
 from widemargin._cli.outputs import require_distinct, require_usable_output, save_with_report
 from widemargin._cli.recipe import Recipe
 from widemargin._cli.report import report_page
@@ -20,8 +18,10 @@ from widemargin._cli.training import train
 from widemargin._cli.tuning import tune
 from widemargin._cli.validation import Validation, outer_splits, scoring_for, validate
 from widemargin._formats.storage.model_file import save
+from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._tables.read.options import TableOptions
+from widemargin._tables.training_rows import read_training_data
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +82,7 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
 def _read(job: Job, recipe: Recipe, client: Any) -> Examples:
     # A search spreads its folds instead, and every worker gets all the rows.
     if client and not recipe.tunes:
-        from widemargin._cli.sharded_examples import read_sharded
+        from widemargin._tables.sharded_examples import read_sharded
 
         task = "none" if recipe.form is Form.one_class else job.task
         roles = {"target": job.target, "weights": job.weights}
@@ -103,7 +103,7 @@ def _read(job: Job, recipe: Recipe, client: Any) -> Examples:
             f"the file holds a precomputed kernel, and {job.for_features[0]} needs features. Leave "
             "it out or, to take the kernel's values as features, remove each line's item 0."
         )
-    return with_order(Examples.of(data, task_given=job.task is not None), job.order)
+    return with_order(data.checked(task_given=job.task is not None), job.order)
 
 
 def _train_and_validate(

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
-from widemargin._cli.examples import Examples
 from widemargin._cli.forward import Split, can_train, forward_splits
 from widemargin._support.arrays import Integers
+from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import quoted
 
 USUAL_FOLDS = 5

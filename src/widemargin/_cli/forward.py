@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from widemargin._cli.examples import Examples
 from widemargin._cli.fit_options import Order
 from widemargin._support.arrays import Integers
+from widemargin._tables.examples import Examples
 
 Split = tuple[Integers, Integers]
 

@@ -38,12 +38,12 @@ def predict(
     if scheduler is not None and device is Device.cuda:
         refuse("scheduler", "a cluster predicts on its workers' CPUs")
     with plain_messages():
-        from widemargin._cli.model_files import load_model
-        from widemargin._cli.new_rows import read_chunks
         from widemargin._cli.outputs import require_usable_output, require_usable_stdout
-        from widemargin._cli.predictions import Predictor
-        from widemargin._cli.row_writers import write_csv, write_json
         from widemargin._support.atomic import atomic_output
+        from widemargin._tables.new_rows import read_chunks
+        from widemargin._tables.write import write_csv, write_json
+        from widemargin._workflow.model_files import load_model
+        from widemargin._workflow.predictions import Predictor
 
         output = None if str(output) == "-" else output
         if output is None:

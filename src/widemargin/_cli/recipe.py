@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 import widemargin
-from widemargin._cli.examples import Examples
 from widemargin._cli.fit_options import CLASS_LOSSES, Form, flag_for, refuse
 from widemargin._cli.kernel_choice import KernelChoice
 from widemargin._tables.defaults import with_table_defaults
 from widemargin._tables.encode.target import class_positions
+from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import listed, quoted
 
 # For classes, and for regression.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from widemargin._cli import summary
-from widemargin._cli.examples import Examples
 from widemargin._cli.validation import Validation
 from widemargin._tables.encode.decisions import describe
+from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._tables.read.cells import as_written
 from widemargin._tables.read.column import Column

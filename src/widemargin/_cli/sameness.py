@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from widemargin._cli.console import warn
-from widemargin._cli.examples import Examples
 from widemargin._cli.fit_options import Form
 from widemargin._cli.recipe import Recipe
 from widemargin._support.arrays import Integers
+from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._tables.read.cells import counted, listed, quoted
 

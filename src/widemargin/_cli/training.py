@@ -8,10 +8,10 @@ from typing import Any
 from sklearn.model_selection import TimeSeriesSplit
 
 from widemargin._cli.console import progress_bar
-from widemargin._cli.examples import Examples
 from widemargin._cli.folds import USUAL_FOLDS, forward_folds, k_fold, most_folds
 from widemargin._cli.recipe import Recipe
 from widemargin._support.errors import NotSeparableError
+from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._tables.read.cells import quoted
 

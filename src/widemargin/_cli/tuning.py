@@ -4,7 +4,6 @@ import math
 import time
 from typing import Any
 
-from widemargin._cli.examples import Examples
 from widemargin._cli.facts import SCORERS
 from widemargin._cli.folds import (
     USUAL_FOLDS,
@@ -19,6 +18,7 @@ from widemargin._cli.recipe import Recipe
 from widemargin._cli.training import train
 from widemargin._cli.validation import Validation, held_out, outer_splits, validate
 from widemargin._support.deadline import Deadline
+from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 
 # Past this, each setting is tried on one sample. The model is still fitted on every row.

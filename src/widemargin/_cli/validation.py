@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from widemargin._cli.console import warn
-from widemargin._cli.examples import Examples
 from widemargin._cli.fit_options import CLASS_SCORINGS, REGRESSION_SCORINGS
 from widemargin._cli.folds import USUAL_FOLDS, k_fold, most_folds, splits_of
 from widemargin._cli.forward import Split, forward_splits, stretches
-from widemargin._cli.scores import Outcomes, probabilities_of
 from widemargin._support.arrays import Floats, Integers
+from widemargin._tables.examples import Examples
+from widemargin._workflow.scores import Outcomes, probabilities_of
 
 # A fifth of this many rows gives a narrow enough interval, at a fifth of the cost.
 MOST_ROWS_FOR_FOLDS = 10_000

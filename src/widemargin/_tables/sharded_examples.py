@@ -18,8 +18,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from widemargin._cli.examples import Examples
-from widemargin._cli.inputs import from_table, resolved
 from widemargin._data import batches
 from widemargin._data.cluster.rows import ShardedRows
 from widemargin._data.cluster.tasks import map_items, shared
@@ -28,6 +26,7 @@ from widemargin._support.arrays import Floats, Integers
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.findings import Findings
 from widemargin._tables.encode.scaling import Scaling, column_statistics
+from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._tables.read.cells import warn
 from widemargin._tables.read.column import Column
@@ -37,6 +36,7 @@ from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.parquet_folder import FolderPart, ParquetFolder
 from widemargin._tables.read.source import Content, is_parquet
 from widemargin._tables.read.table_file import TableFile
+from widemargin._tables.training_rows import from_table, resolved
 
 _CELLS_A_TASK, _LEAST_TASKS = 2**24, 4
 # A feature that is always there, since a task's own columns may all be left out.
@@ -72,7 +72,7 @@ class Source:
         fill = {name: one for name, one in (self.options.fill or {}).items() if name in names}
         options = replace(self.options, fill=fill)
         data = from_table(table, self.file, options, self.roles, self.task, False)
-        return Examples.of(data, task_given=self.task is not None)
+        return data.checked(task_given=self.task is not None)
 
     def decide(self, names: list[str]) -> Decided:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin._cli.training_data import TrainingData
 from widemargin._data.libsvm_records import Records
 from widemargin._tables.encode.strings import NEEDS_TEXT, name_column, strings_of
 from widemargin._tables.encode.survey import Survey, survey
 from widemargin._tables.encode.target import Target, lacks_target, read_target
 from widemargin._tables.encode.time_order import time_order
+from widemargin._tables.examples import Examples
 from widemargin._tables.origin import Origin
 from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import (
@@ -54,7 +54,7 @@ def read_training_data(
     as_kernel: bool = False,
     weights: str | None = None,
     groups: str | None = None,
-) -> TrainingData:
+) -> Examples:
     """Rows without a target are left out, with a warning.
 
     `task` is "classes", "regression", or None to infer it. `weights` and `groups` name columns,
@@ -111,18 +111,18 @@ def resolved(
 
 def _from_libsvm(
     found: Records, options: TableOptions, task: str | None, has_target: bool, as_kernel: bool
-) -> TrainingData:
+) -> Examples:
     if not len(found.values):
         raise ValueError("the file has labels but no features")
 
-    def labelled(rows: Any, labels: pd.Series, first_index: int) -> TrainingData:
+    def labelled(rows: Any, labels: pd.Series, first_index: int) -> Examples:
         target = Target()
         if has_target:
             if (unlabelled := (labels == "").to_numpy(bool)).any():
                 raise ValueError(f"{place(labels, unlabelled)}: the value is missing")
             target = read_target(labels, task, CellReader(options), is_libsvm=True)
         origin = Origin(None, target.class_names, first_index)
-        return TrainingData(rows, labels.index, target.y, target.text, origin, "LIBSVM")
+        return Examples(rows, labels.index, target.y, target.text, origin, "LIBSVM")
 
     if not (as_kernel or holds_kernel(found)):
         data = LibsvmData.of(found)
@@ -146,7 +146,7 @@ def from_table(
     names: dict[str, str],
     task: str | None,
     as_strings: bool,
-) -> TrainingData:
+) -> Examples:
     if len(set(names.values())) < len(names):
         raise ValueError("the target, the weights and the groups must be different columns")
     if len(file.names) <= len(names):
@@ -193,7 +193,7 @@ def from_table(
     settings |= {"na": []} if options.na == () else {}  # the codes themselves are in the columns
     others = [*found.dropped, *filter(None, [names.get("groups")])]
     order = _time_order(rows, table.loc[rows.index, others], reader) or (None, None)
-    return TrainingData(rows, rows.index, target.y, target.text, origin, *read, settings, *order)
+    return Examples(rows, rows.index, target.y, target.text, origin, *read, settings, *order)
 
 
 def _time_order(

@@ -10,7 +10,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_regressor
 
-from widemargin._cli.new_rows import Chunk, is_precomputed, origin_of
 from widemargin._estimators.linear.base import LinearSVM
 from widemargin._estimators.relatives.base import Relative
 from widemargin._formats.libsvm.expressing import refusal
@@ -19,6 +18,7 @@ from widemargin._formats.libsvm.ranges import parse_ranges
 from widemargin._formats.libsvm.saving import _are_close, _scaled, save_libsvm_model
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed
+from widemargin._tables.new_rows import Chunk, is_precomputed, origin_of
 from widemargin._tables.read.cells import row_name
 from widemargin._tables.read.date_cells import SECONDS_A_DAY, scan_dates
 
