@@ -1,6 +1,5 @@
 """From rows and a recipe to a fitted `TableModel`."""
 
-import re
 import warnings
 from functools import partial
 from typing import Any
@@ -8,8 +7,10 @@ from typing import Any
 from sklearn.model_selection import TimeSeriesSplit
 
 from widemargin._cli.console import progress_bar
+from widemargin._cli.fit_options import flag_for
 from widemargin._cli.folds import USUAL_FOLDS, forward_folds, k_fold, most_folds
 from widemargin._cli.recipe import Recipe
+from widemargin._estimators.remedies import LimitWarning
 from widemargin._support.errors import NotSeparableError
 from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
@@ -45,28 +46,23 @@ def train(examples: Examples, recipe: Recipe, title: str, **search: Any) -> Tabl
         # These rows' numbers would swell the model's file, and suit no other rows.
         estimator.cv = model.estimator_.cv = TimeSeriesSplit(USUAL_FOLDS)
     for warning in caught:
-        warnings.warn(_with_flags(str(warning.message)), warning.category, stacklevel=1)
+        warnings.warn(_with_flags(warning.message), warning.category, stacklevel=1)
     return model
 
 
-def _with_flags(warning: str) -> str:
+def _with_flags(warning: Warning | str) -> str:
     """The estimators' remedies for a limit are written for Python."""
-    if found := re.match(r"The search stopped at max_time=\S+ after (.*?),", warning):
-        return (
-            f"the search used its part of the time budget after {found[1]}, and the model has the "
-            "best of those. Raise --time-budget to search further."
-        )
-    if found := re.match(r"Learning the kernel stopped at max_(iter|time)=", warning):
-        return (
-            f"learning stopped at --max-{found[1]}, and the model has the best kernel so far. "
-            "Raise it to learn further."
-        )
-    if found := re.match(r"The solver .*?max_(iter|time)=", warning):
-        return (
-            f"the solver stopped at --max-{found[1]}, before the optimum. The certificate says "
-            "how far it got."
-        )
-    return warning
+    if not isinstance(warning, LimitWarning):
+        return str(warning)
+    flag = flag_for(warning.limit)
+    return {
+        "search": f"the search used its part of the time budget after {warning.tried} settings, "
+        "and the model has the best of those. Raise --time-budget to search further.",
+        "learning": f"learning stopped at {flag}, and the model has the best kernel so far. "
+        "Raise it to learn further.",
+        "solver": f"the solver stopped at {flag}, before the optimum. The certificate says how "
+        "far it got.",
+    }[warning.stage]
 
 
 def _why_not_separable(error: NotSeparableError, examples: Examples, estimator: Any) -> str:

@@ -88,7 +88,7 @@ class KernelSVM(KernelEstimator):
     def _training_data(self, X: Any, y: Any, weights: Any) -> AbstractContextManager[Any]:
         return sharded.training_data(self, X, y, weights)
 
-    def _train(self, X: Any, y: Any, weights: Floats) -> str:
+    def _train(self, X: Any, y: Any, weights: Floats) -> str | Warning:
         deadline = Deadline(self.max_time)
         earlier = self._fit if self.warm_start and self.__sklearn_is_fitted__() else None
         earlier = None if earlier and earlier.is_imported else earlier

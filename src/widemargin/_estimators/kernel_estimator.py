@@ -87,7 +87,7 @@ class KernelEstimator(StoredEstimator):
         names = getattr(self, "feature_names_in_", None)
         return column_scales.warning(X, weights, names, is_searched=by_distance)
 
-    def _train(self, X: Any, y: Any, weights: Floats) -> str:
+    def _train(self, X: Any, y: Any, weights: Floats) -> str | Warning:
         """Become fitted on checked data, and return what the user should be warned of, if any."""
         raise NotImplementedError
 

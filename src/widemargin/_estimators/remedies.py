@@ -1,5 +1,7 @@
 """What to tell the user when a fit is not optimal, and when that is an error."""
 
+from sklearn.exceptions import ConvergenceWarning
+
 from widemargin._kernels.base import Called
 from widemargin._kernels.products import Polynomial
 from widemargin._model.fit import FittedModel
@@ -10,6 +12,17 @@ from widemargin._solver.formulations import NuClassification, Regression
 _HEAVY = 1e6
 # What a fit with C = inf promises of each constraint.
 _HARD_SLACK = 1e-6
+
+
+class LimitWarning(ConvergenceWarning):
+    """A fit stopped at a limit that the user set. The command line words this for its own flags.
+
+    `stage` is "solver", "search" or "learning", and `limit` is "max_iter" or "max_time".
+    """
+
+    def __init__(self, message: str, stage: str = "", limit: str = "", tried: int = 0) -> None:
+        super().__init__(message)
+        self.stage, self.limit, self.tried = stage, limit, tried
 
 
 def require_hard_constraints(fit: FittedModel, max_iter: int, max_time: float | None) -> None:
@@ -40,19 +53,25 @@ def _pairs_affected(fit: FittedModel) -> str:
     return f" for {(fit.table[:, STATUS] != OPTIMAL).sum()} of {len(fit.table)} class pairs"
 
 
-def explain(fit: FittedModel, max_iter: int, max_time: float | None, heaviest: float) -> str:
+def explain(
+    fit: FittedModel, max_iter: int, max_time: float | None, heaviest: float
+) -> str | Warning:
     certificate, where = summarise(fit.table), _pairs_affected(fit)
     standing = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
     if certificate.status == "max_iter":
-        return (
+        return LimitWarning(
             f"The solver stopped at max_iter={max_iter} before the optimum{where} {standing}. "
-            "Raise max_iter or set it to -1; scaling the features also shortens a fit."
+            "Raise max_iter or set it to -1; scaling the features also shortens a fit.",
+            "solver",
+            "max_iter",
         )
     if certificate.status == "max_time":
         goal = "the optimum or its probabilities" if fit.sigmoids.size else "the optimum"
-        return (
+        return LimitWarning(
             f"The solver stopped at max_time={max_time:g} s before {goal}{where} {standing}. "
-            "Raise max_time, or go on from here by fitting again with warm_start=True."
+            "Raise max_time, or go on from here by fitting again with warm_start=True.",
+            "solver",
+            "max_time",
         )
     if not certificate.convex and certificate.kkt_violation <= fit.tol:
         return (

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._estimators.linear.recipe import Task
+from widemargin._estimators.remedies import LimitWarning
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
 from widemargin._solver.linear import l2
 from widemargin._solver.linear.crammer_singer import solver as crammer_singer
@@ -54,7 +55,7 @@ def line(status: int, primal: float, gap: float) -> list[float]:
     return [status, gap / primal if primal > 0 else 0.0, primal - gap, gap, 1]
 
 
-def explain(task: Task, table: Floats, max_iter: int, max_time: float | None) -> str:
+def explain(task: Task, table: Floats, max_iter: int, max_time: float | None) -> str | Warning:
     """Return what to tell the user of a fit that is not optimal."""
     certificate, where = summarise(table), ""
     if len(table) > 1:
@@ -67,7 +68,9 @@ def explain(task: Task, table: Floats, max_iter: int, max_time: float | None) ->
             f"To fix this, centre and scale the features{shift}, lower C or raise tol."
         )
     limit = max_iter if certificate.status == "max_iter" else max_time
-    return (
+    return LimitWarning(
         f"The solver failed to converge within {certificate.status}={limit}{where} {standing}. "
-        f"Raise {certificate.status}; scaling the features or lowering C also shortens a fit."
+        f"Raise {certificate.status}; scaling the features or lowering C also shortens a fit.",
+        "solver",
+        certificate.status,
     )

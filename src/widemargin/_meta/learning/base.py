@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +14,7 @@ from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators import kernel_input
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_defaults import kernel_from_data
+from widemargin._estimators.remedies import LimitWarning
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels import description
 from widemargin._kernels.base import Called, understood
@@ -111,12 +111,11 @@ class KernelLearner(Refitted):
         if watcher:
             watcher(Progress(1, record.trials, record.trials, 0, 0, -record.criteria[-1]))
         if status != "converged":
-            warnings.warn(
+            message = (
                 f"Learning the kernel stopped at {status}={getattr(self, status)}, and the best "
-                f"kernel so far was fitted. Raise {status} to learn further.",
-                ConvergenceWarning,
-                stacklevel=2,
+                f"kernel so far was fitted. Raise {status} to learn further."
             )
+            warnings.warn(LimitWarning(message, "learning", status), stacklevel=2)
         return self
 
     @property

@@ -20,6 +20,7 @@ from widemargin._engines.devices import CPU
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.missing_values import require_no_missing
+from widemargin._estimators.remedies import LimitWarning
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels.features import Spectrum
 from widemargin._kernels.precomputed import Precomputed
@@ -196,11 +197,14 @@ class SearchCV(Refitted):
             return False
         return True
 
-    def _doubt(self, best: Result, tried: int, is_whole: bool) -> str:
+    def _doubt(self, best: Result, tried: int, is_whole: bool) -> str | Warning:
         if not is_whole:
-            return (
+            return LimitWarning(
                 f"The search stopped at max_time={self.max_time} after {tried} settings, and the "
-                "best of those was refitted. Raise max_time to search further."
+                "best of those was refitted. Raise max_time to search further.",
+                "search",
+                "max_time",
+                tried,
             )
         if best.is_optimal:
             return ""
