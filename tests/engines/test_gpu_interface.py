@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold
 from widemargin import SVC, SVCCV, SVR, certify, load, save, theory
 from widemargin._engines.devices import GpuRows
 from widemargin._engines.gpu import descent, runtime, working_sets
-from widemargin._solver.convergence import ConvergenceMonitor
+from widemargin._solver.loop import ConvergenceMonitor
 from widemargin.kernels import Cosine, FeatureMap
 
 X, y = dataset("SVC", 12)

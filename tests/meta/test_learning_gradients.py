@@ -12,9 +12,9 @@ from widemargin._meta.learning import adjoint, expression
 from widemargin._meta.learning.chart import Chart
 from widemargin._meta.learning.criterion import Criterion
 from widemargin._meta.learning.derivatives import RULES
-from widemargin._meta.learning.folds import Folds, make_folds
 from widemargin._meta.learning.starts import Starts
-from widemargin._solver.resources import Resources
+from widemargin._meta.learning.subsample import Folds, make_folds
+from widemargin._solver.settings import Settings
 from widemargin._solver.training import TrainingSet
 from widemargin.kernels import (
     RBF,
@@ -56,7 +56,7 @@ def folds_of(classes, rows=45, seed=0):
 
 def assert_matches_differences(kernel, folds, C=2.0, cache_size=200):
     kernel = expression.with_weights(kernel)
-    criterion = Criterion(kernel, folds, 1e-11, Resources(cache_size, threads=1))
+    criterion = Criterion(kernel, folds, Settings(1e-11, cache_size=cache_size))
     values = np.append(expression.values_of(kernel), [C, 0.15])
     trial = criterion.trial(values)
     differences = [
@@ -121,7 +121,7 @@ def test_the_loss_is_that_of_libsvms_held_out_values():
         costs = np.logaddexp(0, -sharpness * np.array(margins))
         return np.average(costs, weights=weights) + 0.1 * sharpness / len(weights)
 
-    ours = Criterion(RBF(), folds, 1e-9, Resources(200, 1)).trial(np.array([0.4, 2, 0])).loss
+    ours = Criterion(RBF(), folds, Settings(1e-9)).trial(np.array([0.4, 2, 0])).loss
     assert ours == pytest.approx(minimize_scalar(loss, bounds=(0, 50)).fun, abs=1e-6)
 
 

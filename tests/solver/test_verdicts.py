@@ -9,7 +9,7 @@ from widemargin._engines.optimality import Balance, dual_objective, objectives
 from widemargin._engines.problem import Point, Problems
 from widemargin._solver.audit import plain_balance, plain_gap
 from widemargin._solver.certificate import MAX_ITER, OPTIMAL, STALLED
-from widemargin._solver.convergence import RUNNING, ConvergenceMonitor
+from widemargin._solver.loop import RUNNING, ConvergenceMonitor
 
 ONE = np.array([0])
 

@@ -24,12 +24,12 @@ from widemargin._model.fit import FittedModel
 from widemargin._model.imported import ImportedExpansion
 from widemargin._model.state import State
 from widemargin._model.stored_parts import require
-from widemargin._model.train import train
-from widemargin._model.warm_start import WarmStart
+from widemargin._model.train import WarmStart, train
 from widemargin._native import thread_count
 from widemargin._solver.certificate import Certificate, summarise
 from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.formulations import Formulation
+from widemargin._solver.settings import Settings
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._support.deadline import Deadline
@@ -101,21 +101,24 @@ class KernelSVM(KernelEstimator):
         kernel = kernel_input.resolve_kernel(self, X, counted)
         folds = self._assign_folds(kernel, X, training, weights)
         is_slight = folds is None and _has_few_products(X, len(weights))
-        fit = train(
-            X,
-            training,
-            kernel,
-            self._formulation.of(self),
+        settings = Settings(
             tol=float(self.tol),
             max_iter=int(self.max_iter),
             shrinking=bool(self.shrinking),
             cache_size=float(self.cache_size),
             threads=1 if is_slight else thread_count(self.n_jobs),
+            device=self.device,
+        )
+        fit = train(
+            X,
+            training,
+            kernel,
+            self._formulation.of(self),
+            settings,
             watcher=current_watcher(bool(self.verbose)),
             deadline=deadline,
             warm=WarmStart(earlier, earlier_classes, training) if earlier else None,
             folds=folds,
-            device=self.device,
         )
         require_hard_constraints(fit, self.max_iter, self.max_time)
         self._adopt(replace(fit, is_class_weighted=self._weighs_classes()))

@@ -26,8 +26,7 @@ from widemargin._kernels.precomputed import Precomputed, matrix_on, vectors_of
 from widemargin._model.expansion import KernelExpansion, pair_number
 from widemargin._model.unwrap import unwrap
 from widemargin._solver.audit import audit
-from widemargin._solver.certificate import OPTIMAL, STATUS, Certificate, summarise
-from widemargin._solver.convexity import qualify
+from widemargin._solver.certificate import OPTIMAL, STATUS, Certificate, qualify, summarise
 from widemargin._solver.formulations import FORMULATIONS, Formulation, OneClass
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers

@@ -1,7 +1,7 @@
 """Solving all the problems of one fit, and gathering their solutions into a model."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,23 +11,20 @@ from widemargin import _native
 from widemargin._data import batches
 from widemargin._data.batches import shape_of
 from widemargin._engines.cpu import CpuEngine
-from widemargin._engines.devices import CPU
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed, vectors_of
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.fit import FittedModel
-from widemargin._model.warm_start import WarmStart
 from widemargin._solver.calibration import Calibrator
-from widemargin._solver.convexity import qualify
+from widemargin._solver.certificate import qualify
 from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.meter import Meter
-from widemargin._solver.resources import Resources
-from widemargin._solver.schedule import Schedule, Support
+from widemargin._solver.schedule import Meter, Schedule, Support
 from widemargin._solver.separability import Prover
+from widemargin._solver.settings import Settings
 from widemargin._solver.solve import Solver
-from widemargin._solver.training import TrainingSet
+from widemargin._solver.training import Batch, TrainingSet
 from widemargin._support.arrays import Floats, Rows
 from widemargin._support.deadline import NEVER, Deadline
 from widemargin._support.progress import Watcher
@@ -35,22 +32,52 @@ from widemargin._support.progress import Watcher
 _CELLS_WORTH_EXPANDING = 2**16
 
 
+class WarmStart:
+    """Rows are matched by position, and classes by label. A wrong match costs only time."""
+
+    def __init__(self, fit: FittedModel, names: Sequence[Any], training: TrainingSet) -> None:
+        """`names` are the earlier fit's classes, if it had any."""
+        expansion = fit.expansion
+        self.formulation = fit.formulation
+        self._coefficients = expansion.coefficients * (-1 if len(names) == 2 else 1)
+        places = {name: place for place, name in enumerate(names)}
+        # For each class of the new fit, its place in the earlier one, or -1.
+        self._former = np.array([places.get(name, -1) for name in training.names] or [0])
+
+        size = max(fit.shape[0], int(training.rows.max()) + 1)
+        self._labels = np.full(size, -1)
+        self._labels[training.rows] = training.labels
+        labels = self._labels[expansion.support]
+        earlier = np.arange(len(expansion.class_sizes)).repeat(expansion.class_sizes)
+        stayed = np.flatnonzero((labels >= 0) & (self._former[labels] == earlier))
+        self._columns = np.full(size, -1)
+        self._columns[expansion.support[stayed]] = stayed
+
+    def coefficients(self, batch: Batch) -> Floats:
+        """Return one for each entry, in the solver's signs, and zero where there was none."""
+        rows = batch.samples.rows
+        entries = np.flatnonzero(self._columns[rows] >= 0)
+        rows, slots = rows[entries], batch.slots[entries]
+        if len(self._former) > 1:
+            own = self._labels[rows]
+            rival = self._former[slots + (slots >= own)]
+            slots = rival - (rival > self._former[own])
+        found = np.zeros(len(batch.slots))
+        found[entries] = np.where(slots >= 0, self._coefficients[slots, self._columns[rows]], 0)
+        return found
+
+
 def train(
     X: Any,
     training: TrainingSet,
     kernel: BuiltIn,
     formulation: Formulation,
+    settings: Settings,
     *,
-    tol: float,
-    max_iter: int,
-    shrinking: bool,
-    cache_size: float,
-    threads: int,
-    watcher: Watcher | None,
+    watcher: Watcher | None = None,
     deadline: Deadline = NEVER,
     warm: WarmStart | None = None,
     folds: FoldAssignment | None = None,
-    device: str = CPU,
 ) -> FittedModel:
     """With `folds`, fit the sigmoids for probabilities too."""
     prover = None
@@ -58,8 +85,8 @@ def train(
         prover = Prover(kernel, X, training, getattr(formulation, "epsilon", None))
         prover.refuse_conflicting_copies()
     seen, origin = _without_offsets(X, training, kernel, formulation)
-    resources = Resources(cache_size, threads, device)
-    engine = resources.engine(
+    tol, threads = settings.tol, settings.threads
+    engine = settings.engine(
         seen,
         training.rows,
         kernel,
@@ -67,11 +94,18 @@ def train(
         tol=tol,
         deadline=deadline,
     )
-    entries = resources.batch_entries() if engine.likes_batches else 1
+    entries = settings.batch_entries() if engine.likes_batches else 1
     if isinstance(engine, CpuEngine):
         entries = engine.take_shortcuts(training.rows, training.class_sizes, entries)
     classes = len(training.class_sizes)
-    solver = Solver(engine, formulation, tol, max_iter, shrinking, isinstance(engine, CpuEngine))
+    solver = Solver(
+        engine,
+        formulation,
+        tol,
+        settings.max_iter,
+        settings.shrinking,
+        isinstance(engine, CpuEngine),
+    )
     schedule = Schedule(
         training,
         solver,

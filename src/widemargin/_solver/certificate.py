@@ -1,11 +1,13 @@
 """What a fit says about its own result."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from widemargin._engines.optimality import objectives
 from widemargin._engines.problem import Point, Problems
+from widemargin._kernels.base import ASSUMED, SEMIDEFINITE, BuiltIn
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.caching import cached_property
 
@@ -18,6 +20,10 @@ COLUMNS = STATUS, VIOLATION, DUAL, GAP, CONVEX = range(5)
 
 # "optimal" promises that float64 finds a violation of at most this many times the tolerance.
 PROMISE = 1.5
+_SAMPLE_ROWS = 256
+# Negative curvature, as a share of the greatest: what float32 entries could cause, and what
+# makes the problem so far from convex that a fit must not be called optimal.
+_NOISE, _SEVERE = 1e-5, 1e-2
 
 
 @dataclass(frozen=True)
@@ -82,3 +88,29 @@ def summarise(table: Floats) -> Certificate:
     dual, gap = total[DUAL], total[GAP]
     status, convex = STATUSES[int(worst[STATUS])], total[CONVEX] == len(table)
     return Certificate(status, worst[VIOLATION], dual + gap, dual, gap, convex, table)
+
+
+def qualify(
+    table: Floats,
+    kernel: BuiltIn,
+    rows: Integers,
+    support: Integers,
+    matrix_of: Callable[[Integers], Floats],
+) -> None:
+    """Withdraw from the certificate's table whatever an indefinite kernel leaves unproven.
+
+    The KKT conditions prove a global optimum if the kernel is positive semidefinite along
+    directions that keep Σβ. Most are by construction. For others, a sample can only refute that.
+    """
+    if kernel._definiteness() >= SEMIDEFINITE:
+        return
+    sample = rows if len(rows) <= _SAMPLE_ROWS or len(support) < 3 else support
+    sample = np.sort(sample[:: -(-len(sample) // _SAMPLE_ROWS)])
+    K = matrix_of(sample)
+    rounding = 1e-13 * len(K) * np.abs(K).max()
+    K = K - K.mean(axis=0)
+    eigenvalues = np.linalg.eigvalsh(K - K.mean(axis=1)[:, None])
+    bend, greatest = -eigenvalues[0] - rounding, np.abs(eigenvalues).max()
+    table[:, CONVEX] = kernel._definiteness() == ASSUMED and bend <= _NOISE * greatest
+    if bend > _SEVERE * greatest:
+        table[table[:, STATUS] == OPTIMAL, STATUS] = STALLED

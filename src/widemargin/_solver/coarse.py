@@ -11,9 +11,8 @@ import numpy as np
 
 from widemargin._engines.base import Engine
 from widemargin._engines.problem import Problems
-from widemargin._solver.convergence import ConvergenceMonitor
 from widemargin._solver.folds import gather
-from widemargin._solver.loop import descend
+from widemargin._solver.loop import ConvergenceMonitor, descend
 from widemargin._solver.warm import group_sums, started_near
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.deadline import Deadline

@@ -12,8 +12,7 @@ import numpy as np
 
 from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._kernels.base import BuiltIn
-from widemargin._solver import discrete
-from widemargin._solver.duplicates import duplicate_groups
+from widemargin._solver.duplicates import duplicate_groups, is_discrete
 from widemargin._solver.folds import gather
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
@@ -48,11 +47,11 @@ class FoldAssignment:
         keys[rows[np.sort(firsts)]] = random.random(len(firsts))
         distinct = rows[np.unique(groups, return_index=True)[1]]
         # Rows that are repeated evenly stand for weights, whatever their columns.
-        is_discrete = _vary_by_chance(np.bincount(places), training.labels[firsts]) and (
-            discrete.is_discrete(kernel, X, distinct, len(rows))
+        discrete = _vary_by_chance(np.bincount(places), training.labels[firsts]) and (
+            is_discrete(kernel, X, distinct, len(rows))
         )
         counts = np.bincount(originals, weights, count).astype(np.float64)
-        return cls(all_groups, originals, counts, keys, is_discrete)
+        return cls(all_groups, originals, counts, keys, discrete)
 
     def merged(self, samples: Samples, solved: Problems) -> tuple[Samples, Problems]:
         """Return a batch and its solved problems, with copies added to their originals."""
@@ -96,9 +95,9 @@ class FoldAssignment:
         )
         is_in_both = classes[places] > 1
         share_in_both = samples.total(counts * is_in_both) / samples.total(counts)
-        is_discrete = self.is_discrete | (share_in_both >= _SHARE_IN_BOTH_CLASSES)
+        discrete = self.is_discrete | (share_in_both >= _SHARE_IN_BOTH_CLASSES)
         one_copy = np.minimum(samples.spread(self.unit(samples)), counts) / counts
-        return np.where(is_in_both | is_discrete[samples.owners], one_copy, 1)
+        return np.where(is_in_both | discrete[samples.owners], one_copy, 1)
 
 
 def _vary_by_chance(repeats: Integers, labels: Integers) -> bool:

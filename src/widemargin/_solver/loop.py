@@ -1,9 +1,71 @@
-"""The solver loop, which is the same for every formulation and every engine."""
+"""The solver loop, which is the same for every formulation and every engine, and when it ends."""
 
 from collections.abc import Callable
 
-from widemargin._engines.base import Descent
-from widemargin._solver.convergence import ConvergenceMonitor
+import numpy as np
+
+from widemargin import _native
+from widemargin._engines.base import Advance, Descent, KktViolation
+from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._support.deadline import NEVER, Clock, Deadline
+
+RUNNING = -1
+
+
+class ConvergenceMonitor:
+    """Where each problem of a batch stands. The rule is in native/solver/convergence.hpp.
+
+    The core shares its arrays, so they may be changed only in place.
+    """
+
+    def __init__(self, tol: Floats, max_iter: int, deadline: Deadline = NEVER) -> None:
+        figures, counts = np.empty((3, len(tol))), np.empty((2, len(tol)), np.int64)
+        figures[0] = tol
+        self.tol, self.violation, self.rounding = figures[0], figures[1], figures[2]
+        self.status, self.steps = counts[0], counts[1]
+        self.clock = Clock(deadline)
+        self._most_steps = min(max_iter, 2**62) if max_iter >= 0 else 2**62
+        self._native = _native.core().ConvergenceMonitor(figures, counts, self._most_steps)
+
+    def running(self) -> Integers:
+        return (self.status == RUNNING).nonzero()[0]
+
+    def steps_left(self, chosen: Integers) -> Integers:
+        return self._most_steps - self.steps[chosen]
+
+    def note(self, chosen: Integers, kkt_violation: KktViolation) -> None:
+        self._native.note(chosen, *kkt_violation)
+
+    def record(self, chosen: Integers, advance: Advance) -> None:
+        self._native.record(chosen, *advance)
+
+    def candidates(self, chosen: Integers) -> Integers:
+        """Return those that another round cannot be expected to help."""
+        if self.clock.is_up:
+            return chosen
+        self._native.seems_over(chosen, seems_over := np.empty(len(chosen), bool))
+        return chosen[seems_over]
+
+    def recheck_tol(self, chosen: Integers) -> Floats:
+        """Far from the optimum, two digits of the violation are enough, and far cheaper."""
+        tol = self.tol[chosen]
+        if self.clock.is_up or self.clock.wants_trial_recheck():
+            return np.fmax(tol, 0.1 * self.violation[chosen])
+        return tol
+
+    def judge(self, chosen: Integers) -> None:
+        """Give a status to those just rechecked that are indeed over."""
+        self._native.judge(chosen, self.clock.is_up)
+
+    def proves(self, tol: Floats) -> Flags:
+        """Say where the last recheck shows that the tolerance is met."""
+        self._native.proves(tol, answers := np.empty(len(tol), bool))
+        return answers
+
+    def can_never_prove(self, tol: Floats) -> Flags:
+        """Say where the tolerance is so near float64's own rounding that SMO would only creep."""
+        self._native.can_never_prove(tol, answers := np.empty(len(tol), bool))
+        return answers
 
 
 def descend(
@@ -13,7 +75,7 @@ def descend(
     shrinking: bool,
     report: Callable[[ConvergenceMonitor], None],
 ) -> None:
-    """Advance every running problem until the ledger gives it a status."""
+    """Advance every running problem until the monitor gives it a status."""
     running = monitor.running()
     while running.size:
         monitor.note(running, descent.kkt_violation(running))

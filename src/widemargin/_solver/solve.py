@@ -10,10 +10,9 @@ from widemargin._engines.optimality import Balance
 from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED, STATUS, tabulate
 from widemargin._solver.coarse import coarsely_started
-from widemargin._solver.convergence import RUNNING, ConvergenceMonitor
 from widemargin._solver.early_offsets import early_offsets
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.loop import descend
+from widemargin._solver.loop import RUNNING, ConvergenceMonitor, descend
 from widemargin._solver.warm import group_sums
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.deadline import NEVER, Deadline

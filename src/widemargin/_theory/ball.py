@@ -15,6 +15,7 @@ from widemargin._kernels.precomputed import matrix_on, vectors_of
 from widemargin._model.train import train
 from widemargin._solver.certificate import summarise
 from widemargin._solver.formulations import Formulation
+from widemargin._solver.settings import Settings
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers, Rows
 
@@ -63,12 +64,7 @@ def squared_radius(
         TrainingSet(rows, np.array([len(rows)]), np.ones(len(rows)), distances),
         kernel,
         EnclosingBall(),
-        tol=_TOL,
-        max_iter=-1,
-        shrinking=True,
-        cache_size=cache_size,
-        threads=threads,
-        watcher=None,
+        Settings(_TOL, cache_size=cache_size, threads=threads),
     )
     certificate = summarise(fit.table)
     if not certificate.gap <= _POOR * certificate.dual:

@@ -22,16 +22,16 @@ from widemargin._kernels.distance import RBF
 from widemargin._kernels.names import ALIASES, KERNELS, Value, defaults_of
 from widemargin._meta.learning import expression
 from widemargin._meta.learning.criterion import Criterion
-from widemargin._meta.learning.folds import Folds, make_folds
 from widemargin._meta.learning.record import Record
 from widemargin._meta.learning.search import Search
 from widemargin._meta.learning.starts import Starts
+from widemargin._meta.learning.subsample import Folds, make_folds
 from widemargin._meta.tuning import splits
 from widemargin._meta.tuning.refitted import Refitted
 from widemargin._model.state import State
 from widemargin._model.stored_parts import require
 from widemargin._native import thread_count
-from widemargin._solver.resources import Resources
+from widemargin._solver.settings import Settings
 from widemargin._support.arrays import Floats
 from widemargin._support.blas import one_blas_thread
 from widemargin._support.deadline import Deadline
@@ -150,11 +150,11 @@ class KernelLearner(Refitted):
         """Return what was learned, in the targets' own units, and why learning ended."""
         epsilon, trials = getattr(self, "epsilon", 0.0), 0
         tol = min(_SLACK * self.tol, _ROUGHEST)
-        resources = Resources(self.cache_size, thread_count(self.n_jobs))
         for scores_wild in (True, False):
             scaled, unit = folds.standardised(scores_wild)
             starts = Starts(kernel, scaled, self.C and self.C / unit, epsilon and epsilon / unit)
-            criterion = Criterion(kernel, scaled, tol, resources, deadline)
+            settings = Settings(tol, cache_size=self.cache_size, threads=thread_count(self.n_jobs))
+            criterion = Criterion(kernel, scaled, settings, deadline)
             search = Search(criterion, starts, self.max_iter, watcher, trials=trials)
             search.run()
             trials = search.trials

@@ -13,11 +13,11 @@ from widemargin._engines.sums import KernelSums
 from widemargin._kernels.base import DOUBTED, BuiltIn, Called, understood
 from widemargin._kernels.features import FeatureMap
 from widemargin._meta.learning import adjoint, expression, losses
-from widemargin._meta.learning.folds import Folds
 from widemargin._meta.learning.relevances import Relevances, relevances
+from widemargin._meta.learning.subsample import Folds
 from widemargin._solver.folds import Outputs
 from widemargin._solver.formulations import CClassification, EpsilonRegression
-from widemargin._solver.resources import Resources
+from widemargin._solver.settings import Settings
 from widemargin._solver.solve import Solver
 from widemargin._solver.training import TrainingSet
 from widemargin._solver.warm import pose_from
@@ -62,8 +62,7 @@ class Criterion:
 
     kernel: Any
     folds: Folds
-    tol: float
-    resources: Resources
+    settings: Settings
     deadline: Deadline = NEVER
 
     def __post_init__(self) -> None:
@@ -73,7 +72,7 @@ class Criterion:
         leaves = expression.operands(self.kernel)
         # The user's code need not be thread-safe.
         self._workers = (
-            1 if any(isinstance(k, Called | FeatureMap) for k in leaves) else self.resources.threads
+            1 if any(isinstance(k, Called | FeatureMap) for k in leaves) else self.settings.threads
         )
 
     def _posed(self) -> Iterator[Part]:
@@ -84,7 +83,7 @@ class Criterion:
             if folds.has_classes:
                 labels = np.searchsorted(np.unique(folds.targets[train > 0]), folds.targets)
                 training = TrainingSet.by_class(labels, train + test, ())
-            for batch in training.batches(self.resources.batch_entries()):
+            for batch in training.batches(self.settings.batch_entries()):
                 rows = batch.samples.rows
                 held = np.flatnonzero(test[rows])
                 yield Part(replace(batch.samples, weights=train[rows]), held, owners[rows[held]])
@@ -94,7 +93,7 @@ class Criterion:
         kernel, formulation = self._kernel(values), self._formulation(values)
         folds, tol = self.folds, self._tolerance(values)
         rows = np.arange(len(folds.targets))
-        engine = self.resources.engine(
+        engine = self.settings.engine(
             folds.X, rows, kernel, sums_to_zero=True, tol=tol, deadline=self.deadline
         )
         solver = Solver(engine, formulation, tol, _MOST_STEPS * max(len(rows), 1000), True)
@@ -136,7 +135,7 @@ class Criterion:
         weights = self._coefficients(trial)
         used = np.flatnonzero(np.diff(weights.indptr))
         models = KernelSums(self._kernel(trial.values), self.folds.X[used], weights[used])
-        return relevances(models, self.folds.X, self.folds.weights, self.resources.threads)
+        return relevances(models, self.folds.X, self.folds.weights, self.settings.threads)
 
     def _costs(self, outputs: Floats) -> tuple[Floats, Floats]:
         if not np.abs(outputs).max() < 1e100:
@@ -152,7 +151,7 @@ class Criterion:
         """Return the derivative of the loss in each of the trial's values."""
         kernel, X = self._kernel(trial.values), self.folds.X
         problems = sum(len(part.samples) for part in self._parts)
-        equations = adjoint.Adjoint(kernel, X, problems, self.resources.cache_size * 2**20)
+        equations = adjoint.Adjoint(kernel, X, problems, self.settings.cache_size * 2**20)
 
         def through(number: int, _: int, checkpoint: Checkpoint) -> tuple[Floats, float]:
             return self._through_solution(trial, number, equations, checkpoint)
@@ -215,8 +214,12 @@ class Criterion:
 
     def _tolerance(self, values: Floats) -> float:
         if self.folds.has_classes:
-            return self.tol
-        return self.tol * float(np.clip(values[-1], _NARROWEST_TUBE, _USUAL_TUBE)) / _USUAL_TUBE
+            return self.settings.tol
+        return (
+            self.settings.tol
+            * float(np.clip(values[-1], _NARROWEST_TUBE, _USUAL_TUBE))
+            / _USUAL_TUBE
+        )
 
 
 def _merged(variables: Floats, samples: Samples) -> Floats:

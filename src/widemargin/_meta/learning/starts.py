@@ -12,7 +12,7 @@ from widemargin._kernels.base import Constant, understood
 from widemargin._kernels.distance import RBF, BSpline, Laplacian
 from widemargin._kernels.features import Linear
 from widemargin._meta.learning import expression
-from widemargin._meta.learning.folds import Folds
+from widemargin._meta.learning.subsample import Folds
 from widemargin._meta.tuning.scales import Sample
 from widemargin._support.arrays import Floats, Rows
 from widemargin._support.caching import cached_property

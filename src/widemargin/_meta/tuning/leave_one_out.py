@@ -22,9 +22,9 @@ from widemargin._kernels.precomputed import Precomputed, matrix_on
 from widemargin._meta.tuning.held_out_rows import held_out_values
 from widemargin._meta.tuning.settings import has_single_gamma
 from widemargin._model import voting
-from widemargin._model.warm_start import WarmStart
+from widemargin._model.train import WarmStart
 from widemargin._native import thread_count
-from widemargin._solver.resources import Resources
+from widemargin._solver.settings import Settings
 from widemargin._solver.solve import Solver
 from widemargin._solver.warm import pose_from
 from widemargin._support.arrays import Flags, Floats
@@ -182,7 +182,9 @@ def _values(fitted: Any, X: Any, y: Any, wanted: Flags) -> Floats:
     values = training.first_class_sign * fit.expansion.values(
         batches.take(X, np.flatnonzero(wanted)), threads
     )
-    resources = Resources(fitted.cache_size, threads, fitted.device)
+    resources = Settings(
+        fit.tol, cache_size=fitted.cache_size, threads=threads, device=fitted.device
+    )
     engine = resources.engine(X, training.rows, kernel, sums_to_zero=True, tol=fit.tol)
     solver = Solver(engine, fit.formulation, fit.tol, -1, shrinking=True)
     warm, column = WarmStart(fit, fitted.classes_.tolist(), training), wanted.cumsum() - 1

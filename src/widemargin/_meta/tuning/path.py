@@ -12,10 +12,9 @@ from widemargin._engines.cpu import CpuEngine
 from widemargin._engines.optimality import Balance
 from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._solver.certificate import OPTIMAL
-from widemargin._solver.convergence import ConvergenceMonitor
 from widemargin._solver.folds import gather
 from widemargin._solver.formulations import CClassification, EpsilonRegression
-from widemargin._solver.loop import descend
+from widemargin._solver.loop import ConvergenceMonitor, descend
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.caching import cached_property
 from widemargin._support.deadline import Deadline

@@ -14,7 +14,7 @@ from widemargin._data.tensors import on_host
 from widemargin._estimators.missing_values import require_no_missing
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Linear
-from widemargin._meta.tuning.copies import first_copies
+from widemargin._solver.duplicates import first_copies
 from widemargin._support.arrays import Integers
 
 Split = tuple[Integers, Integers]

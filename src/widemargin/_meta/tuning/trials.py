@@ -23,8 +23,8 @@ from widemargin._model.train import gather_expansion
 from widemargin._solver.certificate import MAX_TIME, OPTIMAL, tabulate
 from widemargin._solver.folds import Outputs
 from widemargin._solver.formulations import CClassification
-from widemargin._solver.resources import Resources
 from widemargin._solver.schedule import Support
+from widemargin._solver.settings import Settings
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.caching import cached_property
 from widemargin._support.deadline import NEVER, Deadline
@@ -68,8 +68,13 @@ class Trials:
         count = min(count, len(self.folds))
         return [replace(self, lane=slice(first, None, count)) for first in range(count)]
 
-    def _resources(self, threads: int = 1) -> Resources:
-        return Resources(self.model.cache_size, threads, self.model.device)
+    def _resources(self, threads: int = 1) -> Settings:
+        return Settings(
+            float(self.model.tol),
+            cache_size=self.model.cache_size,
+            threads=threads,
+            device=self.model.device,
+        )
 
     @cached_property
     def _most_entries(self) -> int:

@@ -1,4 +1,4 @@
-"""Where a fit runs, and how much memory it may use there."""
+"""How far a solve goes, where it runs, and how much memory it may use there."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,9 +19,14 @@ _BYTES_PER_ENTRY = 300
 
 
 @dataclass(frozen=True)
-class Resources:
-    cache_size: float  # in MB; a card goes by its free memory instead
-    threads: int
+class Settings:
+    """The fields mean what `SVC`'s parameters do."""
+
+    tol: float
+    max_iter: int = -1
+    shrinking: bool = True
+    cache_size: float = 200  # in MB; a GPU goes by its free memory instead
+    threads: int = 1
     device: str = CPU
 
     @property
