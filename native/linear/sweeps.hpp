@@ -1,4 +1,4 @@
-// Coordinate ascent on the dual of a linear model: see _solver/linear/sweeps.py.
+// Coordinate ascent on the dual of a linear model: see _solver/linear/l2.py.
 #pragma once
 
 #include <algorithm>

@@ -10,8 +10,8 @@ from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import LinearSVC, certify, l1_min_c
+from widemargin._solver.linear import l1
 from widemargin._solver.linear.crammer_singer import hessian
-from widemargin._solver.linear.l1 import steps
 
 OWN_SOLVERS = ["l1", "crammer singer"]
 INTERCEPTS = [{}, {"intercept_scaling": 7}, {"fit_intercept": False}, {"penalize_intercept": False}]
@@ -114,7 +114,7 @@ def test_wide_data_dense_and_sparse(kind, intercept):
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("kind", OWN_SOLVERS)
 def test_problems_too_large_for_a_matrix(kind, convert, monkeypatch):
-    monkeypatch.setattr(steps, "_MOST_PIVOTED", 0)
+    monkeypatch.setattr(l1, "_MOST_PIVOTED", 0)
     monkeypatch.setattr(hessian, "MOST_FACTORED", 0)
     X, y = clouds(80, 8)
     model = make(kind).fit(convert(X), y)

@@ -17,8 +17,8 @@ from widemargin._estimators.linear.recipe import Recipe, Task
 from widemargin._estimators.linear.train import line, train
 from widemargin._native import thread_count
 from widemargin._solver.certificate import OPTIMAL, PROMISE, STALLED, STATUS, Certificate, summarise
+from widemargin._solver.linear import l1
 from widemargin._solver.linear.columns import centred
-from widemargin._solver.linear.l1 import objective as l1
 from widemargin._solver.linear.objective import primal_and_gap
 from widemargin._solver.linear.problem import Limits
 from widemargin._support.arrays import Floats
@@ -97,9 +97,12 @@ def _objectives(
         task.losses(), weights, intercepts, duals, strict=True
     ):
         if task.recipe.penalty == "l1":
-            primal = l1.primal(X, loss, scaling, normal, intercept)
+            primal = l1.primal_objective(X, loss, scaling, normal, intercept)
             found.append(
-                (primal, primal - l1.dual(loss.costs, l1.feasible(X, loss, scaling, beta)))
+                (
+                    primal,
+                    primal - l1.dual_objective(loss.costs, l1.feasible(X, loss, scaling, beta)),
+                )
             )
         else:
             found.append(primal_and_gap(X, loss, scaling, normal, intercept, beta))

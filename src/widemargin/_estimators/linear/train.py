@@ -11,10 +11,9 @@ from widemargin._data import batches
 from widemargin._estimators.linear.recipe import Task
 from widemargin._estimators.remedies import LimitWarning
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
-from widemargin._solver.linear import l2
+from widemargin._solver.linear import l1, l2
 from widemargin._solver.linear.crammer_singer import solver as crammer_singer
-from widemargin._solver.linear.l1 import solver as l1
-from widemargin._solver.linear.problem import Limits, Solution
+from widemargin._solver.linear.problem import Limits, LinearSolution
 from widemargin._support.arrays import Floats
 
 
@@ -32,7 +31,7 @@ def train(task: Task, limits: Limits) -> Outcome:
     if sparse.issparse(X) and X.shape[1] > X.nnz > 0:
         task, used = copy(task), np.unique(X.indices)
         task.X = batches.without_empty_columns(X)[0]
-    found: Sequence[Solution | crammer_singer.JointSolution]
+    found: Sequence[LinearSolution | crammer_singer.JointSolution]
     if task.is_joint:
         joint = crammer_singer.solve(task.joint_problem(), limits)
         found, weights, intercepts = [joint], joint.weights.T.copy(), joint.intercepts

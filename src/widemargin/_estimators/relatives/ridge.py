@@ -131,7 +131,7 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
             raise ValueError(f"alpha must be finite and zero or more, but it is {self.alpha!r}")
         return np.full(targets, alphas)
 
-    def _doubt(self, solution: least_squares.Solution, indefinite: bool) -> str:
+    def _doubt(self, solution: least_squares.RidgeSolution, indefinite: bool) -> str:
         if indefinite:
             return f"{INDEFINITE}, so the model does not minimise the ridge objective. {USE_MERCER}"
         remedy = "raise alpha" if self.budget is None else "lower the budget"

@@ -1,6 +1,7 @@
 """What LearnedKernelSVC and LearnedKernelSVR share."""
 
 import warnings
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -22,14 +23,14 @@ from widemargin._kernels.distance import RBF
 from widemargin._kernels.names import ALIASES, KERNELS, Value, defaults_of
 from widemargin._meta.learning import expression
 from widemargin._meta.learning.criterion import Criterion
-from widemargin._meta.learning.record import Record
+from widemargin._meta.learning.relevances import Relevances
 from widemargin._meta.learning.search import Search
 from widemargin._meta.learning.starts import Starts
 from widemargin._meta.learning.subsample import Folds, make_folds
 from widemargin._meta.tuning import splits
 from widemargin._meta.tuning.refitted import Refitted
 from widemargin._model.state import State
-from widemargin._model.stored_parts import require
+from widemargin._model.stored_parts import array_in, require
 from widemargin._native import thread_count
 from widemargin._solver.settings import Settings
 from widemargin._support.arrays import Floats
@@ -51,6 +52,37 @@ _OWN_CONSTRAINTS = {
     "max_iter": [Interval(Integral, 1, None, closed="left")],
 }
 _NOT_PASSED_ON = {*_OWN_CONSTRAINTS, "epsilon", "max_time", "verbose"}
+
+
+@dataclass(frozen=True)
+class Record:
+    values: Floats  # a line for each step: the kernel's parameters, C and epsilon
+    losses: Floats
+    criteria: Floats
+    trials: int
+    relevances: Relevances | None
+
+    def to_state(self) -> State:
+        return vars(self) | {"relevances": self.relevances and self.relevances._asdict()}
+
+    @classmethod
+    def from_state(cls, state: State, model: Any) -> "Record":
+        """`model` is the fit that it ended in."""
+        steps, width = len(state["losses"]), len(expression.values_of(model.kernel)) + 2
+        require(steps > 0 and isinstance(state["trials"], int), "record")
+        relevances = state["relevances"]
+        if relevances is not None:
+            shape = (len(relevances["features"]),)
+            features = array_in(relevances, "features", np.int64, shape)
+            require(((features >= 0) & (features < model.n_features_in_)).all(), "features")
+            relevances = Relevances(features, array_in(relevances, "shares", np.float64, shape))
+        return cls(
+            array_in(state, "values", np.float64, (steps, width)),
+            array_in(state, "losses", np.float64, (steps,)),
+            array_in(state, "criteria", np.float64, (steps,)),
+            state["trials"],
+            relevances,
+        )
 
 
 def constraints_of(plain: type[KernelSVM], *names: str) -> dict[str, Any]:

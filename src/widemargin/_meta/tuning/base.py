@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from contextlib import nullcontext
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -24,15 +25,14 @@ from widemargin._estimators.remedies import LimitWarning
 from widemargin._estimators.weights import checked_weights
 from widemargin._kernels.features import Spectrum
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._meta.tuning import record, splits
+from widemargin._meta.tuning import splits
 from widemargin._meta.tuning.adaptive import Climb, usual_trials
 from widemargin._meta.tuning.folds import make_folds
-from widemargin._meta.tuning.grid import search_grid
 from widemargin._meta.tuning.refitted import Refitted
-from widemargin._meta.tuning.results import Result, Scoreboard, best_of
+from widemargin._meta.tuning.results import Result, Scoreboard, as_cv_results, best_of, tabulate
 from widemargin._meta.tuning.scoring import Scoring, takes_weights
-from widemargin._meta.tuning.settings import Axes, Family, checked_axis
-from widemargin._meta.tuning.spread import spread_over
+from widemargin._meta.tuning.settings import Axes, Family, Setting, checked_axis
+from widemargin._meta.tuning.spread import SpreadTrials, spread_over
 from widemargin._meta.tuning.trials import OutOfTime, Trials
 from widemargin._model.state import State
 from widemargin._model.stored_parts import require
@@ -41,6 +41,7 @@ from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
 from widemargin._support.deadline import Deadline
 from widemargin._support.progress import Progress, current_watcher, watched_by
+from widemargin._support.workers import Checkpoint, side_by_side
 
 AXIS = [None, list, tuple, range, np.ndarray]
 _NOT_PASSED_ON = ("kernel", "max_time", "verbose")
@@ -133,7 +134,7 @@ class SearchCV(Refitted):
             model.fit(X, y, sample_weight)
         self._adopt(
             model,
-            record.tabulate(results, _is_list(self.kernel)),
+            tabulate(results, _is_list(self.kernel)),
             [each.setting for each in results].index(best.setting),
         )
         if watcher:
@@ -188,7 +189,7 @@ class SearchCV(Refitted):
         if all(None not in (own.Cs, own.gammas, own.epsilons) for _, own in plans):
             # The user's code need not be thread-safe, and a card is filled by batches instead.
             shares = self.device == CPU and all(family.is_native for family in families)
-            return search_grid(trials, plans, threads if shares else 1)
+            return _search_grid(trials, plans, threads if shares else 1)
         trials.board.expected = sum(usual_trials(own) for _, own in plans)
         try:
             for family, own in plans:
@@ -245,7 +246,7 @@ class SearchCV(Refitted):
         return self._plain(kernel=strictest, **own)
 
     def _adopt(self, model: KernelSVM, kept: State, best: int) -> None:
-        results = record.as_cv_results(kept)
+        results = as_cv_results(kept)
         self._record, self.cv_results_ = kept, results
         self.best_estimator_, self.best_index_ = model, best
         self.best_params_ = dict(results["params"][best])
@@ -294,3 +295,31 @@ def _place(result: Result, axes: Axes) -> tuple[float, ...]:
         given.index(value) if value in (given or ()) else value or 0 for value, given in pairs
     )
     return (setting.family.number, *places)
+
+
+def _search_grid(trials: Trials, grids: list[tuple[Family, Axes]], threads: int) -> bool:
+    """Walk along C for each kernel and epsilon, and return whether there was time for all."""
+    paths = [
+        [Setting(family, C, gamma, epsilon) for C in sorted(axes.Cs or ())]
+        for family, axes in grids
+        for gamma, epsilon in product(axes.gammas or (), axes.epsilons or ())
+    ]
+    # Narrow kernels are the slowest, so they go first and the threads finish together.
+    paths.sort(key=lambda path: path[0].complexity[2], reverse=True)
+    trials.board.expected = sum(map(len, paths))
+    if isinstance(trials, SpreadTrials):
+        return trials.run_all(paths)
+    # The slowest path can cost more than all the others, so the folds of the first are shared out.
+    lanes, shared = trials.lanes(threads), threads - 1
+    tasks = [*product(paths[:shared], lanes), *product(paths[shared:], [trials])]
+
+    def walk(number: int, threads: int, checkpoint: Checkpoint) -> bool:
+        path, lane = tasks[number]
+        try:
+            for _ in lane.run(path, None, threads=threads, checkpoint=checkpoint):
+                checkpoint()
+        except OutOfTime:
+            return False
+        return True
+
+    return all(side_by_side(walk, len(tasks), threads))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from widemargin._solver.linear.design import Design, dot
+from widemargin._solver.newton_parts import ConjugateGradients
 from widemargin._support.arrays import Floats
 
 Inverse = Callable[[Floats], Floats]
@@ -60,25 +61,18 @@ class Curvature:
         diagonal = np.maximum(diagonal, np.median(diagonal)) * 0.01 + 0.99
 
         def solve(given: Floats) -> Floats:
-            solution, residual = np.zeros_like(given), given.copy()
-            direction = residual / diagonal
-            size, earned = dot(residual, direction), 0.0
+            method, earned = ConjugateGradients(given, lambda r: r / diagonal, dot), 0.0
             for step in range(1, _MOST_CG_STEPS + 1):
-                bend = identity * direction + part.transposed_times(rates * part.times(direction))
-                curvature = dot(direction, bend)
-                if not curvature > 0:
+                direction = method.next_direction()
+                image = identity * direction + part.transposed_times(rates * part.times(direction))
+                if not (curvature := dot(direction, image)) > 0:
                     break
                 self._cg_cycles += 4 * part.entries + 10 * part.width
-                length = size / curvature
-                solution += length * direction
-                earned += length * size
-                if step * length * size < 0.01 * earned:
+                length = method.advance(image, curvature)
+                earned += length * method.size
+                if step * length * method.size < 0.01 * earned:
                     break
-                residual -= length * bend
-                scaled = residual / diagonal
-                size, before = dot(residual, scaled), size
-                direction = scaled + size / before * direction
-            return solution
+            return method.solution
 
         return solve
 

@@ -15,7 +15,7 @@ import numpy as np
 from widemargin._solver.linear.curvature import MOST_FACTORED, Curvature
 from widemargin._solver.linear.design import Design, dot
 from widemargin._solver.linear.objective import judged
-from widemargin._solver.linear.problem import Loss, Solution
+from widemargin._solver.linear.problem import LinearSolution, Loss
 from widemargin._support.arrays import Floats
 
 _MOST_STEPS_A_ROUND = 40
@@ -34,7 +34,7 @@ class Step(NamedTuple):
 
 
 class Newton:
-    def __init__(self, design: Design, loss: Loss, scaling: float, start: Solution) -> None:
+    def __init__(self, design: Design, loss: Loss, scaling: float, start: LinearSolution) -> None:
         self._design, self._loss, self._scaling = design, loss, scaling
         self._curvature = Curvature(design)
         centred = start.intercept + dot(start.weights, design.shifts)
@@ -47,7 +47,7 @@ class Newton:
         self._last = start
         self._ends = np.minimum(np.abs(loss.lower), np.abs(loss.upper))
 
-    def rounds(self, aim: float) -> Iterator[Solution | None]:
+    def rounds(self, aim: float) -> Iterator[LinearSolution | None]:
         """Yield after each step: a solution if it is worth judging for a gap of `aim` or less."""
         loss, duals = self._loss, self._last.duals
         tension = dot(loss.costs, self._design.squares() - 1) / self._design.size
@@ -99,7 +99,7 @@ class Newton:
         outside = distances > 0
         return float(np.average(distances, weights=loss.costs * outside)) if outside.any() else 1.0
 
-    def solution(self, duals: Floats | None = None) -> Solution:
+    def solution(self, duals: Floats | None = None) -> LinearSolution:
         free = math.isinf(self._scaling)
         intercept = dot(self._to_intercept, self._parameters) if free else self._intercept
         weights = self._parameters[:-1].copy()

@@ -7,7 +7,7 @@ import numpy as np
 from widemargin._data.batches import dense
 from widemargin._solver.certificate import STALLED
 from widemargin._solver.linear.design import Design, dot, medians
-from widemargin._solver.linear.problem import Loss, Solution
+from widemargin._solver.linear.problem import LinearSolution, Loss
 from widemargin._support.arrays import Floats, Rows
 
 
@@ -27,14 +27,14 @@ def primal_and_gap(
 
 def judged(
     design: Design, loss: Loss, scaling: float, weights: Floats, intercept: float, duals: Floats
-) -> Solution:
+) -> LinearSolution:
     """Evaluate a model from scratch, leaving its steps and status to the caller."""
     duals = feasible(loss, scaling, duals)
     values = design.times(np.append(weights, intercept + dot(weights, design.shifts)))
     sums = design.transposed_times(duals)
     pulled = sums[:-1] if math.isinf(scaling) else sums[:-1] + sums[-1] * design.shifts
     primal, gap = _objectives(loss, scaling, weights, intercept, duals, values, pulled)
-    return Solution(weights, intercept, duals, primal, gap, 0, STALLED)
+    return LinearSolution(weights, intercept, duals, primal, gap, 0, STALLED)
 
 
 def feasible(loss: Loss, scaling: float, duals: Floats) -> Floats:

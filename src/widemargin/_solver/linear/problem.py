@@ -33,7 +33,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Solution:
+class LinearSolution:
     weights: Floats
     intercept: float
     duals: Floats  # a feasible β, one for each row; under the L2 penalty, w = Xᵀβ at the optimum

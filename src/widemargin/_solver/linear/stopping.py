@@ -1,10 +1,13 @@
-"""When a descent that watches its duality gap ends, and with what status."""
+"""Keeping to a fit's limits: when a descent ends, and how problems share threads and time."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
 from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED
 from widemargin._solver.linear.problem import Limits
 from widemargin._support.arrays import Rows
+from widemargin._support.workers import Checkpoint, Result, side_by_side
 
 # Small problems go on to this gap, so that equivalent data give the same model.
 _POLISHED = 1e-14
@@ -55,3 +58,15 @@ class Stopping:
     def status(self, primal: float, gap: float) -> int:
         is_proven = max(gap, _ROUNDING * primal) <= self._limits.tol * primal < math.inf
         return OPTIMAL if is_proven else self._reason
+
+
+def share_out(
+    solve: Callable[[int, Limits, Checkpoint], Result], count: int, limits: Limits
+) -> list[Result]:
+    """Return ``solve(number, its limits, checkpoint)`` for each problem."""
+
+    def run(number: int, threads: int, checkpoint: Checkpoint) -> Result:
+        deadline = limits.deadline.share(1 / math.ceil((count - number) / limits.threads))
+        return solve(number, replace(limits, deadline=deadline, threads=threads), checkpoint)
+
+    return side_by_side(run, count, limits.threads)

@@ -28,14 +28,16 @@ _MOST_DIRECTIONS = 192
 
 
 @dataclass(frozen=True)
-class Solution:
+class RidgeSolution:
     coefficients: Floats  # (rows, targets)
     alphas: Floats
     residual: float = 0.0  # the worst target's, as a share of it, if that is too much
     drowned: bool = False  # whether a positive alpha is lost in the rounding of a singular K
 
 
-def solve(gram: Gram, weights: Floats, Y: Floats, alphas: Floats, budget: float | None) -> Solution:
+def solve(
+    gram: Gram, weights: Floats, Y: Floats, alphas: Floats, budget: float | None
+) -> RidgeSolution:
     """Minimise Σ weights (y - f)² + alpha ‖w‖² for each column of Y. A budget overrides alphas."""
     roots = np.sqrt(weights)[:, None]
     method = _solve_small if gram.is_small else _solve_large
@@ -45,7 +47,7 @@ def solve(gram: Gram, weights: Floats, Y: Floats, alphas: Floats, budget: float 
 
 def _solve_small(
     gram: Gram, roots: Floats, Y: Floats, alphas: Floats, budget: float | None
-) -> Solution:
+) -> RidgeSolution:
     K = roots * gram.matrix
     K *= roots.T
     if budget is None and np.ptp(alphas) == 0 and alphas[0] > _CLEAR * _ROUNDING * abs(K.trace()):
@@ -53,13 +55,13 @@ def _solve_small(
         shifted[np.diag_indices_from(K)] += alphas[0]
         with suppress(linalg.LinAlgError):
             factor = linalg.cho_factor(shifted, overwrite_a=True)
-            return Solution(linalg.cho_solve(factor, Y), alphas)
+            return RidgeSolution(linalg.cho_solve(factor, Y), alphas)
     return _from_spectrum(*_linalg.eigh(K), Y, alphas, budget)
 
 
 def _from_spectrum(
     values: Floats, vectors: Floats, Y: Floats, alphas: Floats, budget: float | None
-) -> Solution:
+) -> RidgeSolution:
     """Solve for K = vectors diag(values) vectorsᵀ. Directions that `vectors` lacks have value 0."""
     cutoff = _ROUNDING * np.abs(values).max(initial=0)
     if budget is not None:
@@ -79,7 +81,7 @@ def _from_spectrum(
         outside -= vectors @ (vectors.T @ outside)
         U[:, clear] += outside[:, clear] / alphas[clear]
     drowned = budget is None and real.sum() < len(Y) and ((alphas > 0) & (alphas < cutoff)).any()
-    return Solution(U, alphas, drowned=bool(drowned))
+    return RidgeSolution(U, alphas, drowned=bool(drowned))
 
 
 def no_norm() -> ValueError:
@@ -105,7 +107,7 @@ def _matching_alpha(values: Floats, parts: Floats, budget: float) -> float:
 
 def _solve_large(
     gram: Gram, roots: Floats, Y: Floats, alphas: Floats, budget: float | None
-) -> Solution:
+) -> RidgeSolution:
     L, left = gram.factor(_MOST_RANK)
     L *= roots
     if not left.any() and not gram.is_indefinite():
@@ -116,7 +118,7 @@ def _solve_large(
         slice(at, at + _TARGETS_AT_A_TIME) for at in range(0, len(alphas), _TARGETS_AT_A_TIME)
     ]
     found = [_search(gram, roots, Y[:, at], alphas[at], budget, nystrom) for at in groups]
-    return Solution(
+    return RidgeSolution(
         np.hstack([part.coefficients for part in found]),
         np.concatenate([part.alphas for part in found]),
         max(part.residual for part in found),
@@ -138,7 +140,7 @@ class _Nystrom:
 
 def _search(
     gram: Gram, roots: Floats, Y: Floats, alphas: Floats, budget: float | None, nystrom: _Nystrom
-) -> Solution:
+) -> RidgeSolution:
     """Solve exactly within a subspace, which each pass extends by the preconditioned residuals.
 
     For a fixed alpha these are the steps of conjugate gradients. Keeping the directions lets alpha
@@ -169,7 +171,9 @@ def _search(
         residuals = Y - images @ mix - basis @ mix * alphas
         errors = np.linalg.norm(residuals, axis=0) / sizes
         best, waited = (errors.max(), 0) if errors.max() < best / 2 else (best, waited + 1)
-    return Solution(basis @ mix, alphas, 0.0 if errors.max() <= _ACCEPTED else float(errors.max()))
+    return RidgeSolution(
+        basis @ mix, alphas, 0.0 if errors.max() <= _ACCEPTED else float(errors.max())
+    )
 
 
 def _new_directions(candidates: Floats, basis: Floats) -> Floats:

@@ -20,7 +20,7 @@ _MOST_UNKNOWNS, _LEAST_RANK = 1280, 6
 
 
 @dataclass(frozen=True)
-class Solution:
+class LogisticSolution:
     coefficients: Floats  # (rows, scores)
     intercepts: Floats
     converged: bool
@@ -72,7 +72,7 @@ class _Problem:
         )
 
 
-def solve(gram: Gram, codes: Integers, costs: Floats) -> Solution:
+def solve(gram: Gram, codes: Integers, costs: Floats) -> LogisticSolution:
     """Return one score for two classes, and otherwise one for each."""
     problem = _Problem(codes, costs)
     rank = _MOST_UNKNOWNS // problem.contrasts.shape[1]
@@ -102,7 +102,9 @@ def solve(gram: Gram, codes: Integers, costs: Floats) -> Solution:
         if gram.is_tiled or rounding > 1e-3 * _AIM:
             point = problem.at(point.coefficients, gram.times(point.coefficients), point.intercepts)
     spread = problem.contrasts.T if problem.contrasts.shape[1] > 1 else np.ones((1, 1))
-    return Solution(point.coefficients @ spread, point.intercepts @ spread, change <= _ACCEPTED)
+    return LogisticSolution(
+        point.coefficients @ spread, point.intercepts @ spread, change <= _ACCEPTED
+    )
 
 
 def _line_search(

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from widemargin._solver.newton_parts import ConjugateGradients
 from widemargin._support.arrays import Floats
 
 # The error that a step may have, as a share of its length.
@@ -112,26 +113,23 @@ def newton_step(
     shift = curvature.intercepts_for(gradient)
     coefficients = curvature.hessian_times(shift) - gradient
     images = times(coefficients)
-    residual = -curvature.root_transposed(images)
-    direction, last, passes = np.zeros_like(residual), np.inf, 1
+    method, passes = ConjugateGradients(-curvature.root_transposed(images), precondition), 1
     shift_length = np.vdot(shift, gradient.sum(axis=0))
     while True:
         length = abs(np.vdot(coefficients, images)) + shift_length
         length += np.square(curvature.root_transposed(images)).sum()
-        is_accurate = bool(np.square(residual).sum() <= _FORCING**2 * length)
+        is_accurate = bool(np.square(method.residual).sum() <= _FORCING**2 * length)
         if is_accurate or passes >= most_passes:
             break
-        smoothed = precondition(residual)
-        product = float(np.vdot(residual, smoothed))
-        direction, last = smoothed + product / last * direction, product
+        direction = method.next_direction()
         moved = curvature.root(direction)
         moved_images = times(moved)
         passes += 1
         bend = np.vdot(direction, direction) + np.vdot(moved, moved_images)
-        if not (bend > 0 and product > 0):
+        if not (bend > 0 and method.size > 0):
             break
-        coefficients += product / bend * moved
-        images += product / bend * moved_images
-        residual -= product / bend * (direction + curvature.root_transposed(moved_images))
+        share = method.advance(direction + curvature.root_transposed(moved_images), bend)
+        coefficients += share * moved
+        images += share * moved_images
     intercepts = -shift - curvature.intercepts_for(curvature.hessian_times(images))
     return Step(coefficients, images, intercepts, passes, is_accurate)

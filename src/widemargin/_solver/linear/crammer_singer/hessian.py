@@ -10,6 +10,7 @@ from scipy import linalg, sparse
 from widemargin._data.batches import dense
 from widemargin._data.linalg import gram
 from widemargin._solver.linear.columns import column_squares, scaled_rows
+from widemargin._solver.newton_parts import ConjugateGradients
 from widemargin._support.arrays import Flags, Floats, Rows
 
 # Past this many unknowns, no matrix is formed.
@@ -93,17 +94,12 @@ def _solve_definite(matrix: Floats, right: Floats) -> Floats:
 def _by_conjugate_gradients(rows: Rows, ties: Flags, ridge: Floats, right: Floats) -> Floats:
     squares = rows.power(2) if sparse.issparse(rows) else rows**2
     diagonal = ridge[:, None] + squares.T @ (ties * (1 - 1 / ties.sum(axis=1))[:, None])
-    answer, residual = np.zeros_like(right), right.copy()
-    direction = residual / diagonal
-    first = size = np.vdot(residual, direction)
+    method = ConjugateGradients(right, lambda residual: residual / diagonal)
+    enough = 1e-4 * np.vdot(right, right / diagonal)
     for _ in range(_MOST_CONJUGATE_STEPS):
-        if size <= 1e-4 * first:
+        direction = method.next_direction()
+        if method.size <= enough:
             break
         image = rows.T @ _among_ties(ties, rows @ direction) + ridge[:, None] * direction
-        length = size / np.vdot(direction, image)
-        answer += length * direction
-        residual -= length * image
-        scaled = residual / diagonal
-        size, before = np.vdot(residual, scaled), size
-        direction = scaled + size / before * direction
-    return answer
+        method.advance(image, np.vdot(direction, image))
+    return method.solution

@@ -15,7 +15,7 @@ from widemargin._data.linalg import left_singular, row_blocks, updated_root
 from widemargin._native import core
 from widemargin._solver.linear.crammer_singer.hessian import solve_newton
 from widemargin._solver.linear.crammer_singer.objective import Problem
-from widemargin._solver.linear.line_search import where_level
+from widemargin._solver.newton_parts import line_search
 from widemargin._support.arrays import Flags, Floats, Rows
 
 _MOST_SHARPNESS = 1e6
@@ -132,7 +132,7 @@ class Newton:
             return float(t * curvature - promise - np.vdot(duals - self.duals, change))
 
         last = slope(1.0)
-        length = 1.0 if last <= 0.1 * promise else where_level(slope, -promise, last)
+        length = 1.0 if last <= 0.1 * promise else line_search(slope, -promise, last)
         if length not in trial:
             slope(length)
         self._wishes, self.duals = trial[length]

@@ -1,1 +1,0 @@
-"""The squared hinge loss under an L1 penalty."""
