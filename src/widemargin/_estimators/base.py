@@ -22,8 +22,7 @@ from widemargin._kernels.precomputed import Precomputed
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.fit import FittedModel
 from widemargin._model.imported import ImportedExpansion
-from widemargin._model.state import State
-from widemargin._model.stored_parts import require
+from widemargin._model.state import State, require
 from widemargin._model.train import WarmStart, train
 from widemargin._native import thread_count
 from widemargin._solver.certificate import Certificate, summarise

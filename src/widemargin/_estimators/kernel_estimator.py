@@ -14,8 +14,7 @@ from widemargin._estimators import column_scales, kernel_input, sharded
 from widemargin._estimators.plain_input import plain_settings
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.weights import checked_weights
-from widemargin._model.state import State
-from widemargin._model.stored_parts import are_names, require
+from widemargin._model.state import State, are_names, require
 from widemargin._support.arrays import Floats
 
 

@@ -22,8 +22,7 @@ from widemargin._estimators.scores import Classifier
 from widemargin._kernels.base import BuiltIn
 from widemargin._model import coupling, voting
 from widemargin._model.imported import ImportedExpansion
-from widemargin._model.state import State
-from widemargin._model.stored_parts import require
+from widemargin._model.state import State, require
 from widemargin._native import thread_count
 from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.training import TrainingSet

@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from widemargin._model.migrations import migrated
 from widemargin._model.state import FORMAT_VERSION, State, require_known_format
 
 
@@ -40,7 +41,7 @@ class StoredEstimator(BaseEstimator):
         # Parameters that are younger than the pickle take their defaults.
         self.__dict__.update(self._default_parameters(), **state["attributes"])
         if state["fit"] is not None:
-            self._restore_fit(state["fit"])
+            self._restore_fit(migrated(state["fit"]))
 
     @classmethod
     def _default_parameters(cls) -> dict[str, Any]:

@@ -7,8 +7,7 @@ import numpy as np
 from widemargin._kernels import description
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.imported import ImportedExpansion
-from widemargin._model.state import State
-from widemargin._model.stored_parts import array_in, require, restore_vectors, store_vectors
+from widemargin._model.state import State, array_in, require, restore_vectors, store_vectors
 from widemargin._solver.certificate import COLUMNS, STATUS, STATUSES
 from widemargin._solver.formulations import FORMULATIONS, Formulation
 from widemargin._support.arrays import Floats, Integers
@@ -24,7 +23,7 @@ class FittedModel:
     table: Floats  # see certificate.tabulate
     # LIBSVM's A and B, with a column for each pair of classes, or none without probabilities.
     sigmoids: Floats = field(default_factory=lambda: np.empty((2, 0)))
-    # Whether class weights have moved the machine's boundaries away from those of the sigmoids.
+    # Whether class weights have moved the SVM's boundaries away from those of the sigmoids.
     is_class_weighted: bool = False
 
     @property
@@ -81,15 +80,14 @@ class FittedModel:
             array_in(state, "intercepts", np.float64, (outputs,)),
             formulation.sums_to_zero,
         )
-        if state.get("imported") is not None:
+        if state["imported"] is not None:
             expansion = ImportedExpansion.restored(expansion, state["imported"])
         steps = array_in(state, "steps", np.int64, (outputs,))
         sigmoids = np.empty((2, 0))
-        if state.get("sigmoids") is not None:
+        if state["sigmoids"] is not None:
             sigmoids = array_in(state, "sigmoids", np.float64, (2, outputs))
             require(classes > 1 and np.isfinite(sigmoids).all(), "sigmoids")
-        # Up to format 2, the sigmoids counted the class weights, and always chose the class.
-        is_weighted = state.get("class_weighted", False)
+        is_weighted = state["class_weighted"]
         require(isinstance(is_weighted, bool), "class_weighted")
         tol = float(state["tol"])
         return cls(expansion, formulation, tol, shape, steps, table, sigmoids, is_weighted)

@@ -15,8 +15,7 @@ from widemargin._kernels.distance import RBF
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._model import voting
 from widemargin._model.expansion import KernelExpansion, pair_number
-from widemargin._model.state import State
-from widemargin._model.stored_parts import array_in, require
+from widemargin._model.state import State, array_in, require
 from widemargin._support.arrays import Flags, Floats, Integers, Rows
 from widemargin._support.caching import cached_property
 

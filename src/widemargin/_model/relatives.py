@@ -8,8 +8,7 @@ from scipy import sparse
 from widemargin._kernels import description
 from widemargin._kernels.features import Explicit
 from widemargin._model.expansion import KernelExpansion
-from widemargin._model.state import State
-from widemargin._model.stored_parts import array_in, require, restore_vectors, store_vectors
+from widemargin._model.state import State, array_in, require, restore_vectors, store_vectors
 from widemargin._support.caching import cached_property
 
 
@@ -45,8 +44,7 @@ class FullExpansion(KernelExpansion):
         require(((support >= 0) & (support < shape[0])).all(), "support")
         vectors = restore_vectors(state["vectors"], kernel, count, shape)
         if sums_to_zero and isinstance(kernel, Explicit):
-            # In format 1, the intercepts were for sparse features as they stood.
-            sums_to_zero = bool(state.get("centred", not sparse.issparse(vectors)))
+            sums_to_zero = bool(state["centred"])
         expansion = cls(
             kernel,
             support,

@@ -21,8 +21,8 @@ from widemargin._estimators.linear.rounding import Rounding
 from widemargin._estimators.linear.train import explain, train
 from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.stored import StoredEstimator
-from widemargin._model.state import State
-from widemargin._model.stored_parts import (
+from widemargin._model.state import (
+    State,
     are_names,
     array_in,
     require,
@@ -144,7 +144,7 @@ class LinearSVM(StoredEstimator):
             require(isinstance(table, np.ndarray) and table.shape[1:] == (len(COLUMNS),), "table")
             require(len(table) and np.isin(table[:, STATUS], range(len(STATUSES))).all(), "table")
             self._recipe, self.certificate_ = Recipe(**state["recipe"]), summarise(table)
-        if (rounding := state.get("rounding")) is not None:
+        if (rounding := state["rounding"]) is not None:
             shape = (2, *np.shape(rounding)[-1:])
             self._rounding = Rounding(*array_in(state, "rounding", np.float64, shape))
 

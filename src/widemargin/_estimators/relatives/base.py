@@ -16,8 +16,7 @@ from widemargin._estimators.scores import Classifier
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._model.relatives import FullExpansion, score_count
-from widemargin._model.state import State
-from widemargin._model.stored_parts import require
+from widemargin._model.state import State, require
 from widemargin._native import thread_count
 from widemargin._solver.relatives.gram import Gram
 from widemargin._support.arrays import Floats, Integers

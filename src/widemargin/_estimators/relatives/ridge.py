@@ -16,8 +16,7 @@ from widemargin._estimators.scores import Regressor
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
 from widemargin._model.relatives import FullExpansion
-from widemargin._model.state import State
-from widemargin._model.stored_parts import require
+from widemargin._model.state import State, require
 from widemargin._solver.relatives import least_squares
 from widemargin._support.arrays import Floats
 

@@ -20,6 +20,7 @@ from widemargin._estimators.stored import StoredEstimator
 from widemargin._formats.storage import limits
 from widemargin._kernels.base import BUILT_INS
 from widemargin._kernels.description import describe, rebuild
+from widemargin._model.migrations import migrated
 from widemargin._support.errors import NetworkError
 
 # The only classes that a file can name.
@@ -245,7 +246,7 @@ class Decoder:
         model = cls(**{key: self.decode(value) for key, value in parameters.items()})
         if fit is not None:
             _require_usable_parameters(model)
-            model._restore_fit(self.decode(fit))
+            model._restore_fit(migrated(self.decode(fit)))
         return model
 
 

@@ -29,8 +29,7 @@ from widemargin._meta.learning.starts import Starts
 from widemargin._meta.learning.subsample import Folds, make_folds
 from widemargin._meta.tuning import splits
 from widemargin._meta.tuning.refitted import Refitted
-from widemargin._model.state import State
-from widemargin._model.stored_parts import array_in, require
+from widemargin._model.state import State, array_in, require
 from widemargin._native import thread_count
 from widemargin._solver.settings import Settings
 from widemargin._support.arrays import Floats

@@ -21,8 +21,7 @@ from widemargin._kernels.features import FeatureMap
 from widemargin._meta.neural import calibration
 from widemargin._meta.neural.inputs import checked_rows, untensored
 from widemargin._meta.tuning.splits import group_numbers, shuffled_splits
-from widemargin._model.state import State
-from widemargin._model.stored_parts import are_names, require
+from widemargin._model.state import State, are_names, require
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.extras import require_extra
 

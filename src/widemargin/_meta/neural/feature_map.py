@@ -12,8 +12,7 @@ from widemargin._meta.neural import networks
 from widemargin._meta.neural.calling import float_type, outputs, own_copy, try_out
 from widemargin._meta.neural.devices import CPU, prediction_device
 from widemargin._meta.neural.inputs import Shape
-from widemargin._model.state import State
-from widemargin._model.stored_parts import array_in, require
+from widemargin._model.state import State, array_in, require
 from widemargin._support.arrays import Floats
 from widemargin._support.errors import NetworkError
 

@@ -34,8 +34,7 @@ from widemargin._meta.tuning.scoring import Scoring, takes_weights
 from widemargin._meta.tuning.settings import Axes, Family, Setting, checked_axis
 from widemargin._meta.tuning.spread import SpreadTrials, spread_over
 from widemargin._meta.tuning.trials import OutOfTime, Trials
-from widemargin._model.state import State
-from widemargin._model.stored_parts import require
+from widemargin._model.state import State, require
 from widemargin._native import thread_count
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats

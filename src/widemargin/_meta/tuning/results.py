@@ -11,8 +11,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from widemargin._meta.tuning.settings import Setting
-from widemargin._model.state import State
-from widemargin._model.stored_parts import array_in, require
+from widemargin._model.state import State, array_in, require
 from widemargin._support.arrays import Floats
 from widemargin._support.progress import Progress, Watcher
 

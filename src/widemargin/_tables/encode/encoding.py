@@ -157,7 +157,7 @@ class Encoding:
     @classmethod
     def restore(cls, state: State) -> Self:
         columns = [Column.restore(column) for column in state["columns"]]
-        encoding = cls(columns, dict(state.get("dropped", {})), state.get("given"))
+        encoding = cls(columns, dict(state["dropped"]), state["given"])
         words = [*encoding.dropped, *encoding.dropped.values(), *(encoding.given or ())]
         if len(set(encoding.names)) < len(columns) or not all(type(one) is str for one in words):
             raise ValueError("the names of the columns or of their levels are inconsistent")

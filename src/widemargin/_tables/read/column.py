@@ -64,10 +64,7 @@ class Column:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        # Format 1 has only names and levels.
-        levels = state["levels"]
-        implied: State = {"kind": "number" if levels is None else "category" if levels else "text"}
-        column = cls(**implied | state)
+        column = cls(**state)
         if not column._is_consistent():
             raise ValueError("the names of the columns or of their levels are inconsistent")
         return column
