@@ -59,7 +59,7 @@ def on_workers(client: Any, X: np.ndarray) -> Any:
     import dask.array as da
     from distributed import wait
 
-    from widemargin._data.cluster.tasks import shared
+    from widemargin._data.cluster.client import shared
 
     parts = np.array_split(X, 8)
     futures = [shared(client, part) for part in parts]

@@ -8,7 +8,7 @@ import typer
 
 from widemargin._cli.kernel_syntax import ExpressionError, Node, Operation, Term, parse, terms
 from widemargin._estimators.kernel_defaults import kernel_from_data, kernel_of
-from widemargin._estimators.weights import checked_weights
+from widemargin._estimators.targets import checked_weights
 from widemargin._kernels.base import Constant, Product, Sum
 from widemargin._kernels.names import KERNELS, Value
 from widemargin._meta.learning.base import LEARNABLE_DEFAULTS, usual_gammas

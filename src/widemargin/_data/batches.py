@@ -1,26 +1,66 @@
-"""Batches of rows: arrays, sparse matrices, or any objects."""
+"""Batches of rows, and the questions that every kind of them answers.
 
+The entrance (`_estimators/kernel_input.py`) turns whatever the user has into a float64 array, a CSR
+matrix, a sequence of objects, or `RemoteRows`. The first three stay bare, so that a small call pays
+for no wrapper. Later steps call `count`, `take`, `select`, `for_each_row`, `variance` and
+`is_constant`, and need not know which kind they have.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
-from sklearn.utils import check_array
 
 from widemargin._support.arrays import Floats, Integers, Rows
 
 ARRAY_CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
 _MOST_INDICES = 2**31 - 2
+_CELLS_AT_A_TIME = 2**18
 # From this many times their spread, values lose digits that matter in their products.
 _FAR = 64
+
+
+class RemoteRows:
+    """Rows that stay on a GPU or on a cluster's workers. Indexing copies just those rows here."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    def __getitem__(self, rows: Any) -> Any:
+        raise NotImplementedError
+
+    def select(self, rows: Integers | slice) -> Any:
+        return self[rows]
+
+    def for_each_row(self, function: Callable[[Any], Any]) -> Any:
+        return function(self)
+
+    def moment(self, origin: float, power: int, shares: Floats) -> float:
+        """Return the mean of (cell - origin) ** power, with each row counted by its share."""
+        raise NotImplementedError
+
+    def extremes(self, weights: Floats) -> Any:
+        """Return cells that include the least and the greatest of the rows that have weight."""
+        return self[np.flatnonzero(weights)]
 
 
 def count(batch: Any) -> int:
     return batch.shape[0] if hasattr(batch, "shape") else len(batch)
 
 
+def shape_of(X: Any) -> tuple[int, ...]:
+    return tuple(X.shape) if has_columns(X) else (count(X),)
+
+
+def has_columns(X: Any) -> bool:
+    return len(getattr(X, "shape", ())) == 2
+
+
 def take(batch: Any, rows: Integers | slice) -> Any:
+    """Return these rows, in this process's memory."""
     # Faster than indexing, unless `take` would first copy the whole array into C order.
     if type(batch) is np.ndarray and batch.flags.c_contiguous and isinstance(rows, np.ndarray):
         return batch.take(rows, axis=0) if rows.dtype.kind == "i" else batch[rows]
@@ -29,6 +69,46 @@ def take(batch: Any, rows: Integers | slice) -> Any:
     if isinstance(batch, list) and not isinstance(rows, slice):
         return [batch[row] for row in rows.tolist()]
     return batch[rows]
+
+
+def select(batch: Any, rows: Integers | slice) -> Any:
+    """Like `take`, but rows on a GPU stay there."""
+    return batch.select(rows) if isinstance(batch, RemoteRows) else take(batch, rows)
+
+
+def for_each_row(batch: Any, function: Callable[[Any], Any]) -> Any:
+    """Return `function(batch)`, an array with an entry for each row, computed where they lie."""
+    return batch.for_each_row(function) if isinstance(batch, RemoteRows) else function(batch)
+
+
+def variance(X: Rows, shares: Floats) -> float:
+    """Return the variance of all cells, as if each row were repeated in proportion to its share."""
+    # The mean is measured from one of the cells, so that constant data gives exactly zero.
+    width = X.shape[1]
+    if isinstance(X, RemoteRows):
+        origin = float(X[np.flatnonzero(shares)[:1]][0, 0])
+        return X.moment(origin + X.moment(origin, 1, shares), 2, shares)
+    if sparse.issparse(X):
+        cell_shares = shares.repeat(np.diff(X.indptr)) / width
+        values = np.where(cell_shares > 0, X.data, 0)
+        zeros = (shares * (width - np.diff(X.indptr))).sum() / width
+        origin = values[cell_shares.argmax()] if zeros == 0 else 0
+        mean = origin + (cell_shares * (values - origin)).sum()
+        return float((cell_shares * (values - mean) ** 2).sum() + zeros * mean**2)
+    kept = np.flatnonzero(shares)
+    parts = np.array_split(kept, len(kept) * width // _CELLS_AT_A_TIME + 1)
+    origin = X[kept[0], 0]
+    mean = (
+        origin + sum(np.einsum("ij,i->", X[part] - origin, shares[part]) for part in parts) / width
+    )
+    total = sum(np.einsum("ij,i->", (X[part] - mean) ** 2, shares[part]) for part in parts)
+    return float(total / width)
+
+
+def is_constant(X: Rows, weights: Floats) -> bool:
+    """Whether all cells are equal in the rows that have weight."""
+    cells = X.extremes(weights) if isinstance(X, RemoteRows) else X[np.flatnonzero(weights)]
+    return bool(cells.min() == cells.max())
 
 
 def are_same(vectors: Any, kept: Any) -> bool:
@@ -41,7 +121,7 @@ def are_same(vectors: Any, kept: Any) -> bool:
 
 
 def numbers(batch: Any, name: str = "X") -> Rows:
-    return canonical(check_array(batch, input_name=name, ensure_min_samples=0, **ARRAY_CHECKS))
+    return canonical(_converted(batch, input_name=name, ensure_min_samples=0))
 
 
 def canonical(X: Any) -> Rows:
@@ -53,7 +133,14 @@ def canonical(X: Any) -> Rows:
 
 def numbers_of_any_width(batch: Any) -> Rows:
     """Like `numbers`, for a caller that will leave out the empty columns."""
-    return _tidied(check_array(batch, input_name="X", **ARRAY_CHECKS))
+    return _tidied(_converted(batch, input_name="X"))
+
+
+def _converted(batch: Any, **options: Any) -> Any:
+    # Only a user's containers come here, so the LIBSVM programs never pay for this import.
+    from sklearn.utils import check_array
+
+    return check_array(batch, **options, **ARRAY_CHECKS)
 
 
 def _tidied(X: Any) -> Rows:
@@ -100,12 +187,6 @@ def objects(batch: Any) -> Any:
 
 def dense(X: Rows) -> Floats:
     return X.toarray() if sparse.issparse(X) else X
-
-
-def as_configured(matrix: sparse.csr_array) -> Any:
-    """Return it as the kind of sparse matrix that scikit-learn is set to hand out."""
-    wants_arrays = get_config().get("sparse_interface") == "sparray"
-    return matrix if wants_arrays else sparse.csr_matrix(matrix)
 
 
 def looks_like_float32(values: Floats) -> bool:
@@ -178,11 +259,3 @@ def unshared(vectors: Any) -> Any:
     if not isinstance(vectors, list):
         return vectors
     return [row.copy() if type(row) in (np.ndarray, list, set, dict) else row for row in vectors]
-
-
-def shape_of(X: Any) -> tuple[int, ...]:
-    return tuple(X.shape) if has_columns(X) else (count(X),)
-
-
-def has_columns(X: Any) -> bool:
-    return len(getattr(X, "shape", ())) == 2

@@ -1,4 +1,4 @@
-"""Whether there is a card to run on, and rows that are on it already. PyTorch is imported late."""
+"""Whether there is a GPU to run on, and rows that are on it already. PyTorch is imported late."""
 
 import sys
 import warnings
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._data import batches
+from widemargin._data.batches import RemoteRows
 from widemargin._data.tensors import on_host
 from widemargin._kernels import precomputed
 from widemargin._support.arrays import Floats, Integers
@@ -16,7 +16,7 @@ from widemargin._support.extras import require_extra
 
 CPU, CUDA = "cpu", "cuda"
 
-# Older cards have no float64 matrix instructions.
+# Older GPUs have no float64 matrix instructions.
 _LEAST_CAPABILITY = (8, 0)
 
 
@@ -29,7 +29,7 @@ def require_gpu() -> None:
     if runtime.IS_INTERPRETED:
         return
     if not torch.cuda.is_available():
-        cause = "finds no CUDA card" if torch.version.cuda else "was built without CUDA"
+        cause = "finds no CUDA device" if torch.version.cuda else "was built without CUDA"
         raise RuntimeError(
             f"device='cuda' needs an NVIDIA GPU, but PyTorch {torch.__version__} {cause}. "
             "Check the driver and CUDA_VISIBLE_DEVICES, or pass device='cpu'"
@@ -50,7 +50,7 @@ def has_gpu() -> bool:
 
 
 def for_prediction(device: str) -> str:
-    """Return where a fitted model predicts. It must work on a machine without a card too."""
+    """Return where a fitted model predicts. It must work on a machine without a GPU too."""
     if device == CPU:
         return CPU
     if device != CUDA:
@@ -69,7 +69,7 @@ def for_prediction(device: str) -> str:
 
 
 @dataclass(frozen=True)
-class GpuRows:
+class GpuRows(RemoteRows):
     """The user's tensor. Indexing copies just those rows to the host, as float64."""
 
     tensor: Any
@@ -103,6 +103,9 @@ class GpuRows:
     def __getitem__(self, rows: Any) -> Floats:
         return np.ascontiguousarray(self.tensor[_index(rows)].cpu().double().numpy())
 
+    def select(self, rows: Integers | slice) -> "GpuRows":
+        return GpuRows(self.tensor[_index(rows)])
+
     def require_gram_matrix(self) -> None:
         K = self.tensor
         if K.shape[0] == K.shape[1]:
@@ -111,25 +114,11 @@ class GpuRows:
                 return
         precomputed.require_gram_matrix(self[:])  # which finds the place
 
-    def variance(self, shares: Floats) -> float:
-        """Return the variance of all cells, with each row counted by its share."""
+    def moment(self, origin: float, power: int, shares: Floats) -> float:
         kept = np.flatnonzero(shares)
-
-        def moment(origin: float, power: int) -> float:
-            means = self._by_parts(
-                lambda at: ((self.tensor[at].double() - origin) ** power).mean(1)
-            )
-            return float(means[kept] @ shares[kept])
-
-        # The mean is measured from one of the cells, so that constant data gives exactly zero.
-        origin = float(self.tensor[kept[0], 0])
-        return moment(origin + moment(origin, 1), 2)
+        means = self._by_parts(lambda at: ((self.tensor[at].double() - origin) ** power).mean(1))
+        return float(means[kept] @ shares[kept])
 
 
 def _index(rows: Any) -> Any:
     return rows.astype(np.int64) if isinstance(rows, np.ndarray) else rows
-
-
-def take(X: Any, rows: Integers | slice) -> Any:
-    """Like `batches.take`, but rows on the card stay there."""
-    return GpuRows(X.tensor[_index(rows)]) if isinstance(X, GpuRows) else batches.take(X, rows)

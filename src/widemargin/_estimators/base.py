@@ -1,6 +1,5 @@
 """What the five kernel estimators share."""
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -12,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin._data.batches import count
 from widemargin._engines import devices
-from widemargin._estimators import kernel_input, sharded
+from widemargin._estimators import kernel_input
 from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.remedies import explain, require_hard_constraints
@@ -84,8 +83,7 @@ class KernelSVM(KernelEstimator):
             model.class_weight_ = np.ones(len(classes)) if class_weight is None else class_weight
         return model
 
-    def _training_data(self, X: Any, y: Any, weights: Any) -> AbstractContextManager[Any]:
-        return sharded.training_data(self, X, y, weights)
+    _trains_on_shards = True
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str | Warning:
         deadline = Deadline(self.max_time)

@@ -18,7 +18,7 @@ from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_input import named_kernel, resolve_kernel
 from widemargin._estimators.linear.audit import certify_linear, is_linear_svm
 from widemargin._estimators.stored import StoredEstimator
-from widemargin._estimators.weights import checked_weights
+from widemargin._estimators.targets import checked_weights
 from widemargin._kernels import precomputed
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit

@@ -9,17 +9,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from widemargin._data.cluster import moments
-from widemargin._data.cluster.rows import ShardedRows
-from widemargin._engines.devices import GpuRows
+from widemargin._data import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.description import BUILT_INS
 from widemargin._kernels.names import ALIASES, KERNELS
 from widemargin._support.arrays import Floats, Rows
 
-_CELLS_AT_A_TIME = 2**18
 _MOST_PAIRS, _FEWEST_PAIRS, _MOST_CELLS = 2048, 32, 2**22
 
 
@@ -72,39 +68,11 @@ def _usual_gamma(gamma: str, X: Rows, weights: Floats) -> float:
     if gamma == "auto":
         return 1 / X.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        variance = _variance(X, weights / weights.sum())
+        variance = batches.variance(X, weights / weights.sum())
     if not np.isfinite(variance):
         raise ValueError("the variance of X overflows, so gamma='scale' is undefined: scale X")
     if variance > 1e-300:
         return 1 / (X.shape[1] * variance)
-    counted = (
-        moments.extremes(X, weights) if isinstance(X, ShardedRows) else X[np.flatnonzero(weights)]
-    )
-    if counted.min() != counted.max():
+    if not batches.is_constant(X, weights):
         raise ValueError("the variance of X underflows, so gamma='scale' is undefined: scale X")
     return 1.0
-
-
-def _variance(X: Rows, shares: Floats) -> float:
-    """Return the variance of all cells, as if each row were repeated in proportion to its share."""
-    # The mean is measured from one of the cells, so that constant data gives exactly zero.
-    width = X.shape[1]
-    if isinstance(X, GpuRows):
-        return X.variance(shares)
-    if isinstance(X, ShardedRows):
-        return moments.variance(X, shares)
-    if sparse.issparse(X):
-        cell_shares = shares.repeat(np.diff(X.indptr)) / width
-        values = np.where(cell_shares > 0, X.data, 0)
-        zeros = (shares * (width - np.diff(X.indptr))).sum() / width
-        origin = values[cell_shares.argmax()] if zeros == 0 else 0
-        mean = origin + (cell_shares * (values - origin)).sum()
-        return float((cell_shares * (values - mean) ** 2).sum() + zeros * mean**2)
-    kept = np.flatnonzero(shares)
-    parts = np.array_split(kept, len(kept) * width // _CELLS_AT_A_TIME + 1)
-    origin = X[kept[0], 0]
-    mean = (
-        origin + sum(np.einsum("ij,i->", X[part] - origin, shares[part]) for part in parts) / width
-    )
-    total = sum(np.einsum("ij,i->", (X[part] - mean) ** 2, shares[part]) for part in parts)
-    return float(total / width)

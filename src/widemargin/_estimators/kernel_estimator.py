@@ -1,7 +1,6 @@
 """What every estimator with a `kernel` parameter shares."""
 
 import warnings
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -9,13 +8,12 @@ from typing import Any, ClassVar, Self
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from widemargin._data import batches
-from widemargin._estimators import column_scales, kernel_input, sharded
-from widemargin._estimators.plain_input import plain_settings
+from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.stored import StoredEstimator
-from widemargin._estimators.weights import checked_weights
 from widemargin._model.state import State, are_names, require
 from widemargin._support.arrays import Floats
+
+_SIMPLE = frozenset([type(None), bool, int, float, str])
 
 
 class KernelEstimator(StoredEstimator):
@@ -30,6 +28,7 @@ class KernelEstimator(StoredEstimator):
             Interval(Integral, None, -1, closed="right"),
         ],
     }
+    _trains_on_shards: ClassVar[bool] = False  # if not, a Dask collection is computed first
     _last_valid: ClassVar[object] = None  # a class and its settings, which need no second check
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -49,16 +48,15 @@ class KernelEstimator(StoredEstimator):
         self._validate_params()
         before = dict(vars(self))
         try:
-            with self._training_data(X, y, sample_weight) as (X, y, sample_weight):
-                weights = checked_weights(sample_weight, batches.count(X))
-                if warning := self._warning_about_scales(X, weights):
+            with kernel_input.entered(self, X, y, sample_weight) as (rows, y, weights):
+                if warning := self._warning_about_scales(rows, weights):
                     warnings.warn(warning, UserWarning, stacklevel=2)
-                doubt = self._train(X, y, weights)
+                warning = self._train(rows, y, weights)
         except BaseException:
             self.__dict__ = before
             raise
-        if doubt:
-            warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
+        if warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
 
     @classmethod
@@ -69,13 +67,10 @@ class KernelEstimator(StoredEstimator):
         return names
 
     def _validate_params(self) -> None:
-        settings = plain_settings(tuple([getattr(self, name) for name in self._get_param_names()]))
+        settings = _plain_settings(tuple([getattr(self, name) for name in self._get_param_names()]))
         if settings is None or (type(self), settings) != KernelEstimator._last_valid:
             super()._validate_params()
             KernelEstimator._last_valid = (type(self), settings)
-
-    def _training_data(self, X: Any, y: Any, weights: Any) -> AbstractContextManager[Any]:
-        return nullcontext(sharded.in_memory(self, X, y, weights))
 
     def _warning_about_scales(self, X: Any, weights: Floats) -> str:
         # Their scale comes from the distances between rows, which the columns' means do not move.
@@ -105,3 +100,9 @@ class KernelEstimator(StoredEstimator):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
+
+
+def _plain_settings(values: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """Return a key that only the same parameters have, unless some are not simple values."""
+    types = tuple(map(type, values))
+    return (*values, *types) if _SIMPLE.issuperset(types) else None

@@ -1,48 +1,87 @@
-"""The kernel that an estimator's parameters name, and rows in the form that it takes."""
+"""The entrance: the one place where the kinds of X are told apart, and the kernel that takes them.
 
+A Dask collection becomes `ShardedRows`, a tensor for the GPU becomes `GpuRows`, other numbers
+become a float64 array or CSR matrix, and objects stay a sequence. `_data.batches` serves them all.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+from sklearn.utils.validation import check_consistent_length, check_X_y, column_or_1d, validate_data
 
 from widemargin._data import batches
+from widemargin._data.cluster.alignment import aligned
+from widemargin._data.cluster.collections import header, is_dask
+from widemargin._data.cluster.rows import ShardedRows
 from widemargin._data.tensors import is_tensor, on_host
 from widemargin._engines import devices
 from widemargin._engines.devices import GpuRows
 from widemargin._estimators.kernel_defaults import kernel_from_data, kernel_of
-from widemargin._estimators.missing_values import require_no_missing
-from widemargin._estimators.plain_input import are_plain_rows, are_plain_targets
+from widemargin._estimators.targets import checked_weights, require_no_missing
 from widemargin._kernels import description, precomputed
 from widemargin._kernels.base import BuiltIn, as_fitted, understood
 from widemargin._kernels.features import Linear, Spectrum
 from widemargin._kernels.names import ALIASES, KERNELS, defaults_of
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._support.arrays import Floats
+from widemargin._support.arrays import Floats, all_finite
 
 KERNEL_NAMES = (*KERNELS, *ALIASES, "precomputed")
 _INPUT_KERNELS = {"precomputed": Precomputed(), "spectrum": Spectrum(), "linear": Linear()}
 
 
+@contextmanager
+def entered(estimator: Any, X: Any, y: Any, weights: Any) -> Iterator[tuple[Any, Any, Floats]]:
+    """Yield checked rows, targets and weights. Shards stay on the workers until the block ends."""
+    if is_dask(X) and estimator._trains_on_shards:
+        _require_shardable(estimator, y)
+        with ShardedRows(
+            X, input_kernel(estimator.kernel)._check, y=y, sample_weight=weights
+        ) as rows:
+            y, weights = rows.vectors
+            y = _targets_of_shards(estimator, rows, y)
+            _record_columns(estimator, _header_of_shards(X, rows))
+            yield rows, y, checked_weights(weights, batches.count(rows))
+    else:
+        X, y, weights = aligned(X, y=y, sample_weight=weights)
+        rows, y = training_data(estimator, X, y)
+        yield rows, y, checked_weights(weights, batches.count(rows))
+
+
 def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
-    """Check X and y for a fit, and record X's features. y is ignored if none is needed."""
+    """Check X and y, which are on this machine, and record X's features.
+
+    y is ignored if none is needed.
+    """
     targets = estimator.__sklearn_tags__().target_tags
     needs_y, many = targets.required, targets.multi_output
-    kernel = input_kernel(estimator.kernel)
+    kernel, wants_gpu, y = input_kernel(estimator.kernel), _wants_gpu(estimator), on_host(y)
     is_matrix = isinstance(estimator.kernel, str) and isinstance(kernel, Precomputed)
-    takes_numbers, y = kernel._takes() == "numbers", on_host(y)
     if needs_y:
         require_no_missing(y)
-    if _wants_gpu(estimator):
+    if wants_gpu:
         devices.require_gpu()
-    if takes_numbers and _wants_gpu(estimator) and is_tensor(X):
+
+    if kernel._takes() != "numbers":
+        X = _with_rows(kernel._check(on_host(X) if wants_gpu else X))
+        _record_columns(estimator, X)
+        if needs_y:
+            _require_y(estimator, y)
+            y = np.asarray(y) if many else column_or_1d(y, warn=True)
+            check_consistent_length(np.empty(batches.count(X), bool), y)
+    elif wants_gpu and is_tensor(X):
         X = GpuRows.checked(X)
         if is_matrix:
             X.require_gram_matrix()
-        validate_data(estimator, X, skip_check_array=True)
-        return X, _checked_targets(estimator, X, y) if needs_y else y
-    if takes_numbers:
+        _record_columns(estimator, X)
+        if needs_y:
+            _require_y(estimator, y)
+            y = validate_data(estimator, y=y, reset=False)
+            check_consistent_length(np.empty(len(X), bool), y)
+    else:
         X = on_host(X)
-        if are_plain_rows(X) and (not needs_y or are_plain_targets(y, len(X))):
+        if _are_plain_rows(X) and (not needs_y or _are_plain_targets(y, len(X))):
             vars(estimator).pop("feature_names_in_", None)
             estimator.n_features_in_ = X.shape[1]
         elif needs_y:
@@ -52,37 +91,14 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
         X = batches.canonical(X)
         if is_matrix:
             precomputed.require_gram_matrix(X)
-        return X, y
-
-    X = kernel._check(on_host(X) if _wants_gpu(estimator) else X)
-    if batches.count(X) == 0:
-        raise ValueError("X has no rows")
-    vars(estimator).pop("n_features_in_", None)
-    validate_data(estimator, X if batches.has_columns(X) else [None], skip_check_array=True)
-    if needs_y:
-        if y is None:
-            raise ValueError(f"{type(estimator).__name__} requires y to be passed, but it is None")
-        y = np.asarray(y) if many else column_or_1d(y, warn=True)
-        check_consistent_length(np.empty(batches.count(X), bool), y)
     return X, y
-
-
-def _wants_gpu(estimator: Any) -> bool:
-    return getattr(estimator, "device", devices.CPU) == devices.CUDA
-
-
-def _checked_targets(estimator: Any, X: GpuRows, y: Any) -> Any:
-    if y is None:
-        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but it is None")
-    check_consistent_length(np.empty(len(X), bool), y := validate_data(estimator, y=y, reset=False))
-    return y
 
 
 def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
     """Check X against what the estimator was fitted on."""
     if kernel._takes() == "numbers":
         fitted = vars(estimator)
-        is_plain = are_plain_rows(X) and "feature_names_in_" not in fitted
+        is_plain = _are_plain_rows(X) and "feature_names_in_" not in fitted
         if is_plain and X.shape[1] == fitted.get("n_features_in_") and X.flags.aligned:
             return X
         if is_tensor(X) and _wants_gpu(estimator) and devices.has_gpu():
@@ -93,9 +109,7 @@ def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
             precomputed.require_dense(X)
         return X
     X = on_host(X) if _wants_gpu(estimator) else X
-    X = as_fitted(kernel, X, has_columns=hasattr(estimator, "n_features_in_"))
-    if batches.count(X) == 0:
-        raise ValueError("X has no rows")
+    X = _with_rows(as_fitted(kernel, X, has_columns=hasattr(estimator, "n_features_in_")))
     if hasattr(estimator, "n_features_in_"):
         validate_data(estimator, X, reset=False, skip_check_array=True)
     return X
@@ -128,3 +142,69 @@ def input_kernel(kernel: Any) -> BuiltIn:
     if not isinstance(kernel, str):
         return understood(kernel)
     return _INPUT_KERNELS.get(kernel, _INPUT_KERNELS["linear"])
+
+
+def _are_plain_rows(X: Any) -> bool:
+    """Whether scikit-learn's checks, which take longer than a small fit, would leave X as it is."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.ndim == 2
+        and X.flags.c_contiguous
+        and 0 < X.size <= 2**20  # beyond that the checks' own time no longer matters
+        and all_finite(X)
+    )
+
+
+def _are_plain_targets(y: Any, count: int) -> bool:
+    if type(y) is not np.ndarray or y.shape != (count,) or not y.flags.c_contiguous:
+        return False
+    return y.dtype.kind in "biu" or (y.dtype == np.float64 and all_finite(y))
+
+
+def _wants_gpu(estimator: Any) -> bool:
+    return getattr(estimator, "device", devices.CPU) == devices.CUDA
+
+
+def _with_rows(X: Any) -> Any:
+    if batches.count(X) == 0:
+        raise ValueError("X has no rows")
+    return X
+
+
+def _require_y(estimator: Any, y: Any) -> None:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but it is None")
+
+
+def _record_columns(estimator: Any, X: Any) -> None:
+    vars(estimator).pop("n_features_in_", None)
+    validate_data(estimator, X if batches.has_columns(X) else [None], skip_check_array=True)
+
+
+def _require_shardable(estimator: Any, y: Any) -> None:
+    if estimator.kernel == "precomputed":
+        raise ValueError(
+            "kernel='precomputed' cannot be trained on a Dask collection, because every row of the "
+            "matrix is as long as the data. Pass the features and a kernel, or X.compute()"
+        )
+    if _wants_gpu(estimator):
+        raise ValueError("a Dask collection is trained on the workers' CPUs: pass device='cpu'")
+    if estimator.__sklearn_tags__().target_tags.required:
+        _require_y(estimator, y)
+
+
+def _targets_of_shards(estimator: Any, rows: ShardedRows, y: Any) -> Any:
+    if not estimator.__sklearn_tags__().target_tags.required:
+        return y
+    require_no_missing(y)
+    y = column_or_1d(y, warn=True)
+    if len(y) != rows.shape[0]:
+        raise ValueError(f"y has {len(y):,} entries, but X has {rows.shape[0]:,} rows")
+    return check_X_y(np.zeros((len(y), 1), bool), y, estimator=estimator)[1]
+
+
+def _header_of_shards(X: Any, rows: ShardedRows) -> Any:
+    if not batches.has_columns(rows):
+        return None
+    return header(X) if hasattr(X, "columns") else np.empty((0, rows.shape[1]))

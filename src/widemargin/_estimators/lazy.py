@@ -9,8 +9,7 @@ import numpy as np
 from sklearn.base import is_outlier_detector
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from widemargin._data.cluster.collections import header, is_dask
-from widemargin._data.cluster.lazy import by_partition
+from widemargin._data.cluster.collections import by_partition, header, is_dask
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -14,11 +14,10 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin._data import batches
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.labels import weigh_classes
 from widemargin._estimators.lazy import lazy_on_dask
-from widemargin._estimators.plain_input import plain_classes
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.scores import Classifier
+from widemargin._estimators.targets import plain_classes, weigh_classes
 from widemargin._kernels.base import BuiltIn
 from widemargin._model import coupling, voting
 from widemargin._model.imported import ImportedExpansion

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import sparse
-
-from widemargin._data.batches import as_configured
+from sklearn import get_config
 
 
 class fitted_attribute:
@@ -28,6 +27,12 @@ class fitted_attribute:
             f"{self._name} is read-only, because the fit and its certificate would no longer "
             "agree with it. Work on a copy, or fit again"
         )
+
+
+def as_configured(matrix: sparse.csr_array) -> Any:
+    """Return it as the kind of sparse matrix that scikit-learn is set to hand out."""
+    wants_arrays = get_config().get("sparse_interface") == "sparray"
+    return matrix if wants_arrays else sparse.csr_matrix(matrix)
 
 
 def read_only(value: Any) -> Any:

@@ -7,7 +7,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.missing_values import require_no_missing
+from widemargin._estimators.targets import require_no_missing
 
 
 class Classifier(ClassifierMixin):

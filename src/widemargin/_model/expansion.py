@@ -113,7 +113,7 @@ class KernelExpansion:
         if rows <= step:
             yield X
         else:
-            yield from (devices.take(X, slice(at, at + step)) for at in range(0, rows, step))
+            yield from (batches.select(X, slice(at, at + step)) for at in range(0, rows, step))
 
     def values(self, X: Any, threads: int) -> Floats:
         """Return the decision values in float64, (outputs, rows)."""

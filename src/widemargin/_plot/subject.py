@@ -10,10 +10,10 @@ from scipy import sparse
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._data.frames import as_pandas
 from widemargin._model.unwrap import unwrap
 from widemargin._plot.view import View
 from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._tables.frames import as_pandas
 from widemargin._tables.model import TableModel
 
 _PICTURES = {

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widemargin._data.frames import as_pandas
 from widemargin._plot.relevance import relevance
 from widemargin._support.arrays import Floats
+from widemargin._tables.frames import as_pandas
 
 _CELLS_AT_A_TIME = 2**21
 _ROWS_AT_A_TIME = 2**13

@@ -14,7 +14,6 @@ import numpy as np
 from scipy import sparse
 
 from widemargin._data import batches
-from widemargin._data.cluster.rows import ShardedRows
 from widemargin._data.tensors import on_host
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.precomputed import Precomputed, matrix_on
@@ -36,10 +35,8 @@ def duplicate_groups(kernel: BuiltIn, X: Any, rows: Integers) -> Integers:
     """Return a number for each of these rows of X, which is the same just for copies."""
     if isinstance(kernel, Precomputed):
         keys = _first_equal_rows(X)
-    elif isinstance(X, ShardedRows):
-        keys = X.for_each_row(_digests)
     else:
-        keys = _digests(X)
+        keys = batches.for_each_row(X, _digests)
     return np.unique(keys[rows], return_inverse=True)[1]
 
 

@@ -16,11 +16,9 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 import widemargin
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
-from widemargin._data.cluster.collections import computed, is_dask
-from widemargin._data.cluster.lazy import by_partition
-from widemargin._data.frames import as_pandas
+from widemargin._data.cluster.collections import by_partition, computed, is_dask
 from widemargin._estimators.stored import StoredEstimator
-from widemargin._estimators.weights import checked_weights
+from widemargin._estimators.targets import checked_weights
 from widemargin._meta.tuning.refitted import READ_BY_PREDICTIONS
 from widemargin._model.state import State
 from widemargin._tables.defaults import (
@@ -35,6 +33,7 @@ from widemargin._tables.encode.findings import Findings
 from widemargin._tables.encode.scaling import Scaling
 from widemargin._tables.encode.strings import name_column, read_strings, takes_strings
 from widemargin._tables.encode.survey import survey
+from widemargin._tables.frames import as_pandas
 from widemargin._tables.origin import Origin
 from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import warn

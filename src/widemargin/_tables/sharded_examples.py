@@ -19,9 +19,9 @@ import pandas as pd
 from sklearn.base import clone
 
 from widemargin._data import batches
+from widemargin._data.cluster.client import map_items, shared
 from widemargin._data.cluster.rows import ShardedRows
-from widemargin._data.cluster.tasks import map_items, shared
-from widemargin._estimators.weights import checked_weights
+from widemargin._estimators.targets import checked_weights
 from widemargin._support.arrays import Floats, Integers
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.findings import Findings

@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
-from widemargin._data.cluster.tasks import map_groups
+from widemargin._data.cluster.client import map_groups
 from widemargin._tables.encode.findings import Findings
 from widemargin._tables.model import TableModel
 from widemargin._tables.new_rows import Chunk, class_names, origin_of, truth_of

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -78,3 +79,12 @@ def header(X: Any) -> Any:
     if not hasattr(X, "chunks"):
         return X._meta
     return None if math.isnan(X.shape[1]) else np.empty((0, X.shape[1]))
+
+
+def by_partition(function: Callable[[Any], Any], X: Any, empty: Any) -> Any:
+    """Return a Dask array with a chunk for each partition. `empty` is the result for no rows."""
+    from widemargin._data.cluster.row_results import RowFunction, RowResults, source_of
+
+    source, earlier = source_of(X)
+    earlier = earlier or RowFunction((), column_names(source))
+    return RowResults.of(source, earlier.then(function, empty))

@@ -9,9 +9,9 @@ import dask.array as da
 from dask import delayed
 
 from widemargin._data import batches
+from widemargin._data.cluster.alignment import in_order_of, index_of
 from widemargin._data.cluster.collections import is_dask, sized_partitions
 from widemargin._data.cluster.partitions import located, with_columns
-from widemargin._data.cluster.row_order import in_order_of, index_of
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin._data import batches
-from widemargin._data.cluster.host import Host
+from widemargin._data.cluster.hosts import Host
 from widemargin._engines.dask.part import ACTIVE, LIKENESS, Part, Scope
 from widemargin._engines.dask.sums import Sums, panels_of, sums_for
 from widemargin._kernels.base import BuiltIn

@@ -7,7 +7,6 @@ import torch
 from scipy import sparse
 
 from widemargin._data import batches
-from widemargin._engines import devices
 from widemargin._engines.gpu import runtime
 from widemargin._engines.gpu.held_kernel import HeldKernel
 from widemargin._engines.gpu.rows import compressed, tensor_of, times
@@ -41,7 +40,7 @@ class GpuKernelSums:
             if self._held is None:
                 slab = tensor_of(X, part)[:, self._positions].T.double().contiguous()
             else:
-                rows = self._held.like(devices.take(X, part))
+                rows = self._held.like(batches.select(X, part))
                 every = torch.arange(rows.count, dtype=torch.int32, device=runtime.DEVICE)
                 slab = self._held.slab(rows, every)
             sums[:, part] = runtime.download(times(self._weights, slab))

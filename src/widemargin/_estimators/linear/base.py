@@ -19,8 +19,8 @@ from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.linear.recipe import Recipe, Task
 from widemargin._estimators.linear.rounding import Rounding
 from widemargin._estimators.linear.train import explain, train
-from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.stored import StoredEstimator
+from widemargin._estimators.targets import require_no_missing
 from widemargin._model.state import (
     State,
     are_names,

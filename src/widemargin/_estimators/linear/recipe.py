@@ -11,8 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
-from widemargin._estimators.labels import weigh_classes
-from widemargin._estimators.weights import checked_weights
+from widemargin._estimators.targets import checked_weights, weigh_classes
 from widemargin._solver.linear.crammer_singer.objective import Problem
 from widemargin._solver.linear.problem import Loss
 from widemargin._support import limits as _limits

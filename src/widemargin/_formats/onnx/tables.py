@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widemargin._data import batches
-from widemargin._data.frames import as_pandas
 from widemargin._formats.onnx.graph import DOUBLE, Graph, Value
 from widemargin._formats.onnx.inputs import ROWS, Inputs, Matrix, finite, rounded
 from widemargin._formats.onnx.levels import indicators
 from widemargin._support.arrays import Floats, Rows
 from widemargin._tables.encode.scaling import Scaling
+from widemargin._tables.frames import as_pandas
 from widemargin._tables.model import TableModel
 from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import spelled

@@ -16,7 +16,7 @@ from widemargin._estimators import kernel_input
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_defaults import kernel_from_data
 from widemargin._estimators.remedies import LimitWarning
-from widemargin._estimators.weights import checked_weights
+from widemargin._estimators.targets import checked_weights
 from widemargin._kernels import description
 from widemargin._kernels.base import Called, understood
 from widemargin._kernels.distance import RBF

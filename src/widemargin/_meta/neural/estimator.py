@@ -14,9 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.classification import SVC
-from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.stored import StoredEstimator
-from widemargin._estimators.weights import checked_weights
+from widemargin._estimators.targets import checked_weights, require_no_missing
 from widemargin._kernels.features import FeatureMap
 from widemargin._meta.neural import calibration
 from widemargin._meta.neural.inputs import checked_rows, untensored

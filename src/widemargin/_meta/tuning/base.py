@@ -20,9 +20,8 @@ from widemargin._data.cluster.collections import is_dask
 from widemargin._engines.devices import CPU
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.remedies import LimitWarning
-from widemargin._estimators.weights import checked_weights
+from widemargin._estimators.targets import checked_weights, require_no_missing
 from widemargin._kernels.features import Spectrum
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._meta.tuning import splits

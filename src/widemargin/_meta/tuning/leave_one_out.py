@@ -13,9 +13,9 @@ from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._data.tensors import on_host
 from widemargin._estimators import kernel_input
-from widemargin._estimators.missing_values import require_no_missing
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._estimators.stored import StoredEstimator
+from widemargin._estimators.targets import require_no_missing
 from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
 from widemargin._kernels.distance import RBF, Laplacian
 from widemargin._kernels.precomputed import Precomputed, matrix_on

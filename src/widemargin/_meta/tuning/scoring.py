@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
+from widemargin._data import batches
 from widemargin._engines import devices
 from widemargin._meta.tuning.folds import Fold
 from widemargin._model import voting
@@ -54,7 +55,7 @@ class Scoring:
     def of_votes(self, fold: Fold, expansion: KernelExpansion, threads: int) -> float:
         vote = partial(voting.winners, classes=len(fold.model.classes_))
         winners = expansion.decide(
-            devices.take(self._X, fold.test),
+            batches.select(self._X, fold.test),
             threads,
             exactly=vote,
             # The folds are no more exact than `tol`, and float32 errs by far less than its bound.
@@ -64,7 +65,7 @@ class Scoring:
 
     def of_model(self, fold: Fold, model: Any) -> float:
         if self._frame is None:
-            rows = devices.take(self._X, fold.test)
+            rows = batches.select(self._X, fold.test)
             rows = rows.tensor if isinstance(rows, devices.GpuRows) else rows
         else:
             rows = _safe_indexing(self._frame, fold.test)

@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from widemargin._data.tensors import on_host
-from widemargin._estimators.missing_values import require_no_missing
+from widemargin._estimators.targets import require_no_missing
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Linear
 from widemargin._solver.duplicates import first_copies

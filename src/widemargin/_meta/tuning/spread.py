@@ -14,8 +14,7 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import clone
 
-from widemargin._data.cluster.client import require_same_release
-from widemargin._data.cluster.tasks import shared
+from widemargin._data.cluster.client import require_same_release, shared
 from widemargin._meta.tuning.folds import Fold
 from widemargin._meta.tuning.path import Solved
 from widemargin._meta.tuning.results import Result, Scoreboard

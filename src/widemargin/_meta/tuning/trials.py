@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin._data import batches
 from widemargin._data.batches import shape_of
 from widemargin._engines import devices
 from widemargin._engines.base import Engine
@@ -170,7 +171,7 @@ class Trials:
                 held = values.values[piece.held_out]
                 if (rows := self._inexact(piece, found, held)).size:
                     expansion = self._expansion(fold, setting, engine, [(piece, found)])
-                    exact = expansion.values(devices.take(self.X, fold.test[rows]), threads)
+                    exact = expansion.values(batches.select(self.X, fold.test[rows]), threads)
                     held[rows] = fold.training.first_class_sign * exact[0]
                 scores[piece.fold] = self.scoring.of_values(fold, held)
         for number, own in parts.items():
