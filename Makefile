@@ -23,7 +23,7 @@ demo: .venv/installed
 test: .venv/installed .venv/extras .venv/group-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
-# For a machine with a CUDA card. BENCHMARK takes further options, such as --download.
+# For a machine with a CUDA GPU. BENCHMARK takes further options, such as --download.
 DATA ?= build/data
 gpu: .venv/installed .venv/extras .venv/group-test
 	bash .ci/gpu --data $(DATA) $(BENCHMARK)

@@ -11,8 +11,8 @@ import numpy as np
 
 from benchmarks import report
 from widemargin._data.cluster.hosts import Hosts
-from widemargin._engines.dask.descent import DaskDescent
-from widemargin._engines.dask.shard import obey
+from widemargin._engines.dask.engine import DaskDescent
+from widemargin._engines.dask.shard import run_calls
 
 MACHINES = (10, 100)
 WORKERS = THREADS_A_MACHINE = 2
@@ -64,7 +64,7 @@ def measuring(costs: Costs) -> Iterator[None]:
         costs.working += sum(seconds)
         costs.waiting += max(seconds)
         costs.trips += 1
-        costs.copied_bytes += (costs.all_bytes - before) // WORKERS * (function is obey)
+        costs.copied_bytes += (costs.all_bytes - before) // WORKERS * (function is run_calls)
         return list(replies)
 
     def solve(original: Any, *arguments: Any) -> Any:

@@ -10,7 +10,7 @@ from dask_support import WORKERS, actors_left, eventually, problem, sharded, use
 
 from widemargin import SVC, SVCCV, SVR, certify
 from widemargin._data.cluster.hosts import Hosts, WorkerLost
-from widemargin._engines.dask import site
+from widemargin._engines.dask import coordinator
 from widemargin._support.progress import watched_by
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -20,7 +20,7 @@ ASK = Hosts.ask
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(site, "_BLOCK_SIZE", 384)
+    monkeypatch.setattr(coordinator, "_BLOCK_SIZE", 384)
 
 
 def lose_workers_at(monkeypatch, trips):

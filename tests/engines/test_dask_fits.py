@@ -12,11 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 from widemargin import SVC, SVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM, certify
 from widemargin._data.cluster.hosts import Hosts
 from widemargin._data.cluster.partitions import deal
-from widemargin._engines.dask import site
-from widemargin._engines.dask.course import Course
-from widemargin._engines.dask.pruning import PrunedSums
-from widemargin._engines.dask.selector import Selector
-from widemargin._engines.dask.sums import sums_for
+from widemargin._engines.dask import coordinator
+from widemargin._engines.dask.selection import Selector
+from widemargin._engines.dask.state import ProblemState
+from widemargin._engines.dask.sums import PrunedSums, sums_for
 from widemargin.kernels import RBF, Laplacian, Spectrum
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -25,7 +24,7 @@ da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe"
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     """Small data then takes many rounds, with shrinking and rechecks, as large data does."""
-    monkeypatch.setattr(site, "_BLOCK_SIZE", 384)
+    monkeypatch.setattr(coordinator, "_BLOCK_SIZE", 384)
 
 
 @pytest.fixture
@@ -89,11 +88,11 @@ def test_float32_is_not_trusted_on_tight_clusters_far_apart(two_workers):
 def test_a_fit_that_gives_up_float32_on_the_way_goes_on(two_workers, monkeypatch):
     roundings = []
 
-    def doubting(self):
+    def giving_up(self):
         self.is_single &= len(roundings) < 3
-        roundings.append(self.offer.rounding)
+        roundings.append(self.summary.rounding)
 
-    monkeypatch.setattr(Course, "judge_precision", doubting)
+    monkeypatch.setattr(ProblemState, "judge_precision", giving_up)
     X, y, _ = problem()
     assert_same_optimum(SVC(C=30), X, y)
     assert roundings[2] > 1e-4
@@ -109,8 +108,8 @@ def clusters(count):
 def test_a_narrow_kernel_is_solved_by_neighbourhoods(two_workers, monkeypatch):
     select, were_local = Selector.select, []
 
-    def noted(self, offer):
-        select(self, offer)
+    def noted(self, summary):
+        select(self, summary)
         were_local.append(self.is_local)
 
     monkeypatch.setattr(Selector, "select", noted)

@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold
 
 from widemargin import SVC, SVCCV, SVR, certify, load, save, theory
 from widemargin._engines.devices import GpuRows
-from widemargin._engines.gpu import descent, runtime, working_sets
+from widemargin._engines.gpu import engine, runtime, working_sets
 from widemargin._solver.loop import ConvergenceMonitor
 from widemargin.kernels import Cosine, FeatureMap
 
@@ -151,7 +151,7 @@ def test_exhausted_memory_is_explained_and_a_tight_card_still_solves():
 @needs_card
 def test_a_round_waits_for_the_card_once(monkeypatch):
     rounds, waits = [], []
-    record, survey = ConvergenceMonitor.record, descent.GpuDescent.recheck
+    record, survey = ConvergenceMonitor.record, engine.GpuDescent.recheck
     rows, labels = dataset("SVC", 30_000, classes=3)
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
@@ -159,7 +159,7 @@ def test_a_round_waits_for_the_card_once(monkeypatch):
             ConvergenceMonitor, "record", lambda *a: (record(*a), waits.append(len(seen)))
         )
         monkeypatch.setattr(
-            descent.GpuDescent, "recheck", lambda *a: (rounds.append(len(waits)), survey(*a))[1]
+            engine.GpuDescent, "recheck", lambda *a: (rounds.append(len(waits)), survey(*a))[1]
         )
         torch.cuda.set_sync_debug_mode("warn")
         try:

@@ -20,7 +20,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVCCV, SVR, SVRCV, NotSeparableError, OneClassSVM, certify
-from widemargin._engines.gpu import engine, matrices, runtime, splitting, working_sets
+from widemargin._engines.gpu import engine, matrices, runtime, working_sets
 from widemargin.kernels import RBF, Laplacian
 
 
@@ -62,10 +62,10 @@ def test_problems_larger_than_a_block(name, small_sets):
 def test_a_set_solved_as_several_blocks_at_once(name, small_sets, monkeypatch):
     X, y = dataset(name, sized(270, 5000), columns=2)
     X[:, 0] += sized(3, 0) * (1 - 2 * y)  # few support vectors, for the interpreter's sake
-    splits, split = [], splitting.Splitter.split
-    monkeypatch.setattr(splitting.Splitter, "split", lambda *a: splits.append(split(*a)))
-    monkeypatch.setattr(splitting, "_PAUSE", 0)
-    monkeypatch.setattr(splitting, "_WINDOW", 1)
+    splits, split = [], working_sets.Splitter.split
+    monkeypatch.setattr(working_sets.Splitter, "split", lambda *a: splits.append(split(*a)))
+    monkeypatch.setattr(working_sets, "_PAUSE", 0)
+    monkeypatch.setattr(working_sets, "_WINDOW", 1)
     assert_optimal(make(name, gamma=sized(0.1, 3), tol=sized(5e-3, 1e-3), shrinking=HAS_CARD), X, y)
     assert splits
 
@@ -114,7 +114,7 @@ def test_sparse_rows(columns):
 def test_a_matrix_that_does_not_fit_is_never_stored(is_sparse, monkeypatch):
     X, y = word_counts(rows := sized(100, 1500), 50_000 if is_sparse else 5, per_row=2)
     X = X if is_sparse else X.toarray()
-    monkeypatch.setattr(matrices.gpu, "slab_cells", lambda: 80 * (rows + 600))
+    monkeypatch.setattr(runtime, "slab_cells", lambda: 80 * (rows + 600))
     monkeypatch.setattr(runtime, "free_bytes", lambda: 15 * rows**2)
     kernel = RBF(0.5) if is_sparse else RBF(0.5) + 0.1 * Laplacian()
     built = engine.GpuEngine(X, np.arange(rows), kernel, sums_to_zero=True, tol=1e-3)

@@ -73,7 +73,7 @@ def test_a_forked_child_can_fit_the_other_estimators():
 
 @pytest.fixture
 def eight_cores(monkeypatch):
-    monkeypatch.setattr("widemargin._native.threads._cores", lambda: 8)
+    monkeypatch.setattr("widemargin._native._cores", lambda: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     with threadpool_limits(8, user_api="openmp"):
         yield
@@ -100,7 +100,7 @@ def test_joblibs_workers_share_the_cores(backend, monkeypatch):
 
 
 def test_a_pool_of_threads_leaves_no_core_idle(eight_cores, monkeypatch):
-    monkeypatch.setattr("widemargin._native.threads._openmp_limit", lambda: 0)
+    monkeypatch.setattr("widemargin._native._openmp_limit", lambda: 0)
     assert Parallel(2, backend="threading")([delayed(thread_count)(None)]) == [4]
     assert Parallel(1)([delayed(thread_count)(None)]) == [8]
 

@@ -9,7 +9,7 @@ from widemargin._support.arrays import Floats, Integers
 
 class KktViolation(NamedTuple):
     violation: Floats
-    rounding: Floats  # how far rounding may have moved the gains that decide the violation
+    rounding: Floats  # how far rounding may have moved the gradients that decide the violation
 
 
 class Advance(NamedTuple):
@@ -40,13 +40,13 @@ class Descent(Protocol):
         """
 
     def update(self, chosen: Integers) -> None:
-        """Bring the active variables' gains up to date with the variables that moved."""
+        """Bring the active variables' gradient up to date with the variables that moved."""
 
     def recheck(self, chosen: Integers, tol: Floats) -> KktViolation:
         """Restore all variables and measure them, within a tenth of `tol` if float64 can."""
 
     def point(self) -> Point:
-        """Return β and the gains, which hold for problems that have not moved since a recheck."""
+        """Return β and the gradient, which holds for problems not moved since a recheck."""
 
 
 class Engine(Protocol):

@@ -108,8 +108,8 @@ class CpuEngine:
     ) -> tuple[Floats, Floats, Floats, Integers]:
         """Solve problems of one group and one block each, with their bounds times each C.
 
-        Return β, gains, levels and steps, with a line for each C. A level is NaN where the block
-        solver alone did not reach `tol`.
+        Return β, negative gradients, offsets and steps, with a line for each C. An offset is NaN
+        where the block solver alone did not reach `tol`.
         """
         beta, neg_gradient = np.empty((2, len(Cs), len(start)))
         offsets, steps = np.empty((len(Cs), len(tol))), np.empty((len(Cs), len(tol)), np.int64)

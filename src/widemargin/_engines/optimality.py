@@ -1,7 +1,8 @@
 """How far a point is from the optimum.
 
-At the optimum each group has a level, the multiplier of its sum: variables that can rise gain no
-more than the level, and those that can fall gain no less. The intercept is the mean level.
+At the optimum each group has an offset, the multiplier of its sum (LIBSVM's −ρ). The negative
+gradient is no more than that for variables that can rise (I_up), and no less for those that can
+fall (I_low). The intercept is the mean offset.
 """
 
 from dataclasses import dataclass
@@ -19,9 +20,9 @@ from widemargin._support.arrays import Floats
 class Balance:
     """Each array has a line for each group and a column for each problem."""
 
-    top: Floats  # the greatest gain that can rise
-    bottom: Floats  # the least gain that can fall
-    offsets: Floats  # the mean gain of the free variables, or else the middle of what is allowed
+    top: Floats  # the greatest negative gradient in I_up: Fan, Chen and Lin's m
+    bottom: Floats  # the least in I_low: their M
+    offsets: Floats  # the mean over the free variables, or else the middle of what is allowed
 
     @classmethod
     def at(cls, problems: Problems, point: Point) -> "Balance":
@@ -30,7 +31,7 @@ class Balance:
         return cls(found[0], found[1], found[2])
 
     def violation(self, offsets: Floats) -> Floats:
-        """Return what LIBSVM's tolerance bounds, widened if a level lies outside its range."""
+        """Return what LIBSVM's tolerance bounds, widened if an offset lies outside its range."""
         spans = np.maximum(self.top, offsets) - np.minimum(self.bottom, offsets)
         return spans[0] if len(spans) == 1 else spans.max(axis=0)
 

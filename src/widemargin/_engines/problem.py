@@ -54,8 +54,8 @@ class Samples(Ragged):
 @dataclass(frozen=True)
 class Point:
     beta: Floats
-    neg_gradient: Floats  # -(Kβ + linear): what raising a variable earns
-    error: Floats | None = None  # how far each gain may be from the truth, if that is known
+    neg_gradient: Floats  # -(Kβ + linear)
+    error: Floats | None = None  # how far each gradient may be from the truth, if that is known
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Problems(Ragged):
     high: Floats
     group: NDArray[np.uint8]  # 0 or 1
     start: Floats  # a feasible β, which fixes the sums
-    # Any β near the start, feasible or not, with its gains. An engine may begin from those, and
+    # Any β near the start, feasible or not, with its gradient. An engine may begin from it, and
     # then pays only for the variables that differ.
     known: Point | None = None
     is_rough: bool = False  # whether meeting the tolerance is enough, even where more is cheap

@@ -10,7 +10,7 @@ from typing import Any
 import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before it can be found)
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-from widemargin._native.threads import library_lock
+from widemargin._native import library_lock
 
 
 @cache

@@ -26,7 +26,7 @@ class Clock:
     """Ends the rounds early enough for the last recheck to fit in before the deadline.
 
     A recheck can take as long as many rounds. To learn its cost, and to get part of it done, one
-    is rehearsed when half of the time has gone.
+    is tried when half of the time has gone.
     """
 
     def __init__(self, deadline: Deadline) -> None:

@@ -1,6 +1,6 @@
 """On the client: solving the gathered blocks with a CPU engine.
 
-A block is posed in the change of β, whose gains at zero are known. So it needs no kernel values
+A block is posed in the change of β, whose gradient at zero is known. So it needs no kernel values
 but its own, and float32 errs in proportion to the change, not to β.
 """
 
@@ -56,7 +56,7 @@ def solve_blocks(
     most_steps = joined("most_steps").astype(np.int64)
     steps, decrease = np.zeros(len(blocks), np.int64), np.zeros(len(blocks))
     running, rounds = np.arange(len(blocks)), np.zeros(len(blocks), np.int64)
-    # There is no recheck: the shards will say what the new gains are.
+    # There is no recheck: the shards will say what the new gradient is.
     while running.size:
         descent.select(running)
         advance = descent.solve_blocks(running, targets[running], (most_steps - steps)[running])
@@ -67,12 +67,11 @@ def solve_blocks(
         decrease[running] += np.where(is_smo, advance.decrease, 0)
         rounds[running] += is_smo
         # Its answer is near the optimum, but can be worse than the start until SMO has polished it.
-        rescued = running[~is_smo]
-        if rescued.size:
-            decrease[rescued] = dual_objective(problems, descent.point())[rescued]
-        is_short = (descent.kkt_violation(running).violation > targets[running]) | (
-            decrease[running] < 0
-        )
+        fell_back = running[~is_smo]
+        if fell_back.size:
+            decrease[fell_back] = dual_objective(problems, descent.point())[fell_back]
+        violation = descent.kkt_violation(running).violation
+        is_short = (violation > targets[running]) | (decrease[running] < 0)
         targets[decrease < 0] /= 10
         goes_on = is_short & (advance.steps > 0)
         goes_on &= (rounds < _MOST_ROUNDS)[running] & (steps < most_steps)[running]

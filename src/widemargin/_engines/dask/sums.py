@@ -1,14 +1,19 @@
-"""On a worker: sums of kernel values between a shard's rows and the rows that visit it."""
+"""On a worker: sums of kernel values between a shard's rows and the vectors that it is sent."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import pdist
 
 from widemargin import _native
 from widemargin._data import batches
+from widemargin._data.batches import dense
 from widemargin._engines.called_kernel import BLOCK_SIDE
-from widemargin._engines.dask.pruning import PrunedSums, pays_to_prune
 from widemargin._engines.native_kernel import NativeKernel
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
@@ -17,6 +22,11 @@ from widemargin._support.arrays import Floats, Integers
 
 # The rows between two chances to give up.
 _PANEL_ROWS = 2**17
+# A cell of the shard must repay a call into the core.
+_CELL_ROWS, _VECTOR_CELL_ROWS = 1024, 96
+_MOST_COLUMNS, _SAMPLE_ROWS, _MOST_KEPT_SHARE = 256, 64, 0.25
+# An entry under 2^-bits is far below the rounding of any entry that matters, by `single`.
+_NEGLIGIBLE_BITS = {True: 32, False: 64}
 
 
 class Sums(Protocol):
@@ -26,7 +36,7 @@ class Sums(Protocol):
         """Prepare some of the shard's rows."""
 
     def terms(self, vectors: Any, weights: Floats, *, single: bool) -> Any:
-        """Prepare the visitors. `single` allows float32."""
+        """Prepare the vectors. `single` allows float32."""
 
     def evaluate(self, panel: Any, terms: Any) -> tuple[Floats, Floats]:
         """Return the sums, and their errors: bounds for float32, and estimates for float64."""
@@ -78,7 +88,7 @@ class _TiledSums:
 
 
 class _FeatureSums:
-    """The visitors add up to one vector in the feature space. It is all float64."""
+    """The vectors add up to one vector in the feature space. It is all float64."""
 
     def __init__(self, kernel: Explicit) -> None:
         self._kernel = kernel
@@ -126,3 +136,72 @@ def _times(matrix: Any, vector: Floats) -> Floats:
     # Not BLAS, whose result can depend on its number of threads.
     is_dense = isinstance(matrix, np.ndarray)
     return np.einsum("ij,j->i", matrix, vector) if is_dense else matrix @ vector
+
+
+def pays_to_prune(X: Any, rows: Integers, gamma: float) -> bool:
+    if not isinstance(X, np.ndarray) or X.shape[1] > _MOST_COLUMNS or len(rows) < 2 * _CELL_ROWS:
+        return False
+    bits = gamma / math.log(2) * pdist(X[rows[:: len(rows) // _SAMPLE_ROWS]], "sqeuclidean")
+    return bool(np.mean(bits < _NEGLIGIBLE_BITS[True]) < _MOST_KEPT_SHARE)
+
+
+@dataclass(frozen=True)
+class Cells:
+    order: Integers  # the rows, cell after cell
+    edges: Integers
+    low: Floats  # each cell's box
+    high: Floats
+
+    @classmethod
+    def of(cls, X: Floats, most_rows: int) -> "Cells":
+        # Cuts through the middle of the widest side fall into the gaps between clusters.
+        tree = cKDTree(X, most_rows, balanced_tree=False)
+        starts, pending = [], [tree.tree]
+        while pending:
+            node = pending.pop()
+            if node.lesser is None:
+                starts.append(node.start_idx)
+            else:
+                pending += [node.greater, node.lesser]
+        ordered = X[tree.indices]
+        boxes = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
+        return cls(tree.indices, np.array([*starts, len(X)]), *boxes)
+
+    def members(self) -> list[Integers]:
+        return [self.order[first:last] for first, last in pairwise(self.edges)]
+
+
+class PrunedSums:
+    """Sums of a narrow Gaussian on dense rows, without the terms that lie too far off to matter.
+
+    Both sides are cut into compact cells, whose boxes bound every entry between them. What is left
+    out is added to the error, as in native/kernel/pruned_gram.cpp, which needs both sides in one
+    data set.
+    """
+
+    def __init__(self, inner: Any, leaf: Leaf) -> None:
+        self._inner, self._leaf = inner, leaf
+
+    def panel(self, rows: Floats) -> Any:
+        cells = Cells.of(self._leaf.embed(rows), _CELL_ROWS)
+        return cells, [(own, self._inner.panel(rows[own])) for own in cells.members()]
+
+    def terms(self, vectors: Floats, weights: Floats, *, single: bool) -> Any:
+        cells = Cells.of(dense(self._leaf.embed(vectors)), _VECTOR_CELL_ROWS)
+        return cells, self._inner.panel(vectors[cells.order]), weights[cells.order], single
+
+    def evaluate(self, panel: Any, terms: Any) -> tuple[Floats, Floats]:
+        (cells, parts), (boxes, laid_out, weights, single) = panel, terms
+        bits, sizes = _NEGLIGIBLE_BITS[single], np.diff(boxes.edges)
+        # A seed's tiniest values still tell which rows are nearer.
+        reach = bits * math.log(2) / self._leaf.gamma if len(weights) > 1 else math.inf
+        values = np.zeros(len(cells.order))
+        errors = np.full(len(values), np.abs(weights).sum() * 2.0**-bits)
+        for (own, part), low, high in zip(parts, cells.low, cells.high, strict=True):
+            gaps = np.maximum(np.maximum(boxes.low - high, low - boxes.high), 0)
+            near = np.flatnonzero((np.einsum("ij,ij->i", gaps, gaps) < reach).repeat(sizes))
+            if near.size:
+                some = self._inner.some_terms(laid_out, near, weights[near], single=single)
+                values[own], rounding = self._inner.evaluate(part, some)
+                errors[own] += rounding
+        return values, errors

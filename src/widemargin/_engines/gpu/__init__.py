@@ -1,1 +1,1 @@
-"""The engine that runs on a CUDA card. Import it only after `devices.require_card`."""
+"""The engine that runs on a CUDA GPU. Import it only after `devices.require_gpu`."""

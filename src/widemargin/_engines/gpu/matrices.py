@@ -1,20 +1,24 @@
-"""Three ways to supply a kernel matrix: fused tiles, stored values, or slabs as they are needed."""
+"""A kernel matrix on the GPU: as fused tiles, as stored values, or in slabs as they are needed."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 import triton
 
+from widemargin._data import batches
+from widemargin._engines.devices import GpuRows
 from widemargin._engines.gpu import formulas, runtime
-from widemargin._engines.gpu.held_kernel import HeldKernel
 from widemargin._engines.gpu.programs import tiles
 from widemargin._engines.gpu.programs.arrays import Blocks, Form, Operand
-from widemargin._engines.gpu.rows import Dense
+from widemargin._engines.gpu.rows import Dense, Held, hold
 from widemargin._engines.gpu.variables import Variables
+from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.plan import Leaf, Plan
 from widemargin._support.arrays import Integers
 
+_REFERENCE_ROWS = 64
 # How much coarser a product of float16 halves is than one in float64.
 _HALVES_NOISE = 2.0**31
 # The largest cell, once stretched: high enough to keep the low halves out of the subnormals.
@@ -22,6 +26,60 @@ _HALVES_PEAK = 2.0**12
 
 # By whether it is float32: a tile's rows and terms, its warps, and the stages of its pipeline.
 _UPDATE_TILES = {True: (128, 64, 4, 3), False: (64, 64, 4, 2)}
+
+
+def plan_of(kernel: BuiltIn, X: Any) -> Plan:
+    # For rows of numbers, a plan needs only the width and a centre.
+    reference = X[:: len(X) // _REFERENCE_ROWS + 1] if isinstance(X, GpuRows) else X
+    if (plan := kernel._plan(reference)) is None:
+        raise ValueError(
+            f"device='cuda' cannot run the kernel {kernel!r:.200}, because it calls Python code "
+            "for its values. Use kernels from widemargin.kernels, kernel='precomputed', or "
+            "device='cpu'"
+        )
+    return plan
+
+
+@dataclass(frozen=True)
+class HeldKernel:
+    """A kernel's plan, bound to a data set on the GPU."""
+
+    plan: Plan
+    count: int  # of the rows
+    leaves: list[Held]
+
+    @classmethod
+    def bind(
+        cls, kernel: BuiltIn, X: Any, rows: Integers, *, far: float, shift: bool = False
+    ) -> "HeldKernel":
+        plan = plan_of(kernel, X)
+        leaves = [hold(s, X, rows, far=far, shift=shift) for s in plan if isinstance(s, Leaf)]
+        return cls(plan, batches.count(X), leaves)
+
+    def like(self, X: Any) -> "HeldKernel":
+        return HeldKernel(self.plan, batches.count(X), [leaf.like(X) for leaf in self.leaves])
+
+    @property
+    def cells_per_column(self) -> int:
+        """What each column of a slab takes up, with the row that is expanded for it."""
+        return self.count + sum(leaf.cells_per_row for leaf in self.leaves)
+
+    def slab(self, other: "HeldKernel", chosen: torch.Tensor) -> torch.Tensor:
+        """Return the kernel between all these rows and the chosen ones of `other`, in float64."""
+        pairs, stack = zip(self.leaves, other.leaves, strict=True), []
+        for step in self.plan:
+            if isinstance(step, Leaf):
+                own, others = next(pairs)
+                stack.append(own.slab(others, chosen))
+            elif isinstance(step, float):
+                stack.append(runtime.upload(step))
+            else:
+                second, first = stack.pop(), stack.pop()
+                stack.append(first * second if step == "*" else first + second)
+        return stack[0].expand(self.count, len(chosen)).contiguous()
+
+    def noise(self) -> torch.Tensor:
+        return sum((leaf.noise() for leaf in self.leaves), runtime.zeros(self.count) + 2.0**-52)
 
 
 class Matrix(Protocol):
@@ -38,7 +96,7 @@ class Matrix(Protocol):
     def subtract(
         self, variables: Variables, chosen: Integers, most_terms: int | None, *, single: bool
     ) -> None:
-        """Take these problems' terms off their active gains."""
+        """Subtract these problems' terms from their active variables' negative gradient."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +116,7 @@ class Tiled:
     noise: torch.Tensor
     double: Source
     single: Source | None = None
-    single_error: float = np.inf  # typical, in a gain, for a unit coefficient
+    single_error: float = np.inf  # typical, in a gradient, for a unit coefficient
     points: torch.Tensor | None = None
 
     @classmethod
@@ -152,16 +210,12 @@ class Streamed:
             own = slice(starts[problem], starts[problem + 1])
             rows, neg_gradient, error = batch.rows[own], batch.neg_gradient[own], batch.error[own]
             for part in self._parts(limits[problem]):
-                is_term = (
-                    torch.arange(part.start, part.stop, device=runtime.DEVICE)
-                    < terms.counts[problem]
-                )
-                weights = torch.where(is_term, terms.weights[own][part], 0)
+                places = torch.arange(part.start, part.stop, device=runtime.DEVICE)
+                weights = torch.where(places < terms.counts[problem], terms.weights[own][part], 0)
                 slab = self._kernel.slab(self._kernel, terms.rows[own][part])
                 neg_gradient -= (slab @ weights)[rows]
-                error += (self._noise * (slab.abs_() @ weights.abs()))[
-                    rows
-                ] + 2.0**-53 * neg_gradient.abs()
+                mass = slab.abs_() @ weights.abs()
+                error += (self._noise * mass)[rows] + 2.0**-53 * neg_gradient.abs()
 
 
 def matrix_of(kernel: HeldKernel, counted: Integers) -> Matrix:

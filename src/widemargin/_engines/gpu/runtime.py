@@ -1,4 +1,4 @@
-"""The card's memory, and copies to and from it."""
+"""The GPU's memory, and copies to and from it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ import triton
 
 from widemargin._support.errors import GpuMemoryError
 
-# Under Triton's interpreter the host's memory stands in for the card's.
+# Under Triton's interpreter the host's memory stands in for the GPU's.
 IS_INTERPRETED: bool = triton.knobs.runtime.interpret
 DEVICE = "cpu" if IS_INTERPRETED else "cuda"
 
@@ -20,7 +20,7 @@ _CELLS_AT_A_TIME = 2**24
 
 
 def name() -> str:
-    """Return what tells the current card from any other."""
+    """Return what tells the current GPU from any other."""
     return f"cuda:{0 if IS_INTERPRETED else torch.cuda.current_device()}"
 
 
@@ -59,12 +59,12 @@ def _exhausted(cause: str) -> MemoryError:
 
 
 def upload(array: Any, dtype: torch.dtype = torch.float64) -> torch.Tensor:
-    """Copy a small array to the card, without waiting for the card."""
+    """Copy a small array to the GPU, without waiting for the GPU."""
     return torch.tensor(array, dtype=dtype).to(DEVICE, non_blocking=True)
 
 
 def download(tensor: torch.Tensor) -> Any:
-    """Wait for the card, and return a copy on the host."""
+    """Wait for the GPU, and return a copy on the host."""
     return tensor.to("cpu", copy=True).numpy()
 
 

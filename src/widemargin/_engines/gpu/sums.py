@@ -1,4 +1,4 @@
-"""Sums of kernel values over a model's vectors, evaluated on the card."""
+"""Sums of kernel values over a model's vectors, evaluated on the GPU."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._engines.gpu import runtime
-from widemargin._engines.gpu.held_kernel import HeldKernel
+from widemargin._engines.gpu.matrices import HeldKernel
 from widemargin._engines.gpu.rows import compressed, tensor_of, times
 from widemargin._engines.sums import FAR
 from widemargin._kernels.base import BuiltIn

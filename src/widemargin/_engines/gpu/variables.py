@@ -1,4 +1,4 @@
-"""A batch's variables on the card, and the occasional steps that sweep over all of them."""
+"""A batch's variables on the GPU, and the occasional steps that sweep over all of them."""
 
 import numpy as np
 import torch
@@ -13,11 +13,11 @@ _NEARLY_WHOLE = 0.7
 
 
 class Variables:
-    """Nothing here but `point` waits for the card."""
+    """Nothing here but `point` waits for the GPU."""
 
     def __init__(self, problems: Problems) -> None:
         self.starts, self.sizes, self.groups = problems.starts, problems.sizes, problems.groups
-        self.most_active = self.sizes.copy()  # the card's counts are never higher
+        self.most_active = self.sizes.copy()  # the GPU's counts are never higher
         total, starts = len(problems.rows), runtime.upload(problems.starts, torch.int32)
         self._every = torch.arange(total, dtype=torch.int32, device=runtime.DEVICE)
         self._owners = torch.bucketize(self._every, starts[1:], right=True)
@@ -25,31 +25,27 @@ class Variables:
         self._is_active = torch.ones_like(self._every, dtype=torch.bool)
         self._listed: tuple[bytes, torch.Tensor] = (b"", self._every)
 
-        # β, gains and errors: as the rounds have them, and as float64 last found them.
+        # β, negative gradient and error: as the rounds have them, and as float64 last found them.
         self._live, self._exact = runtime.zeros(2, 3, -(-total // 16) * 16)[:, :, :total]
         self._live[0] = runtime.upload(problems.start)
         if (known := problems.known) is not None and known.error is not None:
             self._exact[:] = runtime.upload(np.array([known.beta, known.neg_gradient, known.error]))
         else:
-            self._exact[1:] = self._untouched()
+            self._exact[1:] = self._at_zero()
         rows, counts = runtime.upload(problems.rows, torch.int32), starts.diff()
+        group = runtime.upload(problems.group, torch.uint8)
         self.batch = Batch(
             *(starts, rows, runtime.upload(problems.low), runtime.upload(problems.high)),
-            *(
-                runtime.upload(problems.group, torch.uint8),
-                *self._live,
-                self._every.clone(),
-                counts,
-            ),
+            *(group, *self._live, self._every.clone(), counts),
         )
         self.terms = Terms(rows.clone(), runtime.zeros(total), torch.zeros_like(counts))
 
-    def _untouched(self) -> torch.Tensor:
-        """Return the gains and errors at β = 0."""
+    def _at_zero(self) -> torch.Tensor:
+        """Return the negative gradient and its error at β = 0."""
         return torch.stack([-self._linear, 2.0**-53 * self._linear.abs()])
 
     def listed(self, chosen: Integers) -> torch.Tensor:
-        """Return these problems' positions on the card. Most rounds ask for the same ones."""
+        """Return these problems' positions on the GPU. Most rounds ask for the same ones."""
         if self._listed[0] != chosen.tobytes():
             self._listed = (chosen.tobytes(), runtime.upload(chosen, torch.int32))
         return self._listed[1]
@@ -77,16 +73,16 @@ class Variables:
         active, counts = self._packed(is_active)
         self.batch = self.batch._replace(active=active, counts=counts)
 
-    def shrink(self, chosen: Integers, marks: torch.Tensor, is_kept: torch.Tensor) -> None:
-        """Set aside what no trade would move."""
+    def shrink(self, chosen: Integers, extremes: torch.Tensor, is_kept: torch.Tensor) -> None:
+        """Set aside the variables that are in no violating pair."""
         batch, line = self.batch, self._owners * self.groups + self.batch.group
-        top, bottom, _ = marks.view(-1, 3).unbind(1)
+        top, bottom, _ = extremes.view(-1, 3).unbind(1)
         rises = (batch.beta < batch.high) & (batch.neg_gradient >= bottom[line])
         falls = (batch.beta > batch.low) & (batch.neg_gradient <= top[line])
         self._activate(self._is_active & (rises | falls | is_kept.bool() | ~self._owned_by(chosen)))
 
     def rewind(self, chosen: Integers, *, afresh: bool) -> None:
-        """Restore all variables to their last exact gains, and list the moves since as terms.
+        """Restore all variables to their last exact gradient, and list the moves since as terms.
 
         Where that would take more terms than β has, or if `afresh`, start from β = 0 instead.
         """
@@ -96,18 +92,18 @@ class Variables:
         moves = beta - self._exact[0]
         is_cold = self._tally(moves != 0)[1].diff() >= self._tally(beta != 0)[1].diff()
         is_cold = is_cold[self._owners] | afresh
-        earlier = torch.where(is_cold, self._untouched(), self._exact[1:])
+        earlier = torch.where(is_cold, self._at_zero(), self._exact[1:])
         self._live[1:] = torch.where(is_own, earlier, self._live[1:])
         moves = torch.where(is_cold, beta, moves)
         order, counts = self._packed(moves != 0)
         self.terms = Terms(self.batch.rows[order], moves[order], counts)
 
     def remember(self, chosen: Integers) -> None:
-        """Keep these problems' gains as exact."""
+        """Keep these problems' gradient as exact."""
         self._exact[:] = torch.where(self._owned_by(chosen), self._live, self._exact)
 
-    def cancel_twins(self, chosen: Integers) -> None:
-        """A model keeps only the sum of a row's two variables, so that is the point to check."""
+    def merge_alphas(self, chosen: Integers) -> None:
+        """A model keeps only α − α* of a regression row, so that is the point to check."""
         pairs, low, high = self.batch.beta.view(-1, 2), self.batch.low, self.batch.high
         total = pairs.sum(1)
         first = total.clamp(low[::2], high[::2])
@@ -125,30 +121,22 @@ class Variables:
         factor = earned / torch.maximum(curvature, 1e-3 * earned)
         grows = ((earned > 0) & (factor > 1.01))[self._owners] & self._owned_by(chosen)
         factor = factor[self._owners]
-        new_neg_gradient = factor * pull - self._linear
-        grown = torch.stack(
-            [factor * beta, new_neg_gradient, factor * error + 2.0**-52 * new_neg_gradient.abs()]
-        )
+        after = factor * pull - self._linear
+        grown = torch.stack([factor * beta, after, factor * error + 2.0**-52 * after.abs()])
         self._live[:] = torch.where(grows, grown, self._live)
 
     def damp(
-        self,
-        chosen: Integers,
-        members: torch.Tensor,
-        changes: torch.Tensor,
-        earlier_neg_gradient: torch.Tensor,
+        self, chosen: Integers, members: torch.Tensor, changes: torch.Tensor, before: torch.Tensor
     ) -> torch.Tensor:
-        """Take back part of these moves where they clearly overshot. Return what they then earn."""
+        """Take back part of these moves where they clearly overshot. Return the decrease then."""
         beta, neg_gradient, _ = self._live
         # The objective is quadratic, so its slopes at both ends give all of it along the way.
-        first, last = (
-            (changes * each[members]).sum(1) for each in (earlier_neg_gradient, neg_gradient)
-        )
+        first, last = ((changes * each[members]).sum(1) for each in (before, neg_gradient))
         best = (first / (first - last)).clamp(min=0)
         share = torch.where((last < 0) & (best < _NEARLY_WHOLE), best, 1)
         shares = torch.ones_like(self.terms.counts, dtype=torch.float64)
         shares[self.listed(chosen)] = share
-        torch.lerp(earlier_neg_gradient, neg_gradient, shares[self._owners], out=neg_gradient)
+        torch.lerp(before, neg_gradient, shares[self._owners], out=neg_gradient)
         beta.index_add_(0, members.view(-1).clamp(min=0), ((share - 1)[:, None] * changes).view(-1))
         beta.clamp_(self.batch.low, self.batch.high)
         return share * (first - share * (first - last) / 2)

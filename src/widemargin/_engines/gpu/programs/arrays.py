@@ -31,7 +31,7 @@ class Batch(NamedTuple):
     group: Value
     beta: Value
     neg_gradient: Value
-    error: Value  # an estimate of float64's rounding in each gain
+    error: Value  # an estimate of float64's rounding in each gradient
     active: Value  # each problem's active variables, listed from its start
     counts: Value  # the lengths of those lists
 

@@ -1,18 +1,27 @@
 """Measuring the active variables, and choosing working sets from them.
 
-`marks` has a line for each problem and group: the top gain that can rise, the least that can
-fall, and a level between them.
+`extremes` has a line for each problem and group: the greatest negative gradient of the variables
+that can rise, the least of those that can fall, and an offset between the two.
 """
 
 import triton
 import triton.language as tl
 
-from widemargin._engines.gpu.programs.keys import NO_KEY, keyed
-
-MARKS = tl.constexpr(3)
-# What a survey finds: top, bottom, the free gains' sum and number, the rounding, and the count.
+NO_KEY = tl.constexpr(-(2**31) + 1)
+EXTREMES = tl.constexpr(3)
+# What a survey finds: top, bottom, a sum and a count of the free, the rounding, and the count.
 FINDINGS = tl.constexpr(6)
 _INFINITY = tl.constexpr(float("inf"))
+
+
+@triton.jit
+def keyed(score: tl.tensor, tag: tl.tensor, TAGS: tl.constexpr) -> tl.tensor:
+    """Return integers in the order of the scores, to within TAGS units in float32's last place.
+
+    Their low bits carry the tag through a plain maximum.
+    """
+    bits = score.to(tl.float32).to(tl.int32, bitcast=True)
+    return (bits ^ ((bits >> 31) & 0x7FFFFFFF)) & -TAGS | tag
 
 
 @triton.jit
@@ -29,40 +38,35 @@ def _look_up(
 
 @triton.jit
 def survey(
-    batch: tl.tuple, problems: tl.tensor, marks: tl.tensor, findings: tl.tensor, STEP: tl.constexpr
+    batch: tl.tuple,
+    problems: tl.tensor,
+    extremes: tl.tensor,
+    findings: tl.tensor,
+    STEP: tl.constexpr,
 ) -> None:
-    """The grid is (problems, groups, parts). Rounding counts where the marks allow a violation."""
-    problem, group, groups = (
-        tl.load(problems + tl.program_id(0)),
-        tl.program_id(1),
-        tl.num_programs(1),
-    )
+    """The grid is (problems, groups, parts). Rounding counts where it may hide a violation."""
+    problem = tl.load(problems + tl.program_id(0))
+    group, groups = tl.program_id(1), tl.num_programs(1)
     start, count = tl.load(batch.starts + problem), tl.load(batch.counts + problem)
-    marks += (problem * groups + group) * MARKS
-    least = tl.minimum(tl.load(marks), tl.load(marks + 1))
-    most = tl.maximum(tl.load(marks), tl.load(marks + 1))
+    extremes += (problem * groups + group) * EXTREMES
+    least = tl.minimum(tl.load(extremes), tl.load(extremes + 1))
+    most = tl.maximum(tl.load(extremes), tl.load(extremes + 1))
 
     nothing = tl.zeros((STEP,), tl.float64)
     top, bottom = nothing - _INFINITY, nothing + _INFINITY
     total, free, rounding = nothing, nothing, nothing
     for at in range(tl.program_id(2) * STEP, count, tl.num_programs(2) * STEP):
-        variables, neg_gradient, rises, falls = _look_up(
-            batch, start, at + tl.arange(0, STEP), count, group
-        )
-        # A maximum would pass over a gain that has overflowed to NaN.
-        top = tl.maximum(
-            top,
-            tl.where(
-                neg_gradient != neg_gradient, _INFINITY, tl.where(rises, neg_gradient, -_INFINITY)
-            ),
-        )
+        places = at + tl.arange(0, STEP)
+        variables, neg_gradient, rises, falls = _look_up(batch, start, places, count, group)
+        # A maximum would pass over a gradient that has overflowed to NaN.
+        rising = tl.where(rises, neg_gradient, -_INFINITY)
+        top = tl.maximum(top, tl.where(neg_gradient != neg_gradient, _INFINITY, rising))
         bottom = tl.minimum(bottom, tl.where(falls, neg_gradient, _INFINITY))
         total += tl.where(rises & falls, neg_gradient, 0)
         free += (rises & falls).to(tl.float64)
         error = tl.load(batch.error + variables)
-        matters = (rises & (neg_gradient + error >= least)) | (
-            falls & (neg_gradient - error <= most)
-        )
+        is_high, is_low = neg_gradient + error >= least, neg_gradient - error <= most
+        matters = (rises & is_high) | (falls & is_low)
         rounding = tl.maximum(rounding, tl.where(matters, error, 0))
 
     line = (tl.program_id(0) * groups + group) * tl.num_programs(2) + tl.program_id(2)
@@ -76,13 +80,13 @@ def survey(
 
 
 @triton.jit
-def nominate(
+def find_candidates(
     batch: tl.tuple,
     problems: tl.tensor,
-    marks: tl.tensor,
+    extremes: tl.tensor,
     is_kept: tl.tensor,
     keys: tl.tensor,
-    nominees: tl.tensor,
+    candidates: tl.tensor,
     LANES: tl.constexpr,
     DEPTH: tl.constexpr,
 ) -> None:
@@ -90,14 +94,11 @@ def nominate(
 
     The grid is (problems, groups, parts), and the results are (problems, groups, 2, all lanes).
     """
-    problem, group, groups = (
-        tl.load(problems + tl.program_id(0)),
-        tl.program_id(1),
-        tl.num_programs(1),
-    )
+    problem = tl.load(problems + tl.program_id(0))
+    group, groups = tl.program_id(1), tl.num_programs(1)
     start, count = tl.load(batch.starts + problem), tl.load(batch.counts + problem)
-    marks += (problem * groups + group) * MARKS
-    spread, offset = tl.abs(tl.load(marks) - tl.load(marks + 1)), tl.load(marks + 2)
+    extremes += (problem * groups + group) * EXTREMES
+    spread, offset = tl.abs(tl.load(extremes) - tl.load(extremes + 1)), tl.load(extremes + 2)
     scale = tl.where((spread > 0) & (spread < _INFINITY), 1 / spread, 1)
     all_lanes = tl.num_programs(2) * LANES
     lanes = tl.program_id(2) * LANES + tl.arange(0, LANES)
@@ -111,7 +112,7 @@ def nominate(
         # A free variable stands for one list only, so that none is chosen twice.
         goes_up = rises & (~falls | (neg_gradient >= offset))
         score = tl.where(goes_up, neg_gradient - offset, offset - neg_gradient) * scale
-        # Every gain starts out tied. Scrambling the ties samples sorted data evenly.
+        # Every score starts out tied. Scrambling the ties samples sorted data evenly.
         tag = (((variables - start).to(tl.int64) * 0x9E3779B1 >> 22) & 1023).to(tl.int32)
         entry = (keyed(score, tag, 1024).to(tl.int64) << 32) | variables.to(tl.int64)
         riser = tl.maximum(riser, tl.where(is_new & goes_up, entry, nobody))
@@ -120,16 +121,16 @@ def nominate(
     out = (tl.program_id(0) * groups + group).to(tl.int64) * 2 * all_lanes + lanes
     best_riser, best_faller = tl.max(riser, 0), tl.max(faller, 0)
     tl.store(keys + out, (best_riser >> 32).to(tl.int32))
-    tl.store(nominees + out, best_riser.to(tl.int32))
+    tl.store(candidates + out, best_riser.to(tl.int32))
     tl.store(keys + out + all_lanes, (best_faller >> 32).to(tl.int32))
-    tl.store(nominees + out + all_lanes, best_faller.to(tl.int32))
+    tl.store(candidates + out + all_lanes, best_faller.to(tl.int32))
 
 
 @triton.jit(do_not_specialize=["lists", "all_lanes"])
 def assemble(
     batch: tl.tuple,
     sets: tl.tuple,
-    nominees: tl.tensor,
+    candidates: tl.tensor,
     winners: tl.tensor,
     lists: tl.tensor,
     all_lanes: tl.tensor,
@@ -150,7 +151,7 @@ def assemble(
         second = tl.load(batch.active + start + half + places, half + places < count, -1)
     else:
         own_list = slot.to(tl.int64) * lists + places // (half // lists)
-        first = tl.load(nominees + own_list * all_lanes + tl.load(winners + slot * half + places))
+        first = tl.load(candidates + own_list * all_lanes + tl.load(winners + slot * half + places))
         second = tl.load(kept + start + places)
         tl.debug_barrier()
         tl.store(kept + start + places, first)

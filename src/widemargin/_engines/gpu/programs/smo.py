@@ -1,18 +1,17 @@
 """Second-order SMO on a block, wholly inside one program.
 
-A step is a chain of waits, so it is kept short: the gains live in registers, each choice is one
-integer maximum, and only the two variables that move touch float64.
+A step is a chain of waits, so it is kept short: the gradient lives in registers, each choice is
+one integer maximum, and only the two variables that move touch float64.
 """
 
 import triton
 import triton.language as tl
 
-from widemargin._engines.gpu.programs.keys import NO_KEY, keyed
-from widemargin._engines.gpu.programs.selection import MARKS
+from widemargin._engines.gpu.programs.selection import EXTREMES, NO_KEY, keyed
 
 # What a block is given: its problem's violation, a violation that is low enough, the most steps,
 # and a share of its own first violation that is low enough too.
-ORDERS = tl.constexpr(4)
+SETTINGS = tl.constexpr(4)
 # What it reports: its steps, the objective's decrease, and whether it reached the target.
 OUTCOMES = tl.constexpr(3)
 _FAR = tl.constexpr(1e30)
@@ -35,8 +34,8 @@ def solve_blocks(
     blocks: tl.tuple,
     matrices: tl.tensor,
     scratch: tl.tensor,
-    marks: tl.tensor,
-    orders: tl.tensor,
+    extremes: tl.tensor,
+    settings: tl.tensor,
     changes: tl.tensor,
     outcomes: tl.tensor,
     SIZE: tl.constexpr,
@@ -52,10 +51,8 @@ def solve_blocks(
     variables = tl.load(blocks.members + slot * SIZE + lanes)
     is_real = variables >= 0
     before = tl.load(batch.beta + variables, is_real, 0)
-    low, high = (
-        tl.load(batch.low + variables, is_real, 0),
-        tl.load(batch.high + variables, is_real, 0),
-    )
+    low = tl.load(batch.low + variables, is_real, 0)
+    high = tl.load(batch.high + variables, is_real, 0)
     betas = scratch + slot.to(tl.int64) * 3 * SIZE
     lows, highs = betas + SIZE, betas + 2 * SIZE
     tl.store(betas + lanes, before)
@@ -63,13 +60,13 @@ def solve_blocks(
     tl.store(highs + lanes, high)
     tl.debug_barrier()
 
-    # Gains are held as shares of the violation, less their group's top, and curvatures as shares
-    # of the largest entry. Then float32 has the range and the digits to choose among them.
-    orders += problem * ORDERS
-    violation, most_steps = tl.load(orders), tl.load(orders + 2).to(tl.int32)
-    target = (tl.load(orders + 1) / violation).to(precision)
+    # Negative gradients are held as shares of the violation, less their group's top, and curvatures
+    # as shares of the largest entry. Then float32 has the range and the digits to compare them.
+    settings += problem * SETTINGS
+    violation, most_steps = tl.load(settings), tl.load(settings + 2).to(tl.int32)
+    target = (tl.load(settings + 1) / violation).to(precision)
     group = tl.load(batch.group + variables, is_real, 0).to(tl.int32)
-    origin = tl.load(marks + (problem * GROUPS + group) * MARKS)
+    origin = tl.load(extremes + (problem * GROUPS + group) * EXTREMES)
     origin = tl.where(tl.abs(origin) < float("inf"), origin, 0)
     neg_gradient = (tl.load(batch.neg_gradient + variables, is_real, 0) - origin) / violation
     neg_gradient = tl.where(is_real, neg_gradient, 0).to(precision)
@@ -83,7 +80,7 @@ def solve_blocks(
     for each in tl.static_range(GROUPS):
         greatest = tl.max(tl.where(rises & (group == each), neg_gradient, -_FAR))
         least = tl.min(tl.where(falls & (group == each), neg_gradient, _FAR))
-        target = tl.maximum(target, tl.load(orders + 3).to(precision) * (greatest - least))
+        target = tl.maximum(target, tl.load(settings + 3).to(precision) * (greatest - least))
 
     steps, quiet, turn = tl.zeros((), tl.int32), 0, 0
     decrease = tl.zeros((), tl.float64)
@@ -94,11 +91,8 @@ def solve_blocks(
         best = tl.max(tl.where(rises & is_due, keyed(neg_gradient, lanes, SIZE), NO_KEY - 1))
         i = best & (SIZE - 1)
         line_i = tl.load(matrix + i * SIZE + lanes, is_filled, 0)
-        own, beta_i, high_i = (
-            tl.load(matrix + i * (SIZE + 1)),
-            tl.load(betas + i),
-            tl.load(highs + i),
-        )
+        own = tl.load(matrix + i * (SIZE + 1))
+        beta_i, high_i = tl.load(betas + i), tl.load(highs + i)
         top = _pick(neg_gradient, lanes == i)
 
         slopes = tl.where(falls & is_due, top - neg_gradient, 0)
@@ -111,11 +105,8 @@ def solve_blocks(
         scores = (rough * rough / curvatures.to(tl.float32)).to(tl.int32, bitcast=True)
         j = tl.max(tl.where(slopes > 0, scores & -SIZE | lanes, 0)) & (SIZE - 1)
         line_j = tl.load(matrix + j * SIZE + lanes, is_filled, 0)
-        other, beta_j, low_j = (
-            tl.load(matrix + j * (SIZE + 1)),
-            tl.load(betas + j),
-            tl.load(lows + j),
-        )
+        other = tl.load(matrix + j * (SIZE + 1))
+        beta_j, low_j = tl.load(betas + j), tl.load(lows + j)
         across = tl.load(matrix + i * SIZE + j)
         slope = _pick(slopes, lanes == j)
         steepest = slope
@@ -127,7 +118,7 @@ def solve_blocks(
         extent = tl.where(extent > 0, tl.maximum(extent, 2.0**-60), 1)
         curvature = tl.maximum((own + other - 2 * across) * per_entry, least_curvature * extent)
         longest = 2.0**36 / extent
-        # Along an endless ray, stop while rounding is still far below the gains.
+        # Along an endless ray, stop while rounding is still far below the gradient.
         wanted = tl.minimum(slope / curvature, longest)
         room_i, room_j = high_i - beta_i, beta_j - low_j
         move = tl.minimum(wanted.to(tl.float64) * per_length, tl.minimum(room_i, room_j))
@@ -142,9 +133,8 @@ def solve_blocks(
         tl.store(betas + j, new_j, moves)
         tl.debug_barrier()
 
-        neg_gradient -= tl.where(is_due, tl.where(moves, top, 0), 0) + length * per_entry * (
-            line_i - line_j
-        )
+        shift = tl.where(is_due, tl.where(moves, top, 0), 0)
+        neg_gradient -= shift + length * per_entry * (line_i - line_j)
         i, j = tl.where(moves, i, -1), tl.where(moves, j, -1)
         rises = (rises | (lanes == j)) & (lanes != tl.where(new_i < high_i, -1, i))
         falls = (falls | (lanes == i)) & (lanes != tl.where(new_j > low_j, -1, j))

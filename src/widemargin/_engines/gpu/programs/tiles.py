@@ -1,4 +1,4 @@
-"""The programs that use tiles of dense rows: to store them, or to update gains and drop them."""
+"""The programs that use tiles of dense rows: to store them, or to update the gradient from them."""
 
 import triton
 import triton.language as tl
@@ -20,7 +20,7 @@ def subtract_terms(
     TALL: tl.constexpr,
     WIDE: tl.constexpr,
 ) -> None:
-    """Take each problem's terms off its active gains. There are `tiles` programs for each."""
+    """Subtract each problem's terms from its negative gradient, with `tiles` programs for each."""
     problem = tl.load(problems + tl.program_id(0) // tiles)
     first = tl.program_id(0) % tiles * TALL
     start, count = tl.load(batch.starts + problem), tl.load(batch.counts + problem)
