@@ -14,7 +14,6 @@ from numpy.testing import assert_allclose
 from table_samples import NAMES, ROWS, numbers_as, run, text, workbook  # noqa: F401
 
 from widemargin import SVC, SVR, KernelLogisticRegression, TableModel, load, save
-from widemargin._tables.new_rows import read_labelled_rows
 from widemargin._tables.read import text_file
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.training_rows import read_training_data
@@ -127,13 +126,13 @@ def test_an_unreadable_input_is_not_blamed_on_the_output(run, fit):
     assert "folder: the folder has no Parquet files" in run("predict model folder -o out", 1).err
 
 
-def test_labels_are_matched_despite_case_padding_and_a_full_stop(fit):
-    model = fit(SMALL)
-    Path("new").write_text("Y,C,X\n B.,u,9\nA,u,0\n?,u,1\nz,v,2\n")
-    with pytest.warns(UserWarning, match="1 row with no usable target"):
-        rows = read_labelled_rows(model, Path("new"), TableOptions())
-    assert (rows.truth.tolist(), rows.lines.tolist()) == ([1, 0, -1], [2, 3, 5])
-    assert model.predict(rows.features).tolist() == ["b", "a", "a"]
+def test_labels_are_matched_despite_case_padding_and_a_full_stop(run, fit):
+    fit(SMALL)
+    result = run("evaluate model new --json", new="Y,C,X\n B.,u,9\nA,u,0\n?,u,1\nz,v,2\n")
+    assert "1 row with no usable target left out, from line 4" in result.err
+    found = json.loads(result.out)
+    assert (found["confusion"], found["rows_of_unknown_classes"]) == ([[1, 0], [0, 1]], 1)
+    assert run("predict model new").rows[1:] == [["b"], ["a"], ["a"], ["a"]]
 
 
 def test_a_file_without_a_header_is_matched_by_position(run, fit):

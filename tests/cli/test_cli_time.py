@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR as ReferenceSVR
 
 from widemargin import TableModel, load
-from widemargin._cli import tuning, validation
+from widemargin._workflow import folds
 
 
 @pytest.fixture
@@ -116,8 +116,8 @@ def test_settings_are_chosen_forward_in_time_too(flags, run, fits):
 
 
 def test_a_large_table_holds_out_its_last_fifth(run, fits, monkeypatch):
-    monkeypatch.setattr(validation, "MOST_ROWS_FOR_FOLDS", 50)
-    monkeypatch.setattr(tuning, "_MOST_SEARCHED_ROWS", 60)
+    monkeypatch.setattr(folds, "MOST_ROWS_FOR_FOLDS", 50)
+    monkeypatch.setattr(folds, "_MOST_SEARCHED_ROWS", 60)
     found = run("fit data -o model --tune --C 1 --epsilon 0.1 --json", data=walks()).json
     assert (found["validation"]["method"], found["tuning"]["folds"]) == ("held-out", 1)
     assert fits[1]["test"].tolist() == list(range(96, 120))

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC as ReferenceSVC
 
 from widemargin import TableModel, load
-from widemargin._cli import tuning, validation
+from widemargin._workflow import folds
 
 
 @pytest.fixture
@@ -110,8 +110,8 @@ def test_a_short_budget_gives_a_held_out_estimate_and_says_so(run, fitted):
 
 @pytest.mark.parametrize("flags", ["", "--groups g"])
 def test_a_large_table_is_searched_on_a_sample_and_fitted_whole(flags, run, monkeypatch):
-    monkeypatch.setattr(validation, "MOST_ROWS_FOR_FOLDS", 50)
-    monkeypatch.setattr(tuning, "_MOST_SEARCHED_ROWS", 60)
+    monkeypatch.setattr(folds, "MOST_ROWS_FOR_FOLDS", 50)
+    monkeypatch.setattr(folds, "_MOST_SEARCHED_ROWS", 60)
     table = moons(200).assign(g=np.arange(200) % 50)
     found = run(f"fit data -o model --tune --json --target y {flags}", data=table).json
     assert (found["validation"]["method"], found["tuning"]["folds"]) == ("held-out", 1)

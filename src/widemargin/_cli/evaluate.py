@@ -27,8 +27,8 @@ def evaluate(
 ) -> None:
     """Score a model on DATA, with metrics and a confusion matrix."""
     with console.plain_messages():
-        from widemargin._cli.evaluation import evaluate_file
         from widemargin._cli.score_text import summarise_scores
+        from widemargin._workflow.evaluation import evaluate_file
         from widemargin._workflow.model_files import load_model
 
         model = place(load_model(model_file), device)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from widemargin._cli.kernel_choice import spell
@@ -13,9 +13,9 @@ from widemargin._tables.encode.decisions import decisions, describe
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.model import TableModel
 from widemargin._tables.new_rows import class_names
+from widemargin._workflow import SCORERS
+from widemargin._workflow.scores import task_of
 
-# scikit-learn's searches maximise, so errors go into them with a minus sign.
-SCORERS = {"rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error"}
 _CERTIFICATE = ("status", "kkt_violation", "primal", "dual", "gap", "convex")
 # A model that was read from such a file has mere defaults for its other settings.
 _IN_LIBSVM_FILES = ("kernel", "gamma", "degree", "coef0", "probability")
@@ -52,12 +52,6 @@ def describe_model(model: Any) -> dict[str, Any]:
         "tuning": _tuning(outer) if hasattr(outer, "cv_results_") else None,
         "learning": describe_learning(model),
     }
-
-
-def task_of(model: Any) -> str:
-    return (
-        "classes" if is_classifier(model) else "regression" if is_regressor(model) else "outliers"
-    )
 
 
 def _columns(model: Any, encoding: Encoding | None) -> list[dict[str, Any]] | None:

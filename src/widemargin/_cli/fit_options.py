@@ -9,12 +9,10 @@ from typing import Annotated, NoReturn
 from typer import BadParameter, Option
 
 from widemargin._kernels.names import KERNELS
+from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS
 
 CLASS_LOSSES = ("squared_hinge", "hinge", "crammer_singer")
 REGRESSION_LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
-# The first of each is the default.
-CLASS_SCORINGS = ("accuracy", "balanced_accuracy", "f1_macro")
-REGRESSION_SCORINGS = ("r2", "rmse", "mae")
 DEFAULT_BUDGET = 300.0
 
 

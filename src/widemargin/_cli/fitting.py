@@ -1,27 +1,37 @@
 """What ``widemargin fit`` does: read, train, validate, and only then write."""
 
 import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from widemargin._cli import console
 from widemargin._cli.facts import describe_model
-from widemargin._cli.fit_options import Form, Order
-from widemargin._cli.forward import with_order
+from widemargin._cli.fit_options import Form, Order, flag_for
 from widemargin._cli.outputs import require_distinct, require_usable_output, save_with_report
 from widemargin._cli.recipe import Recipe
 from widemargin._cli.report import report_page
-from widemargin._cli.sameness import warn_of_sameness
 from widemargin._cli.scheduler import connected
-from widemargin._cli.training import train
-from widemargin._cli.tuning import tune
-from widemargin._cli.validation import Validation, outer_splits, scoring_for, validate
+from widemargin._estimators.remedies import LimitWarning
 from widemargin._formats.storage.model_file import save
+from widemargin._support.errors import NotSeparableError
 from widemargin._tables.examples import Examples
-from widemargin._tables.model import TableModel
+from widemargin._tables.read.cells import quoted
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.training_rows import read_training_data
+from widemargin._workflow.fitting import train_and_validate, tune_and_validate
+from widemargin._workflow.forward import with_order
+from widemargin._workflow.sameness import find_sameness
+from widemargin._workflow.training import Trainer
+from widemargin._workflow.validation import Validation, scoring_for
+
+_MOST_LISTED_LINES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +70,8 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
         started = time.perf_counter()
         model, validation = _train_and_validate(job, recipe, examples)
         seconds = time.perf_counter() - started
-        warn_of_sameness(model, examples, recipe)
+        if finding := find_sameness(model, examples, recipe.seed):
+            console.warn(f"{finding}. Try {_remedies(model, examples, recipe)}.")
         examples.annotate(model)
     facts = {
         "data": _describe_data(job, examples, has_folds=bool(validation or recipe.learns)),
@@ -108,30 +119,93 @@ def _read(job: Job, recipe: Recipe, client: Any) -> Examples:
 
 def _train_and_validate(
     job: Job, recipe: Recipe, examples: Examples
-) -> tuple[TableModel, Validation | None]:
+) -> tuple[Any, Validation | None]:
+    watch = partial(_watched, is_search=recipe.tunes or recipe.learns)
+    trainer = Trainer(recipe.model, recipe.seed, recipe.tunes, watch)
     if examples.y is None:
-        return train(examples, recipe, "Training"), None
+        return trainer.train(examples, "Training"), None
     scoring = scoring_for(examples, job.scoring, recipe.settings.get("class_weight"))
     if recipe.tunes:
-        return tune(examples, recipe, scoring, job.folds, job.budget)
+        return tune_and_validate(examples, trainer, scoring, job.folds, job.budget)
+    return train_and_validate(examples, trainer, scoring, job.folds, for_report=bool(job.report))
 
-    def validated(splits: list[Any]) -> Validation:
-        def in_fold(part: Examples, number: int) -> TableModel:
-            return train(part, recipe, f"Validating: fold {number + 1:,} of {len(splits):,}")
 
-        return validate(examples, splits, in_fold, scoring, is_tuned=False)
+@contextmanager
+def _watched(title: str, examples: Examples, estimator: Any, *, is_search: bool) -> Iterator[None]:
+    """Follow a fit with a bar. Its warnings wait for the bar to go, and are worded for flags."""
+    try:
+        with (
+            console.progress_bar(title, is_search=is_search),
+            warnings.catch_warnings(record=True) as caught,
+        ):
+            yield
+    except NotSeparableError as error:
+        raise ValueError(_why_not_separable(error, examples, estimator)) from error
+    for warning in caught:
+        warnings.warn(_with_flags(warning.message), warning.category, stacklevel=1)
 
-    # Before the fit, so that folds that cannot be made cost no time.
-    splits = outer_splits(examples, job.folds, recipe.seed) if job.folds else None
-    model = train(examples, recipe, "Training")
-    if splits:
-        return model, validated(splits)
-    if job.report:
-        try:
-            return model, validated(outer_splits(examples, None, recipe.seed))
-        except ValueError as error:
-            console.warn(f"the report has no validation: {error}")
-    return model, None
+
+def _with_flags(warning: Warning | str) -> str:
+    """The estimators' remedies for a limit are written for Python."""
+    if not isinstance(warning, LimitWarning):
+        return str(warning)
+    flag = flag_for(warning.limit)
+    return {
+        "search": f"the search used its part of the time budget after {warning.tried} settings, "
+        "and the model has the best of those. Raise --time-budget to search further.",
+        "learning": f"learning stopped at {flag}, and the model has the best kernel so far. "
+        "Raise it to learn further.",
+        "solver": f"the solver stopped at {flag}, before the optimum. The certificate says how "
+        "far it got.",
+    }[warning.stage]
+
+
+def _why_not_separable(error: NotSeparableError, examples: Examples, estimator: Any) -> str:
+    """Restate the proof with the file's lines and class names, and the command's flags."""
+    sides = [examples.lines[weights > 0] for weights in error.weights]
+    first, second = (_average_of(side.tolist(), side.name or "line") for side in sides)
+    if examples.class_names is None:
+        low, high = error.weights @ examples.targets
+        return (
+            f"--C inf allows no error over --epsilon {estimator.epsilon:g}, but {first} and "
+            f"{second} are the same point under this kernel, with targets {high - low:g} apart. "
+            f"Use a finite --C, another --kernel, or an --epsilon of at least {(high - low) / 2:g}."
+        )
+    codes = examples.codes[error.weights.argmax(axis=1)]
+    one, other = (quoted(examples.class_names[code]) for code in codes)
+    # Two single rows that coincide are most likely copies, which no kernel tells apart.
+    is_pair = all(len(side) == 1 for side in sides)
+    remedy = "check these lines" if is_pair else "try another --kernel"
+    return (
+        f"--C inf allows no errors, but the classes are not separable: {first} (class {one}) and "
+        f"{second} (class {other}) are the same point under this kernel. "
+        f"Use a finite --C, or {remedy}."
+    )
+
+
+def _average_of(lines: list[int], unit: str) -> str:
+    if len(lines) == 1:
+        return f"{unit} {lines[0]}"
+    shown = ", ".join(map(str, lines[:_MOST_LISTED_LINES]))
+    more = len(lines) - _MOST_LISTED_LINES
+    return f"an average of {unit}s {shown}" + f" and {more:,} more" * (more > 0)
+
+
+def _remedies(model: Any, examples: Examples, recipe: Recipe) -> str:
+    """Return what to try on a model that gives its rows one answer."""
+    if model.certificate_.status in ("max_iter", "max_time"):
+        return "letting the solver finish"
+    remedies = []
+    if examples.class_names is not None and recipe.settings.get("class_weight") != "balanced":
+        sizes = np.bincount(examples.codes, examples.weights)
+        remedies += ["--class-weight balanced"] * int(sizes.min() < sizes.max())
+    if "epsilon" in recipe.settings:
+        remedies.append("a smaller --epsilon")
+    if not (recipe.tunes or recipe.learns):
+        takes_cost = recipe.form is not Form.nu or examples.class_names is None
+        remedies.append("a larger --C" if takes_cost else "another --nu")
+        remedies += ["--tune"] * (recipe.form is Form.c)
+    return ", or ".join(remedies or ["another --kernel, or columns that say more of the target"])
 
 
 def _describe_data(job: Job, examples: Examples, *, has_folds: bool) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -76,7 +76,11 @@ class Recipe:
     def takes_strings(self) -> bool:
         return any(kernel.takes_strings for kernel in self.kernels)
 
-    def estimator(self, examples: Examples, encode: Callable[[], Any]) -> Any:
+    def model(self, examples: Examples) -> Any:
+        estimator = self._estimator(examples, partial(examples.encoded_rows, scale=self.scale))
+        return examples.table_model(estimator, scale=self.scale)
+
+    def _estimator(self, examples: Examples, encode: Callable[[], Any]) -> Any:
         """Return the estimator for these rows, with defaults that come from them alone."""
         is_regression, weights = examples.class_names is None, examples.weights
         estimator = getattr(widemargin, _ESTIMATORS[self.form][is_regression])()

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from widemargin._cli import summary
-from widemargin._cli.validation import Validation
 from widemargin._tables.encode.decisions import describe
 from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
@@ -15,6 +14,7 @@ from widemargin._tables.read.cells import as_written
 from widemargin._tables.read.column import Column
 from widemargin._workflow.report.page import Contents, render
 from widemargin._workflow.report.privacy import Redactor, rounded, without_lone_classes
+from widemargin._workflow.validation import Validation
 
 
 def report_page(

@@ -11,6 +11,7 @@ from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.model import TableModel
 from widemargin._tables.origin import Origin
 from widemargin._tables.read.column import Column
+from widemargin._tables.read.options import TableOptions
 
 _MOST_UNREPEATED_CLASSES = 100
 
@@ -19,14 +20,13 @@ _MOST_UNREPEATED_CLASSES = 100
 class Examples:
     """Rows whose columns have their kinds already, so that any subset of them has the same.
 
-    Fit `table_model(...)` on `features` and `y`, or on some of their rows. Call `annotate` on the
-    model that is to be saved.
+    `fit` a `table_model(...)` on them, or on those that `take` gives. Call `annotate` on the model
+    that is to be saved.
     """
 
-    features: Any  # a DataFrame, CSR rows from a LIBSVM file, or a precomputed kernel's array
+    features: Any  # a DataFrame, an array, CSR rows or a list
     lines: pd.Index  # where each row is in the file; named "line" or "row"
     y: np.ndarray | None  # labels or float64 quantities; None without a target
-    target: pd.Series | None  # as written, each class in one spelling
     origin: Origin
     format: str  # such as "CSV", "xlsx", "Parquet" or "LIBSVM"
     notes: list[str] = field(default_factory=list)  # what was inferred of the file's layout
@@ -38,6 +38,7 @@ class Examples:
     time_column: str | None = None  # by which the rows are in order of time, rising or falling
     times: np.ndarray | None = None  # its values, as float64 without gaps
     kernel_columns: np.ndarray | None = None  # each row's own column in a precomputed kernel
+    as_flags: bool = True  # whether messages are for the command line
     # The values of `y` for `class_names`. A fold keeps them all, even those that it lacks.
     labels: np.ndarray = field(default_factory=lambda: np.empty(0))
 
@@ -128,35 +129,37 @@ class Examples:
 
     def take(self, rows: Integers) -> Self:
         def part(values: Any) -> Any:
+            if isinstance(values, list):
+                return [values[row] for row in rows]
             return None if values is None else getattr(values, "iloc", values)[rows]
 
-        by_row = (
-            "features",
-            "lines",
-            "y",
-            "target",
-            "weights",
-            "groups",
-            "times",
-            "kernel_columns",
-        )
+        by_row = ("features", "lines", "y", "weights", "groups", "times", "kernel_columns")
         return replace(self, **{name: part(getattr(self, name)) for name in by_row})
 
     def encoded_rows(self, *, scale: bool) -> Any:
         """Return the rows that an estimator would be given."""
         return self.table_model(None, scale=scale)._encode(self.features, self.weights)[2]
 
-    def fit(self, model: TableModel, **parameters: Any) -> None:
+    def fit(self, model: Any, **parameters: Any) -> None:
+        """With a precomputed kernel, the model must be a `TableModel`."""
+        if self.weights is not None:
+            parameters["sample_weight"] = self.weights
         if (own := self.kernel_columns) is None:
-            model.fit(self.features, self.y, self.weights, **parameters)
+            model.fit(self.features, self.y, **parameters)
             return
-        model.fit(self.features.take(own, axis=1), self.y, self.weights, **parameters)
+        model.fit(self.features.take(own, axis=1), self.y, **parameters)
         # The model takes rows as wide as the file's, and picks its training rows' columns.
         model._scaling = replace(model._scaling, width=self.features.shape[1], kept=own)
+
+    def spell(self, name: str, value: Any = None) -> str:
+        """Return an option as its user would write it."""
+        return TableOptions(as_flags=self.as_flags).spell(name, value)
 
     def wrong_task(self, flag: str) -> ValueError:
         tasks = ("regression", "classes")
         wanted, found = tasks[::-1] if self.class_names is None else tasks
+        if not self.as_flags:
+            return ValueError(f"{flag} is for {wanted}, and the estimator is for {found}")
         return ValueError(
             f"{flag} is for {wanted}, and {self._target_in_words()} is taken as {found}. "
             f"Leave it out, or pass --task {wanted}."

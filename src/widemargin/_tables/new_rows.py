@@ -21,10 +21,8 @@ from widemargin._tables.read.cell_reader import CellReader, scan_as
 from widemargin._tables.read.cells import (
     MISSING,
     as_written,
-    counted,
     is_among,
     listed,
-    row_name,
     text_of,
     warn,
 )
@@ -48,20 +46,6 @@ class Chunk:
     carried: dict[str, pd.Series] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class LabelledRows:
-    """The rows that have a target."""
-
-    features: Any  # as the model's `predict` takes them
-    lines: pd.Index
-    target: pd.Series  # as written
-    # For classes, positions in `class_names(model)`, and -1 for a class that the model lacks.
-    # For regression, the values. For a one-class model, the labels if they are numbers, or NaN.
-    truth: np.ndarray
-    n_unlabelled: int  # rows left out
-    carried: dict[str, pd.Series]  # the columns that were asked for, as written
-
-
 def origin_of(model: Any) -> Origin:
     return getattr(model, "_origin", Origin())
 
@@ -75,8 +59,20 @@ def class_names(model: Any) -> list[str]:
     return origin_of(model).class_names or [str(label) for label in model.classes_]
 
 
+def class_places(model: Any, labels: pd.Series) -> np.ndarray:
+    """Return each label's position in `classes_`, by value or else as it is written, or -1."""
+    places = pd.Index(model.classes_, object).get_indexer(pd.Index(labels, object))
+    if (unknown := places < 0).any():
+        places[unknown] = class_positions(as_written(labels[unknown]), class_names(model))
+    return places
+
+
 def truth_of(model: Any, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
-    """Return `LabelledRows.truth` for all of a chunk's rows, and which of them have a target."""
+    """Return the rows' true answers, and which of the rows have one.
+
+    For classes, they are positions in `class_names(model)`, and -1 for a class that the model
+    lacks. Otherwise they are the targets as numbers.
+    """
     assert chunk.target is not None
     assert chunk.values is not None
     if is_regressor(model):
@@ -84,32 +80,28 @@ def truth_of(model: Any, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
     is_given = ~is_among(text_of(chunk.target), MISSING)
     if not is_classifier(model):
         return chunk.values, is_given
-    positions = class_positions(as_written(chunk.target), class_names(model))
+    positions = class_places(model, chunk.target)
     return positions, is_given | (positions >= 0)
 
 
-def read_labelled_rows(
-    model: Any,
-    path: Path,
-    options: TableOptions,
-    target: str | None = None,
-    carry: Sequence[str] = (),
-) -> LabelledRows:
-    """Read a whole file for evaluation. `target` is by default the column of training."""
-    chunks = list(read_chunks(model, path, options, target, carry, whole=True))
-    if not (labelled := [chunk for chunk in chunks if chunk.target is not None]):
-        name = origin_of(model).target
-        lacks = "no labels" if name is None else f"no column {name!r}"
-        raise ValueError(f"the file has {lacks} to compare with. Name the column with --target.")
-    parts = zip(*(truth_of(model, chunk) for chunk in labelled), strict=True)
-    truth, known = map(np.concatenate, parts)
-    written = as_written(pd.concat([chunk.target for chunk in labelled]))
-    if not known.any():
-        raise ValueError(f"no row has a usable target in column {written.name!r}")
-    if not known.all():
-        first = row_name(written.index, known.argmin())
-        warn(f"{counted((~known).sum(), 'row')} with no usable target left out, from {first} on")
-    features = [chunk.features for chunk in labelled]
+def frame_chunk(model: Any, X: Any, n_rows: int, y: pd.Series | None) -> Chunk:
+    """Return rows that are in memory, with their target read as a file's would be."""
+    if y is None:
+        return Chunk(X, pd.RangeIndex(n_rows))
+    reader = CellReader(model._options() if isinstance(model, TableModel) else TableOptions())
+    scored = replace(origin_of(model).target_column, name=str(y.name))
+    cells = reader.without_codes(y, scored)
+    scan = scan_as(scored, cells)
+    if is_regressor(model):
+        reader.observe([(scored, scan)])
+    return Chunk(X, y.index, cells, reader.loosely(scored, scan))
+
+
+def joined(chunks: list[Chunk]) -> Chunk:
+    """Return them as one. Where only some of them have a target, the others' is empty."""
+    if len(chunks) == 1:
+        return chunks[0]
+    features = [chunk.features for chunk in chunks]
     if isinstance(features[0], pd.DataFrame):
         rows = pd.concat(features)
     elif sparse.issparse(features[0]):
@@ -119,13 +111,13 @@ def read_labelled_rows(
         rows = sparse.vstack(features, "csr")
     else:
         rows = np.vstack(features)
-    carried = {
-        name: pd.concat([chunk.carried[name] for chunk in labelled])[known]
-        for name in labelled[0].carried
-    }
-    n_unlabelled = sum(len(chunk.lines) for chunk in chunks) - int(known.sum())
-    written = written[known]
-    return LabelledRows(rows[known], written.index, written, truth[known], n_unlabelled, carried)
+    lines = chunks[0].lines.append([chunk.lines for chunk in chunks[1:]])
+    carried = {name: pd.concat([one.carried[name] for one in chunks]) for name in chunks[0].carried}
+    if all(chunk.target is None for chunk in chunks):
+        return Chunk(rows, lines, carried=carried)
+    target = pd.concat([pd.Series("", c.lines) if c.target is None else c.target for c in chunks])
+    values = [np.full(len(c.lines), np.nan) if c.values is None else c.values for c in chunks]
+    return Chunk(rows, lines, target, np.concatenate(values), carried)
 
 
 def read_chunks(

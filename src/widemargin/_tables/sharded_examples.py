@@ -104,7 +104,7 @@ class ShardedExamples(Examples):
         rows = self._collection(self._prepare(self.table_model(None, scale=scale)))
         return self._loaded.enter_context(ShardedRows(rows, batches.numbers))
 
-    def fit(self, model: TableModel, **parameters: Any) -> None:
+    def fit(self, model: Any, **parameters: Any) -> None:
         self._loaded.close()
         rows = self._collection(self._prepare(model))
         model.estimator_ = clone(model.estimator).fit(rows, self.y, self.weights)

@@ -122,7 +122,7 @@ def _from_libsvm(
                 raise ValueError(f"{place(labels, unlabelled)}: the value is missing")
             target = read_target(labels, task, CellReader(options), is_libsvm=True)
         origin = Origin(None, target.class_names, first_index)
-        return Examples(rows, labels.index, target.y, target.text, origin, "LIBSVM")
+        return Examples(rows, labels.index, target.y, origin, "LIBSVM")
 
     if not (as_kernel or holds_kernel(found)):
         data = LibsvmData.of(found)
@@ -176,9 +176,9 @@ def from_table(
     groups = _groups(table[names["groups"]]) if "groups" in names else None
     reader.report()
 
-    rows = found.table if as_strings else _with_categories(found)
+    rows = found.table if as_strings else with_categories(found)
     if target.y is not None and not (usable := pd.notna(target.y)).all():  # "-", or stray cells
-        _warn_of_no_target(table[name], ~usable)
+        warn_of_no_target(table[name], ~usable)
         rows, target = rows[usable], replace(target, y=target.y[usable], text=table[name][usable])
         weights, groups = (one if one is None else one[usable] for one in (weights, groups))
     if target.class_names and target.text is not None:
@@ -187,19 +187,27 @@ def from_table(
     written = target.notation, target.unit, codes_for(options, name)
     origin = Origin(name, target.class_names, None, *layout, *written)
     read = file.format, file.notes, found.columns, found.dropped, weights, groups
+    settings = model_settings(options, found)
+    others = [*found.dropped, *filter(None, [names.get("groups")])]
+    order = find_time_order(rows, table.loc[rows.index, others], reader) or (None, None)
+    return Examples(rows, rows.index, target.y, origin, *read, settings, *order)
+
+
+def model_settings(options: TableOptions, found: Survey) -> dict[str, Any]:
+    """Return the options that a `TableModel` still needs for rows that have been read."""
     in_use = [one for one in options.match_case if one not in found.dropped]
     options = replace(options, match_case=in_use)
     settings = {key: one for key in _SETTINGS if (one := getattr(options, key))}
-    settings |= {"na": []} if options.na == () else {}  # the codes themselves are in the columns
-    others = [*found.dropped, *filter(None, [names.get("groups")])]
-    order = _time_order(rows, table.loc[rows.index, others], reader) or (None, None)
-    return Examples(rows, rows.index, target.y, target.text, origin, *read, settings, *order)
+    return settings | ({"na": []} if options.na == () else {})  # the codes are in the columns
 
 
-def _time_order(
-    features: pd.DataFrame, others: pd.DataFrame, reader: CellReader
+def find_time_order(
+    features: Any, others: Any, reader: CellReader
 ) -> tuple[str, np.ndarray] | None:
-    """Columns that are no features tell the order too, so their cells are read leniently."""
+    """Both map names to columns, and `features` have been read.
+
+    Columns that are no features tell the order too, so their cells are read leniently.
+    """
     columns = dict(features.items())
     for name, cells in others.items():
         column, scan = kind_of(cells)
@@ -223,11 +231,11 @@ def _with_a_target(
     if missing.all():
         raise ValueError(f"the target column {name!r} is empty. Choose another with --target.")
     if missing.any():
-        _warn_of_no_target(cells, missing)
+        warn_of_no_target(cells, missing)
     return table[~missing]
 
 
-def _warn_of_no_target(cells: pd.Series, missing: np.ndarray) -> None:
+def warn_of_no_target(cells: pd.Series, missing: np.ndarray) -> None:
     count = int(missing.sum())
     first = f"{'first at ' * (count > 1)}{row_name(cells.index, missing.argmax())}"
     warn(f"column {cells.name!r}: {counted(count, 'row')} ({first}) with no target, left out")
@@ -249,7 +257,7 @@ def _strings(features: pd.DataFrame, options: TableOptions) -> Survey:
     return Survey(strings_of(features), name_column(features).columns, {})
 
 
-def _with_categories(found: Survey) -> pd.DataFrame:
+def with_categories(found: Survey) -> pd.DataFrame:
     """As a type, "category" holds in a subset whose few words could pass for something else."""
     table = found.table
     for column in found.columns:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import roc_auc_score
 
 from widemargin._support.arrays import Floats
@@ -120,6 +121,12 @@ class Outcomes:
         called = np.bincount(self.predicted, weights, size)
         with np.errstate(invalid="ignore"):
             return right / called, right / true, 2 * right / (true + called)
+
+
+def task_of(model: Any) -> str:
+    return (
+        "classes" if is_classifier(model) else "regression" if is_regressor(model) else "outliers"
+    )
 
 
 def probabilities_of(model: Any, X: Any, labels: np.ndarray) -> Floats:

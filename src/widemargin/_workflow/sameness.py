@@ -1,4 +1,4 @@
-"""Saying so when a model gives its own training rows one answer, or never gives some class."""
+"""Noticing when a model gives its own training rows one answer, or never gives some class."""
 
 import warnings
 from collections.abc import Callable
@@ -7,12 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin._cli.console import warn
-from widemargin._cli.fit_options import Form
-from widemargin._cli.recipe import Recipe
 from widemargin._support.arrays import Integers
 from widemargin._tables.examples import Examples
-from widemargin._tables.model import TableModel
 from widemargin._tables.read.cells import counted, listed, quoted
 
 # A sound model is cleared by the first few rows, and only a suspect one predicts the rest.
@@ -21,10 +17,11 @@ _FIRST_ROWS, _MOST_ROWS = 200, 5_000
 _NARROW = 0.01
 
 
-def warn_of_sameness(model: TableModel, examples: Examples, recipe: Recipe) -> None:
+def find_sameness(model: Any, examples: Examples, seed: int) -> str | None:
+    """Return what is wrong with the model's predictions for its training rows, if anything."""
     if examples.y is None:
-        return
-    order, predict, noun = _rows_to_try(model, examples, recipe.seed)
+        return None
+    order, predict, noun = _rows_to_try(model, examples, seed)
     find = _constant if examples.class_names is None else _missing_classes
     for most in (_FIRST_ROWS, _MOST_ROWS):
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # as of new rows
@@ -32,14 +29,12 @@ def warn_of_sameness(model: TableModel, examples: Examples, recipe: Recipe) -> N
         rows = counted(len(predicted), noun)
         rows = f"the {rows}" if len(order) <= most else f"a sample of {rows}"
         if not (finding := find(predicted, examples, rows)):
-            return
-    is_cut_short = model.certificate_.status in ("max_iter", "max_time")
-    remedies = "letting the solver finish" if is_cut_short else _remedies(examples, recipe)
-    warn(f"{finding}. Try {remedies}.")
+            break
+    return finding
 
 
 def _rows_to_try(
-    model: TableModel, examples: Examples, seed: int
+    model: Any, examples: Examples, seed: int
 ) -> tuple[Integers, Callable[[Integers], Any], str]:
     """Return the rows in the order to try them, what predicts some, and what they are called."""
     random = np.random.default_rng(seed)
@@ -79,17 +74,3 @@ def _constant(predicted: np.ndarray, examples: Examples, rows: str) -> str | Non
         f"the model gives every row almost the same value: on {rows}, its predictions span under "
         f"{_NARROW:.0%} of the target's standard deviation"
     )
-
-
-def _remedies(examples: Examples, recipe: Recipe) -> str:
-    remedies = []
-    if examples.class_names is not None and recipe.settings.get("class_weight") != "balanced":
-        sizes = np.bincount(examples.codes, examples.weights)
-        remedies += ["--class-weight balanced"] * int(sizes.min() < sizes.max())
-    if "epsilon" in recipe.settings:
-        remedies.append("a smaller --epsilon")
-    if not (recipe.tunes or recipe.learns):
-        takes_cost = recipe.form is not Form.nu or examples.class_names is None
-        remedies.append("a larger --C" if takes_cost else "another --nu")
-        remedies += ["--tune"] * (recipe.form is Form.c)
-    return ", or ".join(remedies or ["another --kernel, or columns that say more of the target"])

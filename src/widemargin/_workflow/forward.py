@@ -6,19 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from widemargin._cli.fit_options import Order
 from widemargin._support.arrays import Integers
 from widemargin._tables.examples import Examples
 
 Split = tuple[Integers, Integers]
 
 
-def with_order(examples: Examples, order: Order | None) -> Examples:
+def with_order(examples: Examples, order: str | None) -> Examples:
     """Return the examples with a time for every row if their folds are ordered, or else none."""
     times, column = examples.times, examples.time_column
-    if order is Order.shuffled:
+    if order == "shuffled":
         times, column = None, None
-    elif order is Order.ordered and times is None:
+    elif order == "ordered" and times is None:
         times, column = _any_order(examples)
     return replace(examples, times=times, time_column=column)
 

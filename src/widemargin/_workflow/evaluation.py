@@ -1,0 +1,192 @@
+"""A model's predictions for some rows, set against the rows' own targets."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier, is_outlier_detector, is_regressor
+from sklearn.utils import Bunch, _safe_indexing
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin._support.arrays import Flags, Floats
+from widemargin._tables.model import TableModel
+from widemargin._tables.new_rows import (
+    Chunk,
+    class_names,
+    frame_chunk,
+    joined,
+    origin_of,
+    read_chunks,
+    truth_of,
+)
+from widemargin._tables.read.cell_reader import CellReader
+from widemargin._tables.read.cells import as_written, counted, listed, row_name, warn
+from widemargin._tables.read.options import TableOptions
+from widemargin._tables.training_rows import read_weights
+from widemargin._workflow.inputs import checked_data
+from widemargin._workflow.scores import Outcomes, probabilities_of, task_of
+
+
+def evaluate(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> Bunch:
+    """Score a fitted model on labelled rows, as ``widemargin evaluate`` does.
+
+    Rows with no usable target are left out, and rows of a class that the model lacks count as
+    wrong. Each gives a warning.
+
+    Parameters
+    ----------
+    model : classifier, regressor or one-class model
+        Ours or scikit-learn's, fitted.
+    X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, in any form that the model's `predict` takes.
+    y : array-like of shape (n_samples,), default=None
+        The true answers. For a one-class model they are 1, or -1 for an outlier, and without them
+        the outliers are only counted.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weights for the metrics of classes or regression. The confusion matrix counts rows.
+
+    Returns
+    -------
+    result : Bunch
+        A dict whose keys are attributes too, and are those of ``evaluate --json``.
+
+        task : {"classes", "regression", "outliers"}
+        rows, rows_without_target : int
+            The rows that were scored, and those that were left out.
+        weighted : bool
+        metrics : dict
+            "accuracy", "balanced_accuracy" and "f1_macro", with "roc_auc" for two classes and
+            "log_loss" for probabilities; or "r2", "rmse" and "mae".
+        intervals : dict
+            A 95% interval for the first of the metrics.
+        classes : list of dict
+            For classes, each one's "name", "rows", "precision", "recall" and "f1".
+        confusion : ndarray of shape (n_classes, n_classes)
+            For classes, the true ones down and the predicted ones across.
+        rows_of_unknown_classes : int
+            For classes.
+        outliers : int
+            For a one-class model.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, evaluate
+    >>> model = SVC().fit([[0], [1], [4], [5]], ["low", "low", "high", "high"])
+    >>> evaluate(model, [[0.5], [4.5], [5]], ["low", "high", "low"]).confusion.tolist()
+    [[1, 0], [1, 1]]
+    """
+    check_is_fitted(model)
+    if is_outlier_detector(model):
+        if sample_weight is not None:
+            raise ValueError("sample_weight is for classes and regression, not a one-class model")
+    elif not (is_classifier(model) or is_regressor(model)):
+        raise TypeError(f"evaluate takes a model that predicts, got {model!r:.80}")
+    elif y is None:
+        raise ValueError("evaluate needs y, to compare the predictions with")
+    data = checked_data(X, y, sample_weight)
+    rows = frame_chunk(model, data.X, data.n_rows, data.y)
+    if is_outlier_detector(model):
+        return _of_outliers(model, rows, None if y is None else "y")
+    return _of_targets(
+        model, rows, lambda known: None if data.weights is None else data.weights[known]
+    )
+
+
+def evaluate_file(
+    model: Any, path: Path, options: TableOptions, target: str | None, weights: str | None
+) -> Bunch:
+    """`target` and `weights` name columns. The target is by default that of training."""
+    if weights and is_outlier_detector(model):
+        raise ValueError("--weights is for classes and regression, and this model is one-class")
+    carry = [weights] if weights else []
+    rows = joined(list(read_chunks(model, path, options, target, carry, whole=True)))
+    if is_outlier_detector(model):
+        return _of_outliers(model, rows, target and f"column {target!r}")
+    if rows.target is None:
+        name = origin_of(model).target
+        lacks = "no labels" if name is None else f"no column {name!r}"
+        raise ValueError(f"the file has {lacks} to compare with. Name the column with --target.")
+
+    def weigh(known: Flags) -> Floats | None:
+        cells = next(iter(rows.carried.values()), None)
+        return None if cells is None else read_weights(cells[known], CellReader(options))
+
+    return _of_targets(model, rows, weigh)
+
+
+def _of_targets(model: Any, rows: Chunk, weigh: Callable[[Flags], Floats | None]) -> Bunch:
+    """`weigh` gives the weights of the rows that have a target. The others need none."""
+    assert rows.target is not None
+    (truth, known), X = truth_of(model, rows), rows.features
+    if not known.any():
+        raise ValueError(f"no row has a usable target in column {rows.target.name!r}")
+    if left_out := int((~known).sum()):
+        first = row_name(rows.lines, known.argmin())
+        warn(f"{counted(left_out, 'row')} with no usable target left out, from {first} on")
+        X, truth = _safe_indexing(X, np.flatnonzero(known)), truth[known]
+    if (weights := weigh(known)) is not None and not weights.any():
+        raise ValueError("every weight is zero")
+    estimator, X = _encoded(model, X)
+    if is_classifier(model):
+        names = class_names(model)
+        _note_unknown_classes(rows.target[known], truth < 0, names)
+        outcomes = _of_classes(estimator, X, truth, names, weights)
+    else:
+        predicted = np.reshape(estimator.predict(X), (len(truth), -1))
+        if predicted.shape[1] > 1:
+            raise ValueError("the model has several targets, so only its score method can score it")
+        outcomes = Outcomes(truth, predicted[:, 0], None, weights)
+    return Bunch(**_facts(model, outcomes), rows_without_target=left_out)
+
+
+def _note_unknown_classes(labels: pd.Series, unknown: Flags, names: list[str]) -> None:
+    found = listed(as_written(labels[unknown]).unique(), 5)
+    if unknown.all():
+        raise ValueError(f"none of the targets ({found}) is among the classes, {listed(names)}")
+    if count := int(unknown.sum()):
+        warn(f"{counted(count, 'row')} of a class that the model lacks ({found}) counted as wrong")
+
+
+def _encoded(model: Any, features: Any) -> tuple[Any, Any]:
+    """Encode once, so that what is odd about the rows is said once."""
+    if isinstance(model, TableModel):
+        return model.estimator_, model._rows(features)
+    return model, features
+
+
+def _of_classes(
+    estimator: Any, X: Any, truth: np.ndarray, names: list[str], weights: Floats | None
+) -> Outcomes:
+    labels, ranks, probabilities = estimator.classes_, None, None
+    if len(labels) == 2 and hasattr(estimator, "decision_function"):
+        ranks = estimator.decision_function(X)
+    if hasattr(estimator, "predict_proba"):
+        probabilities = probabilities_of(estimator, X, labels[truth]) * (truth >= 0)
+    predicted = np.searchsorted(labels, estimator.predict(X))
+    return Outcomes(
+        np.where(truth < 0, len(labels), truth), predicted, names, weights, ranks, probabilities
+    )
+
+
+def _of_outliers(model: Any, rows: Chunk, asked: str | None) -> Bunch:
+    """Count the outliers and, if every row is labelled 1 or -1, score them as two classes.
+
+    `asked` names the labels, if the user asked for them to be scored.
+    """
+    estimator, X = _encoded(model, rows.features)
+    ranks, is_inside = estimator.decision_function(X), estimator.predict(X) > 0
+    facts = Bunch(task=task_of(model), rows=len(ranks), outliers=int((~is_inside).sum()))
+    if rows.values is not None and (np.abs(rows.values) == 1).all():
+        codes = (rows.values > 0).astype(int), is_inside.astype(int)
+        facts.update(_facts(model, Outcomes(*codes, ["-1", "1"], ranks=ranks)))
+    elif asked:
+        raise ValueError(f"to score a one-class model, {asked} must be 1, or -1 for an outlier")
+    return facts
+
+
+def _facts(model: Any, outcomes: Outcomes) -> dict[str, Any]:
+    facts = {"task": task_of(model), **outcomes.describe()}
+    main = next(iter(facts["metrics"]))
+    return facts | {"intervals": {main: outcomes.interval(main)}}

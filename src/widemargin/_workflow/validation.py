@@ -1,0 +1,243 @@
+"""Estimating how a way of training does on new rows, by running all of it inside each fold."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Bunch
+
+from widemargin._support.arrays import Floats, Integers
+from widemargin._tables.examples import Examples
+from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS, SCORERS
+from widemargin._workflow.folds import USUAL_FOLDS, outer_splits
+from widemargin._workflow.forward import Split, stretches
+from widemargin._workflow.inputs import checked_data, prepare
+from widemargin._workflow.scores import Outcomes, probabilities_of
+from widemargin._workflow.training import Trainer
+
+_RESAMPLED_STRETCHES = 15
+
+
+class Validation(NamedTuple):
+    outcomes: Outcomes
+    facts: Bunch  # what `validate` returns
+
+
+def validate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = None,
+    groups: Any = None,
+    scoring: str | None = None,
+    folds: str | None = None,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+) -> Bunch:
+    """Estimate an estimator's score on new rows, as ``widemargin fit --cv`` does.
+
+    Each fold fits a clone of the whole estimator, so a search is nested, and a `TableModel` learns
+    its encoding and scaling again. A data frame that is in date order, by a column or by its
+    index, is validated forward in time. Rows without a target are left out, with a warning.
+
+    Parameters
+    ----------
+    estimator : classifier or regressor
+        Ours or scikit-learn's. It is left as it is. Only a `TableModel` encodes and scales X.
+    X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
+        The rows, in any form that the estimator takes.
+    y : array-like of shape (n_samples,)
+        Class labels or regression targets.
+    cv : int, splitter or iterable of splits, default=None
+        The number of folds, or the splits themselves. None means 5 folds or, above 10,000 rows,
+        one held-out fifth.
+    groups : array-like of shape (n_samples,), default=None
+        Rows with the same label stay in one fold, and are resampled together for the interval.
+    scoring : {"accuracy", "balanced_accuracy", "f1_macro", "r2", "rmse", "mae"}, default=None
+        None means a search's own scoring if it is one of these, "balanced_accuracy" with
+        ``class_weight="balanced"``, and otherwise "accuracy" or "r2".
+    folds : {"shuffled", "ordered"}, default=None
+        "ordered" scores later rows with models of earlier ones: by date, or else by position.
+        None means "ordered" if the rows are in date order.
+    sample_weight : array-like of shape (n_samples,), default=None
+        They count in the fits and in the scores. Rows that weigh nothing are left out.
+    random_state : int, RandomState or None, default=0
+        Shuffles the folds.
+
+    Returns
+    -------
+    result : Bunch
+        A dict whose keys are attributes too, and are those of ``validation`` in ``fit --json``.
+
+        score : float
+            The score of all the folds' predictions together.
+        interval : list of two floats
+            A 95% interval for it.
+        baseline : float
+            The score of always answering with the commonest class, or the mean.
+        fold_scores, fold_std : ndarray of shape (n_folds,), float
+            Each fold's score, and their standard deviation.
+        method : {"cross-validation", "nested", "held-out"}
+        folds : {"shuffled", "ordered"}
+        scoring : str
+        rows, weighted, metrics, classes, confusion
+            As `evaluate` gives them, for the folds' predictions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from widemargin import SVC, TableModel, validate
+    >>> result = validate(TableModel(SVC()), *load_wine(return_X_y=True), cv=5)
+    >>> result.baseline < result.interval[0] < result.score
+    True
+    """
+    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    if not (is_estimator and (is_classifier(estimator) or is_regressor(estimator))):
+        raise TypeError(f"validate takes a classifier or a regressor, got {estimator!r:.80}")
+    if y is None:
+        raise ValueError("validate needs y, to compare the predictions with")
+    data = checked_data(X, y, sample_weight, groups)
+    examples, trainer, cv = prepare(estimator, data, cv, folds, random_state)
+    return estimate(examples, trainer, cv, own_scoring(estimator, examples, scoring)).facts
+
+
+def estimate(
+    examples: Examples, trainer: Trainer, cv: int | list[Split] | None, scoring: str
+) -> Validation:
+    """`cv` is a number of folds, the splits themselves, or None for those worth their cost."""
+    if not isinstance(cv, list):
+        cv = outer_splits(examples, cv, trainer.seed, to_tune=trainer.is_search)
+
+    def in_fold(part: Examples, number: int) -> Any:
+        return trainer.train(part, f"Validating: fold {number + 1:,} of {len(cv):,}")
+
+    return cross_validate(examples, cv, in_fold, scoring, is_tuned=trainer.is_search)
+
+
+def own_scoring(estimator: Any, examples: Examples, given: str | None) -> str:
+    """Return `scoring_for`, with the defaults that the estimator's parameters imply."""
+    parameters = {name.rpartition("__")[2]: one for name, one in estimator.get_params().items()}
+    if given is None and isinstance(own := parameters.get("scoring"), str):
+        names = CLASS_SCORINGS + REGRESSION_SCORINGS
+        given = next((name for name in names if SCORERS.get(name, name) == own), None)
+    return scoring_for(examples, given, parameters.get("class_weight"))
+
+
+def scoring_for(examples: Examples, given: str | None, class_weight: Any) -> str:
+    if given not in (None, *(known := CLASS_SCORINGS + REGRESSION_SCORINGS)):
+        raise ValueError(f"scoring must be one of {', '.join(known)}, got {given!r}")
+    names = REGRESSION_SCORINGS if examples.class_names is None else CLASS_SCORINGS
+    if given is not None and given not in names:
+        raise examples.wrong_task(examples.spell("scoring", given))
+    # Tuning for plain accuracy would work against the weights.
+    return given or ("balanced_accuracy" if class_weight == "balanced" else names[0])
+
+
+def cross_validate(
+    examples: Examples,
+    splits: list[Split],
+    train: Callable[[Examples, int], Any],
+    scoring: str,
+    *,
+    is_tuned: bool,
+) -> Validation:
+    """`train` gets a fold's training rows and its number, and never sees its test rows."""
+    predicted, probabilities, unfinished = [], [], 0
+    for number, (own, others) in enumerate(splits):
+        held = examples.take(others)
+        with warnings.catch_warnings():
+            # What a fold finds odd about the other folds' rows is no news.
+            warnings.simplefilter("ignore", UserWarning)
+            try:
+                model = train(examples.take(own), number)
+                predicted.append(model.predict(held.features))
+                if hasattr(model, "predict_proba"):
+                    probabilities.append(probabilities_of(model, held.features, held.targets))
+            except ValueError as error:
+                raise ValueError(f"in validation fold {number + 1}: {error}") from error
+        unfinished += hasattr(model, "certificate_") and model.certificate_.status != "optimal"
+    if unfinished:
+        fits = f"{unfinished} of the {len(splits)} fits of the validation"
+        warnings.warn(f"{fits} stopped before the optimum", ConvergenceWarning, stacklevel=4)
+
+    held = examples.take(np.concatenate([others for _, others in splits]))
+    truth, answers = held.targets, np.concatenate(predicted)
+    if examples.class_names is not None:
+        truth, answers = held.codes, np.searchsorted(examples.labels, answers)
+    sizes = [len(others) for _, others in splits]
+    outcomes = Outcomes(
+        truth,
+        answers,
+        examples.class_names,
+        held.weights,
+        probabilities=np.concatenate(probabilities) if probabilities else None,
+        centres=_means_of_periods(held, sizes),
+    )
+    ends = np.cumsum([0, *sizes]).tolist()
+    alone = replace(outcomes, centres=None)
+    fold_scores = np.array([alone.score(scoring, part) for part in map(slice, ends, ends[1:])])
+    defined = fold_scores[np.isfinite(fold_scores)]
+    facts = {
+        "method": "held-out" if len(splits) == 1 else "nested" if is_tuned else "cross-validation",
+        "folds": "shuffled" if examples.times is None else "ordered",
+        "scoring": scoring,
+        "score": outcomes.score(scoring),
+        "interval": _interval(outcomes, scoring, held),
+        "baseline": _baseline(outcomes, scoring, examples, splits),
+        "fold_scores": fold_scores,
+        "fold_std": float(defined.std(ddof=1)) if len(defined) > 1 else math.nan,
+    }
+    return Validation(outcomes, Bunch(**facts, **outcomes.describe()))
+
+
+def _means_of_periods(held: Examples, sizes: list[int]) -> Floats | None:
+    """Return the mean of each row's period, which is a fold or, of many folds, a few in a row.
+
+    Against the mean of all the years, a model that only knows the level of the last would have a
+    high R². `evaluate` on the next period would give it none.
+    """
+    if held.times is None or held.class_names is not None:
+        return None
+    periods = np.repeat(np.arange(len(sizes)) * USUAL_FOLDS // len(sizes), sizes)
+    periods, y = np.unique(periods, return_inverse=True)[1], held.targets
+    if not np.diff(y)[np.diff(periods) == 0].any():
+        return None
+    weights = np.ones(len(y)) if held.weights is None else held.weights
+    return (np.bincount(periods, weights * y) / np.bincount(periods, weights))[periods]
+
+
+def _interval(outcomes: Outcomes, scoring: str, held: Examples) -> list[float]:
+    # A row that several splits score is still only one row.
+    units = held.lines.to_numpy() if held.groups is None and not held.lines.is_unique else None
+    low, high = outcomes.interval(scoring, held.groups if units is None else units)
+    if held.times is None:
+        return [low, high]
+    # Neighbours in time err alike, so whole stretches are resampled too.
+    ends = outcomes.interval(scoring, stretches(held.times, _RESAMPLED_STRETCHES))
+    return [float(np.fmin(low, ends[0])), float(np.fmax(high, ends[1]))]
+
+
+def _baseline(outcomes: Outcomes, scoring: str, examples: Examples, splits: list[Split]) -> float:
+    """Return the score of always answering with the commonest class, or the mean.
+
+    Forward in time, it is that of the earlier rows, since the later ones' is not known yet.
+    """
+    y = examples.targets if examples.class_names is None else examples.codes
+
+    def answer(rows: Integers) -> Any:
+        weights = None if examples.weights is None else examples.weights[rows]
+        if examples.class_names is None:
+            return np.average(y[rows], weights=weights)
+        return np.bincount(y[rows], weights).argmax()
+
+    if examples.times is None:
+        answers = np.full_like(outcomes.truth, answer(np.concatenate([test for _, test in splits])))
+    else:
+        answers = np.concatenate([np.full(len(test), answer(train)) for train, test in splits])
+    return replace(outcomes, predicted=answers).score(scoring)
