@@ -218,7 +218,7 @@ def test_standard_input(run, monkeypatch):
 @pytest.mark.resources
 def test_memory_does_not_grow_with_the_file(run, fit, monkeypatch):
     for module in ("text_file", "source"):
-        monkeypatch.setattr(f"widemargin._tables.{module}.BLOCK_SIZE", 2**14)
+        monkeypatch.setattr(f"widemargin._tables.read.{module}.BLOCK_SIZE", 2**14)
     fit(SMALL)
     peaks = []
     for count in (4_000, 24_000):
