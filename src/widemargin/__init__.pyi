@@ -12,8 +12,8 @@ from ._estimators.linear.estimators import LinearSVR as LinearSVR
 from ._estimators.one_class import OneClassSVM as OneClassSVM
 from ._estimators.regression import SVR as SVR
 from ._estimators.regression import NuSVR as NuSVR
-from ._estimators.relatives.class_means import ClassMeanClassifier as ClassMeanClassifier
-from ._estimators.relatives.logistic import KernelLogisticRegression as KernelLogisticRegression
+from ._estimators.relatives.classifiers import ClassMeanClassifier as ClassMeanClassifier
+from ._estimators.relatives.classifiers import KernelLogisticRegression as KernelLogisticRegression
 from ._estimators.relatives.ridge import KernelRidge as KernelRidge
 from ._formats.storage.model_file import load as load
 from ._formats.storage.model_file import save as save

@@ -1,7 +1,5 @@
 """Recomputing a model's certificate from scratch."""
 
-from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,23 +14,21 @@ from widemargin._data.cluster.rows import ShardedRows
 from widemargin._data.tensors import on_host
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_input import named_kernel, resolve_kernel
-from widemargin._estimators.linear.audit import certify_linear, is_linear_svm
+from widemargin._estimators.linear.base import LinearSVM, checked_task
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights
 from widemargin._kernels import precomputed
 from widemargin._kernels.base import BuiltIn
-from widemargin._kernels.features import Explicit
-from widemargin._kernels.precomputed import Precomputed, matrix_on, vectors_of
-from widemargin._model.expansion import KernelExpansion, pair_number
+from widemargin._kernels.precomputed import Precomputed, vectors_of
+from widemargin._model.audit import audit_expansion, audit_linear
+from widemargin._model.expansion import KernelExpansion
+from widemargin._model.linear import Recipe
+from widemargin._model.linear_training import Task
 from widemargin._model.unwrap import unwrap
-from widemargin._solver.audit import audit
-from widemargin._solver.certificate import OPTIMAL, STATUS, Certificate, qualify, summarise
+from widemargin._native import thread_count
+from widemargin._solver.certificate import Certificate, summarise
 from widemargin._solver.formulations import FORMULATIONS, Formulation, OneClass
 from widemargin._solver.training import TrainingSet
-from widemargin._support.arrays import Floats, Integers
-
-_BLOCK_ROWS = 512
-_BATCH_ENTRIES = 2**18
 
 
 def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -70,8 +66,8 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
         if not is_dask(X):
             _, y, sample_weight = aligned(given, y=y, sample_weight=sample_weight)
     _require_same_columns(model, X)
-    if is_linear_svm(model):
-        return certify_linear(model, *aligned(X, y=y, sample_weight=sample_weight))
+    if _is_linear_svm(model):
+        return _certify_linear(model, *aligned(X, y=y, sample_weight=sample_weight))
     kernel, formulation, tol = _settings(model)
     if is_dask(X):
         with ShardedRows(X, kernel._check, y=y, sample_weight=sample_weight) as rows:
@@ -100,23 +96,8 @@ def _certify(
         raise ValueError(f"X has shape {shape_of(X)}, but the model saw {model.shape_fit_}")
     training = _training(model, formulation, X, y, sample_weight)
     expansion = _expansion(model, kernel, formulation, X, training)
-
-    # Both are in the layout of `dual_coef_`, with a column for every row.
-    sums = _sums(expansion, X, training)
-    coefficients = np.zeros_like(sums)
-    coefficients[:, expansion.support] = expansion.coefficients
-    sign = training.first_class_sign
-    tables = []
-    for batch in training.batches(_BATCH_ENTRIES):
-        own = (batch.slots, batch.samples.rows)
-        beta, intercepts = sign * coefficients[own], sign * expansion.intercepts[batch.problems]
-        tables.append(audit(formulation, batch.samples, beta, sign * sums[own], intercepts, tol))
-    table = np.concatenate(tables)
-    qualify(table, kernel, training.rows, expansion.support, partial(matrix_on, kernel, X))
-    if isinstance(model, KernelSVM):
-        claimed, found = model._fit.table[:, STATUS], table[:, STATUS]
-        table[:, STATUS] = np.where((found == OPTIMAL) | (claimed == OPTIMAL), found, claimed)
-    return summarise(table)
+    claimed = model._fit.table if isinstance(model, KernelSVM) else None
+    return summarise(audit_expansion(expansion, formulation, X, training, tol, claimed))
 
 
 def _settings(model: Any) -> tuple[BuiltIn, Formulation, float]:
@@ -142,15 +123,20 @@ def _settings(model: Any) -> tuple[BuiltIn, Formulation, float]:
     return kernel, FORMULATIONS[model._impl].of(model), model.tol
 
 
+def _targets(model: Any, X: Any, y: Any) -> Any:
+    if y is None:
+        raise ValueError(f"certifying this {type(model).__name__} needs its training targets y")
+    y = column_or_1d(y)
+    if len(y) != batches.count(X):
+        raise ValueError(f"y has {len(y)} entries, but X has {batches.count(X)} rows")
+    return y
+
+
 def _training(model: Any, formulation: Formulation, X: Any, y: Any, weights: Any) -> TrainingSet:
     weights = checked_weights(weights, batches.count(X))
     if isinstance(formulation, OneClass):
         return TrainingSet.whole(np.ones_like(weights), weights)
-    if y is None:
-        raise ValueError(f"certifying an {type(model).__name__} needs its training targets y")
-    y = column_or_1d(y)
-    if len(y) != batches.count(X):
-        raise ValueError(f"y has {len(y)} entries, but X has {batches.count(X)} rows")
+    y = _targets(model, X, y)
     if not hasattr(model, "classes_"):
         targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         return TrainingSet.whole(targets, weights)
@@ -199,27 +185,37 @@ def _expansion(
     )
 
 
-def _sums(expansion: KernelExpansion, X: Any, training: TrainingSet) -> Floats:
-    """Return Σⱼ coefficientⱼ k(x, zⱼ) for each row, in each problem that it belongs to."""
-    kernel, classes = expansion.kernel, len(training.class_sizes)
-    slots = np.arange(max(classes - 1, 1))
-    sums = np.zeros((len(slots), batches.count(X)))
-    weights = expansion.weights.tocsc()
-    for own, rows in enumerate(np.split(training.rows, training.class_starts[1:])):
-        outputs = pair_number(np.array(own), slots, classes) if classes > 1 else slots
-        relevant = weights[:, outputs].tocsr()
-        for block in _blocks(rows):
-            queries = batches.take(X, block)
-            if expansion.uses_normals and isinstance(kernel, Explicit):
-                sums[:, block] = batches.products(
-                    expansion.normals[outputs], kernel._features(queries)
-                )
-                continue
-            for part in _blocks(np.flatnonzero(np.diff(relevant.indptr))):
-                values = kernel._evaluate(queries, batches.take(expansion.vectors, part))
-                sums[:, block] += (values @ relevant[part].toarray()).T
-    return sums
+def _is_linear_svm(model: Any) -> bool:
+    """Return whether it is a LinearSVC or a LinearSVR, ours or scikit-learn's."""
+    return isinstance(model, LinearSVM) or any(
+        cls.__module__.startswith("sklearn.svm") and cls.__name__ in ("LinearSVC", "LinearSVR")
+        for cls in type(model).__mro__
+    )
 
 
-def _blocks(indices: Integers) -> Iterator[Integers]:
-    return (indices[start : start + _BLOCK_ROWS] for start in range(0, len(indices), _BLOCK_ROWS))
+def _certify_linear(model: Any, X: Any, y: Any, sample_weight: Any) -> Certificate:
+    check_is_fitted(model)
+    recipe = getattr(model, "_recipe", None) or Recipe.of(model)
+    task = _linear_task(model, recipe, X, y, sample_weight)
+    weights = np.atleast_2d(np.asarray(batches.dense(model.coef_), dtype=np.float64))
+    if weights.shape != (task.outputs, task.X.shape[1]):
+        raise ValueError(f"X has shape {task.X.shape}, but coef_ has shape {weights.shape}")
+    intercepts = np.broadcast_to(np.asarray(model.intercept_, dtype=np.float64), task.outputs)
+    if not (np.isfinite(weights).all() and np.isfinite(intercepts).all()):
+        raise ValueError("the model's coef_ or intercept_ is not finite")
+    if not recipe.scaling and intercepts.any():
+        raise ValueError("the model has an intercept_, but it was fitted with fit_intercept=False")
+    claimed = model.certificate_._table if hasattr(model, "certificate_") else None
+    threads = thread_count(getattr(model, "n_jobs", None))
+    return summarise(audit_linear(task, weights, intercepts, claimed, model.max_iter, threads))
+
+
+def _linear_task(model: Any, recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Task:
+    X = batches.numbers(X)
+    task = checked_task(recipe, X, _targets(model, X, y), sample_weight)
+    if not recipe.is_regression and task.classes.tolist() != list(model.classes_):
+        raise ValueError(
+            f"the classes that have weight in y are {task.classes.tolist()}, but the model's are "
+            f"{np.asarray(model.classes_).tolist()}"
+        )
+    return task

@@ -41,8 +41,8 @@ _PARTS = {
         Seconds after which `fit` stops, warns, and leaves a usable model with the status
         "max_time".
     device : {"cpu", "cuda"}, default="cpu"
-        Where to fit and predict. "cuda" needs the ``gpu`` extra and an NVIDIA card, takes PyTorch
-        tensors too, and goes by the card's free memory instead of `cache_size`.""",
+        Where to fit and predict. "cuda" needs the ``gpu`` extra and an NVIDIA GPU, takes PyTorch
+        tensors too, and goes by the GPU's free memory instead of `cache_size`.""",
     "classifier": """
     class_weight : dict or "balanced", default=None
         Multiplies the sample weights of each class. "balanced" gives every class the same total.
@@ -83,8 +83,41 @@ _PARTS = {
     class_weight_ : ndarray of shape (n_classes,)
         The multiplier of each class.
     probA_, probB_ : ndarray of shape (len(intercept_),)
-        A pair's first class has the chance 1 / (1 + exp(A f + B)), where f is the pair's decision
-        value, signed to be positive for that class. Empty without ``probability=True``.""",
+        A pair's first class has the probability 1 / (1 + exp(A f + B)), where f is the pair's
+        decision value, signed to be positive for that class. Empty without
+        ``probability=True``.""",
+    "linear": """
+    C : float, default=1.0
+        The cost of the loss against the penalty.
+    fit_intercept : bool, default=True
+        If False, b is 0.
+    penalize_intercept : bool, default=True
+        Whether the penalty counts b / intercept_scaling as one more weight, as scikit-learn does.
+        If False, b is free, and shifting a column changes no prediction.
+    intercept_scaling : float, default=1
+        The larger it is, the less a penalised intercept costs.
+    tol : float, default=1e-4
+        The duality gap at which to stop, as a share of the objective.
+    max_iter : int, default=1000
+        The most steps for each problem: Newton steps, or rounds of coordinate descent.
+    max_time : float, default=None
+        Seconds after which `fit` stops, warns, and leaves a usable model.
+    n_jobs : int, default=None
+        Threads for fitting. None and -1 mean every core, within ``OMP_NUM_THREADS``. The model is
+        the same for any number.
+    dual : "auto" or bool, default="auto"
+        Is checked as in scikit-learn, but does not choose the algorithm.
+    verbose : int, default=0
+        Whether to print the fit's time, steps and gap on standard error.
+    random_state : int, RandomState or None, default=None
+        Has no effect: fitting is deterministic.""",
+    "linear_attributes": """
+    certificate_ : Certificate
+        Its ``kkt_violation`` is ``gap / primal``; see `certify`.
+    n_iter_ : int
+        The most steps that any problem took.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.""",
 }
 
 _Class = TypeVar("_Class", bound=type)

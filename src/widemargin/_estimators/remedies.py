@@ -1,14 +1,18 @@
 """What to tell the user when a fit is not optimal, and when that is an error."""
 
+import math
+
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin._kernels.base import Called
 from widemargin._kernels.products import Polynomial
 from widemargin._model.fit import FittedModel
+from widemargin._model.linear import Recipe
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
 from widemargin._solver.formulations import NuClassification, Regression
+from widemargin._support.arrays import Floats
 
-# Weights multiply the gains and their rounding, while `tol` stays as it is.
+# Weights multiply the gradient and its rounding, while `tol` stays as it is.
 _HEAVY = 1e6
 # What a fit with C = inf promises of each constraint.
 _HARD_SLACK = 1e-6
@@ -57,10 +61,10 @@ def explain(
     fit: FittedModel, max_iter: int, max_time: float | None, heaviest: float
 ) -> str | Warning:
     certificate, where = summarise(fit.table), _pairs_affected(fit)
-    standing = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
+    violation = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
     if certificate.status == "max_iter":
         return LimitWarning(
-            f"The solver stopped at max_iter={max_iter} before the optimum{where} {standing}. "
+            f"The solver stopped at max_iter={max_iter} before the optimum{where} {violation}. "
             "Raise max_iter or set it to -1; scaling the features also shortens a fit.",
             "solver",
             "max_iter",
@@ -68,19 +72,19 @@ def explain(
     if certificate.status == "max_time":
         goal = "the optimum or its probabilities" if fit.sigmoids.size else "the optimum"
         return LimitWarning(
-            f"The solver stopped at max_time={max_time:g} s before {goal}{where} {standing}. "
+            f"The solver stopped at max_time={max_time:g} s before {goal}{where} {violation}. "
             "Raise max_time, or go on from here by fitting again with warm_start=True.",
             "solver",
             "max_time",
         )
     if not certificate.convex and certificate.kkt_violation <= fit.tol:
         return (
-            f"The solver stalled{where} {standing}: the kernel is not positive semidefinite on "
+            f"The solver stalled{where} {violation}: the kernel is not positive semidefinite on "
             "these rows, so the model is at best a local optimum. Use a kernel that passes "
             "widemargin.kernels.check_mercer, such as 'rbf', or lower a sigmoid's gamma."
         )
     return (
-        f"The solver stalled{where} {standing}: float64 cannot prove this problem's optimum. "
+        f"The solver stalled{where} {violation}: float64 cannot prove this problem's optimum. "
         + _stall_remedy(fit, heaviest)
     )
 
@@ -100,3 +104,25 @@ def _stall_remedy(fit: FittedModel, heaviest: float) -> str:
     if isinstance(fit.expansion.kernel, Called):
         remedies.append("compute the kernel in float64")
     return f"To fix this, {', '.join(remedies)} or raise tol."
+
+
+def explain_linear(
+    recipe: Recipe, table: Floats, max_iter: int, max_time: float | None
+) -> str | Warning:
+    certificate, where = summarise(table), ""
+    if len(table) > 1:
+        where = f" for {(table[:, STATUS] != OPTIMAL).sum()} of {len(table)} classes"
+    gap = f"(relative duality gap {certificate.kkt_violation:.3g}, tol={recipe.tol:g})"
+    if certificate.status == "stalled":
+        shift = ", set penalize_intercept=False" if 0 < recipe.scaling < math.inf else ""
+        return (
+            f"The solver stalled{where} {gap}: float64 cannot prove this problem's optimum. "
+            f"To fix this, centre and scale the features{shift}, lower C or raise tol."
+        )
+    limit = max_iter if certificate.status == "max_iter" else max_time
+    return LimitWarning(
+        f"The solver failed to converge within {certificate.status}={limit}{where} {gap}. "
+        f"Raise {certificate.status}; scaling the features or lowering C also shortens a fit.",
+        "solver",
+        certificate.status,
+    )

@@ -1,14 +1,19 @@
-"""What the relatives learn, and its form as plain data."""
+"""What kernel ridge, kernel logistic regression and class means learn, as plain data."""
 
-from typing import Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from widemargin._data import batches
+from widemargin._engines.sums import KernelSums
 from widemargin._kernels import description
 from widemargin._kernels.features import Explicit
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.state import State, array_in, require, restore_vectors, store_vectors
+from widemargin._solver.relatives.gram import Gram
+from widemargin._support.arrays import Floats, Integers
 from widemargin._support.caching import cached_property
 
 
@@ -18,6 +23,26 @@ class FullExpansion(KernelExpansion):
     @cached_property
     def weights(self) -> sparse.csr_array:
         return sparse.csr_array(self.coefficients.T)
+
+    @classmethod
+    def solved(cls, gram: Gram, coefficients: Floats, intercepts: Floats | None = None) -> Self:
+        """Return the expansion with a solver's (rows, outputs) coefficients."""
+        sizes, lines = np.array([gram.size], np.int32), np.ascontiguousarray(coefficients.T)
+        zeros, is_free = np.zeros(len(lines)), intercepts is not None
+        expansion = cls(gram.kernel, gram.rows, gram.vectors, sizes, lines, zeros, is_free)
+        return expansion if intercepts is None else expansion._with_intercepts(intercepts, gram)
+
+    def _with_intercepts(self, intercepts: Floats, gram: Gram) -> Self:
+        """They are for features that are measured from the Gram matrix's origin, if it has one."""
+        if gram.origin is not None:
+            intercepts = intercepts - batches.products(self.normals, gram.origin)[:, 0]
+        return replace(self, intercepts=intercepts)
+
+    def by_row(self, rows: int) -> Floats:
+        """Return each output's coefficient on each training row, with zero for removed rows."""
+        coefficients = np.zeros((len(self.intercepts), rows))
+        coefficients[:, self.support] = self.coefficients
+        return coefficients
 
     def _is_consistent(self) -> bool:
         return len(self.coefficients) == len(self.intercepts)
@@ -35,7 +60,7 @@ class FullExpansion(KernelExpansion):
 
     @classmethod
     def from_state(cls, state: State, shape: tuple[int, ...], sums_to_zero: bool) -> Self:
-        """Rebuild a machine, checking whatever the native core will take on trust."""
+        """Rebuild an expansion, checking whatever the native core will take on trust."""
         kernel = description.checked(state["kernel"])
         class_sizes = array_in(state, "class_sizes", np.int32, np.shape(state["class_sizes"])[:1])
         require(class_sizes.size > 0 and class_sizes.min() > 0, "class_sizes")
@@ -75,6 +100,30 @@ class MeansExpansion(FullExpansion):
     def _is_consistent(self) -> bool:
         outputs = score_count(len(self.class_sizes))
         return len(self.coefficients) == 1 and len(self.intercepts) == outputs
+
+
+def class_means(gram: Gram, X: Any, codes: Integers, weights: Floats) -> MeansExpansion:
+    """Return the nearest-mean rule for the Gram matrix's rows, which are sorted by class."""
+    shares = weights / np.bincount(codes, weights)[codes]
+    sizes = np.bincount(codes).astype(np.int32)
+    zeros = np.zeros(score_count(len(sizes)))
+    means = MeansExpansion(gram.kernel, gram.rows, gram.vectors, sizes, shares[None], zeros, True)
+    intercepts = -0.5 * _squared_norms(gram, X, means)
+    return means._with_intercepts(np.diff(intercepts) if len(sizes) == 2 else intercepts, gram)
+
+
+def _squared_norms(gram: Gram, X: Any, expansion: MeansExpansion) -> Floats:
+    """Return ‖c‖² of each class mean, which needs only that class's own block of K."""
+    kernel, ends = gram.kernel, expansion.class_sizes.cumsum()
+    norms = np.empty(len(ends))
+    for number, part in enumerate(map(slice, ends - expansion.class_sizes, ends)):
+        shares, vectors = expansion.coefficients[0, part], batches.take(gram.vectors, part)
+        if isinstance(kernel, Explicit):
+            norms[number] = np.square(shares @ gram.features[part]).sum()
+            continue
+        mean = KernelSums(kernel, vectors, sparse.csr_array(shares[:, None]))
+        norms[number] = mean(batches.take(X, gram.rows[part]), gram.threads)[0][0] @ shares
+    return norms
 
 
 def score_count(classes: int) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.fit import FittedModel
+from widemargin._model.linear import LinearModel
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Unwrapped:
         """Its kernel expansion, if it is a fitted kernel SVM or relative of ours."""
         expansion = self.fit.expansion if self.fit else getattr(self.estimator, "_expansion", None)
         return expansion if isinstance(expansion, KernelExpansion) else None
+
+    @property
+    def linear(self) -> LinearModel | None:
+        """What it learned, with any later edits, if it is a fitted linear SVM of ours."""
+        linear = getattr(self.estimator, "_linear", None)
+        return linear if isinstance(linear, LinearModel) else None
 
     def encode(self, X: Any) -> Any:
         """Return the outermost model's X as the innermost estimator takes it."""

@@ -1,7 +1,6 @@
 """What LinearSVC and LinearSVR share."""
 
 import warnings
-from dataclasses import asdict
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -9,43 +8,32 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.extmath import safe_sparse_dot
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.kernel_estimator import KernelEstimator
-from widemargin._estimators.linear.recipe import Recipe, Task
-from widemargin._estimators.linear.rounding import Rounding
-from widemargin._estimators.linear.train import explain, train
+from widemargin._estimators.remedies import explain_linear
 from widemargin._estimators.stored import StoredEstimator
-from widemargin._estimators.targets import require_no_missing
+from widemargin._estimators.targets import checked_weights, require_no_missing, weigh_classes
+from widemargin._model.linear import LinearModel, Recipe
+from widemargin._model.linear_training import Task, train
 from widemargin._model.state import (
     State,
-    are_names,
-    array_in,
-    require,
-    restore_sparse,
-    store_vectors,
 )
 from widemargin._native import thread_count
-from widemargin._solver.certificate import COLUMNS, STATUS, STATUSES, summarise
+from widemargin._solver.certificate import summarise
 from widemargin._solver.linear.problem import Limits
-from widemargin._support.arrays import Floats
+from widemargin._support.arrays import Floats, Rows
 from widemargin._support.deadline import Deadline
-from widemargin._support.limits import require_room
+from widemargin._support.limits import require_few_classes
 from widemargin._support.progress import Progress, current_watcher
 
 _POSITIVE = Interval(Real, 0, None, closed="neither")
-# Stored as they are. A model that was put together by hand may lack any of them.
-_PLAIN = {
-    "intercept": "intercept_",
-    "classes": "classes_",
-    "steps": "n_iter_",
-    "features": "n_features_in_",
-    "feature_names": "feature_names_in_",
-}
+_MOST_CLASSES = 50_000
 
 
 class LinearSVM(StoredEstimator):
@@ -62,7 +50,10 @@ class LinearSVM(StoredEstimator):
         "max_time": [None, Interval(Real, 0, None, closed="right")],
         "n_jobs": KernelEstimator._parameter_constraints["n_jobs"],
     }
-    _fit_attributes = ("_recipe", "_rounding", "certificate_", "coef_", *_PLAIN.values())
+    _fit_attributes = (
+        *("_recipe", "_rounding", "certificate_", "classes_", "coef_", "feature_names_in_"),
+        *("intercept_", "n_features_in_", "n_iter_"),
+    )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the model. If the fit fails or is interrupted, the estimator stays as it was.
@@ -86,23 +77,17 @@ class LinearSVM(StoredEstimator):
         try:
             X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
             X, y = validate_data(self, X, y, **batches.ARRAY_CHECKS)
-            task = Task(recipe, batches.canonical(X), y, sample_weight)
+            task = checked_task(recipe, batches.canonical(X), y, sample_weight)
             outcome = train(task, limits)
-            self._recipe, self.certificate_ = recipe, summarise(outcome.table)
-            self._rounding = Rounding.of(task.X, outcome.weights, outcome.intercepts)
-            self.coef_: Any = outcome.weights[0] if recipe.is_regression else outcome.weights
-            self.intercept_: Any = outcome.intercepts if recipe.scaling else 0.0
-            self.n_iter_ = outcome.steps
-            if not recipe.is_regression:
-                self.classes_ = task.classes
+            self._adopt(outcome.model(task))
         except BaseException:
             self.__dict__ = before
             raise
         if watcher:
             watcher(Progress(1, 1, 1, self.n_iter_, self.certificate_.kkt_violation))
         if self.certificate_.status != "optimal":
-            doubt = explain(task, outcome.table, self.max_iter, self.max_time)
-            warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
+            warning = explain_linear(recipe, outcome.table, self.max_iter, self.max_time)
+            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
 
     def _values(self, X: Any) -> Floats:
@@ -110,60 +95,45 @@ class LinearSVM(StoredEstimator):
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         if sparse.issparse(X):
             X = batches.canonical(X)
-        coef = self.coef_ if sparse.issparse(self.coef_) else np.asarray(self.coef_)
-        require_room(
-            "the decision values", (X.shape[0], *coef.shape[:-1]), "pass fewer rows at a time"
+        return LinearModel(self.coef_, self.intercept_).values(X)
+
+    def _adopt(self, model: LinearModel) -> None:
+        """Show a model's parts as plain attributes, since scikit-learn's users assign to them."""
+        self.coef_, self.intercept_ = model.coef, model.intercept
+        self._recipe, self._rounding = model.recipe, model.rounding
+        if model.classes is not None:
+            self.classes_ = model.classes
+        if model.steps is not None:
+            self.n_iter_ = model.steps
+        if model.features is not None:
+            self.n_features_in_ = model.features
+        if model.feature_names is not None:
+            self.feature_names_in_ = model.feature_names
+        if model.table is not None:
+            self.certificate_ = summarise(model.table)
+
+    @property
+    def _linear(self) -> LinearModel:
+        """The model as it stands, with whatever has been assigned since the fit."""
+        own = vars(self)
+        was_trained = "certificate_" in own and own.get("_recipe") is not None
+        return LinearModel(
+            self.coef_,
+            own.get("intercept_"),
+            own.get("classes_"),
+            own.get("n_iter_"),
+            own.get("n_features_in_"),
+            own.get("feature_names_in_"),
+            self._recipe if was_trained else None,
+            self.certificate_._table if was_trained else None,
+            own.get("_rounding"),
         )
-        return safe_sparse_dot(X, coef.T, dense_output=True) + self.intercept_
 
     def _export_fit(self) -> State:
-        state: State = {key: vars(self).get(name) for key, name in _PLAIN.items()}
-        state["coef"] = self.coef_
-        if sparse.issparse(self.coef_):
-            state["coef"] = store_vectors(sparse.csr_array(self.coef_))
-            state["coef"].update(
-                shape=list(self.coef_.shape), is_matrix=sparse.isspmatrix(self.coef_)
-            )
-        was_trained = "_recipe" in vars(self) and "certificate_" in vars(self)
-        state["recipe"] = asdict(self._recipe) if was_trained else None
-        state["table"] = self.certificate_._table if was_trained else None
-        state["rounding"] = np.array(self._rounding) if "_rounding" in vars(self) else None
-        return state
+        return self._linear.to_state()
 
     def _restore_fit(self, state: State) -> None:
-        for key, name in _PLAIN.items():
-            if state[key] is not None:
-                setattr(self, name, state[key])
-        self.coef_ = coef = state["coef"]
-        if isinstance(coef, dict):
-            kind = sparse.csr_matrix if coef["is_matrix"] else sparse.csr_array
-            self.coef_ = kind(restore_sparse(coef, tuple(coef["shape"]), "coef"))
-        self._require_consistent_fit(was_trained=state["recipe"] is not None)
-        if state["recipe"] is not None:
-            table = state["table"]
-            require(isinstance(table, np.ndarray) and table.shape[1:] == (len(COLUMNS),), "table")
-            require(len(table) and np.isin(table[:, STATUS], range(len(STATUSES))).all(), "table")
-            self._recipe, self.certificate_ = Recipe(**state["recipe"]), summarise(table)
-        if (rounding := state["rounding"]) is not None:
-            shape = (2, *np.shape(rounding)[-1:])
-            self._rounding = Rounding(*array_in(state, "rounding", np.float64, shape))
-
-    def _require_consistent_fit(self, *, was_trained: bool) -> None:
-        coef = self.coef_ if sparse.issparse(self.coef_) else np.asarray(self.coef_)
-        require(coef.ndim in (1, 2) and coef.dtype.kind in "biuf" and 0 not in coef.shape, "coef")
-        lines, width = (1, *coef.shape)[-2:]
-        intercept = np.asarray(vars(self).get("intercept_"))
-        require(intercept.dtype.kind in "biuf", "intercept")
-        require(intercept.shape in ((), (1,), (lines,)), "intercept")
-        features = vars(self).get("n_features_in_", width)
-        require(isinstance(features, Integral) and features == width, "features")
-        if "feature_names_in_" in vars(self):
-            require(are_names(self.feature_names_in_, (width,)), "feature_names")
-        if not is_classifier(self):
-            require(lines == 1 or not was_trained, "coef")
-        elif was_trained or "classes_" in vars(self):
-            classes = np.shape(getattr(self, "classes_", ()))
-            require(classes == (max(lines, 2),), "classes")
+        self._adopt(LinearModel.from_state(state, is_classifier=is_classifier(self)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in vars(self)
@@ -172,6 +142,21 @@ class LinearSVM(StoredEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def checked_task(recipe: Recipe, X: Rows, y: Any, sample_weight: Any) -> Task:
+    """Check the targets and weights of checked rows, and leave out classes without weight."""
+    weights = checked_weights(sample_weight, X.shape[0])
+    if recipe.is_regression:
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        return Task(recipe, X, y, weights, np.empty(0), np.ones(1))
+    check_classification_targets(y)
+    labels, codes = np.unique(y, return_inverse=True)
+    totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
+    multipliers, kept = weigh_classes(recipe.class_weight, labels, totals)
+    require_few_classes(kept.sum(), "LinearSVR", _MOST_CLASSES)
+    places = (kept.cumsum(dtype=np.int64) - 1)[codes]
+    return Task(recipe, X, places, weights * kept[codes], labels[kept], multipliers[kept])
 
 
 def _require_supported(recipe: Recipe, dual: bool | str) -> None:

@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin._estimators.docstrings import public
 from widemargin._estimators.linear.base import LinearSVM
-from widemargin._estimators.linear.docstrings import public
 from widemargin._estimators.read_only import as_configured
 from widemargin._estimators.scores import Classifier, Regressor
 from widemargin._support.arrays import Floats

@@ -1,4 +1,4 @@
-"""What the relatives share: their machine, its outputs and its storage."""
+"""What the relatives share: their kernel expansion, its outputs and its storage."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -40,11 +40,11 @@ class Relative(KernelEstimator):
         kernel = kernel_input.resolve_kernel(self, X, weights)
         # Overflow is reported once, with its remedy, instead of by each operation.
         with np.errstate(over="ignore", invalid="ignore"), one_blas_thread():
-            self._expansion, doubt = self._learn(kernel, X, y, weights)
+            self._expansion, warning = self._learn(kernel, X, y, weights)
         parts = (self._expansion.coefficients, self._expansion.intercepts)
         if not all(np.isfinite(part).all() for part in parts):
             raise ValueError("the model overflowed float64: scale the features and targets")
-        return doubt
+        return warning
 
     def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
         """Return the model, and what the user should be warned of, if anything."""
@@ -54,22 +54,8 @@ class Relative(KernelEstimator):
         threads = thread_count(self.n_jobs)
         return Gram(kernel, X, rows.astype(np.int32), threads, shifted=self._has_intercept)
 
-    def _full_expansion(
-        self, gram: Gram, coefficients: Floats, intercepts: Floats
-    ) -> FullExpansion:
-        """Return the machine with these (rows, outputs) coefficients."""
-        return FullExpansion(
-            gram.kernel,
-            gram.rows,
-            gram.vectors,
-            np.array([gram.size], np.int32),
-            np.ascontiguousarray(coefficients.T),
-            intercepts,
-            self._has_intercept,
-        )
-
     def _outputs(self, X: Any) -> Floats:
-        """Return the machine's values, (rows, outputs)."""
+        """Return the expansion's values, (rows, outputs)."""
         X = self._check_rows(X)
         shape = (batches.count(X), len(self._expansion.intercepts))
         require_room("the scores", shape, "pass fewer rows at a time", copies=2)
@@ -84,11 +70,8 @@ class Relative(KernelEstimator):
         return kernel_input.new_rows(self, self._expansion.kernel, X)
 
     def _row_coefficients(self) -> Floats:
-        """Return each output's coefficient on each training row, with zero for removed rows."""
         check_is_fitted(self)
-        spread = np.zeros((len(self._expansion.intercepts), self._shape[0]))
-        spread[:, self._expansion.support] = self._expansion.coefficients
-        return read_only(spread)
+        return read_only(self._expansion.by_row(self._shape[0]))
 
     def _feature_coefficients(self) -> Floats:
         if not self.__sklearn_is_fitted__() or not isinstance(self._expansion.kernel, Explicit):

@@ -119,8 +119,8 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         budget = None if self.budget is None else float(self.budget)
         solution = least_squares.solve(gram, weights[rows], Y, alphas, budget)
         self._alpha: Any = solution.alphas if y.ndim == 2 else float(solution.alphas[0])
-        expansion = self._full_expansion(gram, solution.coefficients, np.zeros(Y.shape[1]))
-        return expansion, self._doubt(solution, indefinite)
+        expansion = FullExpansion.solved(gram, solution.coefficients)
+        return expansion, self._warning(solution, indefinite)
 
     def _alphas(self, targets: int) -> Floats:
         alphas = np.asarray(self.alpha if self.budget is None else 0, dtype=np.float64)
@@ -130,7 +130,7 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
             raise ValueError(f"alpha must be finite and zero or more, but it is {self.alpha!r}")
         return np.full(targets, alphas)
 
-    def _doubt(self, solution: least_squares.RidgeSolution, indefinite: bool) -> str:
+    def _warning(self, solution: least_squares.RidgeSolution, indefinite: bool) -> str:
         if indefinite:
             return f"{INDEFINITE}, so the model does not minimise the ridge objective. {USE_MERCER}"
         remedy = "raise alpha" if self.budget is None else "lower the budget"

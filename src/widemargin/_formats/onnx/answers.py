@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._estimators.one_class import OneClassSVM
 from widemargin._estimators.relatives.base import RelativeClassifier
-from widemargin._estimators.relatives.logistic import KernelLogisticRegression
+from widemargin._estimators.relatives.classifiers import KernelLogisticRegression
 from widemargin._formats.onnx.batching import Outputs
 from widemargin._formats.onnx.graph import INT64, Value
 from widemargin._formats.onnx.pairs import Pairs

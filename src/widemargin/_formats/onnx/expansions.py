@@ -1,20 +1,17 @@
 """An estimator's raw values, before any vote or calibration: in the graph, and in Python."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from widemargin._data import batches
-from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.linear.base import LinearSVM
-from widemargin._estimators.relatives.base import Relative
 from widemargin._formats.onnx.graph import Value
 from widemargin._formats.onnx.kernels import kernel_matrix, require_expressible
 from widemargin._formats.onnx.vectors import products
 from widemargin._model.expansion import KernelExpansion
+from widemargin._model.linear import Rounding
 from widemargin._model.relatives import FullExpansion
+from widemargin._model.unwrap import Unwrapped
 from widemargin._native import thread_count
 from widemargin._support.arrays import Floats, Rows
 
@@ -25,6 +22,7 @@ class Planes:
 
     normals: Rows
     intercepts: Floats
+    rounding: Rounding | None = None  # if the fit measured it
 
     @property
     def width(self) -> int:
@@ -43,7 +41,7 @@ class Planes:
 
 @dataclass(frozen=True)
 class KernelSums:
-    """A kernel machine."""
+    """A kernel model."""
 
     expansion: KernelExpansion
     threads: int
@@ -80,23 +78,18 @@ class KernelSums:
 Expansion = Planes | KernelSums
 
 
-def expansion_of(estimator: Any) -> Expansion:
+def expansion_of(inside: Unwrapped) -> Expansion:
     """Return what gives the estimator's values, (rows, outputs)."""
-    if isinstance(estimator, LinearSVM):
-        coef = estimator.coef_
-        normals = batches.numbers(
-            coef.reshape(-1, coef.shape[-1]) if sparse.issparse(coef) else np.atleast_2d(coef),
-            "coef_",
-        )
-        return Planes(normals, np.zeros(normals.shape[0]) + estimator.intercept_)
-    assert isinstance(estimator, KernelSVM | Relative)
-    expansion = (
-        estimator._fit.expansion if isinstance(estimator, KernelSVM) else estimator._expansion
-    )
+    if linear := inside.linear:
+        coef = linear.weights
+        normals = batches.numbers(coef.reshape(-1, coef.shape[-1]), "coef_")
+        return Planes(normals, np.zeros(normals.shape[0]) + linear.intercept, linear.rounding)
+    expansion = inside.expansion
+    assert expansion is not None
     require_expressible(expansion.kernel)
     if len(getattr(expansion.vectors, "shape", ())) != 2:
         raise ValueError("it was not fitted on rows of numbers")
-    return KernelSums(expansion, thread_count(estimator.n_jobs))
+    return KernelSums(expansion, thread_count(inside.estimator.n_jobs))
 
 
 def _pair_sums(K: Value, expansion: KernelExpansion) -> Value:

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from widemargin._data import batches
-from widemargin._estimators.linear.rounding import spreads_of
 from widemargin._formats.onnx.expansions import KernelSums, Planes
 from widemargin._formats.onnx.probes import feet
 from widemargin._formats.onnx.subject import Subject
 from widemargin._formats.onnx.tolerance import Yardstick
+from widemargin._model.linear import spreads_of
 from widemargin._support.arrays import Floats
 
 # How far rounding the input may move a value, as a share of the amount by which values vary.
@@ -54,7 +54,7 @@ def _values_and_moves(subject: Subject, X: Any) -> tuple[Floats, Floats]:
 
 def _planes_bear(subject: Subject, planes: Planes, given: list[Any]) -> bool:
     """Probes cannot show where a linear model's rows lie, nor how much their values vary."""
-    measured = vars(subject.estimator).get("_rounding")
+    measured = planes.rounding
     if measured is not None and len(measured.spreads) != len(planes.intercepts):
         measured = None  # coef_ has been replaced
     found = [_values_and_moves(subject, X) for X in given]

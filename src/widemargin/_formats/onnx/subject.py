@@ -5,9 +5,6 @@ from typing import Any, Self
 
 from sklearn.exceptions import NotFittedError
 
-from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.linear.base import LinearSVM
-from widemargin._estimators.relatives.base import Relative
 from widemargin._formats.onnx.expansions import Expansion, expansion_of
 from widemargin._formats.onnx.inputs import Inputs, Matrix
 from widemargin._formats.onnx.tables import inputs_of
@@ -30,13 +27,13 @@ class Subject:
         estimator, table = inside.estimator, inside.table
         if not getattr(estimator, "__sklearn_is_fitted__", lambda: True)():
             raise NotFittedError(f"this {type(estimator).__name__} is not fitted. Call fit first.")
-        if not isinstance(estimator, KernelSVM | LinearSVM | Relative):
+        if inside.expansion is None and inside.linear is None:
             kind = type(estimator)
             raise TypeError(
                 f"cannot export a {kind.__module__}.{kind.__qualname__}: to_onnx takes "
                 "widemargin's estimators. For scaling and encoding, put one in a TableModel."
             )
-        expansion = expansion_of(estimator)
+        expansion = expansion_of(inside)
         inputs = Matrix(estimator, expansion.width) if table is None else inputs_of(table)
         if inputs.width > MOST_FEATURES:
             raise ValueError(

@@ -1,6 +1,5 @@
-"""Kernel logistic regression."""
+"""The nearest class mean in feature space, and kernel logistic regression."""
 
-from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -8,18 +7,74 @@ import numpy as np
 from scipy import special
 from sklearn.utils._param_validation import Interval
 
-from widemargin._data import batches
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.relatives.base import RelativeClassifier
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
-from widemargin._model.relatives import FullExpansion
+from widemargin._model.relatives import FullExpansion, MeansExpansion, class_means
 from widemargin._solver.relatives import log_loss
 from widemargin._support.arrays import Floats
 from widemargin._support.limits import require_room
 
 # Arrays the size of `dual_coef_` that the solver holds at once, at the least.
 _COPIES = 12
+
+
+@public
+class ClassMeanClassifier(RelativeClassifier):
+    """Give each row the class whose mean is nearest in the kernel's feature space.
+
+    For two classes with means c₋ and c₊, f(x) = ⟨Φ(x), c₊ - c₋⟩ + b, where b = ½(‖c₋‖² - ‖c₊‖²).
+    With the linear kernel this is the nearest centroid.
+
+    Parameters
+    ----------
+    {kernel}
+    n_jobs : int, default=None
+        Threads for evaluating the kernel. None and -1 mean every core.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels that have positive weight.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        b, or for more classes each -½‖c‖² less their mean.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from widemargin import ClassMeanClassifier
+    >>> model = ClassMeanClassifier(kernel="linear").fit([[0], [2], [5]], ["a", "a", "b"])
+    >>> model.predict([[2.9], [3.1]]).tolist()
+    ['a', 'b']
+    """
+
+    _expansion_type = MeansExpansion
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.n_jobs = n_jobs
+
+    def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
+        rows, codes = self._classify(y, weights)
+        order = np.argsort(codes, kind="stable")
+        rows, codes = rows[order], codes[order]
+        gram = self._gram(kernel, X, rows)
+        warning = f"{INDEFINITE}, so its scores are not distances. {USE_MERCER}"
+        warning = warning if gram.is_indefinite() else ""
+        return class_means(gram, X, codes, weights[rows]), warning
 
 
 @public
@@ -111,11 +166,7 @@ class KernelLogisticRegression(RelativeClassifier):
         if not 1e-150 < costs.sum() < 1e150:
             raise ValueError(f"C times the total weight is {costs.sum():.3g}: bring it nearer to 1")
         solution = log_loss.solve(gram, codes, costs)
-        expansion = self._full_expansion(gram, solution.coefficients, solution.intercepts)
-        if gram.origin is not None:
-            offsets = batches.products(expansion.normals, gram.origin)[:, 0]
-            expansion = replace(expansion, intercepts=expansion.intercepts - offsets)
-
+        expansion = FullExpansion.solved(gram, solution.coefficients, solution.intercepts)
         if indefinite and not solution.converged:
             raise ValueError(f"{INDEFINITE}, so the objective has no minimum. {USE_MERCER}")
         if indefinite:

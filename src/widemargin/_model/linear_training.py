@@ -1,6 +1,7 @@
-"""From an estimator's parameters and data to the problems that the linear solvers take."""
+"""From a linear model's recipe and data to its solver's problems, and back."""
 
 import math
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -8,66 +9,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import check_array
-from sklearn.utils.multiclass import check_classification_targets
 
-from widemargin._estimators.targets import checked_weights, weigh_classes
+from widemargin._data import batches
+from widemargin._model.linear import LinearModel, Recipe, Rounding
+from widemargin._solver.linear import l1, l2
+from widemargin._solver.linear.crammer_singer import solver as crammer_singer
 from widemargin._solver.linear.crammer_singer.objective import Problem
-from widemargin._solver.linear.problem import Loss
+from widemargin._solver.linear.problem import Limits, LinearSolution, Loss
 from widemargin._support import limits as _limits
-from widemargin._support.arrays import Floats, Integers, Rows
+from widemargin._support.arrays import Floats, Rows
 
-_MOST_CLASSES = 50_000
 # Of the total cost times the square of the largest entry. The solvers square such products.
 _MOST_MAGNITUDE = 1e150
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """The parameters that define the objective, out of the reach of `set_params`."""
-
-    penalty: str
-    loss: str  # scikit-learn's name for it, or "crammer_singer"
-    C: float
-    epsilon: float
-    scaling: float  # as in `_solver/linear/problem.py`
-    class_weight: Any
-    tol: float
-
-    @classmethod
-    def of(cls, model: Any) -> "Recipe":
-        """Read our estimator or scikit-learn's."""
-        scaling = float(model.intercept_scaling)
-        if not getattr(model, "penalize_intercept", True):
-            scaling = math.inf
-        is_joint = getattr(model, "multi_class", None) == "crammer_singer"
-        return cls(
-            penalty="l2" if is_joint else getattr(model, "penalty", "l2"),
-            loss="crammer_singer" if is_joint else model.loss,
-            C=float(model.C),
-            epsilon=float(getattr(model, "epsilon", 0)),
-            scaling=scaling if model.fit_intercept else 0.0,
-            class_weight=copy(getattr(model, "class_weight", None)),
-            tol=float(model.tol),
-        )
-
-    @property
-    def is_regression(self) -> bool:
-        return self.loss.endswith("epsilon_insensitive")
-
-
 class Task:
-    """A recipe applied to checked data, less the rows and classes that have no weight."""
+    """A recipe applied to checked data, less the rows that have no weight.
 
-    def __init__(self, recipe: Recipe, X: Rows, y: Any, sample_weight: Any) -> None:
-        self.recipe = recipe
-        weights = checked_weights(sample_weight, X.shape[0])
-        self.classes: NDArray[Any] = np.empty(0)
-        self._multipliers = np.ones(1)
-        if recipe.is_regression:
-            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        else:
-            y, weights = self._find_classes(y, weights)
+    For a classifier, y holds places in `classes`, and each class has a multiplier of its weights.
+    """
+
+    def __init__(
+        self, recipe: Recipe, X: Rows, y: Any, weights: Floats, classes: Any, multipliers: Floats
+    ) -> None:
+        self.recipe, self.classes, self._multipliers = recipe, classes, multipliers
         kept = weights > 0
         self.X = X if kept.all() else X[kept]
         self._y, self._weights = y[kept], weights[kept]
@@ -98,15 +63,6 @@ class Task:
     def joint_problem(self) -> Problem:
         costs = self.recipe.C * self._weights * self._multipliers[self._y]
         return Problem(self.X, self._y, costs, self.outputs, self.recipe.scaling)
-
-    def _find_classes(self, y: Any, weights: Floats) -> tuple[Integers, Floats]:
-        check_classification_targets(y)
-        labels, codes = np.unique(y, return_inverse=True)
-        totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
-        multipliers, kept = weigh_classes(self.recipe.class_weight, labels, totals)
-        _limits.require_few_classes(kept.sum(), "LinearSVR", _MOST_CLASSES)
-        self.classes, self._multipliers = labels[kept], multipliers[kept]
-        return (kept.cumsum(dtype=np.int64) - 1)[codes], weights * kept[codes]
 
     def _require_memory(self) -> None:
         rows, features = self.X.shape
@@ -141,3 +97,52 @@ def _hinge(is_positive: NDArray[np.bool_], costs: Floats, squared: bool) -> Loss
     return Loss(
         np.where(is_positive, 1.0, -np.inf), np.where(is_positive, np.inf, -1.0), costs, squared
     )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    weights: Floats  # outputs × features
+    intercepts: Floats
+    duals: list[Floats]  # for each problem
+    table: Floats  # the certificate's
+    steps: int
+
+    def model(self, task: Task) -> LinearModel:
+        recipe = task.recipe
+        return LinearModel(
+            coef=self.weights[0] if recipe.is_regression else self.weights,
+            intercept=self.intercepts if recipe.scaling else 0.0,
+            classes=None if recipe.is_regression else task.classes,
+            steps=self.steps,
+            recipe=recipe,
+            table=self.table,
+            rounding=Rounding.of(task.X, self.weights, self.intercepts),
+        )
+
+
+def train(task: Task, limits: Limits) -> Outcome:
+    X, used = task.X, None
+    if sparse.issparse(X) and X.shape[1] > X.nnz > 0:
+        task, used = copy(task), np.unique(X.indices)
+        task.X = batches.without_empty_columns(X)[0]
+    found: Sequence[LinearSolution | crammer_singer.JointSolution]
+    if task.is_joint:
+        joint = crammer_singer.solve(task.joint_problem(), limits)
+        found, weights, intercepts = [joint], joint.weights.T.copy(), joint.intercepts
+    else:
+        solve = l1.solve if task.recipe.penalty == "l1" else l2.solve
+        found = apart = solve(task.X, task.losses(), task.recipe.scaling, limits)
+        weights = np.array([each.weights for each in apart])
+        intercepts = np.array([each.intercept for each in apart])
+    if used is not None:
+        weights, narrow = np.zeros((task.outputs, X.shape[1])), weights
+        weights[:, used] = narrow
+    unit = task.objective_unit
+    table = np.array([line(each.status, unit * each.primal, unit * each.gap) for each in found])
+    steps = max(each.steps for each in found)
+    return Outcome(weights, intercepts, [each.duals for each in found], table, steps)
+
+
+def line(status: int, primal: float, gap: float) -> list[float]:
+    """Return a problem's line in the certificate's table."""
+    return [status, gap / primal if primal > 0 else 0.0, primal - gap, gap, 1]

@@ -1,0 +1,176 @@
+"""What a linear SVM learns, and its form as plain data."""
+
+import math
+from copy import copy
+from dataclasses import asdict, dataclass
+from numbers import Integral
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from widemargin._data import batches
+from widemargin._model.state import (
+    State,
+    are_names,
+    array_in,
+    require,
+    restore_sparse,
+    store_vectors,
+)
+from widemargin._solver.certificate import COLUMNS, STATUS, STATUSES
+from widemargin._support.arrays import Floats, Rows
+from widemargin._support.limits import require_room
+
+_LEAST_ROWS, _MOST_ROWS = 32, 1024
+_MOST_PRODUCTS = 2**22
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The parameters that define the objective, out of the reach of `set_params`."""
+
+    penalty: str
+    loss: str  # scikit-learn's name for it, or "crammer_singer"
+    C: float
+    epsilon: float
+    scaling: float  # as in `_solver/linear/problem.py`
+    class_weight: Any
+    tol: float
+
+    @classmethod
+    def of(cls, model: Any) -> "Recipe":
+        """Read our estimator or scikit-learn's."""
+        scaling = float(model.intercept_scaling)
+        if not getattr(model, "penalize_intercept", True):
+            scaling = math.inf
+        is_joint = getattr(model, "multi_class", None) == "crammer_singer"
+        return cls(
+            penalty="l2" if is_joint else getattr(model, "penalty", "l2"),
+            loss="crammer_singer" if is_joint else model.loss,
+            C=float(model.C),
+            epsilon=float(getattr(model, "epsilon", 0)),
+            scaling=scaling if model.fit_intercept else 0.0,
+            class_weight=copy(getattr(model, "class_weight", None)),
+            tol=float(model.tol),
+        )
+
+    @property
+    def is_regression(self) -> bool:
+        return self.loss.endswith("epsilon_insensitive")
+
+
+class Rounding(NamedTuple):
+    """How each output responds to rounding the rows to float32.
+
+    The model keeps no rows, so a fit measures this for the exports that follow.
+    """
+
+    spreads: Floats  # of the values
+    shares: Floats  # the most that a value moves, over the spread plus its distance from the median
+
+    @classmethod
+    def of(cls, X: Rows, weights: Floats, intercepts: Floats) -> Self:
+        """Measure on a sample of X. `weights` is (outputs, features)."""
+        affordable = _MOST_PRODUCTS * X.shape[0] // max(X.size * len(weights), 1)
+        count = min(max(affordable, _LEAST_ROWS), _MOST_ROWS)
+        X = X[:: -(-X.shape[0] // count)]
+        errors = X.copy()
+        cells = errors.data if sparse.issparse(X) else errors
+        with np.errstate(all="ignore"):
+            cells -= cells.astype(np.float32)
+            values = _times(X, weights) + intercepts
+            distances = np.abs(values - _quantile(values, 0.5))
+            spreads = spreads_of(values)
+            moves = np.abs(_times(errors, weights))
+            # If all rows have one value, only its size is left to compare with.
+            sizes = np.where(spreads > 0, spreads + distances, np.abs(values))
+            shares = np.where(moves == 0, 0, moves / sizes).max(axis=0)
+        # NaN comes from a number that is too large for float32.
+        return cls(spreads, np.fmin(shares, 1))
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """Users may assign the weights, and a model that they put together may lack all else."""
+
+    coef: Any  # dense or sparse: (outputs, features), or (features,) for a regression
+    intercept: Any
+    classes: Any = None
+    steps: int | None = None
+    features: int | None = None
+    feature_names: Any = None
+    recipe: Recipe | None = None
+    table: Floats | None = None  # the certificate's
+    rounding: Rounding | None = None
+
+    @property
+    def weights(self) -> Rows:
+        return self.coef if sparse.issparse(self.coef) else np.asarray(self.coef)
+
+    def values(self, X: Rows) -> Floats:
+        shape = (X.shape[0], *self.weights.shape[:-1])
+        require_room("the decision values", shape, "pass fewer rows at a time")
+        return batches.dense(X @ self.weights.T) + self.intercept
+
+    def to_state(self) -> State:
+        state = dict(vars(self))
+        if sparse.issparse(coef := self.coef):
+            form = {"shape": list(coef.shape), "is_matrix": sparse.isspmatrix(coef)}
+            state["coef"] = store_vectors(sparse.csr_array(coef)) | form
+        state["recipe"] = None if self.recipe is None else asdict(self.recipe)
+        state["rounding"] = None if self.rounding is None else np.array(self.rounding)
+        return state
+
+    @classmethod
+    def from_state(cls, state: State, *, is_classifier: bool) -> Self:
+        parts = {name: state[name] for name in cls.__dataclass_fields__}
+        if isinstance(coef := state["coef"], dict):
+            kind = sparse.csr_matrix if coef["is_matrix"] else sparse.csr_array
+            parts["coef"] = kind(restore_sparse(coef, tuple(coef["shape"]), "coef"))
+        if state["recipe"] is None:
+            parts["table"] = None
+        else:
+            parts["recipe"], table = Recipe(**state["recipe"]), state["table"]
+            require(isinstance(table, np.ndarray) and table.shape[1:] == (len(COLUMNS),), "table")
+            require(len(table) and np.isin(table[:, STATUS], range(len(STATUSES))).all(), "table")
+        if state["rounding"] is not None:
+            shape = (2, *np.shape(state["rounding"])[-1:])
+            parts["rounding"] = Rounding(*array_in(state, "rounding", np.float64, shape))
+        model = cls(**parts)
+        model._require_consistent(is_classifier)
+        return model
+
+    def _require_consistent(self, is_classifier: bool) -> None:
+        coef, intercept = self.weights, np.asarray(self.intercept)
+        require(coef.ndim in (1, 2) and coef.dtype.kind in "biuf" and 0 not in coef.shape, "coef")
+        lines, width = (1, *coef.shape)[-2:]
+        require(intercept.dtype.kind in "biuf", "intercept")
+        require(intercept.shape in ((), (1,), (lines,)), "intercept")
+        features = width if self.features is None else self.features
+        require(isinstance(features, Integral) and features == width, "features")
+        if self.feature_names is not None:
+            require(are_names(self.feature_names, (width,)), "feature_names")
+        if not is_classifier:
+            require(lines == 1 or self.recipe is None, "coef")
+        elif self.recipe is not None or self.classes is not None:
+            require(np.shape(self.classes) == (max(lines, 2),), "classes")
+
+
+def spreads_of(values: Floats) -> Floats:
+    """Return each column's mean distance from its median, unless a few far rows inflate that."""
+    mean, usual = np.abs(values - _quantile(values, 0.5)).mean(axis=0), _quantile(abs(values), 0.75)
+    return np.where(usual > 0, np.minimum(mean, 10 * usual), mean)
+
+
+def _quantile(values: Floats, share: float) -> Floats:
+    """NumPy's takes as long as a small fit."""
+    place = int(share * len(values))
+    return np.partition(values, place, axis=0)[place]
+
+
+def _times(X: Rows, weights: Floats) -> Floats:
+    """Not BLAS, whose result can depend on its number of threads."""
+    if not sparse.issparse(X):
+        return np.einsum("ij,kj->ik", X, weights)
+    return np.column_stack([X @ line for line in weights])
