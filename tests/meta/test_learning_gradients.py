@@ -1,5 +1,7 @@
 """The gradients that steer learning, against finite differences and an independent solver."""
 
+import inspect
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -11,7 +13,6 @@ from widemargin._kernels.base import BUILT_INS, Combination
 from widemargin._meta.learning import adjoint, expression
 from widemargin._meta.learning.chart import Chart
 from widemargin._meta.learning.criterion import Criterion
-from widemargin._meta.learning.derivatives import RULES
 from widemargin._meta.learning.starts import Starts
 from widemargin._meta.learning.subsample import Folds, make_folds
 from widemargin._solver.settings import Settings
@@ -75,9 +76,9 @@ def test_every_parameter_and_C_and_epsilon(name, classes):
 
 def test_every_continuous_parameter_of_a_built_in_kernel_has_a_derivative():
     for kind in (each for each in BUILT_INS.values() if not issubclass(each, Combination)):
-        names = kind._get_param_names()
+        names = inspect.signature(kind).parameters
         continuous = set(names) - {"degree", "norm", "length", "function"}
-        assert continuous == set(RULES[kind].names if kind in RULES else ())
+        assert continuous == set(kind._learned)
 
 
 @pytest.mark.parametrize("classes", [1, 2])

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from widemargin._cli.kernel_choice import spell
 from widemargin._cli.learning import describe_learning
+from widemargin._kernels.syntax import spell
 from widemargin._tables.encode.decisions import decisions, describe
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.model import TableModel

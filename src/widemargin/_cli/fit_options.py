@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 from typer import BadParameter, Option
 
-from widemargin._kernels.names import KERNELS
+from widemargin._kernels import NAMES
 from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS
 
 CLASS_LOSSES = ("squared_hinge", "hinge", "crammer_singer")
@@ -103,7 +103,7 @@ Kernels = Annotated[
     list[str] | None,
     Option(
         metavar="NAME",
-        help=f"One of {', '.join(KERNELS)}, precomputed; or an expression such as "
+        help=f"One of {', '.join(NAMES)}, precomputed; or an expression such as "
         '"0.5*rbf(gamma=2) + laplacian(norm=1)". With --tune, repeat it to compare kernels. '
         "Default: rbf, or precomputed if DATA holds a kernel.",
     ),
@@ -128,7 +128,7 @@ Gamma = Annotated[
     str | None,
     Option(
         metavar="VALUE",
-        help="For rbf, poly, sigmoid and laplacian: a number, scale or auto. Default: scale.",
+        help="For the kernels that have one: a number, scale or auto. Default: scale.",
     ),
 ]
 Degree = Annotated[int | None, Option(min=0, help="For poly and bspline. Default: 3.")]

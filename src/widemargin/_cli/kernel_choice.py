@@ -1,4 +1,4 @@
-"""From ``--kernel`` and its flags to an estimator's parameters, and from a kernel back to text."""
+"""From ``--kernel`` and its flags to an estimator's parameters."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,115 +6,105 @@ from typing import Any
 import numpy as np
 import typer
 
-from widemargin._cli.kernel_syntax import ExpressionError, Node, Operation, Term, parse, terms
-from widemargin._estimators.kernel_defaults import kernel_from_data, kernel_of
 from widemargin._estimators.targets import checked_weights
-from widemargin._kernels.base import Constant, Product, Sum
-from widemargin._kernels.names import KERNELS, Value
-from widemargin._meta.learning.base import LEARNABLE_DEFAULTS, usual_gammas
+from widemargin._kernels.base import operands
+from widemargin._kernels.description import describe, rebuild, resolved
+from widemargin._kernels.distance import RBF
+from widemargin._kernels.syntax import Expression
+from widemargin._meta.learning.base import usual_gammas
 
-# The estimators take these as strings, and work out gamma themselves.
-_ESTIMATORS_OWN = ("rbf", "linear", "poly", "sigmoid")
-_NAMES = {class_name: name for name, (class_name, _) in KERNELS.items()}
+# These reach the estimator by name, as they would scikit-learn's.
+_BY_NAME = ("rbf", "linear", "poly", "sigmoid")
 
 
 class KernelChoice:
     """A kernel that has been checked as far as it can be without the data."""
 
-    def __init__(self, text: str, flags: dict[str, Value], *, is_alone: bool = True) -> None:
+    def __init__(self, text: str, flags: dict[str, Any], *, is_alone: bool = True) -> None:
         """One of several kernels passes over the flags that are meant for the others."""
         try:
-            self._tree = parse(text)
-            self._terms = list(terms(self._tree))
+            expression = Expression(text)
+            self._kernel, self._terms = expression.kernel, expression.terms
             for name, value in flags.items():
                 if is_alone or self.has(name):
                     self._apply(name, value)
-            for term in self._terms:
-                self._check(term, text)
-        except ExpressionError as error:
+            resolved(self._kernel)
+        except ValueError as error:
             raise typer.BadParameter(str(error), param_hint="'--kernel'") from None
-
-    @property
-    def takes_strings(self) -> bool:
-        return self._terms[0].name == "spectrum"
-
-    @property
-    def sets_gamma(self) -> bool:
-        """Whether this is a single kernel whose one gamma the user gave."""
-        given = self._tree.given if isinstance(self._tree, Term) else {}
-        return isinstance(given.get("gamma"), str | float | int)
+        self.takes_strings = self._terms[0].kernel._takes() == "objects"
+        self._name = next(iter(self._kernel._names), None)  # None for a sum or product
+        self._has_gamma_list = any(np.ndim(term.given.get("gamma")) for term in self._terms)
+        # Whether this is a single kernel whose one gamma the user gave.
+        is_given = "gamma" in self._terms[0].given
+        self.sets_gamma = bool(self._name) and is_given and not self._has_gamma_list
 
     def has(self, parameter: str) -> bool:
-        return any(parameter in term.parameters for term in self._terms)
+        return any(parameter in term.kernel._defaults for term in self._terms)
 
     def alone(self, encoded_rows: Callable[[], Any], weights: Any) -> Any:
         """Return a value for `kernel` that needs no other parameter, but for a searched gamma."""
-        if isinstance(self._tree, Term) and self._tree.name in ("rbf", "linear"):
-            return self.settings(encoded_rows, weights)["kernel"]
-        return self._build(encoded_rows, weights)
+        if self._name in ("rbf", "linear") and not self._has_gamma_list:
+            return self._name
+        return self._built(encoded_rows, weights)
 
     def settings(self, encoded_rows: Callable[[], Any], weights: Any) -> dict[str, Any]:
         """Return the estimator's parameters. The rows are asked for only if they matter."""
-        tree = self._tree
-        if (
-            isinstance(tree, Term)
-            and tree.name in _ESTIMATORS_OWN
-            and not isinstance(tree.given.get("gamma"), list)
-        ):
-            return {"kernel": tree.name, **tree.parameters}
-        return {"kernel": self._build(encoded_rows, weights)}
-
-    def _build(self, encoded_rows: Callable[[], Any], weights: Any) -> Any:
-        values = (value for term in self._terms for value in term.parameters.values())
-        rows = encoded_rows() if any(isinstance(value, str | list) for value in values) else None
-        return _assemble(
-            self._tree, lambda term: _from_data(term.name, term.parameters, rows, weights)
-        )
+        if self._name in _BY_NAME and not self._has_gamma_list:
+            return {"kernel": self._name, **self._kernel.get_params()}
+        return {"kernel": self._built(encoded_rows, weights)}
 
     def learnable(self, encoded_rows: Callable[[], Any], weights: Any) -> Any:
         """Return the form to learn. What the user left open gets the most freedom."""
-        rows: Any = None if self.takes_strings else encoded_rows()
-
-        def opened(term: Term) -> Any:
-            parameters = term.parameters | LEARNABLE_DEFAULTS.get(term.name, {}) | term.given
-            kernel = _from_data(term.name, parameters, rows, weights)
-            if term.name == "rbf" and "gamma" not in term.given:
-                kernel.gamma = np.multiply(kernel.gamma, usual_gammas(rows.shape[1]))
+        kernel = rebuild(describe(self._kernel))
+        if self.takes_strings:
             return kernel
+        parts = list(zip((k for k in operands(kernel) if k._names), self._terms, strict=True))
+        for part, term in parts:
+            part.set_params(**part._learning_defaults | term.given)
+        rows = self._fitting(encoded_rows())
+        kernel._resolve(rows, checked_weights(weights, rows.shape[0]))
+        for part, term in parts:
+            if isinstance(part, RBF) and "gamma" not in term.given:
+                part.gamma = np.multiply(part.gamma, usual_gammas(rows.shape[1]))
+        return kernel
 
-        return _assemble(self._tree, opened)
+    def _built(self, encoded_rows: Callable[[], Any], weights: Any) -> Any:
+        if not (self._has_gamma_list or any(term.kernel._scale_word() for term in self._terms)):
+            return resolved(self._kernel)
+        rows = self._fitting(encoded_rows())
+        return resolved(self._kernel, rows, checked_weights(weights, rows.shape[0]))
 
-    def _apply(self, name: str, value: Value) -> None:
+    def _fitting(self, rows: Any) -> Any:
+        """Return the rows, if each list of gammas has one for each of their columns."""
+        for gamma in (term.given.get("gamma") for term in self._terms):
+            if isinstance(gamma, list) and len(gamma) != rows.shape[1]:
+                raise ValueError(
+                    f"rbf has {len(gamma):,} values of gamma, but needs {rows.shape[1]:,}: one for "
+                    "each numeric column, then one for each value of each text column"
+                )
+        return rows
+
+    def _apply(self, name: str, value: Any) -> None:
         """A flag serves every part that has the parameter and leaves it open."""
-        having = [term for term in self._terms if name in term.parameters]
+        having = [term for term in self._terms if name in term.kernel._defaults]
         if left_open := [term for term in having if name not in term.given]:
             for term in left_open:
                 term.given[name] = value
+                term.kernel.set_params(**{name: value})
             return
-        first = self._terms[0]
+        first = self._terms[0].kernel
         if having:
             problem = f"--kernel already sets {name}"
         elif len(self._terms) > 1:
             problem = f"no part of --kernel has a {name}"
         else:
-            problem = f"the {first.name} kernel has no {name}"
-            if first.parameters:
-                listing = ", ".join(f"{key}=..." for key in first.parameters)
-                problem += f'. It takes --kernel "{first.name}({listing})".'
+            problem = f"the {first._names[0]} kernel has no {name}"
+            if listing := ", ".join(f"{key}=..." for key in first._defaults):
+                problem += f'. It takes --kernel "{first._names[0]}({listing})".'
         raise typer.BadParameter(problem, param_hint=f"'--{name}'")
 
-    def _check(self, term: Term, text: str) -> None:
-        if (term.name == "spectrum") != self.takes_strings:
-            problem = "spectrum takes text, so it cannot be combined with a kernel on numbers"
-            raise ExpressionError(text, term.start, problem)
-        known = {key: value for key, value in term.given.items() if not isinstance(value, str)}
-        try:
-            kernel_of(term.name, known)
-        except ValueError as error:
-            raise ExpressionError(text, term.start, str(error)) from None
 
-
-def choose_kernels(texts: list[str], flags: dict[str, Value]) -> list[KernelChoice]:
+def choose_kernels(texts: list[str], flags: dict[str, Any]) -> list[KernelChoice]:
     choices = [KernelChoice(text, flags, is_alone=len(texts) == 1) for text in texts]
     if len(choices) == 1:
         return choices
@@ -128,50 +118,3 @@ def choose_kernels(texts: list[str], flags: dict[str, Value]) -> list[KernelChoi
     else:
         return choices
     raise typer.BadParameter(problem, param_hint="'--kernel'")
-
-
-def spell(kernel: Any) -> str:
-    """Return the expression that ``--kernel`` takes for this kernel, to six digits."""
-    if isinstance(kernel, Constant):
-        return _spell_value(kernel.constant_value)
-    if isinstance(kernel, Sum):
-        # The syntax has no weight of zero, which learning gives to the terms that it drops.
-        kept = [part for part in (kernel.k1, kernel.k2) if not is_off(part)]
-        return " + ".join(map(spell, kept or [kernel.k1, kernel.k2]))
-    if isinstance(kernel, Product):
-        parts = (kernel.k1, kernel.k2)
-        return "*".join(f"({spell(k)})" if isinstance(k, Sum) else spell(k) for k in parts)
-    if (name := _NAMES.get(type(kernel).__name__)) is None:
-        return kernel if isinstance(kernel, str) else type(kernel).__name__.lower()
-    listing = ", ".join(f"{key}={_spell_value(getattr(kernel, key))}" for key in KERNELS[name][1])
-    return f"{name}({listing})" if listing else name
-
-
-def is_off(kernel: Any) -> bool:
-    """Whether a weight of zero makes the kernel zero everywhere."""
-    if isinstance(kernel, Sum | Product):
-        return (all if isinstance(kernel, Sum) else any)(map(is_off, (kernel.k1, kernel.k2)))
-    return isinstance(kernel, Constant) and kernel.constant_value == 0
-
-
-def _spell_value(value: Any) -> str:
-    return f"[{', '.join(map(_spell_value, value))}]" if np.ndim(value) else f"{value:g}"
-
-
-def _assemble(node: Node, build: Callable[[Term], Any]) -> Any:
-    if isinstance(node, Operation):
-        combine = Sum if node.sign == "+" else Product
-        return combine(_assemble(node.left, build), _assemble(node.right, build))
-    return build(node) if isinstance(node, Term) else Constant(node)
-
-
-def _from_data(name: str, parameters: dict[str, Value], rows: Any, weights: Any) -> Any:
-    if rows is None:
-        return kernel_of(name, parameters)
-    gamma = parameters.get("gamma")
-    if isinstance(gamma, list) and len(gamma) != rows.shape[1]:
-        raise ValueError(
-            f"rbf has {len(gamma):,} values of gamma, but needs {rows.shape[1]:,}: one for each "
-            "numeric column, then one for each value of each text column"
-        )
-    return kernel_from_data(name, parameters, rows, checked_weights(weights, rows.shape[0]))

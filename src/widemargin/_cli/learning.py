@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._cli.kernel_choice import is_off, spell
+from widemargin._kernels.syntax import is_off, spell
 from widemargin._meta.learning.base import KernelLearner
 from widemargin._meta.learning.expression import terms
 from widemargin._tables.model import TableModel

@@ -10,6 +10,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.stored import StoredEstimator
+from widemargin._kernels.description import NAMED
+from widemargin._kernels.scales import Scaled
 from widemargin._model.state import State, are_names, require
 from widemargin._support.arrays import Floats
 
@@ -73,13 +75,12 @@ class KernelEstimator(StoredEstimator):
             KernelEstimator._last_valid = (type(self), settings)
 
     def _warning_about_scales(self, X: Any, weights: Floats) -> str:
-        # Their scale comes from the distances between rows, which the columns' means do not move.
-        by_distance = self.kernel in ("laplacian", "bspline")
-        by_variance = self.kernel in ("rbf", "poly", "polynomial", "sigmoid")
-        if not (by_distance or by_variance) or self.gamma != "scale":
+        kind = NAMED.get(self.kernel) if isinstance(self.kernel, str) else None
+        if kind is None or not issubclass(kind, Scaled) or self.gamma != "scale":
             return ""
         names = getattr(self, "feature_names_in_", None)
-        return column_scales.warning(X, weights, names, is_searched=by_distance)
+        # The columns' means do not move a scale that comes from the distances between rows.
+        return column_scales.warning(X, weights, names, is_searched=kind._samples_distances)
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str | Warning:
         """Become fitted on checked data, and return what the user should be warned of, if any."""

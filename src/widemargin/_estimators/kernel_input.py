@@ -18,16 +18,14 @@ from widemargin._data.cluster.rows import ShardedRows
 from widemargin._data.tensors import is_tensor, on_host
 from widemargin._engines import devices
 from widemargin._engines.devices import GpuRows
-from widemargin._estimators.kernel_defaults import kernel_from_data, kernel_of
 from widemargin._estimators.targets import checked_weights, require_no_missing
 from widemargin._kernels import description, precomputed
 from widemargin._kernels.base import BuiltIn, as_fitted, understood
 from widemargin._kernels.features import Linear, Spectrum
-from widemargin._kernels.names import ALIASES, KERNELS, defaults_of
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._support.arrays import Floats, all_finite
 
-KERNEL_NAMES = (*KERNELS, *ALIASES, "precomputed")
+KERNEL_NAMES = (*description.NAMED, "precomputed")
 _INPUT_KERNELS = {"precomputed": Precomputed(), "spectrum": Spectrum(), "linear": Linear()}
 
 
@@ -118,23 +116,24 @@ def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
 def resolve_kernel(estimator: Any, X: Any, weights: Floats) -> BuiltIn:
     """Return the estimator's kernel as a checked value that `set_params` cannot reach."""
     if not isinstance(estimator.kernel, str):
-        return description.checked(description.describe(estimator.kernel))
+        return description.resolved(estimator.kernel, X, weights)
     if estimator.kernel == "precomputed":
         return Precomputed()
-    return kernel_from_data(estimator.kernel, _parameters(estimator), X, weights)
+    kernel = description.named(estimator.kernel, _parameters(estimator))
+    kernel._resolve(X, weights)
+    return kernel
 
 
 def named_kernel(estimator: Any, gamma: float) -> BuiltIn:
     """Return the kernel that the estimator names, at this gamma."""
-    return kernel_of(estimator.kernel, _parameters(estimator) | {"gamma": gamma})
+    return description.named(estimator.kernel, _parameters(estimator) | {"gamma": gamma})
 
 
 def _parameters(estimator: Any) -> dict[str, Any]:
-    """Return those of the named kernel: the estimator's own, and else the defaults."""
+    """Return those that the estimator has for a named kernel."""
     gamma = estimator.gamma if isinstance(estimator.gamma, str | None) else float(estimator.gamma)
     own = {"gamma": gamma, "degree": int(estimator.degree), "coef0": float(estimator.coef0)}
-    own |= getattr(estimator, "_kernel_defaults", {})
-    return {name: own.get(name, usual) for name, usual in defaults_of(estimator.kernel).items()}
+    return {**own, **getattr(estimator, "_kernel_defaults", {})}
 
 
 def input_kernel(kernel: Any) -> BuiltIn:

@@ -4,8 +4,6 @@ import math
 
 from sklearn.exceptions import ConvergenceWarning
 
-from widemargin._kernels.base import Called
-from widemargin._kernels.products import Polynomial
 from widemargin._model.fit import FittedModel
 from widemargin._model.linear import Recipe
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
@@ -99,10 +97,8 @@ def _stall_remedy(fit: FittedModel, heaviest: float) -> str:
         remedies.insert(0, f"scale down the weights (the largest is {heaviest:.3g})")
     if hasattr(fit.formulation, "C"):
         remedies.append("lower C")
-    if isinstance(fit.expansion.kernel, Polynomial):
-        remedies.append("lower gamma or degree")
-    if isinstance(fit.expansion.kernel, Called):
-        remedies.append("compute the kernel in float64")
+    if remedy := fit.expansion.kernel._remedy:
+        remedies.append(remedy)
     return f"To fix this, {', '.join(remedies)} or raise tol."
 
 

@@ -1,1 +1,7 @@
-"""Values that describe a kernel. Each has a plain NumPy formula, and most a plan for engines."""
+"""Kernels as values. A class has its name, formula, natural scale, derivative and native plan."""
+
+# For `--help`, which must list them without waiting for NumPy. A test holds it to the classes.
+NAMES = (
+    *("rbf", "linear", "poly", "sigmoid", "laplacian", "bspline"),
+    *("cosine", "tanimoto", "spectrum"),
+)

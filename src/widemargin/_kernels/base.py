@@ -95,6 +95,18 @@ def _signature(kind: type) -> dict[str, Any]:
 class BuiltIn(Kernel):
     """A kernel that the package understands. A user's subclass of one is treated as code."""
 
+    # What `kernel="..."` and expressions call it, and the parameters that it has under those names.
+    _names: ClassVar[tuple[str, ...]] = ()
+    _defaults: ClassVar[dict[str, Any]] = {}
+    # The parameters that `_gradient` covers. Stored histories keep this order, so it must stay.
+    _learned: ClassVar[tuple[str, ...]] = ()
+    # Those that learning may move across zero. The others keep their sign, and a zero stays,
+    _signed: ClassVar[tuple[str, ...]] = ()
+    # so a named kernel may need other defaults to be learned from.
+    _learning_defaults: ClassVar[dict[str, Any]] = {}
+    # What may help a fit that stalls on this kernel.
+    _remedy: ClassVar[str] = ""
+
     def __init_subclass__(cls, public: bool = False) -> None:
         super().__init_subclass__()
         if public:
@@ -127,6 +139,17 @@ class BuiltIn(Kernel):
     def _validate(self) -> None:
         """Raise ValueError for a parameter that is out of range."""
 
+    def _resolve(self, X: Any, weights: Any) -> None:
+        """Put a number from the rows in place of each "scale" and "auto", and validate.
+
+        With None for X the number is 1, which lets the rest be checked before there is data.
+        """
+        self._validate()
+
+    def _scale_word(self) -> str | None:
+        """Return "scale" or "auto", if that stands where a number must."""
+        return None
+
     def _takes(self) -> Literal["numbers", "objects"]:
         return "numbers"
 
@@ -141,6 +164,10 @@ class BuiltIn(Kernel):
     def _plan(self, reference: Any) -> Plan | None:
         """Return how an engine can evaluate it against these rows, or None if it must be called."""
         return None
+
+    def _gradient(self, X: Any, Z: Any, K: Floats, W: Floats) -> Any:
+        """Return the gradient of Σ W ∘ K in the `_learned` parameters, where K is k(X, Z)."""
+        return []
 
     def _definiteness(self) -> "Definiteness":
         return SEMIDEFINITE
@@ -179,6 +206,8 @@ def understood(kernel: Any) -> BuiltIn:
 class Called(BuiltIn):
     """The user's code, with its results checked."""
 
+    _remedy = "compute the kernel in float64"
+
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
         self.function = function
 
@@ -210,6 +239,8 @@ class Constant(BuiltIn, public=True):
         Zero or more.
     """
 
+    _learned = ("constant_value",)
+
     def __init__(self, constant_value: float = 1.0) -> None:
         self.constant_value = constant_value
 
@@ -226,6 +257,9 @@ class Constant(BuiltIn, public=True):
     def _plan(self, reference: Any) -> Plan:
         return [float(self.constant_value)]
 
+    def _gradient(self, X: Any, Z: Any, K: Floats, W: Floats) -> Any:
+        return [W.sum()]
+
 
 class Combination(BuiltIn):
     _operator: ClassVar[Literal["+", "*"]]
@@ -240,6 +274,10 @@ class Combination(BuiltIn):
     def _validate(self) -> None:
         for part in self._parts():
             part._validate()
+
+    def _resolve(self, X: Any, weights: Any) -> None:
+        for part in self._parts():
+            part._resolve(X, weights)
 
     def _takes(self) -> Literal["numbers", "objects"]:
         return "numbers" if any(p._takes() == "numbers" for p in self._parts()) else "objects"
@@ -293,6 +331,14 @@ class Product(Combination, public=True):
         # A positive factor changes nothing.
         varying = [p for p in self._parts() if not (isinstance(p, Constant) and p.constant_value)]
         return min((part._definiteness() for part in varying), default=SEMIDEFINITE)
+
+
+def operands(kernel: Any, of: type[Combination] = Combination) -> list[BuiltIn]:
+    """Return the terms of a sum, the factors of a product, or all the leaves, left to right."""
+    kernel = understood(kernel)
+    if not isinstance(kernel, of):
+        return [kernel]
+    return [*operands(kernel.k1, of), *operands(kernel.k2, of)]
 
 
 def _operand(other: Any) -> Any:

@@ -1,5 +1,6 @@
-"""Kernels as plain data, for stored models."""
+"""Kernels from plain data: their names, and the descriptions in stored models."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -9,10 +10,23 @@ from widemargin._kernels import distance, features, products  # noqa: F401  (the
 from widemargin._kernels.base import BUILT_INS, BuiltIn, Called, Combination, understood
 from widemargin._kernels.precomputed import Precomputed
 
-__all__ = ["BUILT_INS", "MOST_DEPTH", "checked", "describe", "rebuild"]
-
 # A sum of this many kernels, which is far within what Python's recursion allows.
 MOST_DEPTH = 64
+
+NAMED = {name: kind for kind in BUILT_INS.values() for name in kind._names}
+
+
+def named(name: str, given: Mapping[str, Any] = {}) -> BuiltIn:
+    """Return the kernel of this name, unchecked, with those of the parameters that it has."""
+    kind = NAMED[name]
+    return kind(**{key: given.get(key, usual) for key, usual in kind._defaults.items()})
+
+
+def resolved(kernel: Any, X: Any = None, weights: Any = None) -> BuiltIn:
+    """Return a checked copy, with its scales taken from these rows. See `BuiltIn._resolve`."""
+    copy = _engine_kernel(describe(kernel))
+    copy._resolve(X, weights)
+    return copy
 
 
 def describe(kernel: Any, depth: int = 0) -> Any:
@@ -49,10 +63,14 @@ def rebuild(description: Any, depth: int = 0) -> Any:
 
 def checked(description: Any) -> BuiltIn:
     """Return the kernel that a description gives, ready for an engine."""
-    kernel = rebuild(description)
-    kernel = kernel if isinstance(kernel, Precomputed) else understood(kernel)
+    kernel = _engine_kernel(description)
     kernel._validate()
     return kernel
+
+
+def _engine_kernel(description: Any) -> BuiltIn:
+    kernel = rebuild(description)
+    return kernel if isinstance(kernel, Precomputed) else understood(kernel)
 
 
 def _copied(value: Any) -> Any:

@@ -2,22 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy  # its slower modules load on first use
 from scipy import sparse
 
 from widemargin._data import batches
-from widemargin._kernels.base import (
-    DEFINITE,
-    SEMIDEFINITE,
-    BuiltIn,
-    Definiteness,
-    is_number,
-    is_whole,
-)
+from widemargin._kernels.base import DEFINITE, SEMIDEFINITE, Definiteness, is_number, is_whole
 from widemargin._kernels.plan import Leaf, Plan
+from widemargin._kernels.scales import Sample, Scaled, mean_distance, power_of_two, rounded
 from widemargin._support.arrays import Floats, Rows
 
 # Past this value of gamma |x|², expanding |x - z|² into products loses over four digits.
@@ -26,7 +20,31 @@ _FAR = 1e4
 _MOST_SPLINE_DEGREE = 15
 
 
-class RBF(BuiltIn, public=True):
+class OfDistance(Scaled):
+    """A kernel that is 1 between equal rows, and falls to 0 as they part."""
+
+    def _scale_at(self, square: float, fineness: float = 1) -> float:
+        """Return the scale at which the kernel is about e⁻² at this squared distance."""
+        raise NotImplementedError
+
+    def _natural_scale(self, rows: Rows, sample: Sample, fineness: float = 1) -> Any:
+        return self._scale_at(
+            sample.usual_square(batches.products, batches.centred(rows)[0]), fineness
+        )
+
+    def _search_range(self, rows: Rows, sample: Sample) -> tuple[float, float, float]:
+        if isinstance(rows, np.ndarray):
+            rows = rows - batches.centre(rows)
+        products = batches.products(rows, rows)
+        if not np.isfinite(products).all():
+            raise ValueError("the distances between the rows of X overflow: scale X")
+        usual, close = (self._scale_at(sample.typical_square(products, q)) for q in (0.5, 0.002))
+        # Far below the range the kernel is all but linear, and far above it no row sees another.
+        first = power_of_two(usual)
+        return first / 4096, first, max(power_of_two(32 * close), 64 * first)
+
+
+class RBF(OfDistance, public=True):
     """The Gaussian kernel, k(x, z) = exp(-Σⱼ gammaⱼ (xⱼ - zⱼ)²).
 
     Parameters
@@ -35,6 +53,10 @@ class RBF(BuiltIn, public=True):
         One for all features, or one for each. A larger gamma gives a finer boundary, and zero
         switches a feature off.
     """
+
+    _names = ("rbf",)
+    _defaults: ClassVar = {"gamma": "scale"}
+    _learned = ("gamma",)
 
     def __init__(self, gamma: float | Sequence[float] | Floats = 1) -> None:
         self.gamma = gamma
@@ -73,8 +95,55 @@ class RBF(BuiltIn, public=True):
         least = self.gamma if isinstance(self.gamma, float) else np.min(self.gamma, initial=1)
         return DEFINITE if least > 0 else SEMIDEFINITE
 
+    def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
+        if np.ndim(self.gamma):
+            return -_weighted_squares(X, Z, W * K)
+        return _exponential_gradient(self.gamma, K, W)
 
-class Laplacian(BuiltIn, public=True):
+    def _scale_at(self, square: float, fineness: float = 1) -> float:
+        return 2 * fineness / square
+
+    def _natural_scale(self, rows: Rows, sample: Sample, fineness: float = 1) -> Any:
+        # Gammas for each feature keep their ratios.
+        gammas = np.atleast_1d(np.asarray(self.gamma, np.float64))
+        shape = gammas / (gammas.max() or 1)
+        rows = batches.centred(rows)[0] * np.sqrt(shape)
+        rows = rows.tocsr() if sparse.issparse(rows) else rows
+        return shape * self._scale_at(sample.usual_square(batches.products, rows), fineness)
+
+
+class Radial(OfDistance):
+    """A function of gamma |x - z|, with the distance itself and not its square."""
+
+    _learned = ("gamma",)
+    _samples_distances = True
+    gamma: float
+    norm = 2
+
+    def _profile(self, distances: Any, exp: Callable[[Any], Any]) -> Any:
+        """Return the kernel at these distances, which may be an array or part of an ONNX graph."""
+        raise NotImplementedError
+
+    def _distances(self, X: Rows, Z: Rows) -> Floats:
+        if sparse.issparse(X) or sparse.issparse(Z):
+            powers = _fold_differences(X, Z, np.add, lambda d: np.abs(d) ** self.norm)
+            return powers ** (1 / self.norm)
+        return scipy.spatial.distance.cdist(X, Z, "euclidean" if self.norm == 2 else "cityblock")
+
+    def _evaluate(self, X: Rows, Z: Rows) -> Floats:
+        return self._profile(self._distances(X, Z), np.exp)
+
+    def _definiteness(self) -> Definiteness:
+        return DEFINITE if self.gamma > 0 else SEMIDEFINITE
+
+    def _scale_at(self, square: float, fineness: float = 1) -> float:
+        return float(2 / (square / fineness) ** 0.5)
+
+    def _default_scale(self, X: Any, weights: Floats) -> float:
+        return rounded(2 / mean_distance(X, weights, self.norm))
+
+
+class Laplacian(Radial, public=True):
     """k(x, z) = exp(-gamma |x - z|).
 
     Parameters
@@ -85,33 +154,37 @@ class Laplacian(BuiltIn, public=True):
         ``laplacian_kernel``.
     """
 
+    _names = ("laplacian",)
+    _defaults: ClassVar = {"gamma": "scale", "norm": 2}
+
     def __init__(self, gamma: float = 1, norm: int = 2) -> None:
         self.gamma = gamma
         self.norm = norm
 
     def _validate(self) -> None:
-        holds = is_number(self.gamma) and self.gamma >= 0
-        self._require("gamma", holds, "a finite number, zero or more")
+        self._require_gamma(self.gamma)
         self._require("norm", is_number(self.norm) and self.norm in (1, 2), "1 or 2")
 
-    def _evaluate(self, X: Rows, Z: Rows) -> Floats:
-        if not (sparse.issparse(X) or sparse.issparse(Z)):
-            distances = scipy.spatial.distance.cdist(
-                X, Z, "euclidean" if self.norm == 2 else "cityblock"
-            )
-        else:
-            powers = _fold_differences(X, Z, np.add, lambda d: np.abs(d) ** self.norm)
-            distances = powers ** (1 / self.norm)
-        return np.exp(-self.gamma * distances)
+    def _profile(self, distances: Any, exp: Callable[[Any], Any]) -> Any:
+        return exp(distances * -float(self.gamma))
 
     def _plan(self, reference: Rows) -> Plan:
         return [Leaf("laplacian", float(self.gamma), degree=int(self.norm))]
 
-    def _definiteness(self) -> Definiteness:
-        return DEFINITE if self.gamma > 0 else SEMIDEFINITE
+    def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
+        return _exponential_gradient(self.gamma, K, W)
+
+    def _natural_scale(self, rows: Rows, sample: Sample, fineness: float = 1) -> Any:
+        # Learning starts wider than a search does, where the kernel is about e⁻¹.
+        rows = batches.centred(rows)[0]
+        if self.norm == 2:
+            return (fineness / sample.usual_square(batches.products, rows)) ** 0.5
+        # At a tiny gamma, the squared distance in its space is 2 gamma |x - z|.
+        tiny = 1e-3 / (abs(rows).sum(axis=1).max() or 1)
+        return fineness**0.5 * tiny / (sample.usual_square(Laplacian(tiny, 1)._evaluate, rows) / 2)
 
 
-class BSpline(BuiltIn, public=True):
+class BSpline(OfDistance, public=True):
     """k(x, z) = Πⱼ B((xⱼ - zⱼ) / width) / B(0), where B is the centred B-spline.
 
     It is zero once any feature differs by ``width * (degree + 1) / 2``.
@@ -122,6 +195,12 @@ class BSpline(BuiltIn, public=True):
         Odd, from 1 to 15. Even degrees are not positive semidefinite.
     width : float, default=1
     """
+
+    _names = ("bspline",)
+    _defaults: ClassVar = {"degree": 3, "width": "scale"}
+    _learned = ("width",)
+    _scale = "width"
+    _samples_distances = True
 
     def __init__(self, degree: int = 3, width: float = 1) -> None:
         self.degree = degree
@@ -135,9 +214,13 @@ class BSpline(BuiltIn, public=True):
         holds = is_number(self.width) and self.width > 1e-300
         self._require("width", holds, "a finite number above zero")
 
-    def _evaluate(self, X: Rows, Z: Rows) -> Floats:
+    def _spline(self) -> tuple[Any, float]:
+        """Return B, and the distance from which it is zero."""
         reach = (self.degree + 1) / 2
-        spline = scipy.interpolate.BSpline.basis_element(np.arange(-reach, reach + 1))
+        return scipy.interpolate.BSpline.basis_element(np.arange(-reach, reach + 1)), reach
+
+    def _evaluate(self, X: Rows, Z: Rows) -> Floats:
+        spline, reach = self._spline()
 
         def factor(differences: Floats) -> Floats:
             distance = np.abs(differences) / self.width
@@ -150,6 +233,44 @@ class BSpline(BuiltIn, public=True):
 
     def _definiteness(self) -> Definiteness:
         return DEFINITE
+
+    def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
+        spline, reach = self._spline()
+
+        def elasticity(differences: Floats) -> Floats:
+            at = -np.minimum(np.abs(differences) / self.width, reach)
+            height = spline(at)
+            return np.divide(-at * spline(at, 1), height, out=np.zeros_like(at), where=height > 0)
+
+        return [np.vdot(W * K, _fold_differences(X, Z, np.add, elasticity)) / self.width]
+
+    def _scale_at(self, square: float, fineness: float = 1) -> float:
+        # A spline is close to a Gaussian of variance width² (degree + 1) / 12.
+        return float((6 / (2 * fineness / square * (self.degree + 1))) ** 0.5)
+
+    def _default_scale(self, X: Any, weights: Floats) -> float:
+        width = mean_distance(X, weights, 2) * self._scale_at(1)
+        # A product of many triangles is closer to a Laplacian on the Manhattan distance.
+        return rounded(max(width, mean_distance(X, weights, 1) / 2) if self.degree == 1 else width)
+
+
+def _exponential_gradient(gamma: Any, K: Floats, W: Floats) -> Any:
+    # The distance is -log(K) / gamma. A gamma of zero is never moved.
+    return [np.vdot(W * K, np.log(np.maximum(K, 1e-300))) / (gamma or 1)]
+
+
+def _weighted_squares(X: Rows, Z: Rows, M: Floats) -> Floats:
+    """Return Σᵢₖ Mᵢₖ (Xᵢⱼ - Zₖⱼ)² for each feature j."""
+    X, origin = batches.centred(X)
+    if not sparse.issparse(X):
+        Z = Z - origin
+        crossed = np.einsum("ij,ij->j", X, M @ Z)
+    else:
+        Z = batches.shifted(Z, origin)
+        shared, crossed = np.intersect1d(X.indices, Z.indices), np.zeros(X.shape[1])
+        for part in np.array_split(shared, len(shared) // 2048 + 1):
+            crossed[part] = (X[:, part] * (M @ Z[:, part])).sum(axis=0)
+    return M.sum(axis=1) @ (X * X) + M.sum(axis=0) @ (Z * Z) - 2 * crossed
 
 
 def _stretched(X: Rows, centre: Floats | None, by: Floats) -> Rows:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import sparse
@@ -29,6 +29,8 @@ class Explicit(BuiltIn):
 
 class Linear(Explicit, public=True):
     """k(x, z) = ⟨x, z⟩."""
+
+    _names = ("linear",)
 
     def _features(self, batch: Rows) -> Rows:
         return batch
@@ -72,6 +74,9 @@ class Spectrum(BuiltIn, public=True):
     length : int, default=3
         Of the substrings, in characters. Overlapping occurrences all count.
     """
+
+    _names = ("spectrum",)
+    _defaults: ClassVar = {"length": 3}
 
     def __init__(self, length: int = 3) -> None:
         self.length = length

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import accumulate, islice
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy  # its slower modules load on first use
@@ -19,12 +19,13 @@ from widemargin._kernels.base import (
     is_whole,
 )
 from widemargin._kernels.plan import Leaf, Plan
+from widemargin._kernels.scales import Scaled
 from widemargin._support.arrays import Floats, Integers, Rows
 
 _MOST_MAPPED_CELLS = 2**28
 
 
-class Polynomial(BuiltIn, public=True):
+class Polynomial(Scaled, public=True):
     """k(x, z) = (gamma ⟨x, z⟩ + coef0)^degree.
 
     Parameters
@@ -34,6 +35,12 @@ class Polynomial(BuiltIn, public=True):
         The kernel is positive semidefinite if it is zero or more.
     gamma : float, default=1
     """
+
+    _names = ("poly", "polynomial")
+    _defaults: ClassVar = {"gamma": "scale", "degree": 3, "coef0": 0.0}
+    _learned = ("gamma", "coef0")
+    _learning_defaults: ClassVar = {"coef0": 1.0}
+    _remedy = "lower gamma or degree"
 
     def __init__(self, degree: int = 3, coef0: float = 1, gamma: float = 1) -> None:
         self.degree = degree
@@ -68,7 +75,8 @@ class Polynomial(BuiltIn, public=True):
 
     def _validate(self) -> None:
         self._require("degree", is_whole(self.degree), "a whole number, zero or more")
-        _validate_argument(self)
+        self._require_gamma(self.gamma)
+        self._require("coef0", is_number(self.coef0), "a finite number")
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
         return (self.gamma * batches.products(X, Z) + self.coef0) ** self.degree
@@ -79,8 +87,14 @@ class Polynomial(BuiltIn, public=True):
     def _definiteness(self) -> Definiteness:
         return SEMIDEFINITE if self.coef0 >= 0 else DOUBTED
 
+    def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
+        products = batches.products(X, Z)
+        lower = (self.gamma * products + self.coef0) ** max(self.degree - 1, 0)
+        slopes = self.degree * lower * W
+        return [np.vdot(slopes, products), slopes.sum()]
 
-class Sigmoid(BuiltIn, public=True):
+
+class Sigmoid(Scaled, public=True):
     """k(x, z) = tanh(gamma ⟨x, z⟩ + coef0), which is not positive semidefinite in general.
 
     Parameters
@@ -89,12 +103,18 @@ class Sigmoid(BuiltIn, public=True):
     coef0 : float, default=0
     """
 
+    _names = ("sigmoid",)
+    _defaults: ClassVar = {"gamma": "scale", "coef0": 0.0}
+    _learned = ("gamma", "coef0")
+    _signed = ("coef0",)
+
     def __init__(self, gamma: float = 1, coef0: float = 0) -> None:
         self.gamma = gamma
         self.coef0 = coef0
 
     def _validate(self) -> None:
-        _validate_argument(self)
+        self._require_gamma(self.gamma)
+        self._require("coef0", is_number(self.coef0), "a finite number")
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
         return np.tanh(self.gamma * batches.products(X, Z) + self.coef0)
@@ -105,9 +125,15 @@ class Sigmoid(BuiltIn, public=True):
     def _definiteness(self) -> Definiteness:
         return DOUBTED
 
+    def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
+        slopes = (1 - K * K) * W
+        return [np.vdot(slopes, batches.products(X, Z)), slopes.sum()]
+
 
 class Cosine(BuiltIn, public=True):
     """k(x, z) = ⟨x, z⟩ / (|x| |z|), and 0 where a row is all zero."""
+
+    _names = ("cosine",)
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
         return batches.products(_unit_rows(X), _unit_rows(Z))
@@ -121,6 +147,8 @@ class Tanimoto(BuiltIn, public=True):
 
     On rows of zeros and ones, such as molecular fingerprints, it is the Jaccard similarity.
     """
+
+    _names = ("tanimoto",)
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
         shared = batches.products(X, Z)
@@ -143,12 +171,6 @@ def _monomials(X: Floats, degree: int) -> Iterator[tuple[Floats, Integers]]:
         starts = list(accumulate(map(len, raised[:-1]), initial=0))
         values, powers = np.hstack(new), np.vstack(raised)
         yield values, powers
-
-
-def _validate_argument(kernel: Polynomial | Sigmoid) -> None:
-    holds = is_number(kernel.gamma) and kernel.gamma >= 0
-    kernel._require("gamma", holds, "a finite number, zero or more")
-    kernel._require("coef0", is_number(kernel.coef0), "a finite number")
 
 
 def _unit_rows(X: Rows) -> Rows:

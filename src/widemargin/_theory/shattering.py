@@ -14,7 +14,7 @@ from widemargin._data import batches
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.kernel_input import resolve_kernel
 from widemargin._kernels import precomputed
-from widemargin._kernels.base import DEFINITE, BuiltIn, is_number
+from widemargin._kernels.base import DEFINITE, BuiltIn, is_number, understood
 from widemargin._support.arrays import Integers
 from widemargin._theory import images
 from widemargin._theory.labellings import Search
@@ -175,6 +175,8 @@ def _checked(points: Any, kernel: Any) -> tuple[BuiltIn, Any]:
     settings._validate_params()
     if isinstance(kernel, str) and kernel != "spectrum":
         points = batches.numbers(points, "points")
+    elif not isinstance(kernel, str):
+        points = understood(kernel)._check(points)
     resolved = resolve_kernel(settings, points, np.ones(count))
     X = resolved._check(points)
     if isinstance(resolved, precomputed.Precomputed):

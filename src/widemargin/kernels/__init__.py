@@ -5,6 +5,7 @@ from widemargin._kernels.distance import RBF, BSpline, Laplacian
 from widemargin._kernels.features import FeatureMap, Linear, Spectrum
 from widemargin._kernels.mercer import MercerCheck, check_mercer
 from widemargin._kernels.products import Cosine, Polynomial, Sigmoid, Tanimoto
+from widemargin._kernels.syntax import parse
 
 __all__ = [
     "RBF",
@@ -23,4 +24,5 @@ __all__ = [
     "Sum",
     "Tanimoto",
     "check_mercer",
+    "parse",
 ]

@@ -14,13 +14,11 @@ from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators import kernel_input
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.kernel_defaults import kernel_from_data
 from widemargin._estimators.remedies import LimitWarning
 from widemargin._estimators.targets import checked_weights
 from widemargin._kernels import description
-from widemargin._kernels.base import Called, understood
+from widemargin._kernels.base import Called, operands, understood
 from widemargin._kernels.distance import RBF
-from widemargin._kernels.names import ALIASES, KERNELS, Value, defaults_of
 from widemargin._meta.learning import expression
 from widemargin._meta.learning.criterion import Criterion
 from widemargin._meta.learning.relevances import Relevances
@@ -37,14 +35,12 @@ from widemargin._support.blas import one_blas_thread
 from widemargin._support.deadline import Deadline
 from widemargin._support.progress import Progress, Watcher, current_watcher, watched_by
 
-# Where named kernels start, if not at their usual defaults. Learning would leave a zero as it is.
-LEARNABLE_DEFAULTS: dict[str, dict[str, Value]] = {"poly": {"coef0": 1.0}}
 # With more features than this, the default kernel has one gamma for all.
 _MOST_GAMMAS = 1_000
 # Folds only steer, so they are solved to this many times `tol`, up to a limit.
 _SLACK, _ROUGHEST = 10, 0.01
 _OWN_CONSTRAINTS = {
-    "kernel": [None, StrOptions({*KERNELS, *ALIASES}), callable],
+    "kernel": [None, StrOptions(set(description.NAMED)), callable],
     "C": [None, Interval(Real, 0, None, closed="neither")],
     "cv": splits.CV_CONSTRAINT,
     "max_rows": [None, Interval(Integral, 10, None, closed="left")],
@@ -162,7 +158,7 @@ class KernelLearner(Refitted):
         given = self.get_params(deep=False)
         kernel = "rbf" if self.kernel is None else self.kernel
         if not isinstance(kernel, str):
-            understood(kernel)._validate()
+            description.resolved(kernel)
         return self._plain(kernel=kernel, **{n: given[n] for n in given.keys() - _NOT_PASSED_ON})
 
     def _form(self, X: Any, weights: Floats) -> Any:
@@ -170,10 +166,12 @@ class KernelLearner(Refitted):
         if self.kernel is None:
             return RBF(usual_gammas(X.shape[1]))
         if isinstance(self.kernel, str):
-            name = ALIASES.get(self.kernel, self.kernel)
-            parameters = defaults_of(name) | LEARNABLE_DEFAULTS.get(name, {})
-            return kernel_from_data(name, parameters, X, weights)
-        return expression.with_weights(description.rebuild(description.describe(self.kernel)))
+            kernel = description.named(self.kernel)
+            kernel.set_params(**kernel._learning_defaults)
+        else:
+            kernel = description.rebuild(description.describe(self.kernel))
+        understood(kernel)._resolve(X, weights)
+        return expression.with_weights(kernel)
 
     def _learn(
         self, kernel: Any, folds: Folds, deadline: Deadline, watcher: Watcher | None
@@ -227,7 +225,7 @@ class KernelLearner(Refitted):
 
 def _warn_of_foreign_parameters(kernel: Any) -> None:
     """The kernels of scikit-learn's Gaussian processes have the same names as ours."""
-    for leaf in expression.operands(kernel):
+    for leaf in operands(kernel):
         if isinstance(leaf, Called) and getattr(leaf.function, "n_dims", False):
             warnings.warn(
                 f"The parameters of {leaf.function!r:.80} are held fixed: only those of the "

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from widemargin._kernels.products import Sigmoid
 from widemargin._meta.learning import expression
 from widemargin._meta.learning.starts import Starts
 from widemargin._support.arrays import Flags, Floats
@@ -59,7 +58,7 @@ class Chart:
     def _is_additive(self) -> Flags:
         flags = np.zeros(len(self.origin), bool)
         for each in expression.parameters(self.starts.kernel):
-            flags[each.places] = type(each.leaf) is Sigmoid and each.name == "coef0"
+            flags[each.places] = each.name in each.leaf._signed
         return flags
 
     def values(self, point: Floats) -> Floats:

@@ -10,7 +10,7 @@ from scipy import sparse
 from widemargin._engines.optimality import Balance
 from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._engines.sums import KernelSums
-from widemargin._kernels.base import DOUBTED, BuiltIn, Called, understood
+from widemargin._kernels.base import DOUBTED, BuiltIn, Called, operands, understood
 from widemargin._kernels.features import FeatureMap
 from widemargin._meta.learning import adjoint, expression, losses
 from widemargin._meta.learning.relevances import Relevances, relevances
@@ -69,7 +69,7 @@ class Criterion:
         self._parts = list(self._posed())
         held = self.folds.test[self.folds.test > 0]
         self._weights = held / held.sum()
-        leaves = expression.operands(self.kernel)
+        leaves = operands(self.kernel)
         # The user's code need not be thread-safe.
         self._workers = (
             1 if any(isinstance(k, Called | FeatureMap) for k in leaves) else self.settings.threads

@@ -3,12 +3,20 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from widemargin._kernels.base import BuiltIn, Combination, Constant, Product, Sum, understood
-from widemargin._meta.learning.derivatives import RULES
+from widemargin._kernels.base import (
+    BuiltIn,
+    Combination,
+    Constant,
+    Product,
+    Sum,
+    operands,
+    understood,
+)
 from widemargin._support.arrays import Floats
 
 
@@ -31,14 +39,6 @@ class Term:
     weights: list[int]  # the places of all the weights of its sum
 
 
-def operands(kernel: Any, of: type[Combination] = Combination) -> list[BuiltIn]:
-    """Return the terms of a sum, the factors of a product, or all the leaves, left to right."""
-    kernel = understood(kernel)
-    if not isinstance(kernel, of):
-        return [kernel]
-    return [*operands(kernel.k1, of), *operands(kernel.k2, of)]
-
-
 def with_weights(kernel: Any, is_term: bool = False) -> Any:
     """Return the same kernel, with a constant factor in each term of each sum."""
     if type(kernel) is Sum:
@@ -52,7 +52,7 @@ def with_weights(kernel: Any, is_term: bool = False) -> Any:
 def parameters(kernel: Any) -> list[Parameter]:
     found, end = [], 0
     for leaf in operands(kernel):
-        for name in _names(leaf):
+        for name in leaf._learned:
             size = np.size(getattr(leaf, name))
             found.append(Parameter(leaf, name, slice(end, end + size)))
             end += size
@@ -71,8 +71,9 @@ def at(kernel: Any, values: Floats) -> Any:
 def _rebuilt(part: Any, remaining: Iterator[Parameter], values: Floats) -> Any:
     if type(part) in (Sum, Product):
         return type(part)(*(_rebuilt(one, remaining, values) for one in (part.k1, part.k2)))
-    part = copy(part) if _names(part) else part
-    for name in _names(part):
+    names = understood(part)._learned
+    part = copy(part) if names else part
+    for name in names:
         parameter = next(remaining)
         own = values[parameter.places]
         setattr(part, name, own.copy() if parameter.is_per_feature else float(own[0]))
@@ -99,13 +100,9 @@ def terms(kernel: Any, first: int = 0) -> Iterator[Term]:
 def linearised(kernel: BuiltIn, X: Any, Z: Any) -> tuple[Floats, Callable[[Floats], Any]]:
     """Return the kernel matrix K, and a function from W to the gradient of Σ W ∘ K."""
     if not isinstance(kernel, Combination):
-        K, rule = kernel._evaluate(X, Z), RULES.get(type(kernel))
-        return K, lambda W: rule.gradient(kernel, X, Z, K, W) if rule else []
+        K = kernel._evaluate(X, Z)
+        return K, partial(kernel._gradient, X, Z, K)
     (K1, first), (K2, second) = (linearised(part, X, Z) for part in kernel._parts())
     if isinstance(kernel, Sum):
         return K1 + K2, lambda W: np.hstack([first(W), second(W)])
     return K1 * K2, lambda W: np.hstack([first(W * K2), second(W * K1)])
-
-
-def _names(leaf: Any) -> tuple[str, ...]:
-    return RULES[type(leaf)].names if type(leaf) in RULES else ()

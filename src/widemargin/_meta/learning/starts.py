@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._kernels.base import Constant, understood
-from widemargin._kernels.distance import RBF, BSpline, Laplacian
-from widemargin._kernels.features import Linear
+from widemargin._kernels.scales import Sample, Scaled
 from widemargin._meta.learning import expression
 from widemargin._meta.learning.subsample import Folds
-from widemargin._meta.tuning.scales import Sample
 from widemargin._support.arrays import Floats, Rows
 from widemargin._support.caching import cached_property
 
@@ -61,13 +58,16 @@ class Starts:
         scaled = [
             each
             for each in expression.parameters(self.kernel)
-            if each.name in ("gamma", "width") and values[each.places].any()
+            if isinstance(each.leaf, Scaled)
+            and each.name == each.leaf._scale
+            and values[each.places].any()
         ]
         for each in scaled:
             own = values[each.places]
             if standardise and each.is_per_feature:
                 own[:] = np.divide(own > 0, self.variances, out=0 * own, where=self.variances > 0)
-            own[:] = self._scale(each.leaf, own, fineness)
+            leaf = expression.at(each.leaf, values[each.places.start :])
+            own[:] = leaf._natural_scale(self._rows, self._sample, fineness)
         # Kernels of one kind are summed to offer several scales, so they keep their ratios.
         for kind in {type(each.leaf) for each in scaled}:
             alike = [e for e in scaled if type(e.leaf) is kind and not e.is_per_feature]
@@ -95,29 +95,8 @@ class Starts:
     def _rows(self) -> Any:
         return batches.take(self.folds.X, self._sample.rows)
 
-    def _scale(self, leaf: Any, given: Floats, fineness: float) -> Any:
-        rows = self._rows
-        if not isinstance(leaf, RBF | Laplacian | BSpline):
-            size = np.average(batches.squares(rows), weights=self._sample.weights)
-            return 1 / (size or 1)
-        shape = given / (given.max() or 1)
-        rows = batches.centred(rows)[0] * np.sqrt(shape)
-        rows = rows.tocsr() if sparse.issparse(rows) else rows
-        if isinstance(leaf, Laplacian) and leaf.norm == 1:
-            tiny = 1e-3 / (abs(rows).sum(axis=1).max() or 1)
-            return fineness**0.5 * tiny / (self._typical_square(Laplacian(tiny, 1), rows) / 2)
-        gamma = 2 * fineness / self._typical_square(Linear(), rows)
-        if isinstance(leaf, BSpline):
-            # The width at which the spline has the variance of that Gaussian.
-            return (6 / (gamma * (leaf.degree + 1))) ** 0.5
-        return shape * gamma if isinstance(leaf, RBF) else (gamma / 2) ** 0.5
-
-    def _typical_square(self, kernel: Any, rows: Any = None) -> float:
-        """Return the usual squared distance between rows in the kernel's space, or infinity."""
-        rows = self._rows if rows is None else rows
-        with np.errstate(all="ignore"):
-            matrix = understood(kernel)._evaluate(rows, rows)
-        return self._sample.typical_square(matrix) if np.abs(matrix).max() < 1e300 else np.inf
+    def _typical_square(self, kernel: Any) -> float:
+        return self._sample.usual_square(understood(kernel)._evaluate, self._rows)
 
     def _completed(self, values: Floats) -> Floats | None:
         """Append C and epsilon. C starts where a typical pair of rows is just within its bounds."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin._meta.tuning import scales
+from widemargin._kernels import scales
 from widemargin._meta.tuning.results import Result, beats, best_of
 from widemargin._meta.tuning.settings import Axes, Family, Gamma, Setting
 from widemargin._meta.tuning.trials import Trial, Trials
@@ -74,7 +74,7 @@ class Climb:
                 columns = [best_of([*columns, column]), column]
             return columns[0]
 
-        least, first, most = scales.gamma_range(self._family, self._sample)
+        least, first, most = self._family.gamma_range(self._sample)
         ladder = Ladder(least, most)
         best = centre = self._column(start.setting.gamma if start else first, epsilon, start)
         for factor in (4, 1 / 4):
@@ -163,7 +163,7 @@ class Climb:
 
     def _natural_C(self, gamma: Gamma) -> float:
         if gamma not in self._natural:
-            natural = scales.natural_C(self._family.at(gamma), self._family, self._sample)
+            natural = self._family.natural_C(gamma, self._sample)
             self._natural[gamma] = natural * (self._spread or 1)
         return self._natural[gamma]
 

@@ -16,8 +16,9 @@ from widemargin._estimators import kernel_input
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import require_no_missing
-from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
-from widemargin._kernels.distance import RBF, Laplacian
+from widemargin._kernels.base import SEMIDEFINITE, BuiltIn, operands
+from widemargin._kernels.description import NAMED, named
+from widemargin._kernels.distance import OfDistance
 from widemargin._kernels.precomputed import Precomputed, matrix_on
 from widemargin._meta.tuning.held_out_rows import held_out_values
 from widemargin._meta.tuning.settings import has_single_gamma
@@ -105,8 +106,12 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
 
 def _samples_rows(model: Any) -> bool:
     """Whether the kernel's scale comes from a sample, which is another one without any row."""
-    name = model.kernel if isinstance(model.kernel, str) else None
-    return name == "bspline" or (name == "laplacian" and model.gamma == "scale")
+    kernel = model.kernel
+    if not isinstance(kernel, str):
+        # The effect of one row on "scale" is bounded for named kernels only.
+        return any(leaf._scale_word() == "scale" for leaf in operands(kernel))
+    kernel = kernel in NAMED and named(kernel, {"gamma": model.gamma})
+    return getattr(kernel, "_samples_distances", False) and kernel._scale_word() == "scale"
 
 
 def _afresh(model: Any, X: Any, y: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
@@ -202,7 +207,7 @@ def _values(fitted: Any, X: Any, y: Any, wanted: Flags) -> Floats:
 
 def _spread(kernel: BuiltIn, X: Any) -> float | None:
     """Return a bound on k(x, x) - k(x, z), if the kernel is sure to have one."""
-    if isinstance(kernel, RBF | Laplacian):
+    if isinstance(kernel, OfDistance):
         return 1.0
     if isinstance(kernel, Precomputed) or kernel._definiteness() < SEMIDEFINITE:
         return None

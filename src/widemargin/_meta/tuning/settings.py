@@ -9,11 +9,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from widemargin._data import batches
 from widemargin._engines.devices import CPU
 from widemargin._estimators.kernel_input import resolve_kernel
 from widemargin._kernels.base import BUILT_INS, BuiltIn, is_number
+from widemargin._kernels.description import NAMED
 from widemargin._kernels.distance import RBF, squared_distances
-from widemargin._kernels.names import defaults_of
+from widemargin._kernels.precomputed import matrix_on
+from widemargin._kernels.scales import Sample, Scaled
 from widemargin._solver.formulations import CClassification, EpsilonRegression
 from widemargin._support.arrays import Floats
 from widemargin._support.blas import one_blas_thread
@@ -82,6 +85,19 @@ class Family:
             self._kernels.setdefault(gamma, resolve_kernel(model, self.X, self.weights))
         return self._kernels[gamma]
 
+    def gamma_range(self, sample: Sample) -> tuple[float, float, float]:
+        """Return the least gamma worth trying, the first to try, and the greatest."""
+        return cast(Scaled, self.at(1.0))._search_range(batches.take(self.X, sample.rows), sample)
+
+    def natural_C(self, gamma: Gamma, sample: Sample) -> float:
+        """Return the C at which a typical pair of rows of opposite classes just reaches it."""
+        with np.errstate(all="ignore"):
+            matrix = np.nan_to_num(matrix_on(self.at(gamma), self.X, sample.rows))
+            square = sample.typical_square(matrix)
+        # Weights below 1 scale C down, as they do in a fit.
+        lightness = min(float(self.weights.sum() / np.count_nonzero(self.weights)), 1)
+        return 2 / (float(np.clip(square, 1e-100, 1e100)) * lightness)
+
     @property
     def is_native(self) -> bool:
         """Whether the kernel is evaluated without running the user's code."""
@@ -125,8 +141,9 @@ class Axes:
 
 def has_single_gamma(kernel: Any) -> bool:
     if isinstance(kernel, str):
-        return "gamma" in defaults_of(kernel)
-    return type(kernel) in BUILT_INS.values() and is_number(getattr(kernel, "gamma", None))
+        return kernel in NAMED and "gamma" in NAMED[kernel]._defaults
+    gamma = getattr(kernel, "gamma", None)
+    return type(kernel) in BUILT_INS.values() and (is_number(gamma) or isinstance(gamma, str))
 
 
 def checked_axis(name: str, given: Any, *, words: tuple[str, ...] = (), zero: bool = False) -> Any:
