@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from widemargin._cli import main
+from widemargin._cli.app import main
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from widemargin._cli import main
+from widemargin._cli.app import main
 from widemargin.io import read_table
 
 NAMES = ["site", "grams", "length", "seen", "kind"]

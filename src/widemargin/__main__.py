@@ -1,6 +1,6 @@
 """``python -m widemargin``: the same as the ``widemargin`` command."""
 
-from widemargin._cli import main
+from widemargin._cli.app import main
 
 if __name__ == "__main__":
     main()

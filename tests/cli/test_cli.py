@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from widemargin import SVC, SVR, OneClassSVM, TableModel, load, save
-from widemargin._cli import main
+from widemargin._cli.app import main
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 SMALL = "x,y\n0,a\n1,a\n8,b\n9,b\n"

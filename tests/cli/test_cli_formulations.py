@@ -10,7 +10,7 @@ import pytest
 from commands import PENGUINS, runner
 
 import widemargin as wm
-from widemargin._cli import COMMANDS
+from widemargin._cli.app import COMMANDS
 from widemargin.kernels import RBF, Laplacian
 
 CLASSES = "x,z,y\n0,1,a\n1,0,a\n2,2,a\n3,1,b\n8,0,b\n9,3,b\n"
@@ -219,7 +219,7 @@ def test_no_help_imports_anything_slow():
     names = list(COMMANDS)
     code = f"""
 import contextlib, sys
-from widemargin._cli import main
+from widemargin._cli.app import main
 for words in [[], *([name] for name in {names})]:
     with contextlib.suppress(SystemExit):
         main([*words, "--help"])

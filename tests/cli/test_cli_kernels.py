@@ -10,7 +10,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from widemargin import SVC, TableModel, load, save
-from widemargin._cli import main
+from widemargin._cli.app import main
 from widemargin.kernels import RBF, BSpline, Laplacian, Linear, Polynomial, Spectrum, Tanimoto
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"

@@ -91,8 +91,8 @@ def test_either_program_predicts_alike_from_either_model(
     write_pair(tmp_path, svm, kernel, classes)
     wanted = int(svm != 2)  # which older programs refuse; the library stands in below
     (ours if trainer == "ours" else theirs)(f"train -s {svm} -t {kernel} -b {wanted} train model")
-    for chances in {0, wanted}:
-        command = f"predict -b {chances} test model"
+    for probabilities in {0, wanted}:
+        command = f"predict -b {probabilities} test model"
         assert_same_text(ours(f"{command} ours"), theirs(f"{command} theirs"), 1e-5)
         assert_same_text(Path("ours").read_text(), Path("theirs").read_text(), 2e-6)
 
@@ -104,9 +104,9 @@ def test_one_class_probabilities_both_ways(ours, tmp_path):
     marks = []
     for model in ("ours", "theirs"):
         ours(f"predict -b 1 test {model} out")
-        predicted, chances, _ = real_predict(model, labelled(2, seed=1)[0], "-b 1")
+        predicted, probabilities, _ = real_predict(model, labelled(2, seed=1)[0], "-b 1")
         assert Path("out").read_text().startswith("label normal outlier\n")
-        assert_allclose(np.loadtxt("out", skiprows=1), np.column_stack([predicted, chances]))
+        assert_allclose(np.loadtxt("out", skiprows=1), np.column_stack([predicted, probabilities]))
         marks.append(np.array(re.search("marks (.*)", Path(model).read_text())[1].split(), float))
     # Rows on the boundary may count on either side, which moves the marks a few rows along.
     assert np.abs(marks[0] - marks[1]).max() < 0.1 * np.ptp(marks[1])
@@ -194,6 +194,8 @@ def test_grid_py_runs_unchanged_and_finds_the_same(tmp_path):
         ("train -v 1 data out", "n must >= 2"),
         ("train -c 0 data out", "ERROR: C <= 0"),
         ("train -c high data out", "-c needs a finite number, not 'high'"),
+        ("train -t 1 -d 3e9 data out", "ERROR: degree of polynomial kernel >= 2^31"),
+        ("train -w1 1e200 -w1 1e200 data out", "ERROR: weight is not finite"),
         ("train -s 5 data out", "ERROR: unknown svm type"),
         ("train -s 1 -n 0.9 data out", "ERROR: specified nu is infeasible"),
         ("train -t 4 data out", "line 1: first column must be 0:sample_serial_number"),
@@ -260,11 +262,25 @@ def test_fuzzed_range_files_give_ranges_or_the_bad_line():
     assert read > 100
 
 
-def test_libraries_that_were_put_off_at_the_start_still_work():
-    code = (
-        "from widemargin._cli.programs.startup import quick_imports\n"
-        "with quick_imports():\n    import scipy.stats as early\n"
-        "import sys; assert not {'pandas', 'scipy.stats'} & set(sys.modules)\n"
-        "print(early.rankdata([5, 3]).tolist(), sys.modules['scipy.stats'] is early)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code]) == b"[2.0, 1.0] False\n"
+def test_the_programs_import_neither_scikit_learn_nor_pandas(tmp_path):
+    write_pair(tmp_path, 0, 2)
+    commands = [
+        "train -v 3 train",
+        "train -s 4 -t 0 -b 1 train",
+        "train -s 2 -t 1 -b 1 train",
+        "train -b 1 train",
+        "predict -b 1 test train.model out",
+        "scale train",
+    ]
+    code = f"""
+import sys
+from widemargin._cli.programs import predict, scale, train
+for name, *words in map(str.split, {commands}):
+    try:
+        globals()[name].main(words)
+    except SystemExit as stop:
+        assert stop.code == 0, words
+sys.exit(" ".join({{"sklearn", "pandas", "typer"}} & sys.modules.keys()) or 0)
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr

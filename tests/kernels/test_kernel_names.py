@@ -11,7 +11,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import widemargin as wm
 from widemargin import kernels
-from widemargin._cli import main
+from widemargin._cli.app import main
 from widemargin.kernels import RBF, BSpline, Constant, Laplacian, Linear, Spectrum
 from widemargin.theory import leave_one_out
 

@@ -18,6 +18,7 @@ ARRAY_CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "or
 
 _MOST_INDICES = 2**31 - 2
 _CELLS_AT_A_TIME = 2**18
+_FEW_PRODUCTS = 2**20
 # From this many times their spread, values lose digits that matter in their products.
 _FAR = 64
 
@@ -57,6 +58,13 @@ def shape_of(X: Any) -> tuple[int, ...]:
 
 def has_columns(X: Any) -> bool:
     return len(getattr(X, "shape", ())) == 2
+
+
+def has_few_products(X: Any, others: int) -> bool:
+    """Whether X's kernel values against so many rows would not repay starting a thread."""
+    # A callable's rows may be in any container, whose `size` need not be a count.
+    size = getattr(X, "size", None)
+    return isinstance(size, int) and others * size <= _FEW_PRODUCTS
 
 
 def take(batch: Any, rows: Integers | slice) -> Any:

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._data.batches import count
+from widemargin._data.batches import count, has_few_products
 from widemargin._engines import devices
 from widemargin._estimators import kernel_input
 from widemargin._estimators.kernel_estimator import KernelEstimator
@@ -34,8 +34,6 @@ from widemargin._support.deadline import Deadline
 from widemargin._support.progress import current_watcher
 
 _ROWS_OF_A_PANEL = 4
-# A kernel matrix of so few products would not repay finding the cores and starting a thread.
-_SLIGHT_PRODUCTS = 2**20
 
 C_RANGE = [Interval(Real, 0, None, closed="right")]
 NU_RANGE = [Interval(Real, 0, 1, closed="right")]
@@ -97,7 +95,7 @@ class KernelSVM(KernelEstimator):
             counted[training.rows] = weights[training.rows]
         kernel = kernel_input.resolve_kernel(self, X, counted)
         folds = self._assign_folds(kernel, X, training, weights)
-        is_slight = folds is None and _has_few_products(X, len(weights))
+        is_slight = folds is None and has_few_products(X, len(weights))
         settings = Settings(
             tol=float(self.tol),
             max_iter=int(self.max_iter),
@@ -235,12 +233,6 @@ class KernelSVM(KernelEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)
-
-
-def _has_few_products(X: Any, rows: int) -> bool:
-    # A callable's rows may be in any container, whose `size` need not be a count.
-    size = getattr(X, "size", None)
-    return isinstance(size, int) and rows * size <= _SLIGHT_PRODUCTS
 
 
 def _with_zeros_stored(dense: Floats) -> sparse.csr_array:

@@ -6,12 +6,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin._model.fit import FittedModel
 from widemargin._model.linear import Recipe
+from widemargin._model.stalls import explain_stall, pairs_affected
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
-from widemargin._solver.formulations import NuClassification, Regression
 from widemargin._support.arrays import Floats
 
-# Weights multiply the gradient and its rounding, while `tol` stays as it is.
-_HEAVY = 1e6
 # What a fit with C = inf promises of each constraint.
 _HARD_SLACK = 1e-6
 
@@ -44,21 +42,15 @@ def require_hard_constraints(fit: FittedModel, max_iter: int, max_time: float | 
         cause = "stalled on a kernel that is not positive semidefinite on these rows"
         remedy = "another kernel, such as 'rbf'"
     raise ValueError(
-        f"C=inf allows no errors, but the solver {cause}{_pairs_affected(fit)} (KKT violation "
+        f"C=inf allows no errors, but the solver {cause}{pairs_affected(fit)} (KKT violation "
         f"{violation:.3g}), so there is no model. Use a finite C, or {remedy}"
     )
-
-
-def _pairs_affected(fit: FittedModel) -> str:
-    if len(fit.table) == 1:
-        return ""
-    return f" for {(fit.table[:, STATUS] != OPTIMAL).sum()} of {len(fit.table)} class pairs"
 
 
 def explain(
     fit: FittedModel, max_iter: int, max_time: float | None, heaviest: float
 ) -> str | Warning:
-    certificate, where = summarise(fit.table), _pairs_affected(fit)
+    certificate, where = summarise(fit.table), pairs_affected(fit)
     violation = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
     if certificate.status == "max_iter":
         return LimitWarning(
@@ -75,31 +67,7 @@ def explain(
             "solver",
             "max_time",
         )
-    if not certificate.convex and certificate.kkt_violation <= fit.tol:
-        return (
-            f"The solver stalled{where} {violation}: the kernel is not positive semidefinite on "
-            "these rows, so the model is at best a local optimum. Use a kernel that passes "
-            "widemargin.kernels.check_mercer, such as 'rbf', or lower a sigmoid's gamma."
-        )
-    return (
-        f"The solver stalled{where} {violation}: float64 cannot prove this problem's optimum. "
-        + _stall_remedy(fit, heaviest)
-    )
-
-
-def _stall_remedy(fit: FittedModel, heaviest: float) -> str:
-    remedies = ["scale the features"]
-    if isinstance(fit.formulation, NuClassification):
-        remedies.insert(0, "raise nu (too small a nu leaves no margin between the classes)")
-    if isinstance(fit.formulation, Regression):
-        remedies.append("centre and scale the targets")
-    if heaviest > _HEAVY:
-        remedies.insert(0, f"scale down the weights (the largest is {heaviest:.3g})")
-    if hasattr(fit.formulation, "C"):
-        remedies.append("lower C")
-    if remedy := fit.expansion.kernel._remedy:
-        remedies.append(remedy)
-    return f"To fix this, {', '.join(remedies)} or raise tol."
+    return explain_stall(fit, heaviest)
 
 
 def explain_linear(

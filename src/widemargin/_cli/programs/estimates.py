@@ -1,12 +1,15 @@
-"""LIBSVM's predictions and probability estimates, from a model as its file has it."""
+"""LIBSVM's predictions, probability estimates and scores, from a model as its file has it."""
 
+import math
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import scipy  # scipy.special loads on first use
 
+from widemargin._data.batches import has_few_products
 from widemargin._formats.libsvm.model import CLASSIFIERS, REGRESSORS, LibsvmModel
 from widemargin._formats.libsvm.model_text import MARKS
+from widemargin._model.expansion import KernelExpansion
 from widemargin._model.imported import ImportedExpansion
 from widemargin._native import thread_count
 from widemargin._support.arrays import Floats
@@ -22,7 +25,7 @@ def predict(
     model: LibsvmModel, expansion: ImportedExpansion, rows: Any, with_probabilities: bool
 ) -> tuple[Floats, Floats]:
     """Return each row's prediction, and its probabilities, of which there may be none."""
-    none, threads = np.empty((rows.shape[0], 0)), thread_count(None)
+    none, threads = np.empty((rows.shape[0], 0)), threads_for(rows, len(expansion.support))
     if len(model.labels) == 1:
         return np.full(len(none), float(model.labels[0])), np.ones(
             (len(none), with_probabilities * 1)
@@ -44,8 +47,13 @@ def predict(
     return model.labels[probabilities.argmax(axis=1)].astype(np.float64), probabilities
 
 
-def single_output(expansion: ImportedExpansion, rows: Any) -> Floats:
-    threads = thread_count(None)
+def threads_for(rows: Any, others: int) -> int:
+    """Finding the cores imports joblib, which takes longer than a small file's whole fit."""
+    return 1 if has_few_products(rows, others) else thread_count(None)
+
+
+def single_output(expansion: KernelExpansion, rows: Any) -> Floats:
+    threads = threads_for(rows, len(expansion.support))
     return np.concatenate([expansion.values(part, threads)[0] for part in expansion.chunks(rows)])
 
 
@@ -76,7 +84,7 @@ def _density_probabilities(values: Floats, marks: Floats) -> Floats:
 def _class_probabilities(model: LibsvmModel, values: Floats) -> Floats:
     classes, (slopes, offsets) = len(model.labels), model.sigmoids
     logits = slopes * (-values.T if classes == 2 else values.T) + offsets
-    wins = np.clip(expit(-logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    wins = np.clip(scipy.special.expit(-logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     return np.hstack([wins, 1 - wins]) if classes == 2 else _coupled_roughly(wins, classes)
 
 
@@ -94,8 +102,8 @@ def _coupled_roughly(wins: Floats, classes: int) -> Floats:
     for _ in range(max(100, classes)):
         p = probabilities[going]
         slope = np.einsum("rij,rj->ri", form, p)
-        level = (p * slope).sum(axis=1, keepdims=True)
-        is_far = np.abs(slope - level).max(axis=1) >= 0.005 / classes
+        mean_slope = (p * slope).sum(axis=1, keepdims=True)
+        is_far = np.abs(slope - mean_slope).max(axis=1) >= 0.005 / classes
         if not is_far.any():
             break
         going, form, p, slope = going[is_far], form[is_far], p[is_far], slope[is_far]
@@ -106,3 +114,39 @@ def _coupled_roughly(wins: Floats, classes: int) -> Floats:
             slope = (slope + step[:, None] * form[:, own]) / (1 + step[:, None])
         probabilities[going] = p
     return probabilities
+
+
+class Tally:
+    """The measures in LIBSVM's result lines, gathered a batch of rows at a time."""
+
+    def __init__(self) -> None:
+        self.count = self.correct = 0
+        self._errors = 0.0
+        # Of predictions and targets. Sums are measured from the first row's, to keep their digits.
+        self._origin, self._sums, self._products = np.zeros(2), np.zeros(2), np.zeros((2, 2))
+
+    def add(self, predicted: Floats, targets: Floats) -> None:
+        both = np.array([predicted, targets], np.float64)
+        if not self.count:
+            self._origin = both[:, 0].copy()
+        self.count += len(targets)
+        self.correct += int(np.count_nonzero(predicted == targets))
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._errors += float(np.square(predicted - targets).sum())
+            both -= self._origin[:, None]
+            self._sums += both.sum(axis=1)
+            self._products += both @ both.T
+
+    @property
+    def accuracy(self) -> float:
+        return 100 * self.correct / self.count if self.count else math.nan
+
+    @property
+    def squared_error(self) -> float:
+        return self._errors / self.count if self.count else math.nan
+
+    @property
+    def squared_correlation(self) -> float:
+        with np.errstate(all="ignore"):
+            scatter = self.count * self._products - np.outer(self._sums, self._sums)
+            return float(scatter[0, 1] ** 2 / (scatter[0, 0] * scatter[1, 1]))

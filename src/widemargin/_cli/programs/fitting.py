@@ -1,11 +1,14 @@
 """Training and cross-validation, as svm-train's settings ask for them."""
 
+import warnings
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from itertools import islice
 
 import numpy as np
 
-from widemargin._cli.programs import estimates, folds
+from widemargin._cli.programs import estimates
 from widemargin._cli.programs.examples import Examples
 from widemargin._cli.programs.progress import progress_lines
 from widemargin._cli.programs.settings import (
@@ -17,13 +20,22 @@ from widemargin._cli.programs.settings import (
     Settings,
 )
 from widemargin._cli.programs.shell import ProgramError, warn
-from widemargin._formats.libsvm.loading import ESTIMATORS, kernel_parameters
+from widemargin._data import batches
 from widemargin._formats.libsvm.model import SVM_TYPES, LibsvmModel, renumbered
 from widemargin._formats.libsvm.model_text import KERNELS, MARKS
 from widemargin._kernels.base import BuiltIn
+from widemargin._kernels.precomputed import require_gram_matrix
+from widemargin._model.fit import FittedModel
 from widemargin._model.imported import ImportedExpansion
+from widemargin._model.stalls import explain_stall
+from widemargin._model.train import train as train_model
+from widemargin._solver.certificate import summarise
+from widemargin._solver.fold_assignment import FoldAssignment
+from widemargin._solver.formulations import FORMULATIONS
+from widemargin._solver.settings import Settings as SolverSettings
+from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
-from widemargin._support.limits import require_few_classes
+from widemargin._support.limits import require_few_classes, require_room, require_targets_in_range
 
 REGRESSIONS = (EPSILON_SVR, NU_SVR)
 _FOLDS_FOR_RESIDUALS = 5
@@ -71,7 +83,7 @@ def cross_validate(examples: Examples, settings: Settings, count: int) -> Floats
         )
         count = size
     is_stratified = settings.has_classes and count < size
-    dealt = folds.deal(examples.classes()[1] if is_stratified else np.zeros(size, np.intp), count)
+    dealt = _deal(examples.classes()[1] if is_stratified else np.zeros(size, np.intp), count)
     predicted = np.empty(size)
     for place, held in enumerate(dealt):
         if len(held) == size:
@@ -83,43 +95,88 @@ def cross_validate(examples: Examples, settings: Settings, count: int) -> Floats
     return predicted
 
 
+def _deal(codes: Integers, count: int) -> list[Integers]:
+    """Return the rows of each fold, which get equal shares of each class in `codes`.
+
+    They are those that LIBSVM deals on Linux, so that a search picks the same with either.
+    """
+    draws, shares = _rand(), []
+    for rows in np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1]):
+        order = rows.tolist()
+        for place in range(len(order)):
+            other = place + next(draws) % (len(order) - place)
+            order[place], order[other] = order[other], order[place]
+        shares.append(np.split(np.array(order), np.arange(1, count) * len(order) // count))
+    return [np.concatenate(parts) for parts in zip(*shares, strict=True)]
+
+
+def _rand() -> Iterator[int]:
+    """Return the numbers of the GNU C library's ``rand``, when it was never seeded."""
+
+    def lagged_sums() -> Iterator[int]:
+        state = deque((pow(16807, step % 31, 2**31 - 1) for step in range(34)), maxlen=31)
+        while True:
+            state.append((state[0] + state[-3]) % 2**32)
+            yield state[-1] >> 1
+
+    return islice(lagged_sums(), 310, None)
+
+
 def _fit(examples: Examples, settings: Settings) -> tuple[LibsvmModel, ImportedExpansion]:
-    """Return the model, and a machine for rows like those of `examples`."""
+    """Return the model, and its expansion for rows like those of `examples`."""
     svm_type = SVM_TYPES[settings.svm]
     kind, keys = list(KERNELS.values())[settings.kernel]
     kernel = kind(**{key: getattr(settings, key) for key in keys})
-    estimator = ESTIMATORS[svm_type](
-        **kernel_parameters(kernel),
-        tol=settings.tol,
-        shrinking=bool(settings.shrinking),
-        cache_size=settings.cache,
-    )
-    own = {"C", "nu", "epsilon"} & vars(estimator).keys()
-    estimator.set_params(**{name: getattr(settings, name) for name in own})
-    y: Any = examples.targets
     labels: Integers = np.empty(0, np.int64)
+    weights = np.ones(len(examples.targets))
     if settings.has_classes:
-        labels, y = examples.classes()
+        labels, codes = examples.classes()
         if len(labels) == 1:
             settings.say("WARNING: training data in only one class. See README for details.")
             settings.say("Total nSV = 0")
             return _constant(svm_type, kernel, examples, labels)
-        estimator.set_params(probability=bool(settings.probability), random_state=0)
+        require_room("the coefficients", (len(labels) - 1, len(codes)), "use fewer rows", copies=2)
         if settings.svm == C_SVC:
-            weights = (settings.weights.get(label, 1) for label in labels.tolist())
-            estimator.set_params(class_weight=dict(enumerate(weights)))
+            weights *= np.array([settings.weights.get(each, 1) for each in labels.tolist()])[codes]
         else:
             # A fold can be less even than the whole file, which has been checked.
-            estimator.set_params(nu=min(settings.nu, _most_nu(y)))
+            settings = replace(settings, nu=min(settings.nu, _most_nu(codes)))
+        training = TrainingSet.by_class(codes, weights, labels.tolist())
+    elif settings.svm == ONE_CLASS:
+        training = TrainingSet.whole(weights, weights)
+    else:
+        require_targets_in_range(examples.targets)
+        training = TrainingSet.whole(examples.targets, weights)
 
-    fit = estimator.fit(examples.rows, y)._fit
+    fit = _solve(examples, training, kernel, settings)
     model = LibsvmModel.of(
         svm_type, fit.expansion, examples.first_index, labels=labels, sigmoids=fit.sigmoids
     )
     if not settings.is_quiet:
-        for line in progress_lines(estimator, model, examples.rows, y):
-            print(line)
+        print(*progress_lines(fit, model, training, examples.rows, settings), sep="\n")
     return model, model.expansion(fit.expansion.vectors)
+
+
+def _solve(
+    examples: Examples, training: TrainingSet, kernel: BuiltIn, settings: Settings
+) -> FittedModel:
+    rows, count, folds = batches.canonical(examples.rows), len(examples.targets), None
+    if examples.serials is not None:
+        require_gram_matrix(rows)
+    if settings.probability and settings.has_classes:
+        random = np.random.RandomState(0)
+        folds = FoldAssignment.draw(kernel, rows, training, np.ones(count), random)
+    solver_settings = SolverSettings(
+        tol=settings.tol,
+        shrinking=bool(settings.shrinking),
+        cache_size=settings.cache,
+        threads=estimates.threads_for(rows, count),
+    )
+    formulation = FORMULATIONS[SVM_TYPES[settings.svm]].of(settings)
+    fit = train_model(rows, training, kernel, formulation, solver_settings, folds=folds)
+    if summarise(fit.table).status == "stalled":
+        warnings.warn(explain_stall(fit, float(training.weights.max())), stacklevel=1)
+    return fit
 
 
 def _constant(

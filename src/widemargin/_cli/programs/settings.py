@@ -1,5 +1,6 @@
 """svm-train's flags."""
 
+import math
 from dataclasses import dataclass, field
 
 from widemargin._cli.programs.shell import ProgramError, UsageError, number, split_options
@@ -17,11 +18,11 @@ class Settings:
     kernel: int = GAUSSIAN
     degree: int = 3
     gamma: float = 0  # stands for 1 / the highest index
-    coef0: float = 0
+    coef0: float = 0.0
     C: float = 1
     nu: float = 0.5
     epsilon: float = 0.1
-    cache: float = 100
+    cache: float = 100.0
     tol: float = 0.001
     shrinking: int = 1
     probability: int = 0
@@ -45,6 +46,7 @@ class Settings:
             "unknown kernel type": kernel not in range(5),
             "gamma < 0": kernel in (POLYNOMIAL, GAUSSIAN, SIGMOID) and self.gamma < 0,
             "degree of polynomial kernel < 0": kernel == POLYNOMIAL and self.degree < 0,
+            "degree of polynomial kernel >= 2^31": kernel == POLYNOMIAL and self.degree >= 2**31,
             "cache_size <= 0": self.cache <= 0,
             "eps <= 0": self.tol <= 0,
             "C <= 0": svm in (C_SVC, EPSILON_SVR, NU_SVR) and self.C <= 0,
@@ -53,6 +55,7 @@ class Settings:
             "shrinking != 0 and shrinking != 1": self.shrinking not in (0, 1),
             "probability != 0 and probability != 1": self.probability not in (0, 1),
             "weight <= 0": svm == C_SVC and min(self.weights.values(), default=1) <= 0,
+            "weight is not finite": svm == C_SVC and math.inf in self.weights.values(),
         }
         for message, holds in faults.items():
             if holds:

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
+from widemargin._data.libsvm_blocks import blocks_of
+from widemargin._support.atomic import require_writable
+
 
 class UsageError(Exception):
     """The command line is wrong. The usage follows the message, if there is one."""
@@ -83,8 +86,6 @@ def number(flag: str, word: str) -> float:
 @contextmanager
 def reading(path: str, failure: str) -> Iterator[Iterator[bytes]]:
     """Yield a file's blocks. `failure` is LIBSVM's message for a file that does not open."""
-    from widemargin._data.libsvm_blocks import blocks_of
-
     try:
         file = open(path, "rb")  # noqa: SIM115
     except OSError as error:
@@ -100,8 +101,6 @@ def reading(path: str, failure: str) -> Iterator[Iterator[bytes]]:
 
 def require_output(path: str, failure: str, *inputs: str) -> Path:
     """Fail now, before any long work, if `path` cannot be written or is one of the inputs."""
-    from widemargin._support.atomic import require_writable
-
     if os.path.isfile(path) and any(
         os.path.exists(i) and os.path.samefile(path, i) for i in inputs
     ):

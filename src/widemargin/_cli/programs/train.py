@@ -3,9 +3,13 @@
 import os
 from collections.abc import Sequence
 
-from widemargin._cli.programs import shell
+from widemargin._cli.programs import fitting, shell
+from widemargin._cli.programs.estimates import Tally
+from widemargin._cli.programs.examples import Examples
 from widemargin._cli.programs.settings import read_settings
-from widemargin._cli.programs.startup import quick_imports
+from widemargin._data.libsvm_records import read_all
+from widemargin._formats.libsvm.model_text import format_model
+from widemargin._support.atomic import atomic_output
 
 USAGE = """\
 Usage: wm-svm-train [options] training_set_file [model_file]
@@ -44,12 +48,6 @@ def _train(words: list[str]) -> None:
         output = shell.require_output(name, "can't save model to file", data_path)
 
     with shell.reading(data_path, "can't open input file") as blocks:
-        with quick_imports():
-            from widemargin._cli.programs import fitting, scores
-            from widemargin._cli.programs.examples import Examples
-            from widemargin._data.libsvm_records import read_all
-            from widemargin._formats.libsvm.model_text import format_model
-            from widemargin._support.atomic import atomic_output
         found = read_all(blocks)
         examples = Examples.of(found, settings)
     settings.gamma = settings.gamma or 1 / max(found.highest_index, 1)
@@ -61,7 +59,7 @@ def _train(words: list[str]) -> None:
         with atomic_output(output) as file:
             file.writelines(format_model(model))
         return
-    tally = scores.Tally()
+    tally = Tally()
     tally.add(fitting.cross_validate(examples, settings, settings.folds), examples.targets)
     if settings.svm in fitting.REGRESSIONS:
         print(f"Cross Validation Mean squared error = {tally.squared_error:g}")
