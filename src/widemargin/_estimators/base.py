@@ -1,5 +1,6 @@
 """What the five kernel estimators share."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -29,7 +30,7 @@ from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.settings import Settings
 from widemargin._solver.training import TrainingSet
-from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._support.arrays import Floats, Integers
 from widemargin._support.deadline import Deadline
 from widemargin._support.progress import current_watcher
 
@@ -41,6 +42,7 @@ NU_RANGE = [Interval(Real, 0, 1, closed="right")]
 
 class KernelSVM(KernelEstimator):
     _formulation: ClassVar[type[Formulation]]
+    _trains_on_shards = True
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelEstimator._parameter_constraints,
         "tol": [Interval(Real, 0, None, closed="neither")],
@@ -80,8 +82,6 @@ class KernelSVM(KernelEstimator):
             model.classes_ = classes
             model.class_weight_ = np.ones(len(classes)) if class_weight is None else class_weight
         return model
-
-    _trains_on_shards = True
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str | Warning:
         deadline = Deadline(self.max_time)
@@ -206,21 +206,12 @@ class KernelSVM(KernelEstimator):
         """One panel of rows is never shared out, and finding the cores would take longer."""
         return 1 if count(X) <= _ROWS_OF_A_PANEL else thread_count(self.n_jobs)
 
-    def _single_output(self, X: Any) -> Floats:
-        X = self._check_rows(X)
-        expansion, threads = self._predictor(), self._threads_for(X)
-        return np.concatenate([expansion.values(part, threads)[0] for part in expansion.chunks(X)])
+    def _values(self, X: Any) -> Iterator[Floats]:
+        """Return the decision values of checked rows, in parts of (outputs, rows)."""
+        return self._predictor().values_by_part(X, self._threads_for(X))
 
-    def _is_negative(self, X: Any) -> Flags:
-        """Return ``_single_output(X) < 0``, using float64 only where float32 leaves doubt."""
-        X = self._check_rows(X)
-        expansion, threads = self._predictor(), self._threads_for(X)
-        return expansion.decide(
-            X,
-            threads,
-            exactly=lambda values: values[0] < 0,
-            roughly=lambda values, errors: (values[0] < 0, ~(np.abs(values[0]) > errors[0])),
-        )
+    def _single_output(self, X: Any) -> Floats:
+        return np.concatenate([values[0] for values in self._values(self._check_rows(X))])
 
     def _export_fit(self) -> State:
         return {**self._fit.to_state(), **self._export_features()}

@@ -1,8 +1,7 @@
-"""What the classifiers share: labels, class weights, and one machine for each pair of classes."""
+"""What the classifiers share: labels, class weights, and one SVM for each pair of classes."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin._data import batches
+from widemargin._engines import devices
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.lazy import lazy_on_dask
 from widemargin._estimators.read_only import fitted_attribute
@@ -20,9 +20,7 @@ from widemargin._estimators.scores import Classifier
 from widemargin._estimators.targets import plain_classes, weigh_classes
 from widemargin._kernels.base import BuiltIn
 from widemargin._model import coupling, voting
-from widemargin._model.imported import ImportedExpansion
 from widemargin._model.state import State, require
-from widemargin._native import thread_count
 from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
@@ -53,17 +51,13 @@ class OneVsOneSVM(Classifier, KernelSVM):
             pair, positive for its first class.
         """
         X = self._check_rows(X)
-        parts, classes = self._pair_values(X), len(self.classes_)
+        parts, classes = self._values(X), len(self.classes_)
         if classes == 2:
             return np.concatenate([values[0] for values in parts])
         width = len(self._fit.expansion.intercepts)
         if self.decision_function_shape == "ovr":
             parts, width = (voting.one_vs_rest(values, classes) for values in parts), classes
         return _gathered("the decision values", (part.T for part in parts), X, width)
-
-    def _pair_values(self, X: Any) -> Iterator[Floats]:
-        expansion, threads = self._predictor(), self._threads_for(X)
-        return (expansion.values(part, threads) for part in expansion.chunks(X))
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
@@ -74,26 +68,9 @@ class OneVsOneSVM(Classifier, KernelSVM):
         self._require_fit()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        classes = len(self.classes_)
-        if self._fit.predicts_most_probable:
-            parts = self._calibrated(self._check_rows(X), coupling.probabilities)
-            return self.classes_[np.concatenate([part.argmax(axis=1) for part in parts])]
-        if self._fit.is_imported and not self.break_ties:
-            expansion = cast(ImportedExpansion, self._predictor())
-            return self.classes_[expansion.winners(self._check_rows(X), thread_count(self.n_jobs))]
-        if classes == 2:
-            return self.classes_.take(~self._is_negative(X))
-        if self.break_ties:
-            parts = self._pair_values(self._check_rows(X))
-            best = [voting.one_vs_rest(values, classes).argmax(axis=0) for values in parts]
-            return self.classes_[np.concatenate(best)]
-        winners = self._predictor().decide(
-            X := self._check_rows(X),
-            self._threads_for(X),
-            exactly=partial(voting.winners, classes=classes),
-            roughly=partial(voting.winners_despite, classes=classes),
-        )
-        return self.classes_[winners]
+        X, device = self._check_rows(X), devices.for_prediction(self.device)
+        places = self._fit.class_places(X, self._threads_for(X), device, break_ties=self.break_ties)
+        return self.classes_.take(places)
 
     def _wants_probabilities(self) -> bool:
         return bool(self.probability) and self.probability != "deprecated"
@@ -133,7 +110,7 @@ class OneVsOneSVM(Classifier, KernelSVM):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        return (convert(values, sigmoids, len(self.classes_)) for values in self._pair_values(X))
+        return (convert(values, sigmoids, len(self.classes_)) for values in self._values(X))
 
     def _assign_folds(
         self, kernel: BuiltIn, X: Any, training: TrainingSet, weights: Floats

@@ -88,7 +88,8 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         """Return +1 for an inlier, rows on the boundary included, and -1 for an outlier."""
         if self.__sklearn_is_fitted__() and self._fit.is_imported:
             return np.where(self.decision_function(X) > 0, 1, -1)  # LIBSVM's boundary is outside
-        return np.where(self._is_negative(X), -1, 1)
+        X = self._check_rows(X)
+        return np.where(self._predictor().is_negative(X, self._threads_for(X)), -1, 1)
 
     def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
         return TrainingSet.whole(np.ones_like(weights), weights)

@@ -18,8 +18,7 @@ class fitted_attribute:
     def __get__(self, model: Any, owner: type | None = None) -> Any:
         if model is None:
             return self
-        if not model.__sklearn_is_fitted__():
-            raise AttributeError(f"this {type(model).__name__} has no {self._name} before a fit")
+        _require_fit(model, self._name)
         return read_only(self._read(model))
 
     def __set__(self, model: Any, value: Any) -> None:
@@ -33,6 +32,32 @@ def as_configured(matrix: sparse.csr_array) -> Any:
     """Return it as the kind of sparse matrix that scikit-learn is set to hand out."""
     wants_arrays = get_config().get("sparse_interface") == "sparray"
     return matrix if wants_arrays else sparse.csr_matrix(matrix)
+
+
+class delegated_attribute:
+    """A wrapper's property that is the attribute of the same name of the estimator inside it."""
+
+    def __init__(self, inner: str) -> None:
+        self._inner = inner
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name, self.__doc__ = name, f"That of `{self._inner}`."
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        return self if model is None else getattr(self._estimator_in(model), self._name)
+
+    def __set__(self, model: Any, value: Any) -> None:
+        # The estimator refuses what would not take effect.
+        setattr(self._estimator_in(model), self._name, value)
+
+    def _estimator_in(self, model: Any) -> Any:
+        _require_fit(model, self._name)
+        return getattr(model, self._inner)
+
+
+def _require_fit(model: Any, attribute: str) -> None:
+    if not model.__sklearn_is_fitted__():
+        raise AttributeError(f"this {type(model).__name__} has no {attribute} before a fit")
 
 
 def read_only(value: Any) -> Any:

@@ -10,7 +10,7 @@ _LEAST_PROBABILITY = 1e-7
 
 
 def probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
-    """Return (rows, classes), given a machine's values, (pairs, rows), and its (A, B)."""
+    """Return (rows, classes), given the decision values, (pairs, rows), and the sigmoids' (A, B)."""
     logits = _logits(values, sigmoids, classes)
     if classes == 2:
         return expit(logits * [1, -1])
@@ -26,8 +26,8 @@ def log_probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
 def couple(wins: Floats, classes: int) -> Floats:
     """Return the p that sums to 1 and minimises Σ (rⱼᵢpᵢ - rᵢⱼpⱼ)², for each row.
 
-    `wins` is (rows, pairs): the chance rᵢⱼ of each pair's first class. This is the second method of
-    Wu, Lin and Weng (2004), solved exactly.
+    `wins` is (rows, pairs): the probability rᵢⱼ of each pair's first class. This is the second
+    method of Wu, Lin and Weng (2004), solved exactly.
     """
     first, second = np.triu_indices(classes, 1)
     beats = np.zeros((len(wins), classes, classes))

@@ -1,7 +1,8 @@
-"""A fitted kernel machine: what a fit learns, and the decision values that follow from it."""
+"""A kernel expansion, Σ coefficient × k(x, vector) + intercept, and the decisions it gives."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from widemargin._engines import devices
 from widemargin._engines.sums import KernelSums
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit, Linear
+from widemargin._model import voting
 from widemargin._support.arrays import Flags, Floats, Integers, Rows, all_finite
 from widemargin._support.caching import cached_property
 from widemargin._support.limits import require_room
@@ -37,14 +39,12 @@ class KernelExpansion:
     device: str = field(default=devices.CPU, kw_only=True)  # where it is evaluated
 
     def on(self, device: str) -> Self:
-        return (
-            self
-            if device == self.device
-            else self._twins.setdefault(device, replace(self, device=device))
-        )
+        if device == self.device:
+            return self
+        return self._on_other_devices.setdefault(device, replace(self, device=device))
 
     @cached_property
-    def _twins(self) -> dict[str, Self]:
+    def _on_other_devices(self) -> dict[str, Self]:
         return {}
 
     @cached_property
@@ -93,11 +93,11 @@ class KernelExpansion:
         return Linear(), self.normals, sparse.eye_array(len(self.intercepts), format="csr")
 
     @cached_property
-    def _expansion(self) -> KernelSums:
+    def _sums(self) -> KernelSums:
         return KernelSums(*self._terms())
 
     @cached_property
-    def _gpu_expansion(self) -> Callable[[Any], Floats]:
+    def _gpu_sums(self) -> Callable[[Any], Floats]:
         from widemargin._engines.gpu.sums import GpuKernelSums
 
         return GpuKernelSums(*self._terms())
@@ -120,7 +120,7 @@ class KernelExpansion:
         if self.uses_normals:
             X = self._features(X)
         on_cpu = self.device == devices.CPU
-        sums = self._expansion(X, threads)[0] if on_cpu else self._gpu_expansion(X)
+        sums = self._sums(X, threads)[0] if on_cpu else self._gpu_sums(X)
         if not all_finite(sums):
             raise ValueError(
                 "the kernel overflows on X: its values are far larger than those that "
@@ -128,6 +128,30 @@ class KernelExpansion:
             )
         sums += self.intercepts[:, None]
         return sums
+
+    def values_by_part(self, X: Any, threads: int) -> Iterator[Floats]:
+        return (self.values(part, threads) for part in self.chunks(X))
+
+    def is_negative(self, X: Any, threads: int) -> Flags:
+        """Return the rows whose first output is below zero."""
+        return self.decide(
+            X,
+            threads,
+            exactly=lambda values: values[0] < 0,
+            roughly=lambda values, errors: (values[0] < 0, ~(np.abs(values[0]) > errors[0])),
+        )
+
+    def winners(self, X: Any, threads: int) -> Integers:
+        """Return each row's class by the vote of the pairs."""
+        classes = len(self.class_sizes)
+        if classes == 2:
+            return (~self.is_negative(X, threads)).astype(np.intp)
+        return self.decide(
+            X,
+            threads,
+            exactly=partial(voting.winners, classes=classes),
+            roughly=partial(voting.winners_despite, classes=classes),
+        )
 
     def decide(
         self,
@@ -142,11 +166,7 @@ class KernelExpansion:
         `roughly` takes float32 values and bounds on their errors. It returns its decisions, and
         the rows where such errors could have changed them.
         """
-        tiled = (
-            self.device == devices.CPU
-            and not self.uses_normals
-            and self._expansion.plan is not None
-        )
+        tiled = self.device == devices.CPU and not self.uses_normals and self._sums.plan is not None
         if batches.count(X) == 1:
             return exactly(self.values(X, threads))
         parts = []
@@ -154,13 +174,13 @@ class KernelExpansion:
             if not tiled or batches.count(part) * len(self.support) < _WORTH_TWO_PASSES:
                 parts.append(exactly(self.values(part, threads)))
                 continue
-            sums, errors = self._expansion(part, threads, single=True)
+            sums, errors = self._sums(part, threads, single=True)
             errors[~np.isfinite(sums)] = np.inf
             sums += self.intercepts[:, None]
-            decisions, doubtful = roughly(sums, errors)
-            if doubtful.any():
-                again = batches.take(part, np.flatnonzero(doubtful))
-                decisions[doubtful] = exactly(self.values(again, threads))
+            decisions, unsure = roughly(sums, errors)
+            if unsure.any():
+                again = batches.take(part, np.flatnonzero(unsure))
+                decisions[unsure] = exactly(self.values(again, threads))
             parts.append(decisions)
         return np.concatenate(parts)
 

@@ -1,10 +1,12 @@
 """Everything that a kernel SVM learns, and its form as plain data."""
 
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 
 from widemargin._kernels import description
+from widemargin._model import coupling, voting
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.imported import ImportedExpansion
 from widemargin._model.state import State, array_in, require, restore_vectors, store_vectors
@@ -35,6 +37,21 @@ class FittedModel:
     def is_imported(self) -> bool:
         """Whether it was read from LIBSVM's file, which says nothing about its training."""
         return isinstance(self.expansion, ImportedExpansion)
+
+    def class_places(self, X: Any, threads: int, device: str, *, break_ties: bool) -> Integers:
+        """Return the place of each row's class among the sorted classes."""
+        expansion, classes = self.expansion.on(device), len(self.expansion.class_sizes)
+        if self.predicts_most_probable:
+            parts = expansion.values_by_part(X, threads)
+            scores = (coupling.probabilities(values, self.sigmoids, classes) for values in parts)
+        elif not break_ties:
+            return expansion.winners(X, threads)
+        elif classes == 2:
+            return (~expansion.is_negative(X, threads)).astype(np.intp)
+        else:
+            parts = expansion.values_by_part(X, threads)
+            scores = (voting.one_vs_rest(values, classes).T for values in parts)
+        return np.concatenate([part.argmax(axis=1) for part in scores])
 
     def to_state(self) -> State:
         expansion = self.expansion

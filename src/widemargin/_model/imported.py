@@ -1,4 +1,4 @@
-"""A machine that was read from LIBSVM's model file, and so decides as LIBSVM does."""
+"""A model that was read from LIBSVM's model file, and so decides as LIBSVM does."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -76,7 +76,7 @@ class ImportedExpansion(KernelExpansion):
 
     @cached_property
     def _padded(self) -> KernelExpansion:
-        """The same machine with one more column, which stands for all the further ones."""
+        """The same expansion with one more column, which stands for all the further ones."""
         plain = KernelExpansion(**_parts(self))
         if isinstance(self.kernel, Precomputed):
             return plain

@@ -20,8 +20,8 @@ def winners_despite(values: Floats, errors: Floats, classes: int) -> tuple[Integ
     unsure = ~(wins | losses)
     sure_votes, open_votes = _tally(wins, losses, classes), _tally(unsure, unsure, classes)
     contenders = sure_votes + open_votes >= sure_votes.max(axis=0)
-    doubtful = (contenders.sum(axis=0) > 1) & (contenders & (open_votes > 0)).any(axis=0)
-    return sure_votes.argmax(axis=0), doubtful
+    is_open = (contenders.sum(axis=0) > 1) & (contenders & (open_votes > 0)).any(axis=0)
+    return sure_votes.argmax(axis=0), is_open
 
 
 def one_vs_rest(values: Floats, classes: int) -> Floats:

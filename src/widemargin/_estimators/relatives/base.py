@@ -62,8 +62,7 @@ class Relative(KernelEstimator):
         return np.concatenate(list(self._outputs_by_part(X)))
 
     def _outputs_by_part(self, X: Any) -> Iterator[Floats]:
-        expansion, threads = self._expansion, thread_count(self.n_jobs)
-        return (expansion.values(part, threads).T for part in expansion.chunks(X))
+        return (values.T for values in self._expansion.values_by_part(X, thread_count(self.n_jobs)))
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -71,8 +71,8 @@ class KernelSums:
         return _pair_sums(K, expansion) + self.intercepts
 
     def values(self, X: Rows) -> Floats:
-        parts = self.expansion.chunks(batches.numbers(X))
-        return np.concatenate([self.expansion.values(part, self.threads).T for part in parts])
+        parts = self.expansion.values_by_part(batches.numbers(X), self.threads)
+        return np.concatenate([values.T for values in parts])
 
 
 Expansion = Planes | KernelSums

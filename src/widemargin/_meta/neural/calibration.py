@@ -51,7 +51,7 @@ def recalibrate(
 
 def _sigmoid(scores: Floats, is_first: Flags, weights: Floats) -> Floats:
     """Return LIBSVM's A and B. Platt's targets stop short of 0 and 1, the more so for few rows."""
-    doubts = 1 / (2 + np.bincount(is_first))
-    targets = np.where(is_first, 1 - doubts[1], doubts[0])
+    smoothing = 1 / (2 + np.bincount(is_first))
+    targets = np.where(is_first, 1 - smoothing[1], smoothing[0])
     batch = Ragged(np.array([0, len(scores)]), np.arange(len(scores), dtype=np.int32))
     return -np.ravel(fit_sigmoids(batch, scores, targets, weights))

@@ -24,17 +24,17 @@ def training_device(name: Any) -> torch.device:
     device = torch.device(name)
     if device.type == "cpu":
         return device
-    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if (device.index or 0) >= cards:
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if (device.index or 0) >= gpus:
         raise ValueError(
-            f"device={name!r} is not available: PyTorch {torch.__version__} sees {cards} CUDA "
+            f"device={name!r} is not available: PyTorch {torch.__version__} sees {gpus} CUDA "
             "devices. Use device='cpu', or check the driver and that PyTorch is a CUDA build"
         )
     return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
 
 
 def prediction_device(name: Any) -> torch.device:
-    """A model that was trained on a card must still predict where there is none."""
+    """A model that was trained on a GPU must still predict where there is none."""
     try:
         return training_device(name)
     except ValueError:
@@ -44,16 +44,16 @@ def prediction_device(name: Any) -> torch.device:
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Make training repeatable within the block, and then put the caller's state back."""
-    cards, cudnn = [device.index] if device.type == "cuda" else [], torch.backends.cudnn
+    gpus, cudnn = [device.index] if device.type == "cuda" else [], torch.backends.cudnn
     with (
         _GENERATORS,
-        torch.random.fork_rng(cards, device_type="cuda"),
+        torch.random.fork_rng(gpus, device_type="cuda"),
         torch.inference_mode(False),
         torch.enable_grad(),
     ):
-        # `torch.manual_seed` would also reseed every other card.
+        # `torch.manual_seed` would also reseed every other GPU.
         torch.default_generator.manual_seed(seed)
-        for gpu in cards:
+        for gpu in gpus:
             torch.cuda.default_generators[gpu].manual_seed(seed)
         before = cudnn.deterministic, cudnn.benchmark
         cudnn.deterministic, cudnn.benchmark = True, False

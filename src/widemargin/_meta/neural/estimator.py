@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.classification import SVC
+from widemargin._estimators.read_only import delegated_attribute
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights, require_no_missing
 from widemargin._kernels.features import FeatureMap
@@ -25,7 +26,6 @@ from widemargin._support.arrays import Floats, Integers
 from widemargin._support.extras import require_extra
 
 _PASSED_TO_SVC = ("C", "tol", "class_weight", "probability", "n_jobs")
-_BORROWED = ("certificate_", "classes_", "coef_", "intercept_", "n_support_", "support_")
 _POSITIVE = [Interval(Real, 0, None, closed="neither")]
 _COUNT = [Interval(Integral, 0, None, closed="left")]
 
@@ -121,6 +121,13 @@ class DeepKernelSVC(
         "verbose": ["verbose"],
     }
     _fit_attributes = ("_map", "estimator_", "feature_names_in_", "history_", "n_features_in_")
+
+    certificate_ = delegated_attribute("estimator_")
+    classes_ = delegated_attribute("estimator_")
+    coef_ = delegated_attribute("estimator_")
+    intercept_ = delegated_attribute("estimator_")
+    n_support_ = delegated_attribute("estimator_")
+    support_ = delegated_attribute("estimator_")
 
     def __init__(
         self,
@@ -221,7 +228,7 @@ class DeepKernelSVC(
         generator = check_random_state(self.random_state)
         passed = {name: getattr(self, name) for name in _PASSED_TO_SVC}
         svm = SVC(kernel="linear", random_state=int(generator.randint(2**31 - 1)), **passed)
-        # The SVM's own view of the labels, and its complaints, before any time goes into training.
+        # The SVM's own view of the labels, and its refusals, before any time goes into training.
         counted = svm._arrange(y, weights)
         pool, more = rows[counted.rows], None
         if X_unlabelled is not None:
@@ -289,15 +296,11 @@ class DeepKernelSVC(
     @property
     def kernel_(self) -> FeatureMap:
         check_is_fitted(self)
-        # A twin that nobody will refit, and whose pickle needs no augmentation.
-        twin = DeepKernelSVC(device=self.device)
-        twin.__dict__.update({k: v for k, v in vars(self).items() if k in self._fit_attributes})
-        return FeatureMap(twin.transform)
-
-    def __getattr__(self, name: str) -> Any:
-        if name in _BORROWED and self.__sklearn_is_fitted__():
-            return getattr(self.estimator_, name)
-        return object.__getattribute__(self, name)
+        # A copy that nobody will refit, and whose pickle needs no augmentation.
+        fixed = DeepKernelSVC(device=self.device)
+        names = getattr(self, "feature_names_in_", None)
+        fixed._adopt(self._map, self.estimator_, self.history_, names)
+        return FeatureMap(fixed.transform)
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -331,12 +334,15 @@ class DeepKernelSVC(
 
         svm, names = state["svm"], state["feature_names"]
         require(isinstance(svm, SVC) and svm.__sklearn_is_fitted__(), "svm")
-        self._map = NeuralMap.from_state(state["map"])
-        require(svm.shape_fit_[1:] == (self._map.width,), "svm")
-        self.estimator_, self.history_ = svm, state["history"]
-        self.n_features_in_ = self._map.shape[0]
+        features = NeuralMap.from_state(state["map"])
+        require(svm.shape_fit_[1:] == (features.width,), "svm")
+        require(names is None or are_names(names, features.shape), "feature_names")
+        self._adopt(features, svm, state["history"], names)
+
+    def _adopt(self, features: Any, svm: SVC, history: State, names: Any) -> None:
+        self._map, self.estimator_, self.history_ = features, svm, history
+        self.n_features_in_ = features.shape[0]
         if names is not None:
-            require(are_names(names, self._map.shape), "feature_names")
             self.feature_names_in_ = names
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -20,6 +20,7 @@ from widemargin._data.cluster.collections import is_dask
 from widemargin._engines.devices import CPU
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.read_only import delegated_attribute
 from widemargin._estimators.remedies import LimitWarning
 from widemargin._estimators.targets import checked_weights, require_no_missing
 from widemargin._kernels.features import Spectrum
@@ -58,6 +59,7 @@ def constraints_of(plain: type[KernelSVM]) -> dict[str, Any]:
 
 
 class SearchCV(Refitted):
+    n_iter_ = delegated_attribute("best_estimator_")
     _fit_attributes = (
         "_record",
         "best_estimator_",

@@ -8,21 +8,27 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.read_only import delegated_attribute
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._meta.tuning.splits import requests_of
 from widemargin._support.arrays import Floats
 
 # The refitted model's parameters that its predictions read.
 READ_BY_PREDICTIONS = ("break_ties", "decision_function_shape", "device", "n_jobs")
-# Its attributes that are offered as this estimator's own.
-_BORROWED = (
-    *("certificate_", "class_weight_", "classes_", "coef_", "dual_coef_", "feature_names_in_"),
-    *("intercept_", "n_features_in_", "n_iter_", "n_support_", "support_", "support_vectors_"),
-)
 
 
 class Refitted(StoredEstimator):
     _plain: ClassVar[type[KernelSVM]]
+
+    certificate_ = delegated_attribute("best_estimator_")
+    coef_ = delegated_attribute("best_estimator_")
+    dual_coef_ = delegated_attribute("best_estimator_")
+    feature_names_in_ = delegated_attribute("best_estimator_")
+    intercept_ = delegated_attribute("best_estimator_")
+    n_features_in_ = delegated_attribute("best_estimator_")
+    n_support_ = delegated_attribute("best_estimator_")
+    support_ = delegated_attribute("best_estimator_")
+    support_vectors_ = delegated_attribute("best_estimator_")
 
     def predict(self, X: Any) -> Any:
         """Return the predictions of `best_estimator_`."""
@@ -42,15 +48,7 @@ class Refitted(StoredEstimator):
                 routing.fit.add_request(param=name, alias=alias)
         return routing
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _BORROWED and self.__sklearn_is_fitted__():
-            return getattr(self.best_estimator_, name)
-        return object.__getattribute__(self, name)
-
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _BORROWED and name not in self._fit_attributes and self.__sklearn_is_fitted__():
-            setattr(self.best_estimator_, name, value)  # which refuses what would not take effect
-            return
         super().__setattr__(name, value)
         if name in READ_BY_PREDICTIONS and self.__sklearn_is_fitted__():
             setattr(self.best_estimator_, name, value)
@@ -60,6 +58,9 @@ class Refitted(StoredEstimator):
 
 
 class RefittedClassifierMixin(ClassifierMixin):
+    class_weight_ = delegated_attribute("best_estimator_")
+    classes_ = delegated_attribute("best_estimator_")
+
     def decision_function(self, X: Any) -> Floats:
         """Return the scores of each row, as `SVC` does."""
         check_is_fitted(self)
