@@ -12,12 +12,12 @@ from widemargin import SVC, _native, certify
 from widemargin._engines.cpu import CpuEngine
 from widemargin._engines.optimality import dual_objective
 from widemargin._solver.certificate import DUAL, OPTIMAL, STATUS
-from widemargin._solver.coarse import coarsely_started
-from widemargin._solver.folds import hold_out
 from widemargin._solver.formulations import CClassification, NuClassification, OneClass
-from widemargin._solver.solve import Solver
+from widemargin._solver.held_out import hold_out
+from widemargin._solver.settings import Settings
+from widemargin._solver.solver import Solver
+from widemargin._solver.starts import coarsely_started, group_sums
 from widemargin._solver.training import TrainingSet
-from widemargin._solver.warm import group_sums
 from widemargin._support.deadline import NEVER
 from widemargin.kernels import RBF
 
@@ -79,9 +79,13 @@ def prepare(X, y, gamma, *, shortcuts, threads=2, cache_bytes=2**27):
     return engine, training, spy.made
 
 
+def solver_on(engine):
+    return Solver(engine, RBF(), Settings(TOL), batch_entries=2**18)
+
+
 def solve(engine, training, formulation, entries=2**18):
-    solver = Solver(engine, formulation, TOL, -1, shrinking=True)
-    return [solver.solve(batch.samples) for batch in training.batches(entries)]
+    solver = solver_on(engine)
+    return [solver.solve(formulation, batch.samples) for batch in training.batches(entries)]
 
 
 def assert_gains_are_true(solution, K):
@@ -195,8 +199,7 @@ def test_a_coarse_start_is_feasible_and_nearer_the_optimum(formulation, classes)
     assert_allclose(group_sums(coarse), group_sums(cold), rtol=1e-12)
     assert ((cold.low <= coarse.start) & (coarse.start <= cold.high)).all()
 
-    plain = Solver(engine, formulation, TOL, -1, shrinking=True)
-    best, found = (each.solve(samples) for each in (plain, replace(plain, starts_coarsely=True)))
+    best, found = (solver_on(engine).solve(formulation, samples, warm=w) for w in (cold, None))
     assert_allclose(found.table[:, DUAL], best.table[:, DUAL], rtol=1e-5)
     assert found.steps.sum() < best.steps.sum()
     tol = np.full(len(cold), TOL)
@@ -214,8 +217,8 @@ def test_a_held_out_row_ends_with_a_gain_that_is_within_the_tolerance():
     whole = formulation.pose(next(training.batches(1)).samples)
     held = np.arange(len(y)) % 5 == 0
     fold = hold_out(whole, held[None], np.ones(len(y)))
-    solver = Solver(engine, formulation, TOL, -1, shrinking=True)
-    point, _ = solver.reach(fold, np.array([TOL]), NEVER)
+    solver = solver_on(engine)
+    point = solver.cross_validate(formulation, fold, np.array([TOL])).point
     truth = -fold.linear - gram(X[fold.rows], X[fold.rows], gamma=0.3) @ point.beta
     assert point.error[~held].max() > 10 * TOL
     assert max(np.abs(point.neg_gradient - truth)[held].max(), point.error[held].max()) <= TOL / 2

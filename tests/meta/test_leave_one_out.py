@@ -10,7 +10,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import widemargin
 from widemargin import SVC, SVCCV, SVR, LinearSVC
-from widemargin._meta.tuning import held_out_rows
+from widemargin._solver import held_out
 from widemargin.theory import leave_one_out
 
 
@@ -72,9 +72,9 @@ def test_a_close_call_is_not_left_to_float32():
 
 def test_only_rows_that_could_change_are_refitted(monkeypatch):
     X, y = dataset("SVC", 400)
-    refitted, solved = [], held_out_rows._solved
-    counting = lambda *given: refitted.append(len(given[1])) or solved(*given)  # noqa: E731
-    monkeypatch.setattr(held_out_rows, "_solved", counting)
+    refitted, solved = [], held_out._refitted
+    counting = lambda *given: refitted.append(len(given[2])) or solved(*given)  # noqa: E731
+    monkeypatch.setattr(held_out, "_refitted", counting)
     search = SVCCV(Cs=[1], gammas=[0.2], cv=2).fit(X, y)
     before = search.dual_coef_.copy()
     leave_one_out(search, X, y)

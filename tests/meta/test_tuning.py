@@ -18,7 +18,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import SVC, SVCCV, SVRCV, certify, load, save
 from widemargin._formats.storage.codec import _SPLITTERS
-from widemargin._meta.tuning import path, settings
+from widemargin._meta.tuning import settings
+from widemargin._solver import path
 from widemargin.kernels import RBF, Laplacian, Linear, Spectrum
 
 GRID = {"Cs": [8, 0.5, 2, 300], "gammas": [0.05, 1]}

@@ -9,11 +9,10 @@ from problems import NAMES, dataset, make, outputs
 from sklearn import clone, svm
 
 from widemargin import SVC, SVR, certify
-from widemargin._engines.cpu import CpuEngine
-from widemargin._solver.folds import Outputs, hold_out, resumed
-from widemargin._solver.solve import Solver
+from widemargin._solver.held_out import hold_out
+from widemargin._solver.settings import Settings
+from widemargin._solver.solver import Solver
 from widemargin._solver.training import TrainingSet
-from widemargin._support.deadline import NEVER
 from widemargin.kernels import RBF
 
 CASES = [(name, 2) for name in NAMES] + [("SVC", 4), ("NuSVC", 3)]
@@ -89,15 +88,12 @@ def test_held_out_values_are_those_of_a_fit_without_the_rows(name, rows):
         training = TrainingSet.by_class(1 - y, weights, [1, 0])
     samples = next(training.batches(1)).samples
     formulation = make(name)._formulation.of(make(name))
-    engine = CpuEngine(
-        X, training.rows, RBF(0.3), sums_to_zero=False, tol=1e-4, threads=1, cache_bytes=2**26
-    )
-    solver = Solver(engine, formulation, 1e-4, -1, True)
-    whole, twins = solver.solve(samples), formulation.variables_per_row
+    solver = Solver.for_data(X, training.rows, RBF(0.3), Settings(1e-4))
+    whole, per_row = solver.solve(formulation, samples), formulation.variables_per_row
     held = samples.rows % 3 == np.arange(3)[:, None]
-    start = resumed(whole.problems, whole.point)
-    folds = hold_out(start, held.repeat(twins, axis=1), samples.weights.repeat(twins))
-    found = Outputs.at(formulation, folds, solver.reach(folds, np.full(3, 1e-4), NEVER)[0])
+    start = whole.resumed()
+    folds = hold_out(start, held.repeat(per_row, axis=1), samples.weights.repeat(per_row))
+    found = solver.cross_validate(formulation, folds, np.full(3, 1e-4))
     for out, values, margin in zip(held, found.values.reshape(3, -1), found.margin, strict=True):
         seen, unseen = samples.rows[~out], samples.rows[out]
         theirs = getattr(svm, name)(gamma=0.3, tol=1e-7).fit(X[seen], y[seen], weights[seen])

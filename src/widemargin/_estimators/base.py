@@ -96,14 +96,7 @@ class KernelSVM(KernelEstimator):
         kernel = kernel_input.resolve_kernel(self, X, counted)
         folds = self._assign_folds(kernel, X, training, weights)
         is_slight = folds is None and has_few_products(X, len(weights))
-        settings = Settings(
-            tol=float(self.tol),
-            max_iter=int(self.max_iter),
-            shrinking=bool(self.shrinking),
-            cache_size=float(self.cache_size),
-            threads=1 if is_slight else thread_count(self.n_jobs),
-            device=self.device,
-        )
+        settings = Settings.of(self, threads=1 if is_slight else thread_count(self.n_jobs))
         fit = train(
             X,
             training,

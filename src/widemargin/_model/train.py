@@ -1,35 +1,28 @@
 """Solving all the problems of one fit, and gathering their solutions into a model."""
 
-import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from widemargin import _native
 from widemargin._data import batches
 from widemargin._data.batches import shape_of
-from widemargin._engines.cpu import CpuEngine
 from widemargin._kernels.base import BuiltIn
-from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed, vectors_of
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.fit import FittedModel
-from widemargin._solver.calibration import Calibrator
 from widemargin._solver.certificate import qualify
 from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.schedule import Meter, Schedule, Support
+from widemargin._solver.schedule import Schedule
 from widemargin._solver.separability import Prover
 from widemargin._solver.settings import Settings
-from widemargin._solver.solve import Solver
-from widemargin._solver.training import Batch, TrainingSet
+from widemargin._solver.solver import Solver
+from widemargin._solver.training import Batch, Support, TrainingSet
 from widemargin._support.arrays import Floats, Rows
 from widemargin._support.deadline import NEVER, Deadline
 from widemargin._support.progress import Watcher
-
-_CELLS_WORTH_EXPANDING = 2**16
 
 
 class WarmStart:
@@ -84,47 +77,27 @@ def train(
     if formulation.is_hard:
         prover = Prover(kernel, X, training, getattr(formulation, "epsilon", None))
         prover.refuse_conflicting_copies()
-    seen, origin = _without_offsets(X, training, kernel, formulation)
-    tol, threads = settings.tol, settings.threads
-    engine = settings.engine(
-        seen,
+    solver = Solver.for_data(
+        X,
         training.rows,
         kernel,
+        settings,
+        class_sizes=training.class_sizes,
         sums_to_zero=formulation.sums_to_zero,
-        tol=tol,
         deadline=deadline,
     )
-    entries = settings.batch_entries() if engine.likes_batches else 1
-    if isinstance(engine, CpuEngine):
-        entries = engine.take_shortcuts(training.rows, training.class_sizes, entries)
-    classes = len(training.class_sizes)
-    solver = Solver(
-        engine,
-        formulation,
-        tol,
-        settings.max_iter,
-        settings.shrinking,
-        isinstance(engine, CpuEngine),
-    )
     schedule = Schedule(
-        training,
-        solver,
-        Meter(watcher, training.problem_count),
-        prover=prover,
-        warm=warm,
-        calibrator=None if folds is None else Calibrator(solver, folds, classes, entries),
+        training, formulation, solver, watcher=watcher, prover=prover, warm=warm, folds=folds
     )
-    schedule.run(entries, deadline)
-    found, intercepts, steps = schedule.supports.values(), schedule.intercepts, schedule.steps
+    schedule.run(deadline)
+    found, steps = schedule.supports.values(), schedule.steps
     table, sigmoids = schedule.table, schedule.sigmoids
-    matrix_on = engine.matrix_on
-    del seen, engine, solver, schedule
+    matrix_on, origin = solver.engine.matrix_on, solver.origin
+    del solver, schedule  # to make room for the support vectors
 
-    expansion = gather_expansion(X, training, kernel, formulation, found, intercepts, threads)
+    expansion = gather_expansion(X, training, kernel, formulation, found, origin, settings.threads)
     qualify(table, kernel, training.rows, expansion.support, matrix_on)
-    if origin is not None:
-        expansion.intercepts[:] -= batches.products(expansion.normals, origin)[:, 0]
-    return FittedModel(expansion, formulation, tol, shape_of(X), steps, table, sigmoids)
+    return FittedModel(expansion, formulation, settings.tol, shape_of(X), steps, table, sigmoids)
 
 
 def gather_expansion(
@@ -133,9 +106,10 @@ def gather_expansion(
     kernel: BuiltIn,
     formulation: Formulation,
     found: Collection[Support],
-    intercepts: Floats,
+    origin: Rows | None,
     threads: int = 1,
 ) -> KernelExpansion:
+    """Join the supports of a training set's batches, in order. `origin` is their solver's."""
     is_support = np.zeros(shape_of(X)[0], bool)
     for part in found:
         is_support[part.rows] = True
@@ -147,15 +121,18 @@ def gather_expansion(
     coefficients = np.zeros((max(len(training.class_sizes) - 1, 1), len(support)))
     for part in found:
         coefficients[part.slots, column[part.rows]] = sign * part.coefficients
-    return KernelExpansion(
+    expansion = KernelExpansion(
         kernel,
         support := support.astype(np.int32),
         _vectors(kernel, X, support, threads),
         np.add.reduceat(is_kept, training.class_starts, dtype=np.int32),
         coefficients,
-        sign * intercepts,
+        sign * np.concatenate([part.intercepts for part in found]),
         formulation.sums_to_zero,
     )
+    if origin is not None:
+        expansion.intercepts[:] -= batches.products(expansion.normals, origin)[:, 0]
+    return expansion
 
 
 def _vectors(kernel: BuiltIn, X: Any, support: Any, threads: int) -> Any:
@@ -165,18 +142,3 @@ def _vectors(kernel: BuiltIn, X: Any, support: Any, threads: int) -> Any:
     core, vectors = _native.core(), np.empty((len(support), X.shape[1]))
     core.take_rows(core.ThreadPool(threads), X, support, vectors)
     return vectors
-
-
-def _without_offsets(
-    X: Any, training: TrainingSet, kernel: BuiltIn, formulation: Formulation
-) -> tuple[Any, Rows | None]:
-    """Return the rows for the engine, and their origin if it has moved.
-
-    Under a linear kernel with a free intercept, engines centre dense rows but not sparse ones.
-    """
-    if not (isinstance(kernel, Linear) and formulation.sums_to_zero and sparse.issparse(X)):
-        return X, None
-    if math.prod(X.shape) <= _CELLS_WORTH_EXPANDING:
-        return X.toarray(), None
-    origin = batches.far_centre(X[training.rows[:: len(training.rows) // 16 + 1]])
-    return batches.shifted(X, origin), origin if origin.nnz else None

@@ -7,9 +7,12 @@ import numpy as np
 from widemargin._engines.problem import Problems, Ragged, Samples
 from widemargin._solver.certificate import MAX_TIME
 from widemargin._solver.fold_assignment import FoldAssignment
-from widemargin._solver.folds import Outputs, gather, hold_out, resumed
+from widemargin._solver.formulations import Formulation
+from widemargin._solver.held_out import hold_out
 from widemargin._solver.platt import fit_sigmoids
-from widemargin._solver.solve import Solution, Solver
+from widemargin._solver.solution import Solution
+from widemargin._solver.solver import Solver
+from widemargin._solver.starts import gather
 from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._support.deadline import Deadline
 
@@ -36,7 +39,6 @@ class Calibrator:
     solver: Solver
     assignment: FoldAssignment
     classes: int
-    most_entries: int  # in one batch of folds
 
     # Coupling averages over a class's sigmoids, so the more it has, the rougher each may be.
 
@@ -55,27 +57,22 @@ class Calibrator:
         return max(120 // self.classes, 10)
 
     def calibrate(self, samples: Samples, solution: Solution, deadline: Deadline) -> Calibration:
-        samples, solved = self.assignment.merged(
-            samples, resumed(solution.problems, solution.point)
-        )
+        samples, solved = self.assignment.merged(samples, solution.resumed())
         assert solved.known is not None
-        outputs = Outputs.at(self.solver.formulation, solved, solved.known, solution.offsets)
-        margin = np.where(outputs.margin > 1e-100, outputs.margin, 1)
-        own = outputs.values / samples.spread(margin)
+        margin = solution.margin
+        own = replace(solution, problems=solved, point=solved.known).values / samples.spread(margin)
         sides = _sides(samples)
         is_tiny = sides.sizes.reshape(-1, 2).min(axis=1) < _LEAST_ROWS
         scores, is_hurried = own.copy(), np.zeros(len(samples), bool)
-        # Class weights shape the machine and its folds, but the sigmoids describe the data.
-        counts, shares = (
-            self.assignment.counts[samples.rows],
-            self.assignment.held_out_shares(samples),
-        )
+        # Class weights shape the model and its folds, but the sigmoids describe the data.
+        counts = self.assignment.counts[samples.rows]
+        shares = self.assignment.held_out_shares(samples)
         weights = counts.copy()
         near = _near_margin(sides, samples.targets * own, solved.start != 0, self.reserve)
         sizes = np.add.reduceat(near, samples.starts[:-1], dtype=np.intp)
         runs = np.where(is_tiny, 0, self._affordable_runs(solved, sizes))
         extent = np.minimum(samples.most(own) - samples.least(own), 2) / 2
-        tol = np.maximum(_FOLD_TOL * extent, self.solver.tol) * margin
+        tol = np.maximum(_FOLD_TOL * extent, self.solver.settings.tol) * margin
         for count in np.unique(runs[runs > 0]).tolist():
             pairs = runs == count
             entries = np.flatnonzero(near & pairs.repeat(samples.sizes))
@@ -84,9 +81,15 @@ class Calibrator:
             # The second class is dealt on from where the first ended, so folds are even in size.
             fold = _ranks(side + self.assignment.keys[problems.rows], problems) % self.folds
             held = shares[entries] * (fold == np.arange(count)[:, None])
-            whole = Outputs(outputs.values[entries], margin[pairs])
             scores[entries], is_hurried[pairs] = self._held_out(
-                problems, held, samples.weights[entries], whole, tol[pairs], deadline
+                solution.formulation,
+                problems,
+                held,
+                samples.weights[entries],
+                own[entries],
+                margin[pairs],
+                tol[pairs],
+                deadline,
             )
             # The rows that were held out stand for those of their class that were not.
             tried = mass * (fold < count)
@@ -112,30 +115,31 @@ class Calibrator:
 
     def _held_out(
         self,
+        formulation: Formulation,
         problems: Problems,
         lines: Floats,
         weights: Floats,
-        whole: Outputs,
+        own: Floats,
+        own_margin: Floats,
         tol: Floats,
         deadline: Deadline,
     ) -> tuple[Floats, Flags]:
         """Return the held-out scores, and which pairs ran out of time.
 
-        Each of `lines` is a fold, with the share of every entry that it leaves out.
+        Each of `lines` is a fold, with the share of every entry that it leaves out. `own` and
+        `own_margin` are the whole model's.
         """
-        own = whole.values / problems.spread(whole.margin)
         scores, is_hurried = own.copy(), np.zeros(len(problems), bool)
-        at_once = max(self.most_entries // len(weights), 1)
+        at_once = max(self.solver.batch_entries // len(weights), 1)
         for first in range(0, len(lines), at_once):
             shares = lines[first : first + at_once]
             held, count = shares > 0, len(shares)
-            folds = replace(_without(problems, shares, weights), is_rough=True)
+            folds = replace(hold_out(problems, shares, weights), is_rough=True)
             fold_tol = np.tile(tol, count)
-            point, status = self.solver.reach(
-                folds, fold_tol, deadline.share(count / (len(lines) - first))
-            )
-            found = Outputs.at(self.solver.formulation, folds, point)
-            margin = np.where(found.margin > fold_tol, found.margin, np.tile(whole.margin, count))
+            time = deadline.share(count / (len(lines) - first))
+            found = self.solver.cross_validate(formulation, folds, fold_tol, time)
+            margin = formulation.margin(found.offsets)
+            margin = np.where(margin > fold_tol, margin, np.tile(own_margin, count))
             change = found.values / folds.spread(margin) - np.tile(own, count)
             # With a small C, one row more or less swings the intercept further than the scores
             # spread. So each fold is lined up with the whole model on the rows that both saw.
@@ -143,18 +147,8 @@ class Calibrator:
             change -= folds.spread(folds.total(seen * change) / folds.total(seen))
             change = change.reshape(held.shape)
             scores += np.where(held & np.isfinite(change), change, 0).sum(axis=0)
-            is_hurried |= (status == MAX_TIME).reshape(count, -1).any(axis=0)
+            is_hurried |= (found.status == MAX_TIME).reshape(count, -1).any(axis=0)
         return scores, is_hurried
-
-
-def _without(problems: Problems, shares: Floats, weights: Floats) -> Problems:
-    """Like `hold_out`, but a variable can lose just a share of its weight."""
-    count, is_pinned = len(shares), shares.ravel() == 1
-    everything = np.tile(np.arange(len(weights)), count)
-    copies = gather(problems, everything, np.tile(problems.sizes, count))
-    left = np.where(is_pinned, 1, 1 - shares.ravel())
-    copies = replace(copies, low=left * copies.low, high=left * copies.high)
-    return hold_out(copies, is_pinned[None], weights[everything])
 
 
 def _sides(samples: Samples) -> Ragged:
@@ -192,10 +186,10 @@ def _sigmoids(
 ) -> Floats:
     mass, unit = sides.total(samples.weights), unit.repeat(2)
     counts = (mass / unit).reshape(-1, 2)
-    # Platt's targets stop short of 0 and 1 by what so many rows leave in doubt. For a tiny class
+    # Platt's targets stop short of 0 and 1 by what so many rows leave open. For a tiny class
     # that is so much that it could not win even its own rows, so it borrows its rival's count.
-    doubt = 1 / (2 + np.where(is_tiny[:, None], counts.max(axis=1, keepdims=True), counts))
-    targets = np.column_stack([1 - doubt[:, 0], doubt[:, 1]]).ravel()
+    shortfall = 1 / (2 + np.where(is_tiny[:, None], counts.max(axis=1, keepdims=True), counts))
+    targets = np.column_stack([1 - shortfall[:, 0], shortfall[:, 1]]).ravel()
     # Each class gets one more row, at its mean score under the whole model. Where the held-out
     # scores say nothing, these two keep the probabilities on the side of the decision values.
     typical, ends = sides.total(samples.weights * own) / mass, sides.starts[1:]

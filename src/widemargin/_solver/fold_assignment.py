@@ -13,7 +13,7 @@ import numpy as np
 from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._kernels.base import BuiltIn
 from widemargin._solver.duplicates import duplicate_groups, is_discrete
-from widemargin._solver.folds import gather
+from widemargin._solver.starts import gather
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
 

@@ -13,8 +13,6 @@ from widemargin._support.arrays import Floats
 
 # With C = inf, every constraint then holds to 1e-6.
 _HARD_TOL = 5e-7
-# A warm start grows with C if this share of it is at the bounds, and C grows no more than this.
-_BOUNDED_SHARE, _MOST_GROWTH = 0.5, 100
 
 
 @dataclass(frozen=True)
@@ -72,15 +70,7 @@ class Formulation:
 
     def carry(self, samples: Samples, coefficients: Floats, earlier: "Formulation") -> Floats:
         """Guess the sum of each row's variables, from a model that had other parameters."""
-        before, now = getattr(earlier, "C", math.inf), getattr(self, "C", math.inf)
-        if math.isinf(before) or math.isinf(now) or now > _MOST_GROWTH * before:
-            return coefficients
-        # Variables at their bounds follow C. Where they are few, the margin is all but hard, and
-        # C hardly matters.
-        size = np.abs(coefficients)
-        bounded = samples.total(size * (size >= before * samples.weights))
-        follows = bounded > _BOUNDED_SHARE * samples.total(size)
-        return coefficients * samples.spread(np.where(follows, now / before, 1))
+        return coefficients
 
     def offsets_of(self, mean_offset: Floats, margin: Floats, balance: Balance) -> Floats:
         return balance.offsets - balance.offsets.mean(axis=0) + mean_offset

@@ -68,12 +68,19 @@ class ConvergenceMonitor:
         return answers
 
 
+Report = Callable[[ConvergenceMonitor], None]
+
+
+def unwatched(monitor: ConvergenceMonitor) -> None:
+    """Report to no one."""
+
+
 def descend(
     descent: Descent,
     monitor: ConvergenceMonitor,
     *,
     shrinking: bool,
-    report: Callable[[ConvergenceMonitor], None],
+    report: Report = unwatched,
 ) -> None:
     """Advance every running problem until the monitor gives it a status."""
     running = monitor.running()

@@ -1,18 +1,19 @@
 """Working through the batches of one fit, sharing its time among them and reporting progress."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from widemargin._solver.calibration import Calibrator
 from widemargin._solver.certificate import COLUMNS, MAX_TIME, OPTIMAL, STALLED, STATUS, VIOLATION
+from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.loop import RUNNING, ConvergenceMonitor
 from widemargin._solver.separability import Prover
-from widemargin._solver.solve import Solution, Solver
-from widemargin._solver.training import Batch, TrainingSet
-from widemargin._solver.warm import pose_from
+from widemargin._solver.solution import Solution
+from widemargin._solver.solver import Solver
+from widemargin._solver.starts import pose_from
+from widemargin._solver.training import Batch, Support, TrainingSet
 from widemargin._support.arrays import Floats, Integers, all_finite
 from widemargin._support.deadline import Deadline
 from widemargin._support.progress import Progress, Watcher
@@ -64,16 +65,6 @@ class Meter:
             self._watcher(Progress(self._fraction, solved, self._problems, steps, violation))
 
 
-@dataclass(frozen=True)
-class Support:
-    """The entries of a batch whose coefficients are not zero."""
-
-    entries: Integers
-    slots: Integers
-    rows: Integers
-    coefficients: Floats
-
-
 class Start(Protocol):
     """An earlier model, whose coefficients a solve begins near."""
 
@@ -88,28 +79,30 @@ class Schedule:
     def __init__(
         self,
         training: TrainingSet,
+        formulation: Formulation,
         solver: Solver,
-        meter: Meter,
         *,
+        watcher: Watcher | None,
         prover: Prover | None,
         warm: Start | None,
-        calibrator: Calibrator | None,
+        folds: FoldAssignment | None,
     ) -> None:
-        self._training, self._solver, self._meter = training, solver, meter
-        self._prover, self._warm, self._calibrator = prover, warm, calibrator
-        count = training.problem_count
+        count, classes = training.problem_count, len(training.class_sizes)
+        self._training, self._formulation, self._solver = training, formulation, solver
+        self._meter, self._prover, self._warm = Meter(watcher, count), prover, warm
+        self._calibrator = None if folds is None else Calibrator(solver, folds, classes)
         self.supports: dict[int, Support] = {}  # by each batch's first problem
-        self.intercepts, self.steps = np.empty(count), np.zeros(count, np.int64)
+        self.steps = np.zeros(count, np.int64)
         self.table = np.empty((count, len(COLUMNS)))
-        self.sigmoids = np.empty((2, count if calibrator else 0))
+        self.sigmoids = np.empty((2, 0 if folds is None else count))
 
-    def run(self, most_entries: int, deadline: Deadline) -> None:
+    def run(self, deadline: Deadline) -> None:
         """Give each batch time in proportion to its rows, and what is left to those cut short."""
         waiting = len(self._training.rows) * max(len(self._training.class_sizes) - 1, 1)
         unfinished: set[int] | None = None
         while True:
             offered, cut = waiting, {}
-            for batch in self._training.batches(most_entries):
+            for batch in self._training.batches(self._solver.batch_entries):
                 key, entries = batch.problems.start, len(batch.slots)
                 if unfinished is not None and (key not in unfinished or deadline.has_passed()):
                     continue
@@ -126,11 +119,10 @@ class Schedule:
         own_time = deadline.share(_SHARE_BEFORE_FOLDS) if self._calibrator else deadline
         solution = self._solve(batch, own_time)
         if self._prover:
-            for stalled in np.flatnonzero(solution.table[:, STATUS] == STALLED).tolist():
+            for stalled in np.flatnonzero(solution.status == STALLED).tolist():
                 self._prover.refuse_if_ray(batch.samples, stalled, solution.coefficients)
-        used = (solution.coefficients != 0).nonzero()[0]
-        coefficients = solution.coefficients[used]
-        if not (all_finite(coefficients) and all_finite(solution.intercepts)):
+        support = self._solver.support(solution, batch)
+        if not (all_finite(support.coefficients) and all_finite(support.intercepts)):
             raise ValueError(
                 "the coefficients overflowed float64: scale the features and targets, or lower C"
             )
@@ -140,15 +132,12 @@ class Schedule:
             status = solution.table[:, STATUS]
             status[calibration.is_hurried & (status == OPTIMAL)] = MAX_TIME
         self._meter.on_batch(solution)
-        self.supports[batch.problems.start] = Support(
-            used, batch.slots[used], batch.samples.rows[used], coefficients
-        )
-        self.intercepts[batch.problems] = solution.intercepts
+        self.supports[batch.problems.start] = support
         self.steps[batch.problems] = solution.steps
         self.table[batch.problems] = solution.table
 
     def _solve(self, batch: Batch, deadline: Deadline) -> Solution:
-        samples, formulation = batch.samples, self._solver.formulation
+        samples, formulation = batch.samples, self._formulation
         steps, problems = self.steps[batch.problems], None
         if support := self.supports.get(batch.problems.start):
             self._meter.on_return(steps)
@@ -159,5 +148,10 @@ class Schedule:
             coefficients = self._warm.coefficients(batch)
             problems = pose_from(formulation, samples, coefficients, self._warm.formulation)
         return self._solver.solve(
-            samples, warm=problems, steps=steps, deadline=deadline, report=self._meter.on_round
+            formulation,
+            samples,
+            warm=problems,
+            steps=steps,
+            deadline=deadline,
+            report=self._meter.on_round,
         )

@@ -1,7 +1,7 @@
 """The rows that count in a fit, and the problems that they form."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -16,6 +16,17 @@ class Batch:
     samples: Samples
     problems: slice  # their places in `intercept_`
     slots: Integers  # each entry's line of `dual_coef_`
+
+
+@dataclass(frozen=True)
+class Support:
+    """What a model keeps of a solved batch: the entries whose coefficients are not zero."""
+
+    entries: Integers
+    slots: Integers
+    rows: Integers
+    coefficients: Floats
+    intercepts: Floats  # one for each problem
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,18 @@ class TrainingSet:
         if np.count_nonzero(is_kept := weights > 0) < len(rows):
             rows, labels = rows[is_kept[rows]], labels[is_kept]
         return cls(rows, np.bincount(labels), weights[rows], np.empty(0), names)
+
+    def with_held_out(self, rows: Integers) -> "TrainingSet":
+        """Return a set of one problem with these rows at its end, where they weigh nothing."""
+        sizes = self.class_sizes.copy()
+        sizes[-1] += len(rows)
+        return replace(
+            self,
+            rows=np.append(self.rows, rows),
+            class_sizes=sizes,
+            weights=np.append(self.weights, np.zeros(len(rows))),
+            targets=np.append(self.targets, self.targets[:1].repeat(len(rows))),
+        )
 
     @property
     def labels(self) -> Integers:

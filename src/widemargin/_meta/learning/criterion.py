@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin._engines.optimality import Balance
-from widemargin._engines.problem import Point, Problems, Samples
+from widemargin._engines.problem import Samples
 from widemargin._engines.sums import KernelSums
-from widemargin._kernels.base import DOUBTED, BuiltIn, Called, operands, understood
+from widemargin._kernels.base import BuiltIn, Called, operands, understood
 from widemargin._kernels.features import FeatureMap
 from widemargin._meta.learning import adjoint, expression, losses
 from widemargin._meta.learning.relevances import Relevances, relevances
 from widemargin._meta.learning.subsample import Folds
-from widemargin._solver.folds import Outputs
 from widemargin._solver.formulations import CClassification, EpsilonRegression
+from widemargin._solver.held_out import pull_back
 from widemargin._solver.settings import Settings
-from widemargin._solver.solve import Solver
+from widemargin._solver.solution import Solution
+from widemargin._solver.solver import Solver
 from widemargin._solver.training import TrainingSet
-from widemargin._solver.warm import pose_from
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.deadline import NEVER, Deadline
 from widemargin._support.workers import Checkpoint, side_by_side
@@ -52,7 +51,7 @@ class Trial:
     values: Floats  # the kernel's, then C, then epsilon
     loss: float
     costs: Floats  # of each held-out row of each fold; the loss is their weighted mean
-    points: list[Point]
+    solutions: list[Solution]
     pulls: list[Floats]  # the loss's gradient in each part's held-out decision values
 
 
@@ -91,28 +90,21 @@ class Criterion:
     def trial(self, values: Floats, near: Trial | None = None) -> Trial:
         """Solve the folds, starting from those of `near`."""
         kernel, formulation = self._kernel(values), self._formulation(values)
-        folds, tol = self.folds, self._tolerance(values)
-        rows = np.arange(len(folds.targets))
-        engine = self.settings.engine(
-            folds.X, rows, kernel, sums_to_zero=True, tol=tol, deadline=self.deadline
-        )
-        solver = Solver(engine, formulation, tol, _MOST_STEPS * max(len(rows), 1000), True)
-        points, outputs = [], []
+        rows, tol = np.arange(len(self.folds.targets)), self._tolerance(values)
+        settings = replace(self.settings, tol=tol, max_iter=_MOST_STEPS * max(len(rows), 1000))
+        solver = Solver.for_data(self.folds.X, rows, kernel, settings, deadline=self.deadline)
+        solutions, outputs = [], []
         for number, part in enumerate(self._parts):
-            samples = part.samples
-            # An indefinite kernel has many optima, and the final fit starts from zero.
-            if near is None or kernel._definiteness() == DOUBTED:
-                problems = formulation.pose(samples)
-            else:
-                merged = _merged(near.points[number].beta, samples)
-                problems = pose_from(formulation, samples, merged, self._formulation(near.values))
-            problems = replace(problems, is_rough=True)
-            point, _ = solver.reach(problems, np.full(len(samples), tol), self.deadline)
-            points.append(Point(point.beta.copy(), point.neg_gradient.copy()))
-            outputs.append(Outputs.at(formulation, problems, point).values[part.held])
+            earlier = near.solutions[number] if near else None
+            folds = solver.pose_folds(formulation, part.samples, earlier)
+            found = solver.cross_validate(
+                formulation, folds, np.full(len(folds), tol), self.deadline
+            )
+            solutions.append(found)
+            outputs.append(found.values[part.held])
         costs, pulls = self._costs(np.concatenate(outputs))
         by_part = np.split(pulls, np.cumsum([*map(len, outputs)])[:-1])
-        return Trial(values, float(self._weights @ costs), costs, points, by_part)
+        return Trial(values, float(self._weights @ costs), costs, solutions, by_part)
 
     def standard_error(self, trial: Trial, other: Trial) -> float:
         """Return that of the difference between two losses, row against row."""
@@ -152,9 +144,19 @@ class Criterion:
         kernel, X = self._kernel(trial.values), self.folds.X
         problems = sum(len(part.samples) for part in self._parts)
         equations = adjoint.Adjoint(kernel, X, problems, self.settings.cache_size * 2**20)
+        rounding = _ROUNDING * self._tolerance(trial.values)
 
         def through(number: int, _: int, checkpoint: Checkpoint) -> tuple[Floats, float]:
-            return self._through_solution(trial, number, equations, checkpoint)
+            """Return g - u for each entry of one part, and the derivative in epsilon."""
+
+            def multipliers(*equation: Any) -> Floats:
+                checkpoint()
+                return equations.multipliers(*equation)
+
+            held, pulls = self._parts[number].held, trial.pulls[number]
+            u, by_tube = pull_back(trial.solutions[number], held, pulls, rounding, multipliers)
+            u[held] -= pulls
+            return -u, by_tube
 
         # Each worker holds a matrix of its own.
         found = side_by_side(through, len(self._parts), min(self._workers, 2))
@@ -167,34 +169,8 @@ class Criterion:
         gradient[-1] = 0 if self.folds.has_classes else sum(by_tube for _, by_tube in found)
         return gradient
 
-    def _through_solution(
-        self, trial: Trial, number: int, equations: adjoint.Adjoint, checkpoint: Checkpoint
-    ) -> tuple[Floats, float]:
-        """Return g - u for each entry of one part, and the derivative in epsilon."""
-        part, point, pulls = self._parts[number], trial.points[number], trial.pulls[number]
-        problems = self._formulation(trial.values).pose(part.samples)
-        rounding, room = _ROUNDING * self._tolerance(trial.values), problems.high - problems.low
-        excess = point.neg_gradient - problems.spread(Balance.at(problems, point).offsets[0])
-        is_free = (problems.low < point.beta) & (point.beta < problems.high)
-        is_free |= (room > 0) & (np.abs(excess) < rounding / 2)
-        edges, u = np.searchsorted(part.held, part.samples.starts), np.zeros_like(point.beta)
-        for problem in np.flatnonzero(np.diff(edges)):
-            checkpoint()
-            own, held = slice(*problems.starts[problem:][:2]), slice(*edges[problem:][:2])
-            free = own.start + np.flatnonzero(is_free[own])
-            if free.size:
-                rows = problems.rows[free], part.samples.rows[part.held[held]]
-                u[free] = equations.multipliers(*rows, pulls[held], rounding / room[free])
-            else:
-                pair = _offset_setters(problems, point, own)
-                u[pair] = pulls[held].sum() / len(pair)
-        left = -_merged(u, part.samples)
-        left[part.held] += pulls
-        return left, -float(u @ np.sign(problems.high + problems.low))
-
     def _coefficients(self, trial: Trial) -> sparse.csr_array:
-        pairs = zip(trial.points, self._parts, strict=True)
-        return self._by_problem([_merged(point.beta, part.samples) for point, part in pairs])
+        return self._by_problem([solution.coefficients for solution in trial.solutions])
 
     def _by_problem(self, entries: list[Floats]) -> sparse.csr_array:
         """Turn each part's entries into one matrix, of rows by problems."""
@@ -215,20 +191,5 @@ class Criterion:
     def _tolerance(self, values: Floats) -> float:
         if self.folds.has_classes:
             return self.settings.tol
-        return (
-            self.settings.tol
-            * float(np.clip(values[-1], _NARROWEST_TUBE, _USUAL_TUBE))
-            / _USUAL_TUBE
-        )
-
-
-def _merged(variables: Floats, samples: Samples) -> Floats:
-    return variables.reshape(len(samples.rows), -1).sum(axis=1)
-
-
-def _offset_setters(problems: Problems, point: Point, own: slice) -> Integers:
-    """With no free variable, the intercept lies midway between the gains of these."""
-    beta, neg_gradient = point.beta[own], point.neg_gradient[own]
-    rising = np.where(beta < problems.high[own], neg_gradient, -np.inf)
-    falling = np.where(beta > problems.low[own], -neg_gradient, -np.inf)
-    return own.start + np.array([g.argmax() for g in (rising, falling) if g.max() > -np.inf])
+        tube = float(np.clip(values[-1], _NARROWEST_TUBE, _USUAL_TUBE))
+        return self.settings.tol * tube / _USUAL_TUBE

@@ -176,7 +176,7 @@ def usual_trials(axes: Axes) -> int:
 def _is_chasing_noise(before: Trial, after: Trial) -> bool:
     """Whether a step gained no more than luck would, where the next is likely to be slow."""
     steps = sum(int(each.steps.sum()) for each in after.solved)
-    rows = sum(len(each.samples.rows) for each in after.solved)
+    rows = sum(len(each.coefficients) for each in after.solved)
     return steps > _COSTLY_STEPS * rows and not _is_clearly_below(before, after, 2)
 
 

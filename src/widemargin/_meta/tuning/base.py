@@ -27,11 +27,11 @@ from widemargin._kernels.features import Spectrum
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._meta.tuning import splits
 from widemargin._meta.tuning.adaptive import Climb, usual_trials
-from widemargin._meta.tuning.folds import make_folds
 from widemargin._meta.tuning.refitted import Refitted
 from widemargin._meta.tuning.results import Result, Scoreboard, as_cv_results, best_of, tabulate
 from widemargin._meta.tuning.scoring import Scoring, takes_weights
 from widemargin._meta.tuning.settings import Axes, Family, Setting, checked_axis
+from widemargin._meta.tuning.splits import make_folds
 from widemargin._meta.tuning.spread import SpreadTrials, spread_over
 from widemargin._meta.tuning.trials import OutOfTime, Trials
 from widemargin._model.state import State, require

@@ -20,14 +20,14 @@ from widemargin._kernels.base import SEMIDEFINITE, BuiltIn, operands
 from widemargin._kernels.description import NAMED, named
 from widemargin._kernels.distance import OfDistance
 from widemargin._kernels.precomputed import Precomputed, matrix_on
-from widemargin._meta.tuning.held_out_rows import held_out_values
 from widemargin._meta.tuning.settings import has_single_gamma
 from widemargin._model import voting
 from widemargin._model.train import WarmStart
 from widemargin._native import thread_count
+from widemargin._solver.held_out import leave_one_out_values
 from widemargin._solver.settings import Settings
-from widemargin._solver.solve import Solver
-from widemargin._solver.warm import pose_from
+from widemargin._solver.solver import Solver
+from widemargin._solver.starts import pose_from
 from widemargin._support.arrays import Flags, Floats
 
 # The tolerance of the fit and of the closest refits, unless the model's own is tighter.
@@ -88,19 +88,19 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
         return _afresh(model, X, y, np.arange(len(y)))
     codes = np.unique(y, return_inverse=True)[1]
     # A class that leaves with its only row changes the whole model.
-    doubtful = np.bincount(codes)[codes] == 1
+    needs_refit = np.bincount(codes)[codes] == 1
     predictions = np.empty(len(y), whole.classes_.dtype)
-    blur = _blur_of_gamma(whole, X, y) + _TIE * model.tol
-    for fitted, wanted in _as_seen_without_a_row(whole, X, y, ~doubtful):
+    errors = _effect_of_gamma(whole, X, y) + _TIE * model.tol
+    for fitted, wanted in _as_seen_without_a_row(whole, X, y, ~needs_refit):
         values = _values(fitted, X, y, wanted)
         classes = len(fitted.classes_)
-        winners, unsure = voting.winners_despite(values, blur[wanted], classes)
+        winners, unsure = voting.winners_despite(values, errors[wanted], classes)
         if model.break_ties and classes > 2:
             votes = np.sort(np.round(voting.one_vs_rest(values, classes)), axis=0)
             unsure |= votes[-1] == votes[-2]
-        predictions[wanted], doubtful[wanted] = fitted.classes_[winners], unsure
-    if doubtful.any():
-        predictions[doubtful] = _afresh(model, X, y, np.flatnonzero(doubtful))
+        predictions[wanted], needs_refit[wanted] = fitted.classes_[winners], unsure
+    if needs_refit.any():
+        predictions[needs_refit] = _afresh(model, X, y, np.flatnonzero(needs_refit))
     return predictions
 
 
@@ -158,7 +158,7 @@ def _refitted(whole: Any, X: Any, y: Any, **changes: Any) -> Any:
         return model.fit(X, y)
 
 
-def _blur_of_gamma(whole: Any, X: Any, y: Any) -> Floats:
+def _effect_of_gamma(whole: Any, X: Any, y: Any) -> Floats:
     """Return how far each row's values may be moved by its share in gamma="scale"."""
     if whole.gamma != "scale" or not (
         isinstance(whole.kernel, str) and has_single_gamma(whole.kernel)
@@ -187,20 +187,15 @@ def _values(fitted: Any, X: Any, y: Any, wanted: Flags) -> Floats:
     values = training.first_class_sign * fit.expansion.values(
         batches.take(X, np.flatnonzero(wanted)), threads
     )
-    resources = Settings(
-        fit.tol, cache_size=fitted.cache_size, threads=threads, device=fitted.device
-    )
-    engine = resources.engine(X, training.rows, kernel, sums_to_zero=True, tol=fit.tol)
-    solver = Solver(engine, fit.formulation, fit.tol, -1, shrinking=True)
+    settings = Settings.of(fitted, threads)
+    solver = Solver.for_data(X, training.rows, kernel, settings, class_sizes=training.class_sizes)
     warm, column = WarmStart(fit, fitted.classes_.tolist(), training), wanted.cumsum() - 1
-    spread, entries = _spread(kernel, X), resources.batch_entries()
-    for batch in training.batches(entries):
-        samples = batch.samples
+    spread = _spread(kernel, X)
+    for batch in training.batches(solver.batch_entries):
+        samples, own = batch.samples, wanted[batch.samples.rows]
         start = pose_from(fit.formulation, samples, warm.coefficients(batch), fit.formulation)
-        own = wanted[samples.rows]
-        found = held_out_values(
-            solver, samples, solver.solve(samples, warm=start), own, spread, entries
-        )
+        whole = solver.solve(fit.formulation, samples, warm=start)
+        found = leave_one_out_values(solver, samples, whole, own, spread)
         values[batch.problems.start + samples.owners[own], column[samples.rows[own]]] = found[own]
     return values
 

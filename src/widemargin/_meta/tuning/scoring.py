@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing
 
 from widemargin._data import batches
 from widemargin._engines import devices
-from widemargin._meta.tuning.folds import Fold
+from widemargin._meta.tuning.splits import Fold
 from widemargin._model import voting
 from widemargin._model.expansion import KernelExpansion
 from widemargin._support.arrays import Floats

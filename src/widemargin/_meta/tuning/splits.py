@@ -1,11 +1,13 @@
 """From `cv` and `groups` to the rows that each fold trains on and holds out."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
+from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -15,7 +17,9 @@ from widemargin._estimators.targets import require_no_missing
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Linear
 from widemargin._solver.duplicates import first_copies
-from widemargin._support.arrays import Integers
+from widemargin._solver.training import TrainingSet
+from widemargin._support.arrays import Floats, Integers
+from widemargin._support.caching import cached_property
 
 Split = tuple[Integers, Integers]
 
@@ -163,3 +167,47 @@ def requests_of(cv: Any) -> dict[str, Any]:
     # The user's own splitter may read groups without asking for them.
     is_known = type(splitter).__module__.startswith("sklearn.")
     return requests | {"groups": requests.get("groups") or (False if is_known else None)}
+
+
+@dataclass(frozen=True)
+class Fold:
+    model: Any  # unfitted, but it knows the classes that this fold trains on
+    training: TrainingSet
+    weights: Floats  # of every row, and zero for those that it does not train on
+    test: Integers
+
+    @classmethod
+    def of(cls, model: Any, y: Any, weights: Floats, test: Integers) -> "Fold":
+        model = clone(model)
+        return cls(model, model._arrange(y, weights), weights, test)
+
+    @cached_property
+    def posed(self) -> TrainingSet:
+        """A fold of one problem has its test rows in it. Otherwise they need every pair's vote."""
+        is_single = self.training.problem_count == 1
+        return self.training.with_held_out(self.test) if is_single else self.training
+
+    @property
+    def most_rows(self) -> int:
+        """The size of its largest problem."""
+        return int(np.sort(self.posed.class_sizes)[-2:].sum())
+
+
+def make_folds(model: Any, y: Any, weights: Floats, splits: Iterable[Any]) -> list[Fold]:
+    """A row that a split repeats counts so many times. Rows without weight are in no fold."""
+    folds = []
+    for number, split in enumerate(splits):
+        train, test = checked_split(split, number, len(weights))
+        own = weights * np.bincount(train, minlength=len(weights))
+        test = test[weights[test] > 0]
+        if not own.any():
+            raise ValueError(f"split {number} of cv has no training rows with positive weight")
+        if test.size == 0:
+            continue
+        try:
+            folds.append(Fold.of(model, y, own, test))
+        except ValueError as error:
+            raise ValueError(f"split {number} of cv cannot be trained on: {error}") from None
+    if not folds:
+        raise ValueError("cv gave no split whose test rows have positive weight")
+    return folds

@@ -12,15 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
-from sklearn.base import clone
 
 from widemargin._data.cluster.client import require_same_release, shared
-from widemargin._meta.tuning.folds import Fold
-from widemargin._meta.tuning.path import Solved
 from widemargin._meta.tuning.results import Result, Scoreboard
 from widemargin._meta.tuning.scoring import Scoring
 from widemargin._meta.tuning.settings import Family, Gamma, Setting
+from widemargin._meta.tuning.splits import Fold
 from widemargin._meta.tuning.trials import OutOfTime, Trial, Trials
+from widemargin._solver.solution import Solution
 from widemargin._support.arrays import Floats
 from widemargin._support.deadline import Deadline
 from widemargin._support.workers import Checkpoint
@@ -34,7 +33,7 @@ Cell = tuple[int, float, Gamma, float | None]
 class Task(NamedTuple):
     fold: int
     path: list[Cell]
-    start: tuple[Cell, list[Solved]] | None
+    start: tuple[Cell, list[Solution]] | None
     least_tol: float
     wants_solutions: bool
     seconds: float
@@ -46,7 +45,7 @@ class Outcome(NamedTuple):
     score: Floats
     is_optimal: bool
     steps: int
-    solved: list[Solved]
+    solved: list[Solution]
 
 
 class Search:
@@ -64,10 +63,7 @@ class Search:
     ) -> None:
         self._arguments = model, X, y, weights, kernels, scoring, splits
         self._families = [Family(at, each, model, X, weights) for at, each in enumerate(kernels)]
-        folds = []
-        for own, test in splits:
-            fitted = clone(model)
-            folds.append(Fold(fitted, fitted._arrange(y, own), own, test))
+        folds = [Fold.of(model, y, own, test) for own, test in splits]
         self._trials = Trials(model, X, y, folds, scoring, Deadline(), Scoreboard(1, None))
         # The user's code need not be thread-safe.
         is_native = all(family.is_native for family in self._families)
@@ -91,7 +87,7 @@ class Search:
                 path, start, threads=1, least_tol=task.least_tol, checkpoint=checkpoint
             ):
                 steps = sum(int(each.steps.sum()) for each in trial.solved)
-                # A copy leaves the cached problems behind.
+                # A copy leaves the cached arrays behind.
                 solved = [replace(each) for each in trial.solved if task.wants_solutions]
                 outcomes.append(Outcome(trial.scores, trial.is_optimal, steps, solved))
         return outcomes
@@ -102,7 +98,7 @@ class Search:
 
 @dataclass(frozen=True)
 class SpreadTrial(Trial):
-    by_fold: list[list[Solved]] = field(repr=False)
+    by_fold: list[list[Solution]] = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

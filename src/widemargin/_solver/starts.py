@@ -1,0 +1,215 @@
+"""Feasible starts, from earlier solutions or from a sample. Any leads to the same optimum."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from widemargin._engines.base import Engine
+from widemargin._engines.problem import Point, Problems, Ragged, Samples
+from widemargin._solver.formulations import Formulation
+from widemargin._solver.loop import ConvergenceMonitor, descend
+from widemargin._solver.solution import Solution
+from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._support.deadline import Deadline
+
+# Relative to a bound or a sum: what storing and rescaling coefficients can leave over.
+_CRUMB = 1e-13
+# β grows with C if this share of it is at the bounds, and C grows no more than this.
+_BOUNDED_SHARE, _MOST_GROWTH = 0.5, 100
+# The same along a path of rough solutions, where overshooting costs more than it does a refit.
+_PATH_BOUNDED_SHARE, _MOST_PATH_GROWTH = 0.8, 16
+_ONE_IN = 8
+# Rows times non-zero variables. For less, the sample's own rounds cost more than they save.
+_LEAST_ENTRIES = 2e7
+_LEAST_SAMPLED = 16  # of each group
+# Of the sample's first violation. Sampling leaves a greater error than this.
+_ROUGHNESS = 0.01
+_STEPS_FOR_A_VARIABLE = 2
+
+
+def pose_from(
+    formulation: Formulation, samples: Samples, coefficients: Floats, earlier: Formulation
+) -> Problems:
+    """Pose problems that start near the coefficients of a model of the `earlier` formulation."""
+    problems = formulation.pose(samples)
+    merged = formulation.carry(samples, coefficients, earlier)
+    before, now = getattr(earlier, "C", math.inf), getattr(formulation, "C", math.inf)
+    if now <= _MOST_GROWTH * before < math.inf:
+        is_bounded = np.abs(merged) >= before * samples.weights
+        merged = merged * _following_C(samples, merged, is_bounded, now / before, _BOUNDED_SHARE)
+    return started_near(problems, formulation.split(merged), group_sums(problems))
+
+
+def continued(problems: Problems, earlier: Solution, ratio: float, same_kernel: bool) -> Problems:
+    """Start from a solution of the same rows, whose C was smaller by `ratio`.
+
+    β is only scaled, so its gradient follows by arithmetic, with no pass over the kernel.
+    """
+    if ratio > _MOST_PATH_GROWTH and earlier.is_bounded:
+        return problems
+    before, point = earlier.problems, earlier.point
+    at_high, at_low = point.beta == before.high, point.beta == before.low
+    factor = _following_C(problems, point.beta, at_high | at_low, ratio, _PATH_BOUNDED_SHARE)
+    factor = np.minimum(factor, ratio)  # so that β fits a smaller box
+    beta = np.clip(point.beta * factor, problems.low, problems.high)
+    # A variable left a rounding error away from its bound would pass for free.
+    np.copyto(beta, problems.high, where=at_high & (factor == ratio))
+    np.copyto(beta, problems.low, where=at_low & (factor == ratio))
+    if not same_kernel or point.error is None:
+        return replace(problems, start=beta)
+    neg_gradient = factor * (point.neg_gradient + before.linear) - problems.linear
+    error = factor * point.error + 2**-50 * np.abs(neg_gradient)
+    return replace(problems, start=beta, known=Point(beta, neg_gradient, error))
+
+
+def _following_C(
+    batch: Ragged, beta: Floats, is_bounded: Flags, ratio: float, least_share: float
+) -> Floats:
+    """Return what to multiply each variable by, when C is multiplied by `ratio`.
+
+    Variables at their bounds follow C. Where they hold little of β, the margin is all but hard,
+    and C hardly matters.
+    """
+    size = np.abs(beta)
+    follows = batch.total(size * is_bounded) > least_share * batch.total(size)
+    return batch.spread(np.where(follows, ratio, 1.0))
+
+
+def gather(problems: Problems, variables: Integers | slice, sizes: Integers) -> Problems:
+    """Return new problems of these sizes, made of these variables.
+
+    Each must come from one problem, and hold all whose start or known β is not zero.
+    """
+    known = problems.known
+    if known is not None:
+        error = None if known.error is None else known.error[variables]
+        known = Point(known.beta[variables], known.neg_gradient[variables], error)
+    return Problems(
+        starts=np.concatenate([[0], sizes.cumsum()]),
+        rows=problems.rows[variables],
+        linear=problems.linear[variables],
+        low=problems.low[variables],
+        high=problems.high[variables],
+        group=problems.group[variables],
+        start=problems.start[variables],
+        known=known,
+    )
+
+
+def repeated(problems: Problems, count: int) -> Problems:
+    """Return so many copies of the batch, end to end."""
+    variables = np.tile(np.arange(len(problems.rows)), count)
+    return gather(problems, variables, np.tile(problems.sizes, count))
+
+
+def group_sums(problems: Problems) -> Floats:
+    """Return the sums that the start fixes, (groups, problems)."""
+    members = (problems.group == group for group in range(problems.groups))
+    return np.array([problems.total(problems.start * member) for member in members])
+
+
+def started_near(
+    problems: Problems, guess: Floats, sums: Floats, known: Point | None = None
+) -> Problems:
+    """Return the problems with a start that has these group sums and differs little from `guess`.
+
+    Few variables are changed, because each costs a row of the kernel, and free ones go first,
+    because they will move anyway. The bounds must leave room for the sums.
+    """
+    low, high = problems.low, problems.high
+    beta = _snapped(problems, guess)
+    for group, wanted in enumerate(sums):
+        member = problems.group == group
+        crumb = 0.01 * _CRUMB * problems.total(np.abs(beta) * member)
+        for movable in (member & (low < beta) & (beta < high), member):
+            missing = wanted - problems.total(beta * member)
+            _pour(problems, beta, movable, np.where(np.abs(missing) > crumb, missing, 0))
+    return replace(problems, start=_snapped(problems, beta), known=known)
+
+
+def _snapped(problems: Problems, beta: Floats) -> Floats:
+    """A variable left a rounding error away from a bound would pass for free."""
+    beta = problems.snapped(beta, _CRUMB)
+    size = np.abs(beta)
+    return np.where(size <= 0.01 * _CRUMB * problems.spread(problems.most(size)), 0, beta)
+
+
+def _pour(problems: Problems, beta: Floats, movable: Flags, amounts: Floats) -> None:
+    """Add each problem's amount to its movable variables, taking one after another to its bound."""
+    if not amounts.any():
+        return
+    places = np.flatnonzero(movable & (problems.spread(amounts) != 0))
+    owner = problems.owners[places]
+    amount = amounts[owner]
+    bound = np.where(amount > 0, problems.high[places], problems.low[places])
+    room = bound - beta[places]
+    # As shares, so that one running total serves problems of any scale, and infinite bounds.
+    share = np.minimum(np.abs(room), 2 * np.abs(amount)) / np.abs(amount)
+    before = share.cumsum() - share
+    before -= before[np.searchsorted(places, problems.starts[:-1])[owner]]
+    filled = before + share <= 1
+    beta[places[filled]] = bound[filled]
+
+    rest = amounts - np.bincount(owner[filled], room[filled], len(problems))
+    unfilled = np.flatnonzero(~filled)
+    last = unfilled[np.diff(owner[unfilled], prepend=-1) > 0]
+    last = last[np.abs(rest[owner[last]]) > _CRUMB * np.abs(amount[last])]
+    at = places[last]
+    beta[at] = np.clip(beta[at] + rest[owner[last]], problems.low[at], problems.high[at])
+
+
+def coarsely_started(engine: Engine, problems: Problems, deadline: Deadline) -> Problems:
+    """Return the problems with a start from the solution on a sample of the rows, if that pays.
+
+    The sums of the nu forms force many variables to start at a bound. If those are the wrong ones,
+    each costs a kernel row three times: to start with, to undo, and for the one in its place.
+    Each row must have one variable.
+    """
+    size, least = len(problems.rows), _LEAST_ENTRIES * len(problems) ** 2
+    if size**2 < least or np.count_nonzero(problems.start != 0) * size < least:
+        return problems
+    sampled = np.arange(0, len(problems.rows), _ONE_IN)
+    parts = problems.owners * problems.groups + problems.group
+    count = len(problems) * problems.groups
+    if np.bincount(parts[sampled], minlength=count).min() < _LEAST_SAMPLED:
+        return problems
+
+    # Each sampled variable stands for those around it, so its bounds widen.
+    widths = problems.high - problems.low
+    scale = (np.bincount(parts, widths) / np.bincount(parts[sampled], widths[sampled]))[parts]
+    widened = replace(problems, low=problems.low * scale, high=problems.high * scale)
+    sums = group_sums(problems)
+    sample = gather(widened, sampled, np.bincount(problems.owners[sampled]))
+    beta = np.zeros_like(problems.start)
+    beta[sampled] = _solve_roughly(engine, started_near(sample, 0 * sample.start, sums), deadline)
+
+    everyone, any_tol = np.arange(len(problems)), np.full(len(problems), np.inf)
+    descent = engine.start(replace(widened, start=beta, is_rough=True), any_tol)
+    descent.recheck(everyone, any_tol)
+    guess = _filled_by_neg_gradient(problems, descent.point().neg_gradient, parts, sums.T.ravel())
+    return started_near(problems, guess, sums)
+
+
+def _solve_roughly(engine: Engine, problems: Problems, deadline: Deadline) -> Floats:
+    descent = engine.start(replace(problems, is_rough=True), np.ones(len(problems)))
+    tol = _ROUGHNESS * descent.kkt_violation(np.arange(len(problems))).violation
+    monitor = ConvergenceMonitor(tol, _STEPS_FOR_A_VARIABLE * int(problems.sizes.max()), deadline)
+    descend(descent, monitor, shrinking=True)
+    return descent.point().beta
+
+
+def _filled_by_neg_gradient(
+    problems: Problems, neg_gradient: Floats, parts: Integers, sums: Floats
+) -> Floats:
+    """Fill the variables in order of falling negative gradient, until the sums are met."""
+    beta = problems.low.copy()
+    order = parts.argsort(kind="stable")
+    edges = np.concatenate([[0], np.bincount(parts).cumsum()])
+    for wanted, (first, last) in zip(sums, pairwise(edges), strict=True):
+        members = order[first:last]
+        members = members[(-neg_gradient[members]).argsort()]
+        room = problems.high[members] - beta[members]
+        beta[members] += np.clip(wanted - beta[members].sum() - (room.cumsum() - room), 0, room)
+    return beta
