@@ -11,8 +11,7 @@ from widemargin import _native
 from widemargin._data.batches import count
 from widemargin._engines.base import Advance, Descent, KktViolation
 from widemargin._engines.called_kernel import CalledKernel
-from widemargin._engines.layout import lay_out
-from widemargin._engines.native_kernel import NativeKernel
+from widemargin._engines.layout import NativeKernel, lay_out
 from widemargin._engines.problem import Point, Problems
 from widemargin._engines.shortcuts import find_shortcuts
 from widemargin._kernels.base import BuiltIn

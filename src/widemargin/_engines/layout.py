@@ -1,4 +1,4 @@
-"""How the native core holds rows, chosen from the data itself."""
+"""How the native core holds a kernel's rows, chosen from the data itself."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widemargin._data.batches import dense, take
-from widemargin._kernels.plan import Leaf
+from widemargin._data.batches import count, dense, take
+from widemargin._kernels.plan import Leaf, Plan
 from widemargin._support.arrays import Floats, Integers, Rows
+from widemargin._support.caching import cached_property
 
 # Tiles that skip zeros cost about twice as much for each product that they do compute.
 _SPARSE_BELOW = 0.5
@@ -53,6 +54,72 @@ class Layout:
         return core.sparse_gram(pool, values, columns, starts, self.head, self.shifts, formula)
 
 
+@dataclass(frozen=True)
+class NativeKernel:
+    """A kernel's plan, bound to a data set in the native core."""
+
+    plan: Plan
+    layouts: list[Layout]  # one for each leaf
+    widths: list[int]
+
+    @classmethod
+    def bind(
+        cls, core: Any, pool: Any, plan: Plan, X: Any, rows: Integers, far: float
+    ) -> tuple["NativeKernel", Any]:
+        """Choose layouts that suit these rows of X, and return them with the matrix of all X."""
+        layouts, widths, grams = [], [], []
+        for leaf in _leaves(plan):
+            embedded = leaf.embed(X)
+            layout, gram = lay_out(core, pool, embedded, rows, leaf, far=far)
+            layouts.append(layout)
+            widths.append(embedded.shape[1])
+            grams.append(gram)
+        return cls(plan, layouts, widths), _combined(core, plan, grams, count(X))
+
+    @cached_property
+    def dense_cells(self) -> int:
+        """How many cells a row takes up in the layouts that expand it."""
+        pairs = zip(self.layouts, self.widths, strict=True)
+        return sum(width for layout, width in pairs if layout.head is None)
+
+    @cached_property
+    def _parts(self) -> list[tuple[Leaf, Layout, int]]:
+        return list(zip(_leaves(self.plan), self.layouts, self.widths, strict=True))
+
+    def gram(self, core: Any, pool: Any, X: Any) -> Any:
+        """Return other rows, laid out in the same way."""
+        grams = []
+        for leaf, layout, width in self._parts:
+            embedded: Rows = leaf.embed(X)
+            if embedded.shape[1] != width:
+                raise ValueError(
+                    f"the kernel finds {embedded.shape[1]} features in these rows, but found "
+                    f"{width} in the training rows"
+                )
+            grams.append(layout.gram(core, pool, embedded, leaf))
+        return _combined(core, self.plan, grams, count(X))
+
+
+def _leaves(plan: Plan) -> list[Leaf]:
+    return [step for step in plan if isinstance(step, Leaf)]
+
+
+def _combined(core: Any, plan: Plan, grams: list[Any], rows: int) -> Any:
+    if len(plan) == 1 == len(grams) and getattr(plan[0], "kind", None) != "tanimoto":
+        return grams[0]
+    leaves, stack = iter(grams), []
+    for step in plan:
+        if isinstance(step, Leaf):
+            gram = next(leaves)
+            stack.append(core.tanimoto_gram(gram) if step.kind == "tanimoto" else gram)
+        elif isinstance(step, float):
+            stack.append(core.constant_gram(step, rows))
+        else:
+            second, first = stack.pop(), stack.pop()
+            stack.append(core.combined_gram(first, second, step == "*"))
+    return stack[0]
+
+
 @lru_cache(maxsize=16)
 def _formula(core: Any, kind: str, *settings: float) -> Any:
     return core.Formula(getattr(core.Kind, "polynomial" if kind == "tanimoto" else kind), *settings)
@@ -66,18 +133,18 @@ def lay_out(
     `far` is the value of gamma |x|² from which the Gaussian must be summed by differences.
     `shift` allows a shift that changes the kernel.
     """
-    if leaf.kind not in ("laplacian", "spline"):
+    if not leaf.needs_differences:
         layout = _choose(X, rows, shift or leaf.kind == "gaussian")
         gram = layout.gram(core, pool, X, leaf)
-        if len(rows) < X.shape[0] and not is_in_range(leaf, gram.largest_square(), far):
+        if len(rows) < X.shape[0] and not leaf.is_in_range(gram.largest_square(), far):
             # Rows without weight must have no say, so one that counts stands in for them.
             stand_ins = np.full(X.shape[0], rows[0])
             stand_ins[rows] = rows
             gram = layout.gram(core, pool, X[stand_ins], leaf)
-        if is_in_range(leaf, gram.largest_square(), far):
+        if leaf.is_in_range(gram.largest_square(), far):
             return layout, gram
         if leaf.kind != "gaussian":
-            raise overflow(leaf, gram.largest_square())
+            raise leaf.overflow(gram.largest_square())
     if not _fits_dense(X):
         layout = Layout(head=np.empty(0, np.int64), by_difference=True)
     elif leaf.kind == "gaussian":
@@ -120,9 +187,9 @@ def _common_columns(X: Rows, rows: Integers) -> tuple[Integers, Floats]:
     return columns[common], few[:, common].toarray()
 
 
-def _sample(X: Rows, rows: Integers, count: int) -> Rows:
-    if len(rows) > count:
-        rows = rows[np.arange(0, count * len(rows), len(rows)) // count]
+def _sample(X: Rows, rows: Integers, most: int) -> Rows:
+    if len(rows) > most:
+        rows = rows[np.arange(0, most * len(rows), len(rows)) // most]
     return take(X, rows)
 
 
@@ -134,19 +201,3 @@ def _fits_dense(X: Rows) -> bool:
     if width > _WIDEST_HEAD and rows < _SAMPLE_ROWS:
         return False
     return rows * width <= max(4 * X.nnz, _HARMLESS_CELLS)
-
-
-def is_in_range(leaf: Leaf, square: float, far: float) -> bool:
-    """Whether products of rows up to this squared norm give the kernel's values."""
-    if leaf.kind == "gaussian":
-        return leaf.gamma * square <= far
-    # The solver squares sums of kernel values, so half of float64's range is the limit.
-    return leaf.gamma * square + abs(leaf.coef0) <= 1e140 ** (1 / max(leaf.degree, 1))
-
-
-def overflow(leaf: Leaf, square: float) -> ValueError:
-    remedy = ", or lower gamma or degree" if leaf.degree > 1 else ""
-    return ValueError(
-        f"the kernel overflows on these rows, whose largest norm is {square**0.5:.3g}: "
-        f"scale the features{remedy}"
-    )

@@ -8,7 +8,7 @@ from scipy import sparse
 from widemargin import _native
 from widemargin._data import batches
 from widemargin._engines.called_kernel import BLOCK_SIDE
-from widemargin._engines.native_kernel import NativeKernel
+from widemargin._engines.layout import NativeKernel
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.plan import Plan
 from widemargin._support.arrays import Floats

@@ -9,15 +9,15 @@ _PARTS = {
     kernel : str, kernel or callable, default="rbf"
         "rbf" is exp(-gamma |x - z|²), "linear" ⟨x, z⟩, "poly" (gamma ⟨x, z⟩ + coef0)^degree and
         "sigmoid" tanh(gamma ⟨x, z⟩ + coef0). With "precomputed", X holds the kernel values against
-        the training rows. "laplacian", "bspline", "cosine", "tanimoto" and "spectrum" name classes
-        of `widemargin.kernels`. A value from there, or any callable of two batches of rows, brings
-        its own parameters and ignores the next three.
+        the training rows. The other classes of `widemargin.kernels` have their names in lower case,
+        such as "laplacian". A value from there, or any callable of two batches of rows, brings its
+        own parameters and ignores the next three.
     degree : int, default=3
         Of the polynomial and B-spline kernels.
     gamma : {"scale", "auto"} or float, default="scale"
-        Of "rbf", "poly", "sigmoid" and "laplacian". "scale" is 1 / (n_features * X.var()), or for
-        "laplacian" 2 / the mean distance between rows, with sample weights counted. "auto" is
-        1 / n_features.
+        Of the named kernels that have one. "scale" is 1 / (n_features * X.var()), or for those of
+        the plain distance, such as "laplacian", 2 / the mean distance between rows. Sample weights
+        count. "auto" is 1 / n_features.
     coef0 : float, default=0.0
         Of the polynomial and sigmoid kernels.""",
     "solver": """

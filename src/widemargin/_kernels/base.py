@@ -181,9 +181,9 @@ class BuiltIn(Kernel):
 BUILT_INS: dict[str, type[BuiltIn]] = {}
 
 # What is known of every Gram matrix on distinct rows, from least to most. ASSUMED is for kernels
-# that the user vouches for, and DOUBTED for formulas that are not semidefinite in general.
+# that the user vouches for.
 Definiteness = int
-DOUBTED, ASSUMED, SEMIDEFINITE, DEFINITE = range(4)
+MAYBE_INDEFINITE, ASSUMED, SEMIDEFINITE, DEFINITE = range(4)
 
 
 def is_number(value: Any) -> bool:

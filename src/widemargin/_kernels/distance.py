@@ -10,12 +10,14 @@ from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._kernels.base import DEFINITE, SEMIDEFINITE, Definiteness, is_number, is_whole
-from widemargin._kernels.plan import Leaf, Plan
+from widemargin._kernels.plan import Leaf, Plan, only_leaf
 from widemargin._kernels.scales import Sample, Scaled, mean_distance, power_of_two, rounded
 from widemargin._support.arrays import Floats, Rows
 
 # Past this value of gamma |x|², expanding |x - z|² into products loses over four digits.
 _FAR = 1e4
+# From here on exp(-t) is zero in float64, so t is held here to keep its powers finite.
+VANISHED = 750.0
 # Higher degrees are all but Gaussian, and their formula cancels away its own digits.
 _MOST_SPLINE_DEGREE = 15
 
@@ -75,8 +77,7 @@ class RBF(OfDistance, public=True):
         self._require("gamma", holds, "a finite number, zero or more, or one for each feature")
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
-        (leaf,) = self._plan(Z)
-        assert isinstance(leaf, Leaf)
+        leaf = only_leaf(self._plan(Z))
         return np.exp(-leaf.gamma * squared_distances(leaf.embed(X), leaf.embed(Z), leaf.gamma))
 
     def _plan(self, reference: Rows) -> Plan:
@@ -120,18 +121,24 @@ class Radial(OfDistance):
     gamma: float
     norm = 2
 
-    def _profile(self, distances: Any, exp: Callable[[Any], Any]) -> Any:
-        """Return the kernel at these distances, which may be an array or part of an ONNX graph."""
+    def _profile(self, t: Any, decay: Any) -> Any:
+        """Return the kernel from t and exp(-t), which may be arrays or parts of an ONNX graph."""
         raise NotImplementedError
 
-    def _distances(self, X: Rows, Z: Rows) -> Floats:
+    def _arguments(self, X: Rows, Z: Rows) -> Floats:
+        """Return t, which is the distance times the gamma of the kernel's plan."""
         if sparse.issparse(X) or sparse.issparse(Z):
             powers = _fold_differences(X, Z, np.add, lambda d: np.abs(d) ** self.norm)
-            return powers ** (1 / self.norm)
-        return scipy.spatial.distance.cdist(X, Z, "euclidean" if self.norm == 2 else "cityblock")
+            distances = powers ** (1 / self.norm)
+        else:
+            metric = "euclidean" if self.norm == 2 else "cityblock"
+            distances = scipy.spatial.distance.cdist(X, Z, metric)
+        distances *= only_leaf(self._plan(Z)).gamma
+        return np.minimum(distances, VANISHED, out=distances)
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
-        return self._profile(self._distances(X, Z), np.exp)
+        t = self._arguments(X, Z)
+        return self._profile(t, np.exp(-t))
 
     def _definiteness(self) -> Definiteness:
         return DEFINITE if self.gamma > 0 else SEMIDEFINITE
@@ -165,8 +172,8 @@ class Laplacian(Radial, public=True):
         self._require_gamma(self.gamma)
         self._require("norm", is_number(self.norm) and self.norm in (1, 2), "1 or 2")
 
-    def _profile(self, distances: Any, exp: Callable[[Any], Any]) -> Any:
-        return exp(distances * -float(self.gamma))
+    def _profile(self, t: Any, decay: Any) -> Any:
+        return decay
 
     def _plan(self, reference: Rows) -> Plan:
         return [Leaf("laplacian", float(self.gamma), degree=int(self.norm))]

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._kernels.base import (
-    DOUBTED,
+    MAYBE_INDEFINITE,
     SEMIDEFINITE,
     BuiltIn,
     Definiteness,
@@ -85,7 +85,7 @@ class Polynomial(Scaled, public=True):
         return [Leaf("polynomial", float(self.gamma), float(self.coef0), int(self.degree))]
 
     def _definiteness(self) -> Definiteness:
-        return SEMIDEFINITE if self.coef0 >= 0 else DOUBTED
+        return SEMIDEFINITE if self.coef0 >= 0 else MAYBE_INDEFINITE
 
     def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
         products = batches.products(X, Z)
@@ -123,7 +123,7 @@ class Sigmoid(Scaled, public=True):
         return [Leaf("sigmoid", float(self.gamma), float(self.coef0))]
 
     def _definiteness(self) -> Definiteness:
-        return DOUBTED
+        return MAYBE_INDEFINITE
 
     def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
         slopes = (1 - K * K) * W

@@ -17,7 +17,7 @@ from widemargin._engines.dask.engine import DaskEngine
 from widemargin._engines.devices import CPU
 from widemargin._engines.optimality import Balance
 from widemargin._engines.problem import Problems, Samples
-from widemargin._kernels.base import DOUBTED, BuiltIn
+from widemargin._kernels.base import MAYBE_INDEFINITE, BuiltIn
 from widemargin._kernels.features import Explicit, Linear
 from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED
 from widemargin._solver.formulations import Formulation
@@ -185,7 +185,7 @@ class Solver:
     @property
     def _must_start_cold(self) -> bool:
         """An indefinite kernel has many local optima, and the final fit will start from zero."""
-        return self.kernel._definiteness() == DOUBTED
+        return self.kernel._definiteness() == MAYBE_INDEFINITE
 
     def _certified(
         self,

@@ -110,8 +110,7 @@ class Coordinator:
     def has_neighbours(self) -> bool:
         """Whether the kernel falls with distance. Under others, large values say little."""
         plan = self.kernel._plan(self.X[self.rows[:1]]) or []
-        kinds = {step.kind for step in plan if isinstance(step, Leaf)}
-        return bool(kinds) and kinds <= {"gaussian", "laplacian", "spline"}
+        return {step.decays for step in plan if isinstance(step, Leaf)} == {True}
 
     @cached_property
     def queue(self) -> CallQueue:

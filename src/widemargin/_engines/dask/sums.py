@@ -14,7 +14,7 @@ from widemargin import _native
 from widemargin._data import batches
 from widemargin._data.batches import dense
 from widemargin._engines.called_kernel import BLOCK_SIDE
-from widemargin._engines.native_kernel import NativeKernel
+from widemargin._engines.layout import NativeKernel
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.plan import Leaf, Plan

@@ -16,20 +16,18 @@ def padded(features: int) -> int:
 
 
 def form(leaf: Leaf, width: int = 0, by_difference: bool = False) -> Form:
-    degree = leaf.degree if leaf.kind in ("polynomial", "laplacian", "spline") else 1
     if by_difference or not width:
-        return Form(leaf.kind, degree, by_difference)
+        return Form(leaf.kind, leaf.degree, by_difference)
     is_one_step = width <= _MOST_IN_ONE_STEP
-    return Form(leaf.kind, degree, False, width if is_one_step else 32, is_one_step)
+    return Form(leaf.kind, leaf.degree, False, width if is_one_step else 32, is_one_step)
 
 
 def constants(leaf: Leaf, by_difference: bool) -> list[float]:
     """See programs/formula.py."""
-    if by_difference:
-        return [leaf.gamma, 0, 0, *(_spline_weights(leaf.degree) if leaf.kind == "spline" else ())]
-    return (
-        [2 * leaf.gamma, -leaf.gamma, 0] if leaf.kind == "gaussian" else [leaf.gamma, 0, leaf.coef0]
-    )
+    if leaf.kind == "gaussian" and not by_difference:
+        return [2 * leaf.gamma, -leaf.gamma, 0]
+    weights = leaf.spline_weights().values() if leaf.kind == "spline" else ()
+    return [leaf.gamma, 0, leaf.coef0, *weights]
 
 
 def halves_constants(leaf: Leaf, stretch: float) -> list[float]:
@@ -55,21 +53,10 @@ def noise(leaf: Leaf, squares: torch.Tensor, terms: float, by_difference: bool) 
     elif leaf.kind == "sigmoid":
         units = 8 * in_sum * (1 + own)
     elif leaf.kind == "spline":
-        weights = _spline_weights(leaf.degree)
-        cancelled = sum(abs(w) * knot**leaf.degree for knot, w in enumerate(weights, 1))
+        cancelled = sum(abs(w) * knot**leaf.degree for knot, w in leaf.spline_weights().items())
         units = torch.full_like(own, 8 * in_sum * cancelled)
     else:
         # A product of unrelated rows is smaller than its terms, by the root of their number.
         power = max(leaf.degree, 1)
         units = torch.full_like(own, power * (in_sum + 1) * (1 + math.sqrt(terms)))
     return 2.0**-53 * (units + 2)
-
-
-def _spline_weights(degree: int) -> list[float]:
-    """B(t) / B(0) is the sum over knots k = 1, 2, ... of weights[k - 1] max(k - |t|, 0)^degree."""
-    pieces = (degree + 1) // 2
-    weights = [
-        (-1) ** (pieces - k) * math.comb(degree + 1, pieces - k) for k in range(1, pieces + 1)
-    ]
-    peak = sum(weight * knot**degree for knot, weight in enumerate(weights, 1))
-    return [weight / peak for weight in weights]

@@ -1,4 +1,4 @@
-"""Rows on the card, held in the way that suits one formula and the data."""
+"""Rows on the GPU, held in the way that suits one formula and the data."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,6 @@ from widemargin._engines.gpu import formulas, runtime
 from widemargin._engines.gpu.programs import sparse as sparse_programs
 from widemargin._engines.gpu.programs import tiles
 from widemargin._engines.gpu.programs.arrays import Compressed, Form, Operand
-from widemargin._engines.layout import is_in_range, overflow
 from widemargin._kernels.plan import Leaf
 from widemargin._support.arrays import Integers, Rows
 
@@ -166,7 +165,7 @@ def hold(leaf: Leaf, X: Any, rows: Integers, *, far: float, shift: bool = False)
     """Return all of X, held as suits these rows of it. `far` and `shift` are as in `lay_out`."""
     embedded, counted = _embedded(leaf, X), runtime.upload(rows, torch.int64)
     no_shift = runtime.zeros(embedded.shape[1] if _is_worth_expanding(embedded) else 1)
-    if leaf.kind in ("laplacian", "spline"):
+    if leaf.needs_differences:
         return Dense.of(leaf, embedded, no_shift, by_difference=True)
     held: Held
     if not _is_worth_expanding(embedded):
@@ -179,10 +178,10 @@ def hold(leaf: Leaf, X: Any, rows: Integers, *, far: float, shift: bool = False)
     else:
         held = Dense.of(leaf, embedded, no_shift, by_difference=False)
     largest = float(held.squares[counted].max())
-    if is_in_range(leaf, largest, far):
+    if leaf.is_in_range(largest, far):
         return held
     if leaf.kind != "gaussian":
-        raise overflow(leaf, largest)
+        raise leaf.overflow(largest)
     del held
     return Dense.of(leaf, embedded, no_shift, by_difference=True)
 
@@ -206,7 +205,7 @@ def times(matrix: Compressed, cells: torch.Tensor, formula: Any = (None,) * 4) -
 
 
 def tensor_of(X: Any, part: slice) -> torch.Tensor:
-    """Return some dense rows on the card, in the type that they have."""
+    """Return some dense rows on the GPU, in the type that they have."""
     if isinstance(X, GpuRows):
         return X.tensor[part].to(runtime.DEVICE)
     rows = np.ascontiguousarray(X[part])

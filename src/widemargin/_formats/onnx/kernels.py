@@ -1,8 +1,8 @@
-"""The built-in kernels in standard operators."""
+"""The built-in kernels in standard operators, by the formula in each one's plan."""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -11,10 +11,11 @@ from widemargin._data import batches
 from widemargin._formats.onnx.graph import Value
 from widemargin._formats.onnx.vectors import fold_differences, products, squares
 from widemargin._kernels.base import BuiltIn, Called, Combination, Constant
-from widemargin._kernels.distance import RBF, BSpline, Laplacian
+from widemargin._kernels.distance import RBF, VANISHED, Radial
 from widemargin._kernels.features import FeatureMap, Linear, Spectrum
+from widemargin._kernels.plan import Leaf, only_leaf
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._kernels.products import Cosine, Polynomial, Sigmoid, Tanimoto, _unit_rows
+from widemargin._kernels.products import Cosine, _unit_rows
 from widemargin._support.arrays import Rows
 
 # Past this value of gamma |z|², expanding |x - z|² into products loses over five digits.
@@ -32,26 +33,37 @@ def require_expressible(kernel: BuiltIn) -> None:
     if isinstance(kernel, Combination):
         for part in kernel._parts():
             require_expressible(part)
-    elif type(kernel) not in _FORMULAS:
-        unknown = f"its {type(kernel).__name__} kernel has no form in ONNX"
-        raise ValueError(_OBSTACLES.get(type(kernel), unknown))
+    elif type(kernel) in _OBSTACLES:
+        raise ValueError(_OBSTACLES[type(kernel)])
 
 
 def kernel_matrix(kernel: BuiltIn, X: Value, Z: Rows) -> Value:
     """Return k(x, z), (rows, vectors)."""
-    if not isinstance(kernel, Combination):
-        return _FORMULAS[type(kernel)](kernel, X, Z)
-    first, second = (kernel_matrix(part, X, Z) for part in kernel._parts())
-    return first + second if kernel._operator == "+" else first * second
+    match kernel:
+        case Combination():
+            first, second = (kernel_matrix(part, X, Z) for part in kernel._parts())
+            return first + second if kernel._operator == "+" else first * second
+        case Constant():
+            return X.take([0], axis=1) * 0 + np.full(Z.shape[0], kernel.constant_value)
+        # The plans of these three embed the rows by Python code.
+        case Linear():
+            return products(X, Z)
+        case Cosine():
+            return _cosine(X, Z)
+        case RBF():
+            return _gaussian(kernel, X, Z)
+        case Radial():
+            t = _scaled_distances(only_leaf(kernel._plan(Z)), X, Z)
+            return cast(Value, kernel._profile(t, (-t).op("Exp")))
+    leaf = only_leaf(kernel._plan(Z))
+    if leaf.embeds or leaf.kind not in _FORMULAS:
+        raise ValueError(f"its {type(kernel).__name__} kernel has no form in ONNX")
+    return _FORMULAS[leaf.kind](leaf, X, Z)
 
 
-def _constant(kernel: Constant, X: Value, Z: Rows) -> Value:
-    return X.take([0], axis=1) * 0 + np.full(Z.shape[0], kernel.constant_value)
-
-
-def _argument(kernel: Polynomial | Sigmoid, X: Value, Z: Rows) -> Value:
+def _argument(leaf: Leaf, X: Value, Z: Rows) -> Value:
     # Inside the vectors, because ONNX Runtime rounds a product's factor to float32.
-    return products(X, Z * float(kernel.gamma)) + np.full(Z.shape[0], kernel.coef0)
+    return products(X, Z * leaf.gamma) + np.full(Z.shape[0], leaf.coef0)
 
 
 def _power(base: Value, degree: int) -> Value:
@@ -79,58 +91,47 @@ def _gaussian(kernel: RBF, X: Value, Z: Rows) -> Value:
     return (products(X, 2 * weighted) - lengths - own).at_most(0).op("Exp")
 
 
-def _laplacian(kernel: Laplacian, X: Value, Z: Rows) -> Value:
+def _scaled_distances(leaf: Leaf, X: Value, Z: Rows) -> Value:
     # From differences, because a square root would double the digits that products lose.
-    if kernel.norm == 1:
+    if leaf.degree == 1:
         distances = fold_differences(X, Z, lambda d: d.op("Abs"), lambda d: d.sum(2), "Add")
     else:
         distances = fold_differences(X, Z, lambda d: d, _sum_of_squares, "Add").op("Sqrt")
-    return (distances * -float(kernel.gamma)).op("Exp")
+    return (distances * leaf.gamma).at_most(VANISHED)
 
 
 def _sum_of_squares(differences: Value) -> Value:
     return differences.op("ReduceSumSquare", [2], keepdims=0)
 
 
-def _spline(kernel: BSpline, X: Value, Z: Rows) -> Value:
-    degree = int(kernel.degree)
-    reach = (degree + 1) // 2
-    # Truncated powers, counted inward from the edge of the support.
-    weights = {reach - k: (-1) ** k * math.comb(degree + 1, k) for k in range(reach)}
-    peak = sum(weight * knot**degree for knot, weight in weights.items())
-
+def _spline(leaf: Leaf, X: Value, Z: Rows) -> Value:
     def factor(differences: Value) -> Value:
-        distance = differences.op("Abs") / float(kernel.width)
+        distance = differences.op("Abs") * leaf.gamma
         first, *rest = (
-            _power((knot - distance).at_least(0), degree) * (weight / peak)
-            for knot, weight in weights.items()
+            _power((knot - distance).at_least(0), leaf.degree) * weight
+            for knot, weight in reversed(leaf.spline_weights().items())
         )
         return sum(rest, first)
 
     return fold_differences(X, Z, factor, lambda f: f.op("ReduceProd", [2], keepdims=0), "Mul")
 
 
-def _cosine(kernel: Cosine, X: Value, Z: Rows) -> Value:
+def _cosine(X: Value, Z: Rows) -> Value:
     tiny = np.finfo(np.float64).tiny
     # By the largest entry first, so that no square overflows or vanishes.
     X = X / X.op("Abs").op("ReduceMax", [1]).at_least(tiny)
     return products(X / squares(X).op("Sqrt").at_least(tiny), _unit_rows(Z))
 
 
-def _tanimoto(kernel: Tanimoto, X: Value, Z: Rows) -> Value:
+def _tanimoto(leaf: Leaf, X: Value, Z: Rows) -> Value:
     shared = products(X, Z)
     union = squares(X) + batches.squares(Z) - shared
     return (shared / union).unless((union > 0).op("Not"), 1)
 
 
-_FORMULAS: dict[type, Callable[[Any, Value, Rows], Value]] = {
-    Constant: _constant,
-    Linear: lambda kernel, X, Z: products(X, Z),
-    Polynomial: lambda kernel, X, Z: _power(_argument(kernel, X, Z), int(kernel.degree)),
-    Sigmoid: lambda kernel, X, Z: _argument(kernel, X, Z).op("Tanh"),
-    RBF: _gaussian,
-    Laplacian: _laplacian,
-    BSpline: _spline,
-    Cosine: _cosine,
-    Tanimoto: _tanimoto,
+_FORMULAS: dict[str, Callable[[Leaf, Value, Rows], Value]] = {
+    "polynomial": lambda leaf, X, Z: _power(_argument(leaf, X, Z), leaf.degree),
+    "sigmoid": lambda leaf, X, Z: _argument(leaf, X, Z).op("Tanh"),
+    "spline": _spline,
+    "tanimoto": _tanimoto,
 }

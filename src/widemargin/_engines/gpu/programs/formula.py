@@ -1,7 +1,7 @@
 """A tile of kernel values. See Leaf in _kernels/plan.py for the formulas.
 
 From products, each is outer(constants[0] ⟨x, z⟩ + constants[1] (|x|² + |z|²) + constants[2]).
-From differences, constants[0] is gamma, and a spline's weights follow from constants[3].
+From differences, constants[0] is gamma and constants[2] is coef0. A spline's weights follow.
 """
 
 import triton
@@ -78,7 +78,7 @@ def from_products(
     elif FORM.kind == "gaussian":
         per_square = tl.load(constants + 1)
         argument = tl.load(constants) * products + (per_square * own + per_square * other)
-        # Float32's constants are in powers of two, which the card computes in one instruction.
+        # Float32's constants are in powers of two, which the GPU computes in one instruction.
         values = tl.exp(argument) if argument.dtype == tl.float64 else tl.exp2(argument)
     else:
         argument = tl.load(constants) * products + tl.load(constants + 2)
