@@ -54,6 +54,7 @@ class KernelSVM(KernelEstimator):
         "warm_start": ["boolean"],
         "device": [StrOptions({devices.CPU, devices.CUDA})],
     }
+    _trains_on_shards = True
     _fit_attributes: tuple[str, ...] = (
         "_certificate",
         "_fit",

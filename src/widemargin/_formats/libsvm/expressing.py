@@ -7,9 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin._data.libsvm_records import LEAST_INT, MOST_INT
-from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.linear.base import LinearSVM
-from widemargin._estimators.relatives.base import Relative
 from widemargin._formats.libsvm.model import LibsvmModel, renumbered
 from widemargin._kernels.base import BuiltIn, Constant, Product, Sum, understood
 from widemargin._kernels.distance import RBF
@@ -17,7 +15,9 @@ from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._kernels.products import Polynomial, Sigmoid
 from widemargin._model.expansion import KernelExpansion
+from widemargin._model.fit import FittedModel
 from widemargin._model.imported import ImportedExpansion
+from widemargin._model.unwrap import Unwrapped
 from widemargin._support.arrays import Floats, Integers
 
 
@@ -25,22 +25,23 @@ def refusal(reason: str) -> ValueError:
     return ValueError(f"cannot write this model in LIBSVM's format: {reason}")
 
 
-def express(estimator: Any) -> LibsvmModel:
+def express(found: Unwrapped) -> LibsvmModel:
     """Return the model, with each column's number as its index."""
-    labels = _labels(estimator)
-    if isinstance(estimator, KernelSVM):
-        return _one_vs_one(estimator, labels)
+    estimator, labels = found.estimator, _labels(found.estimator)
+    if found.fit is not None:
+        if len(labels) > 2 and estimator.break_ties and not found.fit.predicts_most_probable:
+            raise refusal("it has break_ties=True, and LIBSVM gives a tie to the first class")
+        return _one_vs_one(found.fit, labels)
     if isinstance(estimator, LinearSVM):
         coef = estimator.coef_
         normals = sparse.csr_array(coef if sparse.issparse(coef) else np.atleast_2d(coef))
         intercepts = np.zeros(normals.shape[0]) + estimator.intercept_
         return _scores(Linear(), normals, np.eye(len(intercepts)), intercepts, labels)
-    if not isinstance(estimator, Relative):
+    if (expansion := found.expansion) is None:
         raise TypeError(
             f"save_libsvm_model takes widemargin's estimators, not a {type(estimator).__module__}."
             f"{type(estimator).__name__}"
         )
-    expansion = estimator._expansion
     kernel, factor, intercepts = _plain(expansion)
     if len(intercepts) > 1 and not labels.size:
         raise refusal(f"it has {len(intercepts)} targets, and the format has room for one")
@@ -68,10 +69,7 @@ def _labels(estimator: Any) -> Integers:
     return labels.astype(np.int64)
 
 
-def _one_vs_one(estimator: Any, labels: Integers) -> LibsvmModel:
-    fit = estimator._fit
-    if len(labels) > 2 and estimator.break_ties and not fit.predicts_most_probable:
-        raise refusal("it has break_ties=True, and LIBSVM gives a tie to the first class")
+def _one_vs_one(fit: FittedModel, labels: Integers) -> LibsvmModel:
     kernel, factor, intercepts = _plain(fit.expansion)
     expansion = replace(
         fit.expansion,
@@ -111,7 +109,7 @@ def _scores(
 
 def _plain(expansion: KernelExpansion) -> tuple[BuiltIn, float, Floats]:
     """Return one of LIBSVM's kernels, and the coefficients' factor and intercepts to go with it."""
-    if (parts := _unwrapped(expansion.kernel)) is None:
+    if (parts := _affine_parts(expansion.kernel)) is None:
         raise refusal(
             f"its kernel is {getattr(expansion.kernel, 'function', expansion.kernel)!r}, and the "
             "format has only the linear, polynomial, sigmoid and RBF kernels, with one gamma. "
@@ -121,7 +119,7 @@ def _plain(expansion: KernelExpansion) -> tuple[BuiltIn, float, Floats]:
     return kernel, factor, expansion.intercepts + offset * expansion.weights.sum(axis=0)
 
 
-def _unwrapped(kernel: BuiltIn) -> tuple[BuiltIn, float, float] | None:
+def _affine_parts(kernel: BuiltIn) -> tuple[BuiltIn, float, float] | None:
     """Return k, a and b, where the kernel is a k + b."""
     if isinstance(kernel, Linear | Polynomial | Sigmoid | Precomputed):
         return kernel, 1, 0
@@ -132,7 +130,7 @@ def _unwrapped(kernel: BuiltIn) -> tuple[BuiltIn, float, float] | None:
         return None
     first, second = understood(kernel.k1), understood(kernel.k2)
     constant, other = (first, second) if isinstance(first, Constant) else (second, first)
-    if not isinstance(constant, Constant) or (parts := _unwrapped(other)) is None:
+    if not isinstance(constant, Constant) or (parts := _affine_parts(other)) is None:
         return None
     (plain, factor, offset), value = parts, float(constant.constant_value)
     if isinstance(kernel, Sum):

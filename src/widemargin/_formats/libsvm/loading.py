@@ -20,7 +20,8 @@ from widemargin._model.fit import FittedModel
 from widemargin._solver.certificate import unchecked_table
 from widemargin._solver.formulations import FORMULATIONS
 
-ESTIMATORS: dict[str, Any] = dict(
+_USUAL_TOL = 1e-3  # a file does not say
+_ESTIMATORS: dict[str, Any] = dict(
     zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True)
 )
 
@@ -77,24 +78,20 @@ def as_estimator(
     model = model.relisted(order)
     vectors, shape = _columns(model, n_features, first_index)
     sigmoids = model.sigmoids if probability else np.empty((2, 0))
-    estimator = ESTIMATORS[model.svm_type](**kernel_parameters(model.kernel))
-    if model.labels.size:
-        estimator.probability = bool(sigmoids.size)
-        estimator.classes_, estimator.class_weight_ = model.labels, np.ones(len(order))
     formulation, outputs = FORMULATIONS[model.svm_type], len(model.rho)
-    estimator._adopt(
-        FittedModel(
-            model.expansion(vectors, np.argsort(order)),
-            formulation(**{each.name: np.nan for each in fields(formulation)}),
-            estimator.tol,
-            shape,
-            np.zeros(outputs, np.int64),
-            unchecked_table(outputs, model.kernel._definiteness() >= SEMIDEFINITE),
-            sigmoids,
-        )
+    fit = FittedModel(
+        model.expansion(vectors, np.argsort(order)),
+        formulation(**{each.name: np.nan for each in fields(formulation)}),
+        _USUAL_TOL,
+        shape,
+        np.zeros(outputs, np.int64),
+        unchecked_table(outputs, model.kernel._definiteness() >= SEMIDEFINITE),
+        sigmoids,
     )
-    estimator.n_features_in_ = shape[1]
-    return estimator
+    parameters, classes = _kernel_parameters(model.kernel), None
+    if model.labels.size:
+        parameters["probability"], classes = bool(sigmoids.size), model.labels
+    return _ESTIMATORS[model.svm_type]._from_fit(fit, parameters, classes=classes)
 
 
 def predict_like(written: Any, estimator: Any) -> None:
@@ -106,14 +103,14 @@ def predict_like(written: Any, estimator: Any) -> None:
         written._adopt(replace(written._fit, is_class_weighted=estimator._fit.is_class_weighted))
 
 
-def kernel_parameters(kernel: BuiltIn) -> dict[str, Any]:
+def _kernel_parameters(kernel: BuiltIn) -> dict[str, Any]:
     name = kernel_name(kernel)
     settings = {key: getattr(kernel, key) for key in KERNELS[name][1]}
     return {"kernel": "poly" if name == "polynomial" else name, **settings}
 
 
 def _columns(model: LibsvmModel, width: int | None, first: int) -> tuple[Any, tuple[int, int]]:
-    """Return the vectors as a machine holds them, and a shape for the unknown training data."""
+    """Return the vectors as an expansion holds them, and a shape for the unknown training data."""
     rows = model.vectors
     if model.is_precomputed:
         width = _checked_width(width, int(rows.max(initial=1)))

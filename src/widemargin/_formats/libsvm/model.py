@@ -29,11 +29,11 @@ class LibsvmModel:
     class_sizes: Integers  # one number, if there are no classes
     labels: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     sigmoids: Floats = field(default_factory=lambda: np.empty((2, 0)))  # probA and probB
-    spread: Floats = field(default_factory=lambda: np.empty(0))  # see ImportedMachine
+    spread: Floats = field(default_factory=lambda: np.empty(0))  # see ImportedExpansion
 
     @classmethod
     def of(cls, svm_type: str, expansion: KernelExpansion, first_index: int, **more: Any) -> Self:
-        """Take over a machine, whose column 0 is written as `first_index`."""
+        """Take over an expansion, whose column 0 is written as `first_index`."""
         sign = _sign(expansion.class_sizes)
         return cls(
             svm_type,
@@ -54,7 +54,7 @@ class LibsvmModel:
         return bool(self.sigmoids.size or self.spread.size)
 
     def expansion(self, vectors: Any, listing: Integers | None = None) -> ImportedExpansion:
-        """Return the machine with these columns for the vectors, and the classes in this order."""
+        """Return its expansion with these columns for the vectors, and classes in this order."""
         sign = _sign(self.class_sizes)
         return ImportedExpansion(
             self.kernel,
@@ -96,7 +96,7 @@ class LibsvmModel:
 
 
 def renumbered(kernel: BuiltIn, vectors: Any, first_index: int) -> Any:
-    """Return a machine's vectors as `LibsvmModel` holds them."""
+    """Return an expansion's vectors as `LibsvmModel` holds them."""
     if isinstance(kernel, Precomputed):
         return vectors.astype(np.int64) + 1
     rows = sparse.csr_array(vectors)
@@ -105,5 +105,5 @@ def renumbered(kernel: BuiltIn, vectors: Any, first_index: int) -> Any:
 
 
 def _sign(class_sizes: Integers) -> int:
-    """A machine makes the second of two classes positive, as scikit-learn does."""
+    """An expansion makes the second of two classes positive, as scikit-learn does."""
     return -1 if len(class_sizes) == 2 else 1

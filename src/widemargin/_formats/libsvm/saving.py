@@ -19,8 +19,8 @@ from widemargin._formats.libsvm.loading import as_estimator, predict_like
 from widemargin._formats.libsvm.model import LibsvmModel, renumbered
 from widemargin._formats.libsvm.model_text import format_model, parse_model
 from widemargin._formats.libsvm.ranges import Ranges, parse_ranges
+from widemargin._model.unwrap import unwrap
 from widemargin._support.atomic import atomic_output
-from widemargin._tables.model import TableModel
 from widemargin._tables.origin import Origin
 
 _PROBES = 128
@@ -56,11 +56,12 @@ def save_libsvm_model(
     TypeError
         If `model` is not one of widemargin's estimators.
     """
-    estimator = _chosen(model)
-    table = estimator if isinstance(estimator, TableModel) else None
-    if table is not None:
-        estimator = _chosen(table.estimator_)
-    expressed = express(estimator)
+    if not hasattr(model, "fit"):
+        raise TypeError(f"save_libsvm_model(model, path) got a {type(model).__name__} for a model")
+    found = unwrap(model)
+    estimator, table = found.estimator, found.table
+    check_is_fitted(estimator)
+    expressed = express(found)
     if range_file is not None:
         if table is None or expressed.is_precomputed:
             raise ValueError("range_file is only for a TableModel's scaling of its features")
@@ -95,24 +96,13 @@ def save_libsvm_model(
         expressed = replace(expressed, vectors=vectors)
 
     files[path] = list(format_model(expressed))
-    _compare(
-        estimator,
-        own_rows,
-        as_estimator(parse_model(iter(files[path])), None, first_index),
-        file_rows,
-    )
+    written = as_estimator(parse_model(iter(files[path])), None, first_index)
+    _compare(estimator, own_rows, written, file_rows)
     with ExitStack() as drafts:
         for name, text in files.items():
             file = drafts.enter_context(atomic_output(Path(name)))
             file.writelines(text)
             file.flush()
-
-
-def _chosen(model: Any) -> Any:
-    if not hasattr(model, "fit"):
-        raise TypeError(f"save_libsvm_model(model, path) got a {type(model).__name__} for a model")
-    check_is_fitted(model)
-    return _chosen(model.best_estimator_) if hasattr(model, "best_estimator_") else model
 
 
 def _probes(model: LibsvmModel, estimator: Any) -> Any:
