@@ -2,8 +2,8 @@
 
 The entrance (`_estimators/kernel_input.py`) turns whatever the user has into a float64 array, a CSR
 matrix, a sequence of objects, or `RemoteRows`. The first three stay bare, so that a small call pays
-for no wrapper. Later steps call `count`, `take`, `select`, `for_each_row`, `variance` and
-`is_constant`, and need not know which kind they have.
+for no wrapper. Later steps call `count`, `take`, `select`, `as_given`, `for_each_row`, `variance`
+and `is_constant`, and need not know which kind they have.
 """
 
 from collections.abc import Callable
@@ -34,6 +34,9 @@ class RemoteRows:
         raise NotImplementedError
 
     def select(self, rows: Integers | slice) -> Any:
+        return self[rows]
+
+    def as_given(self, rows: Integers) -> Any:
         return self[rows]
 
     def for_each_row(self, function: Callable[[Any], Any]) -> Any:
@@ -82,6 +85,11 @@ def take(batch: Any, rows: Integers | slice) -> Any:
 def select(batch: Any, rows: Integers | slice) -> Any:
     """Like `take`, but rows on a GPU stay there."""
     return batch.select(rows) if isinstance(batch, RemoteRows) else take(batch, rows)
+
+
+def as_given(batch: Any, rows: Integers) -> Any:
+    """Like `select`, in a form for the user's own code: a tensor's rows are a tensor."""
+    return batch.as_given(rows) if isinstance(batch, RemoteRows) else take(batch, rows)
 
 
 def for_each_row(batch: Any, function: Callable[[Any], Any]) -> Any:

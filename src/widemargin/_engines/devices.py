@@ -106,6 +106,9 @@ class GpuRows(RemoteRows):
     def select(self, rows: Integers | slice) -> "GpuRows":
         return GpuRows(self.tensor[_index(rows)])
 
+    def as_given(self, rows: Integers) -> Any:
+        return self.select(rows).tensor
+
     def require_gram_matrix(self) -> None:
         K = self.tensor
         if K.shape[0] == K.shape[1]:

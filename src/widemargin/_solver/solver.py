@@ -13,7 +13,6 @@ from widemargin._data import batches
 from widemargin._data.cluster.rows import ShardedRows
 from widemargin._engines.base import Engine
 from widemargin._engines.cpu import CpuEngine
-from widemargin._engines.dask.engine import DaskEngine
 from widemargin._engines.devices import CPU
 from widemargin._engines.optimality import Balance
 from widemargin._engines.problem import Problems, Samples
@@ -255,6 +254,8 @@ def _engine(
     options["cache_bytes"] = settings.cache_bytes - settings.cache_bytes // 4
     options["threads"] = settings.threads
     if isinstance(X, ShardedRows):
+        from widemargin._engines.dask.engine import DaskEngine  # which loads much of SciPy
+
         return DaskEngine(X, rows, kernel, deadline=deadline, **options)
     if isinstance(kernel, Explicit):
         return FeatureSpaceEngine(X, rows, kernel, deadline=deadline, **options)

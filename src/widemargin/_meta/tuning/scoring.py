@@ -11,7 +11,6 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
 from widemargin._data import batches
-from widemargin._engines import devices
 from widemargin._meta.tuning.splits import Fold
 from widemargin._model import voting
 from widemargin._model.expansion import KernelExpansion
@@ -65,8 +64,7 @@ class Scoring:
 
     def of_model(self, fold: Fold, model: Any) -> float:
         if self._frame is None:
-            rows = batches.select(self._X, fold.test)
-            rows = rows.tensor if isinstance(rows, devices.GpuRows) else rows
+            rows = batches.as_given(self._X, fold.test)
         else:
             rows = _safe_indexing(self._frame, fold.test)
         if self._scorer is None:
