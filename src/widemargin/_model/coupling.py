@@ -1,7 +1,7 @@
 """From the decision values of class pairs to a probability for each class."""
 
 import numpy as np
-from scipy.special import expit, log_expit
+import scipy  # scipy.special loads on first use
 
 from widemargin._support.arrays import Floats
 
@@ -10,16 +10,18 @@ _LEAST_PROBABILITY = 1e-7
 
 
 def probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
-    """Return (rows, classes), given the decision values, (pairs, rows), and the sigmoids' (A, B)."""
+    """Return (rows, classes), given decision values, (pairs, rows), and the sigmoids' (A, B)."""
     logits = _logits(values, sigmoids, classes)
     if classes == 2:
-        return expit(logits * [1, -1])
-    return couple(np.clip(expit(logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY), classes)
+        return scipy.special.expit(logits * [1, -1])
+    return couple(
+        np.clip(scipy.special.expit(logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY), classes
+    )
 
 
 def log_probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
     if classes == 2:
-        return log_expit(_logits(values, sigmoids, classes) * [1, -1])
+        return scipy.special.log_expit(_logits(values, sigmoids, classes) * [1, -1])
     return np.log(probabilities(values, sigmoids, classes))
 
 
