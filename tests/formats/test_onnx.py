@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 
 import widemargin as wm
 from widemargin import kernels as k
-from widemargin._formats.onnx import batching, vectors
+from widemargin._formats.onnx import graph, vectors
 from widemargin.io import load_libsvm_model, to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -223,7 +223,7 @@ def test_many_classes_with_probabilities():
     "model", [wm.SVC(probability=True, random_state=0), wm.SVR(), wm.LinearSVR()]
 )
 def test_a_batch_of_any_size_gives_the_same_rows(model, monkeypatch):
-    monkeypatch.setattr(batching, "_CELLS_AT_A_TIME", 600)
+    monkeypatch.setattr(graph, "_CELLS_AT_A_TIME", 600)
     X, y, new = blobs(3)
     run = runner(assert_agrees(model.fit(X, y), new))
     whole = run(new)

@@ -12,7 +12,7 @@ from test_onnx import blobs
 
 import widemargin as wm
 from widemargin import kernels as k
-from widemargin._formats.onnx import assembly, conversion, graph, kernels, pairs
+from widemargin._formats.onnx import answers, assembly, conversion, graph, kernels
 from widemargin._formats.onnx.expansions import KernelSums
 from widemargin.io import to_onnx
 
@@ -94,7 +94,7 @@ def test_the_check_notices_labels_out_of_order(model, classes, monkeypatch):
 
 
 def test_the_check_notices_unfinished_coupling(monkeypatch):
-    monkeypatch.setattr(pairs, "_SOLVED", 1.0)
+    monkeypatch.setattr(answers, "_SOLVED", 1.0)
     with pytest.raises(ValueError, match="gets the probability"):
         to_onnx(wm.SVC(probability=True, random_state=0).fit(X, Y))
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widemargin._plot.relevance import relevance
 from widemargin._support.arrays import Floats
 from widemargin._tables.frames import as_pandas
 
@@ -124,7 +123,7 @@ class View:
         if len(places) > count:
             y = None if y is None else one_per_row(y, numbers.shape[0])
             # The one picture with a single feature is of a regression.
-            scores = relevance(numbers, y, is_quantity=count == 1)
+            scores = _relevance(numbers, y, is_quantity=count == 1)
             places = places[np.argsort(-scores, kind="stable")[:count]]
         return sorted(places.tolist())
 
@@ -214,3 +213,28 @@ def _typical_row(table: Any) -> Any:
         typical.append(cell.reset_index(drop=True))
     # The copy merges the columns into blocks, which is far quicker to repeat.
     return pd.concat(typical, axis=1).copy()
+
+
+def _relevance(numbers: Any, y: Any, is_quantity: bool) -> Floats:
+    """Return the share of each column's variance that y explains, or -1 if it has none.
+
+    The first columns of wide data often say little, and no boundary crosses their slice.
+    """
+    rows = numbers.shape[0]
+    if not sparse.issparse(numbers):
+        table = pd.DataFrame(np.where(np.isfinite(numbers), numbers, np.nan))
+        numbers = (table - table.median()).fillna(0).to_numpy()
+    means = numbers.sum(axis=0) / rows
+    total = (numbers * numbers).sum(axis=0) - rows * means**2
+    varies = total > 1e-12 * rows * means**2
+    if y is None:
+        explained = np.zeros_like(total)
+    elif is_quantity:
+        centred = y.astype(np.float64) - y.astype(np.float64).mean()
+        explained = (centred @ numbers) ** 2 / (centred @ centred or 1)
+    else:
+        codes, _ = pd.factorize(y, use_na_sentinel=False)
+        members = sparse.csr_array((np.bincount(codes)[codes] ** -0.5, (codes, np.arange(rows))))
+        sums = members @ numbers
+        explained = (sums * sums).sum(axis=0) - rows * means**2
+    return np.divide(explained, total, out=np.full_like(total, -1), where=varies)

@@ -75,7 +75,7 @@ def is_training_set(svm: OneVsOneSVM, X: Any, places: Integers | None) -> bool:
 
 @dataclass(frozen=True)
 class Hyperplane:
-    """`machine` has the one output, which is positive for the later class."""
+    """`expansion` has the one output, which is positive for the later class."""
 
     svm: OneVsOneSVM
     places: tuple[int, int]  # in `classes_`, ascending

@@ -27,7 +27,7 @@ def vc_bound(h: float, m: int, delta: float = 0.05) -> float:
     m : int
         The number of training rows.
     delta : float, default=0.05
-        The chance that the bound fails, in (0, 1).
+        The probability that the bound fails, in (0, 1).
 
     Returns
     -------

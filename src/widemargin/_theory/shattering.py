@@ -1,23 +1,29 @@
-"""The capacity of hyperplanes, counted on a few points."""
+"""The capacity of hyperplanes, counted on a few points.
+
+The widest margin of a labelling is half the distance between the convex hulls of its two classes.
+A point of each hull bounds that distance from above, and any direction bounds it from below, so
+each verdict is checked and none rests on a solver's word.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import repeat
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import nnls
 
 from widemargin._data import batches
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.kernel_input import resolve_kernel
 from widemargin._kernels import precomputed
 from widemargin._kernels.base import DEFINITE, BuiltIn, is_number, understood
-from widemargin._support.arrays import Integers
+from widemargin._support.arrays import Floats, Integers
 from widemargin._theory import images
-from widemargin._theory.labellings import Search
 
 # Each further point can double the time.
 MOST_POINTS = 16
@@ -114,7 +120,7 @@ def shatters(points: Any, kernel: Any = "linear", *, margin: float = 0) -> bool:
 
 
 def _verdicts(points: Any, margin: float, kernel: Any) -> tuple[bool, Iterator[bool | None]]:
-    """Return whether the images are known to be affinely dependent, and `Search.verdicts`.
+    """Return whether the images are known to be affinely dependent, and `_Search.verdicts`.
 
     By Radon's theorem, dependent points are never shattered.
     """
@@ -147,7 +153,7 @@ def _verdicts(points: Any, margin: float, kernel: Any) -> tuple[bool, Iterator[b
         is_dependent |= is_sharp
         enough, too_little = found.noise, found.noise if is_sharp else -math.inf
     size = float(np.abs(found.coordinates).max(initial=0)) or 1.0
-    search = Search(found.coordinates / size, enough / size, too_little / size)
+    search = _Search(found.coordinates / size, enough / size, too_little / size)
     return is_dependent, search.verdicts()
 
 
@@ -182,3 +188,63 @@ def _checked(points: Any, kernel: Any) -> tuple[BuiltIn, Any]:
     if isinstance(resolved, precomputed.Precomputed):
         precomputed.require_gram_matrix(X)
     return resolved, X
+
+
+@dataclass(frozen=True)
+class _Search:
+    points: Floats  # of size about 1
+    enough: float  # hulls that are further apart realise their labelling
+    too_little: float  # hulls that are this close do not
+
+    def verdicts(self) -> Iterator[bool | None]:
+        """Yield a verdict on the labellings that make the first point positive.
+
+        True is for one that is realised, None for one that rounding leaves open, and False for
+        a labelling of the first few points that fails, along with all its extensions.
+        """
+        return self._extend([0], [], None)
+
+    def _extend(
+        self, positive: list[int], negative: list[int], heights: list[float] | None
+    ) -> Iterator[bool | None]:
+        """`heights` are along a direction that served before the last point was labelled."""
+        verdict: bool | None = True
+        if negative and (heights is None or _gap(heights, positive, negative) <= self.enough):
+            verdict, heights = self._judge(positive, negative)
+        following = len(positive) + len(negative)
+        if verdict is False or following == len(self.points):
+            yield verdict
+            return
+        yield from self._extend(positive, [*negative, following], heights)
+        yield from self._extend([*positive, following], negative, heights)
+
+    def _judge(
+        self, positive: list[int], negative: list[int]
+    ) -> tuple[bool | None, list[float] | None]:
+        # The hulls' distance is that from the origin to the hull of all differences.
+        differences = self.points[positive][:, None] - self.points[negative]
+        differences = differences.reshape(len(positive) * len(negative), -1)
+        system = np.ones((differences.shape[1] + 1, len(differences)))
+        system[:-1] = differences.T
+        target = np.zeros(len(system))
+        target[-1] = 1
+        try:
+            weights = nnls(system, target, maxiter=30 * len(differences))[0]
+        except (RuntimeError, np.linalg.LinAlgError):
+            return None, None
+        nearest = weights @ differences / weights.sum()
+        if np.sqrt(nearest @ nearest) <= self.too_little:
+            return False, None
+        heights = self._heights(nearest)
+        if _gap(heights, positive, negative) <= self.enough:
+            # A short vector's direction is mostly rounding, but the face that it ends on is not.
+            face = differences[weights > 0]
+            heights = self._heights(np.linalg.lstsq(face, np.ones(len(face)), rcond=None)[0])
+        return (True, heights) if _gap(heights, positive, negative) > self.enough else (None, None)
+
+    def _heights(self, direction: Floats) -> list[float]:
+        return (self.points @ direction / (np.sqrt(direction @ direction) or 1)).tolist()
+
+
+def _gap(heights: list[float], positive: list[int], negative: list[int]) -> float:
+    return min([heights[i] for i in positive]) - max([heights[i] for i in negative])

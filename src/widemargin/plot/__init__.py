@@ -3,12 +3,10 @@
 Each function draws on `ax`, or on a new figure, and returns the axes.
 """
 
-from widemargin._plot.boundary import boundary
+from widemargin._plot.boundary import boundary, region
+from widemargin._plot.demonstrations import c_gamma_panel, xor_lift
 from widemargin._plot.histogram import margin_histogram
-from widemargin._plot.lift import xor_lift
-from widemargin._plot.panel import c_gamma_panel
 from widemargin._plot.ranking import relevances
-from widemargin._plot.region import region
 from widemargin._plot.score_map import score_map
 from widemargin._plot.tube import tube
 

@@ -1,24 +1,50 @@
-"""Running an export in ONNX Runtime, against the model that it came from."""
+"""Checking an export in ONNX Runtime: the rows to try, and how far it may stray on them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
+from widemargin._data import batches
 from widemargin._estimators.multiclass import OneVsOneSVM
-from widemargin._formats.onnx import tolerance
 from widemargin._formats.onnx.answers import in_onnx_type, labels_of
-from widemargin._formats.onnx.subject import Subject
+from widemargin._formats.onnx.assembly import Subject
+from widemargin._formats.onnx.expansions import Expansion, KernelSums, Planes
+from widemargin._model import voting
 from widemargin._native import thread_count
-from widemargin._support.arrays import Flags, Floats
+from widemargin._support.arrays import Flags, Floats, Integers, Rows
 
 _USUAL_CAUSE = (
     ". Usually the model's own sums lose their digits, as on unscaled features with a polynomial "
     "kernel: scale them and fit again"
 )
+# A share of the amount by which the model's values vary from row to row.
+_IN_THE_GRAPH = 1e-5
+_MOST_ANCHORS = 128
+_CELLS_AT_A_TIME = 2**22
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """The size of each of a model's raw values."""
+
+    middle: Floats
+    spread: Floats
+    rounding: Floats  # what float64 leaves open, even if the value never varies
+
+    @classmethod
+    def of(cls, expansion: Expansion, values: Floats) -> Self:
+        middle = np.median(values, axis=0)
+        rounding = 1e-13 * (np.abs(middle) + np.abs(expansion.intercepts))
+        if isinstance(expansion, KernelSums):
+            rounding += 1e-15 * abs(expansion.expansion.weights).sum(axis=0)
+        return cls(middle, np.abs(values - middle).mean(axis=0), rounding)
+
+    def slack(self, values: Floats, share: float = _IN_THE_GRAPH) -> Floats:
+        return share * (self.spread + np.abs(values - self.middle)) + self.rounding
 
 
 @dataclass
@@ -30,7 +56,7 @@ class Agreement:
 
 class Trial:
     def __init__(
-        self, subject: Subject, proto: onnx.ModelProto, dtype: type, yardstick: tolerance.Yardstick
+        self, subject: Subject, proto: onnx.ModelProto, dtype: type, yardstick: Yardstick
     ) -> None:
         self._subject, self._dtype, self._yardstick = subject, dtype, yardstick
         self._is_regressor = labels_of(subject.estimator) is None
@@ -74,20 +100,98 @@ class Trial:
             compare("prediction", predicted, model.predict(X), slack)
         else:
             scores = model.decision_function(X)
-            allowed = tolerance.score_slack(estimator, values, slack)
+            allowed = _score_slack(estimator, values, slack)
             compare("score", others[-1], scores, allowed)
             if len(others) == 2:
                 probabilities = model.predict_proba(X)
-                probability_slack = tolerance.probability_slack(estimator, slack)
+                probability_slack = _probability_slack(estimator, slack)
                 compare("probability", others[0], probabilities, probability_slack)
             is_by_vote = isinstance(estimator, OneVsOneSVM) and estimator._fit.is_class_weighted
             if len(others) == 2 and not is_by_vote:
-                tied = tolerance.tied_at_the_top(probabilities, probability_slack)
-            elif (by_votes := tolerance.tied_by_votes(estimator, values, slack)) is not None:
+                tied = _tied_at_the_top(probabilities, probability_slack)
+            elif (by_votes := _tied_by_votes(estimator, values, slack)) is not None:
                 tied = by_votes
             else:
-                tied = tolerance.tied_at_the_top(scores, allowed)
+                tied = _tied_at_the_top(scores, allowed)
             expected = in_onnx_type(model.predict(X))
             require((predicted == expected) | tied, "label", predicted, expected)
             agreement.ties += int((predicted != expected).sum())
         agreement.rows += len(values)
+
+
+def _score_slack(estimator: Any, values: Floats, slack: Floats) -> Floats:
+    """Return how far `decision_function` can move if the raw values move by `slack`."""
+    if isinstance(estimator, OneVsOneSVM):
+        classes = len(estimator.classes_)
+        if classes == 2 or estimator.decision_function_shape != "ovr":
+            return slack
+        # A pair that is tied may cast its vote either way.
+        movement = (slack + (np.abs(values) <= slack)).T
+        return voting._tally(movement, movement, classes).T + 1e-12
+    return slack + slack.mean(axis=1, keepdims=True)
+
+
+def _probability_slack(estimator: Any, slack: Floats) -> Floats:
+    slopes = np.abs(estimator.probA_) if isinstance(estimator, OneVsOneSVM) else 1
+    return (slack * slopes).max(axis=1, keepdims=True) + 1e-9
+
+
+def _tied_by_votes(estimator: Any, values: Floats, slack: Floats) -> Flags | None:
+    """Return the rows whose label is open, unless the label is that of the highest score."""
+    if values.shape[1] == 1:
+        return np.abs(values[:, 0]) <= slack[:, 0]
+    if isinstance(estimator, OneVsOneSVM) and not estimator.break_ties:
+        return voting.winners_despite(values.T, slack.T, len(estimator.classes_))[1]
+    return None
+
+
+def _tied_at_the_top(scores: Floats, slack: Floats) -> Flags:
+    return (scores + slack >= (scores - slack).max(axis=1, keepdims=True)).sum(axis=1) > 1
+
+
+def rows_at_a_time(expansion: Expansion, width: int) -> int:
+    return max(_CELLS_AT_A_TIME // max(width, expansion.width, len(expansion.intercepts)), 1)
+
+
+def probes(expansion: Expansion, width: int, random: np.random.Generator) -> Floats:
+    """Return support vectors, and points between, beyond and beside them, a quarter each.
+
+    Only the last quarter moves columns apart that go together in the data.
+    `width` is that of the model's input, which a table's encoding may have narrowed.
+    """
+    count = int(np.clip(rows_at_a_time(expansion, width) // 4, 2, _MOST_ANCHORS))
+    anchors = _anchors(expansion, count, random)
+    ways = np.roll(anchors, 1, axis=0) - anchors
+    # Steps of every size, since a narrow kernel is flat except close to its vectors.
+    near = anchors + ways * 10 ** random.uniform(-3, 0, (count, 1))
+    along = anchors + ways * random.uniform(-0.25, 1.25, (count, 1))
+    reach = np.abs(ways).mean(axis=0)
+    usual = np.median(reach[reach > 0]) if reach.any() else 1.0
+    steps = random.normal(size=anchors.shape) / np.sqrt(expansion.width)
+    return np.vstack([anchors, near, along, anchors + steps * np.where(reach > 0, reach, usual)])
+
+
+def _anchors(expansion: Expansion, count: int, random: np.random.Generator) -> Floats:
+    if isinstance(expansion, KernelSums):
+        vectors = expansion.expansion.vectors
+        if not vectors.shape[0]:
+            return random.normal(size=(count, expansion.width))
+        return batches.dense(vectors[np.resize(random.permutation(vectors.shape[0]), count)])
+
+    # A linear model keeps no rows, but they must have reached as far as its planes lie.
+    chosen = np.resize(random.permutation(len(expansion.intercepts)), count)
+    lengths = _lengths(expansion.normals[chosen])
+    steps = random.normal(size=(count, expansion.width)) * np.maximum(1 / lengths, 1)
+    return feet(expansion, chosen) + steps
+
+
+def feet(planes: Planes, chosen: Integers) -> Floats:
+    """Return the point of each chosen plane that is nearest to the origin."""
+    normals = batches.dense(planes.normals[chosen])
+    lengths = _lengths(normals)
+    return normals / lengths * -planes.intercepts[chosen, None] / lengths
+
+
+def _lengths(normals: Rows) -> Floats:
+    lengths = np.sqrt(batches.squares(normals))[:, None]
+    return np.where(lengths < 1e-100, 1, lengths)

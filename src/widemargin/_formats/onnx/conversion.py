@@ -8,12 +8,9 @@ import numpy as np
 import onnx
 
 from widemargin._data import batches
-from widemargin._formats.onnx.assembly import assemble
-from widemargin._formats.onnx.check import Agreement, Trial
+from widemargin._formats.onnx.assembly import Subject, assemble
+from widemargin._formats.onnx.check import Agreement, Trial, Yardstick, probes, rows_at_a_time
 from widemargin._formats.onnx.precision import bears_float32
-from widemargin._formats.onnx.probes import probes, rows_at_a_time
-from widemargin._formats.onnx.subject import Subject
-from widemargin._formats.onnx.tolerance import Yardstick
 
 
 @dataclass(frozen=True)

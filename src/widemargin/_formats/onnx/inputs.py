@@ -76,8 +76,8 @@ def rounded(numbers: Floats, dtype: type) -> NDArray[Any]:
         return np.ascontiguousarray(numbers, dtype)
 
 
-def finite(X: Value, warning: str) -> Value:
+def finite(X: Value, message: str) -> Value:
     """Return X, and make the run fail if it is not finite: NaN would vote for the first class."""
     is_bad = (X * 0).op("ReduceSum", keepdims=0).op("IsNaN").cast(INT64)
     # ONNX has no way to raise, but a runtime names the node whose index is out of range.
-    return X * X.like([1]).op("Gather", is_bad, name=warning)
+    return X * X.like([1]).op("Gather", is_bad, name=message)

@@ -33,10 +33,10 @@ def indicators(cells: Value, column: Column) -> Value:
     levels = column.levels or []
     values = {Decimal(one) for one in (*levels, *(column.na or ())) if _SHORT_NUMBER.fullmatch(one)}
     # Other rare levels need no pattern, since they are treated as unseen ones are.
-    twins = [
+    duplicates = [
         one for one in column.pooled if _SHORT_NUMBER.fullmatch(one) and Decimal(one) in values
     ]
-    words = {*levels, *column.spellings, *MISSING, *(column.na or ()), *twins}
+    words = {*levels, *column.spellings, *MISSING, *(column.na or ()), *duplicates}
     words.update(*map(other_spellings, levels))
     if column.match_case:
         words.update(

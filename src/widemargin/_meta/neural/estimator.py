@@ -217,7 +217,7 @@ class DeepKernelSVC(
         return self
 
     def _train(self, X: Any, y: Any, sample_weight: Any, groups: Any, X_unlabelled: Any) -> None:
-        from widemargin._meta.neural.learning import learn_map
+        from widemargin._meta.neural.feature_map import learn_map
 
         require_no_missing(y)
         y = validate_data(self, y=y)

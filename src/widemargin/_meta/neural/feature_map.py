@@ -1,6 +1,7 @@
-"""A trained network as a fixed function of one row, and its form as plain data."""
+"""A network as a fixed function of one row: learning it, calling it and storing it."""
 
 from copy import deepcopy
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,34 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from widemargin._meta.neural import networks
-from widemargin._meta.neural.calling import float_type, outputs, own_copy, try_out
-from widemargin._meta.neural.devices import CPU, prediction_device
+from widemargin._meta.neural import networks, training
+from widemargin._meta.neural.calling import (
+    float_type,
+    outputs,
+    own_copy,
+    require_function_of_a_row,
+    try_out,
+)
+from widemargin._meta.neural.devices import (
+    CPU,
+    DeviceRows,
+    prediction_device,
+    seeded,
+    training_device,
+)
 from widemargin._meta.neural.inputs import Shape
+from widemargin._meta.tuning.splits import shuffled_hold_out
 from widemargin._model.state import State, array_in, require
-from widemargin._support.arrays import Floats
+from widemargin._support.arrays import Floats, Integers
 from widemargin._support.errors import NetworkError
 
 _CELLS_AT_A_TIME = {"cpu": 2**16, "cuda": 2**19}
 _MOST_ROWS_AT_A_TIME = 4096
 # Far coarser than float64's errors, so that the order of a sum almost never shows in a feature.
 _GRID = 2.0**-24
-SAMPLE_ROWS = 3
+_SAMPLE_ROWS = 3
+# The loss on fewer rows is so noisy that stopping by it does more harm than good.
+_LEAST_HELD_OUT = 100
 
 
 class NeuralMap:
@@ -109,7 +125,7 @@ class NeuralMap:
     def from_state(cls, state: State) -> "NeuralMap":
         sample, layout, spread = state["sample"], state["layout"], state["spread"]
         require(isinstance(sample, np.ndarray) and sample.dtype.kind in "iuf", "sample")
-        require(sample.ndim > 1 and sample.size and 1 < len(sample) <= SAMPLE_ROWS, "sample")
+        require(sample.ndim > 1 and sample.size and 1 < len(sample) <= _SAMPLE_ROWS, "sample")
         require(isinstance(spread, float) and 0 < spread < np.inf, "spread")
         require((layout is None) != (state["network"] is None), "network")
         width = len(state["centre"])
@@ -144,3 +160,45 @@ def _with_weights(state: State) -> nn.Module:
     network = network.double() if state["is_double"] else network.float()
     network.load_state_dict(weights, assign=state["layout"] is not None)
     return network
+
+
+def learn_map(
+    model: Any,
+    rows: NDArray[Any],
+    classes: Integers,
+    weights: Floats,
+    groups: Integers | None,
+    generator: np.random.RandomState,
+) -> tuple[NeuralMap, dict[str, list[float]]]:
+    """Train as `model` says, and return the losses too. Rows past the classes are unlabelled."""
+    device = training_device(model.device)
+    given = {field.name: getattr(model, field.name) for field in fields(training.Settings)}
+    # PyTorch refuses some of NumPy's scalars.
+    plain: Any = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
+    settings = training.Settings(**plain)
+    fraction = model.validation_fraction if model.early_stopping else 0
+    if model.early_stopping == "auto" and fraction * len(classes) < _LEAST_HELD_OUT:
+        fraction = 0
+    split = shuffled_hold_out(rows, classes, groups, fraction, generator)
+    labels = training.Labels(classes, weights, *split)
+    if fraction and model.early_stopping != "auto" and not len(labels.held_out):
+        raise ValueError(
+            f"validation_fraction={fraction} holds out no row of any class: raise it, or set "
+            "early_stopping=False"
+        )
+    layout = networks.choose_layout(rows.shape[1:]) if model.network is None else None
+    sample = rows[np.linspace(0, len(classes) - 1, _SAMPLE_ROWS).astype(int)]
+
+    with seeded(int(generator.randint(2**31 - 1)), device):
+        network = networks.default_network(layout, rows) if layout else own_copy(model.network)
+        dtype, width = try_out(network.cpu(), sample)
+        require_function_of_a_row(network, sample, dtype)
+        if layout and device.type == "cpu":
+            # It halves the time of convolutions and pooling there.
+            network.to(memory_format=torch.channels_last)
+        network, placed = network.to(device), DeviceRows(rows, device, dtype)
+        history = {"contrastive_loss": training.pretrain(network, placed, settings)}
+        history["loss"], history["validation_loss"] = training.train(
+            network, width, placed, labels, settings
+        )
+        return NeuralMap(network, layout, sample), history

@@ -11,8 +11,8 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn import functional
 
-from widemargin._meta.neural import losses
 from widemargin._meta.neural.bar import Bar, progress_bar
 from widemargin._meta.neural.calling import augmented, float_type, outputs
 from widemargin._meta.neural.devices import DeviceRows
@@ -56,7 +56,7 @@ def pretrain(network: nn.Module, rows: DeviceRows, settings: Settings) -> list[f
     def loss_of(batch: torch.Tensor) -> torch.Tensor:
         originals = rows[batch]
         both = torch.cat([originals, augmented(augment, originals)])
-        return losses.contrastive(outputs(network, both), settings.temperature)
+        return _contrastive(outputs(network, both), settings.temperature)
 
     places = torch.arange(len(rows), device=rows.device)
     descent = _Descent(network, places, settings.pretrain_epochs, settings)
@@ -90,7 +90,7 @@ def train(
         if model.training and settings.augment is not None:
             inputs = augmented(settings.augment, inputs)
         scores = head(outputs(network, inputs).to(dtype))
-        return weights[batch] * losses.HEADS[settings.loss](scores, classes[batch])
+        return weights[batch] * _HEADS[settings.loss](scores, classes[batch])
 
     @torch.no_grad()
     def validation_loss() -> float:
@@ -176,3 +176,25 @@ def _finite(loss: float, epoch: int) -> float:
             "that the network and augment return finite values"
         )
     return loss
+
+
+def _hinge(scores: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+    """Return each row's hinge losses against the other classes, summed as in one-vs-one."""
+    shortfalls = 1 + scores - scores.gather(1, classes[:, None])
+    return shortfalls.relu().scatter(1, classes[:, None], 0.0).sum(1)
+
+
+def _logistic(scores: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+    return functional.cross_entropy(scores, classes, reduction="none")
+
+
+def _contrastive(features: torch.Tensor, temperature: float) -> torch.Tensor:
+    """Return the log loss of picking each row's partner, half a batch away, by its cosine."""
+    # Centred, as the features of the final kernel are.
+    directions = functional.normalize(features - features.mean(0))
+    places = torch.arange(len(features), device=features.device)
+    cosines = (directions @ directions.T).masked_fill(places[:, None] == places, -torch.inf)
+    return functional.cross_entropy(cosines / temperature, places.roll(len(features) // 2))
+
+
+_HEADS = {"hinge": _hinge, "logistic": _logistic}

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from widemargin._plot.lattice import Lattice, tick
+from widemargin._plot.score_map import Lattice, tick
 from widemargin._support.arrays import Floats
 from widemargin._tables.read.cells import counted
 from widemargin._workflow.report.frame import Frame, label, picture, upright_label

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from widemargin._plot.lattice import Lattice
+from widemargin._plot.score_map import Lattice
 from widemargin._tables.read.cells import counted
 from widemargin._workflow.report import charts
 from widemargin._workflow.report.markup import node, table
