@@ -26,6 +26,7 @@ from ._support.errors import NotSeparableError as NotSeparableError
 from ._tables.model import TableModel as TableModel
 from ._tables.read.cells import TableWarning as TableWarning
 from ._workflow.evaluation import evaluate as evaluate
+from ._workflow.report import report as report
 from ._workflow.validation import validate as validate
 from .neural import DeepKernelSVC as DeepKernelSVC  # so that a stored class is found by its name
 

@@ -167,7 +167,7 @@ def test_what_a_cluster_cannot_do_is_refused(run, table, cluster, monkeypatch):
     assert "a Parquet file or a folder" in run(f"fit penguins.csv {fit}", 1).err
     message = "birds: row 4, column 'island': the value is missing"
     assert message in run(f"fit birds {fit} --missing error", 1).err
-    monkeypatch.setattr("widemargin._cli.scheduler._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("widemargin._cli.hardware._CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from widemargin._cli.device import in_flags
+from widemargin._cli.hardware import in_flags
 from widemargin._support.progress import Progress, watched_by
 
 # The shell's statuses for the two signals.

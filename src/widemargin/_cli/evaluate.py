@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from widemargin._cli import console
-from widemargin._cli.device import Device, Where, place
+from widemargin._cli.hardware import Device, Where, place
 from widemargin._cli.table_options import DataFile, TableOptions, with_reading_flags
 
 
@@ -27,7 +27,7 @@ def evaluate(
 ) -> None:
     """Score a model on DATA, with metrics and a confusion matrix."""
     with console.plain_messages():
-        from widemargin._cli.score_text import summarise_scores
+        from widemargin._cli.summary import summarise_scores
         from widemargin._workflow.evaluation import evaluate_file
         from widemargin._workflow.model_files import load_model
 

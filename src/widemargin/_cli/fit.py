@@ -7,9 +7,8 @@ from typer import Option
 
 from widemargin._cli import console
 from widemargin._cli import fit_options as options
-from widemargin._cli.device import Device, Where, require
 from widemargin._cli.fit_options import Form, refuse
-from widemargin._cli.scheduler import Scheduler
+from widemargin._cli.hardware import Device, Scheduler, Where, require
 from widemargin._cli.table_options import (
     DataFile,
     TableOptions,

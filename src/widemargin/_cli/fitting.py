@@ -12,12 +12,10 @@ from typing import Any
 import numpy as np
 
 from widemargin._cli import console
-from widemargin._cli.facts import describe_model
 from widemargin._cli.fit_options import Form, Order, flag_for
+from widemargin._cli.hardware import connected
 from widemargin._cli.outputs import require_distinct, require_usable_output, save_with_report
 from widemargin._cli.recipe import Recipe
-from widemargin._cli.report import report_page
-from widemargin._cli.scheduler import connected
 from widemargin._estimators.remedies import LimitWarning
 from widemargin._formats.storage.model_file import save
 from widemargin._support.errors import NotSeparableError
@@ -25,8 +23,10 @@ from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import quoted
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.training_rows import read_training_data
+from widemargin._workflow.facts import describe_data, describe_model
 from widemargin._workflow.fitting import train_and_validate, tune_and_validate
 from widemargin._workflow.forward import with_order
+from widemargin._workflow.report.page import render
 from widemargin._workflow.sameness import find_sameness
 from widemargin._workflow.training import Trainer
 from widemargin._workflow.validation import Validation, scoring_for
@@ -73,8 +73,17 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
         if finding := find_sameness(model, examples, recipe.seed):
             console.warn(f"{finding}. Try {_remedies(model, examples, recipe)}.")
         examples.annotate(model)
+    data = describe_data(
+        examples,
+        has_folds=bool(validation or recipe.learns),
+        file="standard input" if str(job.data) == "-" else job.data.name,
+        target_inferred=job.target is None and examples.origin.target is not None,
+        task_inferred=job.task is None and examples.y is not None,
+        weights=job.weights,
+        groups=job.groups,
+    )
     facts = {
-        "data": _describe_data(job, examples, has_folds=bool(validation or recipe.learns)),
+        "data": data,
         **describe_model(model),
         "validation": validation and validation.facts,
         "seconds": seconds,
@@ -83,7 +92,7 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
         "report_file": job.report and str(job.report),
     }
     if job.report:
-        page = report_page(facts, model, examples, validation)
+        page = render(facts, model, examples, validation)
         save_with_report(model, job.output, page, job.report)
     else:
         save(model, job.output)
@@ -206,19 +215,3 @@ def _remedies(model: Any, examples: Examples, recipe: Recipe) -> str:
         remedies.append("a larger --C" if takes_cost else "another --nu")
         remedies += ["--tune"] * (recipe.form is Form.c)
     return ", or ".join(remedies or ["another --kernel, or columns that say more of the target"])
-
-
-def _describe_data(job: Job, examples: Examples, *, has_folds: bool) -> dict[str, Any]:
-    order = Order.shuffled if examples.times is None else Order.ordered
-    return {
-        "file": "standard input" if str(job.data) == "-" else job.data.name,
-        "format": examples.format,
-        "rows": len(examples),
-        "notes": examples.notes,
-        "target_inferred": job.target is None and examples.origin.target is not None,
-        "task_inferred": job.task is None and examples.y is not None,
-        "weights": job.weights,
-        "groups": job.groups,
-        "folds": order.value if has_folds else None,
-        "time_column": examples.time_column if has_folds else None,
-    }

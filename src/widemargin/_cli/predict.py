@@ -9,9 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from widemargin._cli.console import AsJson, ModelFile, about_file, plain_messages, say
-from widemargin._cli.device import Device, Where, place
 from widemargin._cli.fit_options import refuse
-from widemargin._cli.scheduler import Scheduler, connected
+from widemargin._cli.hardware import Device, Scheduler, Where, connected, place
 from widemargin._cli.table_options import DataFile, TableOptions, with_reading_flags
 
 

@@ -1,21 +1,37 @@
-"""The facts about a model, or about its fit, as titled lines for people."""
+"""What the commands print for people. It never passes through Rich's markup, so names stay."""
 
 import math
-import re
-from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import widemargin
-from widemargin._cli.layout import columns, titled
-from widemargin._tables.read.cells import counted, listed, quoted
-from widemargin._workflow.report.wording import METRICS, figure, guess, interval, visible
+from rich.cells import cell_len
 
-Facts = dict[str, Any]
+from widemargin._tables.read.cells import counted
+from widemargin._workflow.summary import (
+    MOST_LISTED,
+    Facts,
+    abridged,
+    column_table,
+    data_lines,
+    learning_lines,
+    model_lines,
+    task_lines,
+    tuning_lines,
+)
+from widemargin._workflow.wording import (
+    METRICS,
+    capitalised,
+    commonest_mistakes,
+    figure,
+    guess,
+    interval,
+    share,
+    visible,
+    weakest_classes,
+)
 
-_MOST_LISTED = 12
-# Always stated. Other settings are stated if they are not the default.
-_MAIN_SETTINGS = ("C", "nu", "alpha", "epsilon", "penalty", "loss", "tol")
-_IN_THE_KERNEL = ("kernel", "gamma", "degree", "coef0")
+_TITLE_WIDTH = 13
+_MOST_CLASSES, _MOST_MISTAKES, _WIDEST_MATRIX, _LONGEST_NAME = 30, 15, 140, 30
 
 
 def summarise_fit(facts: Facts) -> str:
@@ -23,144 +39,36 @@ def summarise_fit(facts: Facts) -> str:
     lines |= _certificate_lines(facts) | tuning_lines(facts) | learning_lines(facts)
     lines |= _relevance_lines(facts) | _estimate_lines(facts)
     files = " and ".join(filter(None, (facts["model_file"], facts["report_file"])))
-    return titled(lines | {"Time": f"{facts['seconds']:.2f} s", "Saved": files})
+    return _titled(lines | {"Time": f"{facts['seconds']:.2f} s", "Saved": files})
 
 
 def summarise_model(facts: Facts) -> str:
     lines = task_lines(facts) | model_lines(facts) | _certificate_lines(facts) | tuning_lines(facts)
     lines |= learning_lines(facts) | _relevance_lines(facts)
     table = column_table(facts)
-    return titled(lines) + (f"\n\n{columns(table, len(table[0]))}" if table else "")
+    return _titled(lines) + (f"\n\n{_columns(table, len(table[0]))}" if table else "")
 
 
-def data_lines(facts: Facts) -> dict[str, str]:
-    data = facts["data"]
-    text = f"{counted(data['rows'], 'row')}, {data['format']} format"
-    lines = {"Data": "\n".join([text, *data["notes"]])}
-    if data["weights"]:
-        lines["Weights"] = f"{quoted(data['weights'])}; rows that weigh nothing are left out"
-    if data["groups"]:
-        lines["Groups"] = f"{quoted(data['groups'])}; no fold splits a group"
-    if data["folds"] == "ordered":
-        by = quoted(data["time_column"]) if data["time_column"] else "the order of the file"
-        lines["Folds"] = f"ordered: forward in time, by {by} (--folds shuffled overrides)"
-    elif data["folds"]:
-        lines["Folds"] = "shuffled (--folds ordered overrides)"
-    return lines
-
-
-def task_lines(facts: Facts) -> dict[str, str]:
-    data, names, lines = facts.get("data", {}), facts["classes"], {}
-    if facts["task"] == "outliers":
-        task = "finding outliers: 1 is inside the region, and -1 outside"
-    else:
-        task = f"{len(names):,} classes: {listed(names, 6)}" if names else "regression"
-    if facts["target"] is not None:
-        note = " (last column; --target overrides)" * data.get("target_inferred", False)
-        lines["Target"] = (
-            quoted(facts["target"]) + note + " (unused)" * (facts["task"] == "outliers")
-        )
-    elif data and facts["task"] != "outliers":
-        lines["Target"] = "the label of each line"
-    lines["Task"] = task + " (inferred; --task overrides)" * data.get("task_inferred", False)
-    return lines | {"Features": _features(facts)}
-
-
-def model_lines(facts: Facts) -> dict[str, str]:
-    settings, usual = facts["settings"], getattr(widemargin, facts["estimator"])().get_params()
-    others = settings.keys() - {*_MAIN_SETTINGS, *_IN_THE_KERNEL}
-    names = [name for name in _MAIN_SETTINGS if name in settings]
-    names += sorted(name for name in others if repr(settings[name]) != repr(usual[name]))
-    if isinstance(weights := settings.get("class_weight"), dict):
-        settings = settings | {"class_weight": {k: w for k, w in weights.items() if w != 1}}
-    if settings.get("multi_class") == "crammer_singer":
-        names = [name for name in names if name not in ("penalty", "loss")]
-    lines = {"Model": ", ".join([facts["estimator"], *_assignments(settings, names)])}
-    if facts["kernel"] is not None:
-        lines["Kernel"] = _without_long_lists(facts["kernel"])
-    if facts["support_vectors"] is not None:
-        lines["Fit"] = counted(facts["support_vectors"], "support vector")
-    elif facts["nonzero_weights"] is not None:
-        lines["Fit"] = counted(facts["nonzero_weights"], "non-zero weight")
-    return lines
-
-
-def tuning_lines(facts: Facts) -> dict[str, str]:
-    if not (tuning := facts["tuning"]):
-        return {}
-    scoring, chosen = tuning["scoring"], tuning["chosen"]
-    on = counted(tuning["folds"], "fold") if tuning["folds"] > 1 else "one split"
-    score = f"{METRICS.get(scoring, scoring)} {figure(scoring, tuning['selection_score'])}"
-    choice = ", ".join(_assignments(chosen, [name for name in chosen if name != "kernel"]))
-    tried = f"{counted(len(tuning['tried']), 'setting')} tried on {on}; chose {choice}"
-    bias = "it picked the winner, so it is optimistic: not an estimate"
-    return {"Search": f"{tried}\nbest {score} ({bias})"}
-
-
-def learning_lines(facts: Facts) -> dict[str, str]:
-    if not (learning := facts["learning"]):
-        return {}
-    first, last = learning["criterion"][0], learning["criterion"][-1]
-    tried = counted(learning["tried"], "setting")
-    lines = [f"{tried} tried; the criterion went from {first:.4f} to {last:.4f}"]
-    if off := learning["switched_off"]:
-        lines.append(f"switched off: {_without_long_lists(', '.join(off))}")
-    return {"Learning": "\n".join(lines)}
+def summarise_scores(scores: dict[str, Any]) -> str:
+    lines = {"Data": counted(scores["rows"], "row") + ", weighted" * scores.get("weighted", False)}
+    if "outliers" in scores:
+        part = share(scores["outliers"] / scores["rows"])
+        lines["Outliers"] = f"{scores['outliers']:,} of {scores['rows']:,} ({part})"
+    if "metrics" in scores:
+        lines |= _metric_lines(scores, scores["intervals"])
+    return "\n\n".join([_titled(lines), *(_class_tables(scores) if "classes" in scores else ())])
 
 
 def _relevance_lines(facts: Facts) -> dict[str, str]:
     if not (ranked := facts["learning"] and facts["learning"]["relevances"]):
         return {}
-    lines = [f"{one['share']:6.1%}  {visible(one['name'], 60)}" for one in ranked[:_MOST_LISTED]]
-    more = len(ranked) - _MOST_LISTED
+    lines = [f"{one['share']:6.1%}  {visible(one['name'], 60)}" for one in ranked[:MOST_LISTED]]
+    more = len(ranked) - MOST_LISTED
     return {"Relevance": "\n".join(lines + [f"and {more:,} more, which --json lists"] * (more > 0))}
 
 
-def _without_long_lists(kernel: str) -> str:
-    def shortened(found: re.Match[str]) -> str:
-        count = found[0].count(",") + 1
-        return found[0] if count <= _MOST_LISTED else f"[{count:,} values, which --json lists]"
-
-    return re.sub(r"\[[^]]*]", shortened, kernel)
-
-
-def column_table(facts: Facts) -> list[list[str]]:
-    """Return a heading and a line for each column, or nothing if they have no names."""
-    lines = [
-        [visible(one["name"], 60), one["kind"], one["details"]] for one in facts["columns"] or ()
-    ]
-    return [["Column", "Kind", "Details"], *lines] if lines else []
-
-
-def _features(facts: Facts) -> str:
-    if facts["kernel"] == "precomputed":
-        return "none: each row has its kernel values against the training rows"
-    scaled = "scaled" if facts["scaled"] else "not scaled"
-    if facts["columns"] is None:
-        return "text" if facts["features"] is None else f"{facts['features']:,} numeric, {scaled}"
-    kinds = Counter(column["kind"] for column in facts["columns"])
-    if kinds["text"]:
-        return f"{quoted(facts['columns'][0]['name'])}, text as written"
-    numeric = kinds["number"] + kinds["date"]
-    parts = [f"{numeric:,} numeric, {scaled}"] * bool(numeric)
-    parts += [f"{kinds['words']:,} free text, tf-idf"] * bool(kinds["words"])
-    if categories := [one for one in facts["columns"] if one["kind"] == "category"]:
-        # Those with the most values first: a column of IDs should be noticed.
-        categories.sort(key=lambda column: -len(column["levels"]))
-        shown = [
-            f"{quoted(one['name'])} ({counted(len(one['levels']), 'value')})" for one in categories
-        ]
-        parts.append(f"{len(categories):,} text, one-hot: {', '.join(_first_of(shown))}")
-    return "; ".join(parts)
-
-
 def _decision_lines(facts: Facts) -> dict[str, str]:
-    return {title: "\n".join(_first_of(phrases)) for title, phrases in facts["decisions"].items()}
-
-
-def _first_of(phrases: list[str]) -> list[str]:
-    more = len(phrases) - _MOST_LISTED
-    return phrases[:_MOST_LISTED] + [f"and {more:,} more, which inspect lists"] * (more > 0)
+    return {title: "\n".join(abridged(phrases)) for title, phrases in facts["decisions"].items()}
 
 
 def _certificate_lines(facts: Facts) -> dict[str, str]:
@@ -199,8 +107,71 @@ def _estimate_lines(facts: Facts) -> dict[str, str]:
     return {"Estimate": "\n".join(lines)}
 
 
-def _assignments(values: dict[str, Any], names: list[str]) -> list[str]:
-    return [
-        f"{name}={values[name]:g}" if isinstance(values[name], float) else f"{name}={values[name]}"
-        for name in names
+def _metric_lines(scores: dict[str, Any], intervals: dict[str, list[float]]) -> dict[str, str]:
+    lines = {}
+    for metric, value in scores["metrics"].items():
+        text = figure(metric, value)
+        if metric in intervals:
+            text += f" ({interval(metric, intervals[metric])})"
+        lines[capitalised(METRICS[metric])] = text
+    return lines
+
+
+def _class_tables(scores: dict[str, Any]) -> list[str]:
+    shown = weakest_classes(scores, _MOST_CLASSES)
+    is_all = len(shown) == len(scores["classes"])
+    rows = [["Class" if is_all else "Weakest classes", "Rows", "Precision", "Recall", "F1"]]
+    for each in shown:
+        shares = (share(each[name]) for name in ("precision", "recall", "f1"))
+        rows.append([_short(each["name"]), f"{each['rows']:,}", *shares])
+    return [_columns(rows, 1), (is_all and _matrix(scores)) or _mistakes(scores)]
+
+
+def _matrix(scores: dict[str, Any]) -> str:
+    """Long names give way to numbers across the top. If that is still too wide, return ""."""
+    names = [_short(each["name"]) for each in scores["classes"]]
+    numbers = [f"({place})" for place in range(1, len(names) + 1)]
+    numbered = [f"{number} {name}" for number, name in zip(numbers, names, strict=True)]
+    for heads, sides, widest in ((names, names, 100), (numbers, numbered, _WIDEST_MATRIX)):
+        body = [
+            [side, *map(str, line)] for side, line in zip(sides, scores["confusion"], strict=True)
+        ]
+        text = _columns([["", *heads], *body], 1)
+        if text.index("\n") <= (_WIDEST_MATRIX if max(map(len, heads)) <= 3 else widest):
+            return f"Confusion matrix: true classes down, predicted classes across\n{text}"
+    return ""
+
+
+def _mistakes(scores: dict[str, Any]) -> str:
+    rows = [
+        [_short(true), _short(called), f"{count:,}"]
+        for true, called, count in commonest_mistakes(scores, _MOST_MISTAKES)
     ]
+    if not rows:
+        return "No class was taken for another."
+    heading = "The commonest mistakes (--json has the whole confusion matrix)"
+    return f"{heading}\n{_columns([['True', 'Predicted', 'Rows'], *rows], 2)}"
+
+
+def _short(name: str) -> str:
+    return visible(name, _LONGEST_NAME)
+
+
+def _titled(lines: Mapping[str, str]) -> str:
+    width = max(_TITLE_WIDTH, *(len(title) + 2 for title in lines))
+    return "\n".join(
+        f"{'' if number else title:<{width}}{visible(line)}"
+        for title, text in lines.items()
+        for number, line in enumerate(text.split("\n"))
+    )
+
+
+def _columns(rows: Sequence[Sequence[str]], numbers_from: int) -> str:
+    rows = [[visible(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(place: int, cell: str) -> str:
+        room = " " * (widths[place] - cell_len(cell))
+        return cell + room if place < numbers_from else room + cell
+
+    return "\n".join("  ".join(map(padded, range(len(row)), row)).rstrip() for row in rows)

@@ -36,8 +36,6 @@ from widemargin._tables.encode.survey import survey
 from widemargin._tables.frames import as_pandas
 from widemargin._tables.origin import Origin
 from widemargin._tables.read.cell_reader import CellReader
-from widemargin._tables.read.cells import warn
-from widemargin._tables.read.column import ASKED
 from widemargin._tables.read.missing_codes import with_code_columns
 from widemargin._tables.read.options import COLUMN_LISTS, TableOptions
 
@@ -447,9 +445,7 @@ def _learn_encoding(
         X, options, reader, target if target is not None and len(target) == len(X) else None
     )
     reader.report()
-    for name, reason in found.dropped.items():
-        if reason != ASKED:
-            warn(f"column {name!r} is left out: {reason}. {options.spell('keep', name)} keeps it.")
+    found.warn_of_dropped(options)
     return Encoding.learn(found, names, weights, options), found.table
 
 

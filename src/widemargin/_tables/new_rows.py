@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
+from widemargin._model.unwrap import unwrap
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.findings import Findings
 from widemargin._tables.encode.strings import NEEDS_TEXT, name_column, strings_of, takes_strings
@@ -150,7 +151,7 @@ def _libsvm_chunks(model: Any, content: Content) -> Iterator[Chunk]:
             f"the model needs a table with the columns {listed(model.feature_names_in_)}, "
             "and this is a LIBSVM file"
         )
-    is_imported = hasattr(model, "_fit") and model._fit.is_imported
+    is_imported = (fit := unwrap(model).fit) is not None and fit.is_imported
     if is_precomputed(model):
         for part in kernel_chunks(content.file, model.n_features_in_, may_be_wider=is_imported):
             yield _libsvm_chunk(*part)

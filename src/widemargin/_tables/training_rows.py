@@ -1,4 +1,4 @@
-"""A data file as the rows that a command trains on. `new_rows` reads those that it predicts."""
+"""A data file as the rows that a command trains on. `new_rows` reads those to predict."""
 
 from collections.abc import Callable
 from dataclasses import replace

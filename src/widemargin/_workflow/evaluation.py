@@ -10,8 +10,8 @@ from sklearn.base import is_classifier, is_outlier_detector, is_regressor
 from sklearn.utils import Bunch, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin._model.unwrap import unwrap
 from widemargin._support.arrays import Flags, Floats
-from widemargin._tables.model import TableModel
 from widemargin._tables.new_rows import (
     Chunk,
     class_names,
@@ -151,9 +151,8 @@ def _note_unknown_classes(labels: pd.Series, unknown: Flags, names: list[str]) -
 
 def _encoded(model: Any, features: Any) -> tuple[Any, Any]:
     """Encode once, so that what is odd about the rows is said once."""
-    if isinstance(model, TableModel):
-        return model.estimator_, model._rows(features)
-    return model, features
+    inside = unwrap(model)
+    return inside.estimator, inside.encode(features)
 
 
 def _of_classes(

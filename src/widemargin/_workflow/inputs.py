@@ -15,15 +15,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.targets import checked_weights
 from widemargin._tables.defaults import estimator_for, target_cells
+from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.strings import takes_strings
-from widemargin._tables.encode.survey import survey
+from widemargin._tables.encode.survey import Survey, survey
 from widemargin._tables.examples import Examples
 from widemargin._tables.frames import as_pandas
 from widemargin._tables.model import TableModel
 from widemargin._tables.origin import Origin
 from widemargin._tables.read.cell_reader import CellReader
-from widemargin._tables.read.cells import place, warn
-from widemargin._tables.read.column import ASKED
+from widemargin._tables.read.cells import place
 from widemargin._tables.read.missing_codes import codes_for, with_code_columns, without_codes
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.training_rows import (
@@ -73,9 +73,17 @@ def _column(values: Any, name: str, rows: int) -> pd.Series | None:
 
 
 def prepare(
-    estimator: Any, data: Data, cv: Any, folds: str | None, random_state: Any
+    estimator: Any,
+    data: Data,
+    cv: Any,
+    folds: str | None,
+    random_state: Any,
+    encoding: Encoding | None = None,
 ) -> tuple[Examples, Trainer, int | list[Split] | None]:
-    """Return the rows, how to train on them, and the number of folds or the user's own splits."""
+    """Return the rows, how to train on them, and the number of folds or the user's own splits.
+
+    With a fitted model's `encoding`, the columns have the kinds that they had in its fit.
+    """
     if folds not in (None, "shuffled", "ordered"):
         raise ValueError(f"folds must be 'shuffled', 'ordered' or None, got {folds!r}")
     is_count = isinstance(cv, Integral)
@@ -85,7 +93,7 @@ def prepare(
         raise ValueError("folds is for a number of folds, and cv gives the splits themselves")
     random = check_random_state(random_state)
     seed = int(random_state if isinstance(random_state, Integral) else random.randint(2**31))
-    examples, template = _examples(estimator, data)
+    examples, template = _examples(estimator, data, encoding)
     trainer = Trainer(lambda _: clone(template), seed, holds_search(template))
     if is_count or cv is None:
         return with_order(examples, folds), trainer, cv and int(cv)
@@ -93,7 +101,7 @@ def prepare(
     return _in_order_of(splits, examples), trainer, splits
 
 
-def _examples(model: Any, data: Data) -> tuple[Examples, Any]:
+def _examples(model: Any, data: Data, encoding: Encoding | None) -> tuple[Examples, Any]:
     """Return the rows, and the model to fit on any part of them."""
     is_table, is_kernel = isinstance(model, TableModel), get_tags(model).input_tags.pairwise
     options, X = model._options() if is_table else TableOptions(), data.X
@@ -125,9 +133,14 @@ def _examples(model: Any, data: Data) -> tuple[Examples, Any]:
             estimator, y, _ = estimator_for(estimator, cells, cells, options)
         examples = _with_target(examples, estimator, y)
     if isinstance(X, pd.DataFrame):
-        reads = is_table and not takes_strings(estimator)
-        groups = {} if data.groups is None else {data.groups.name: data.groups.iloc[examples.lines]}
-        examples = _with_columns(examples, options, cells, groups, reads=reads)
+        table = examples.features.rename(columns=str)
+        options = with_code_columns(options, [*table, *([] if cells is None else [cells.name])])
+        reader = CellReader(options)
+        if is_table and not takes_strings(estimator):
+            found = _survey(table, reader, cells, encoding)
+            rows, settings = with_categories(found), model_settings(options, found)
+            examples = replace(examples, features=rows, columns=found.columns, settings=settings)
+        examples = _with_times(examples, table, data.groups, reader)
     if examples.columns:
         settled = examples.table_model(estimator, scale=model.scale)
         model = settled.set_params(adapt_defaults=model.adapt_defaults)
@@ -156,23 +169,28 @@ def _with_target(examples: Examples, estimator: Any, y: Any) -> Examples:
     return replace(examples, y=y, origin=Origin(class_names=list(map(str, np.unique(y)))))
 
 
-def _with_columns(
-    examples: Examples, options: TableOptions, y: pd.Series | None, others: Any, *, reads: bool
+def _survey(
+    table: pd.DataFrame, reader: CellReader, y: pd.Series | None, encoding: Encoding | None
+) -> Survey:
+    """Settle the columns' kinds once, since a fold's few cells could pass for another kind."""
+    if encoding:
+        return Survey(
+            reader.typed(table, encoding.columns).copy(), encoding.columns, encoding.dropped
+        )
+    found = survey(table, reader.options, reader, y)
+    reader.report()
+    found.warn_of_dropped(reader.options)
+    return found
+
+
+def _with_times(
+    examples: Examples, table: pd.DataFrame, groups: pd.Series | None, reader: CellReader
 ) -> Examples:
-    """Find a data frame's order in time. If the model `reads` its columns, settle their kinds."""
-    table, read = examples.features.rename(columns=str), {}
-    options = with_code_columns(options, [*table, *([] if y is None else [str(y.name)])])
-    reader = CellReader(options)
-    if reads:
-        found = survey(table, options, reader, y)
-        reader.report()
-        for name, reason in found.dropped.items():
-            if reason != ASKED:
-                keep = options.spell("keep", name)
-                warn(f"column {name!r} is left out: {reason}. {keep} keeps it.")
-        read, settings = with_categories(found), model_settings(options, found)
-        examples = replace(examples, features=read, columns=found.columns, settings=settings)
-    others = {name: cells for name, cells in table.items() if name not in read} | others
+    """Any column may tell the order in time, and so may the groups and the index."""
+    read = examples.features if examples.columns else {}
+    others = {name: cells for name, cells in table.items() if name not in read}
+    if groups is not None:
+        others.setdefault(groups.name, groups.iloc[examples.lines])
     index = table.index.to_timestamp() if isinstance(table.index, pd.PeriodIndex) else table.index
     for level in map(index.get_level_values, range(index.nlevels)):
         if level.name is not None or isinstance(level, pd.DatetimeIndex):

@@ -10,14 +10,13 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_regressor
 
-from widemargin._estimators.linear.base import LinearSVM
-from widemargin._estimators.relatives.base import Relative
 from widemargin._formats.libsvm.expressing import refusal
 from widemargin._formats.libsvm.loading import load_libsvm_model, predict_like
 from widemargin._formats.libsvm.ranges import parse_ranges
 from widemargin._formats.libsvm.saving import _are_close, _scaled, save_libsvm_model
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed
+from widemargin._model.unwrap import unwrap
 from widemargin._tables.new_rows import Chunk, is_precomputed, origin_of
 from widemargin._tables.read.cells import row_name
 from widemargin._tables.read.date_cells import SECONDS_A_DAY, scan_dates
@@ -31,7 +30,7 @@ def require_same_predictions(model: Any, chunks: Sequence[Chunk], *, has_ranges:
         save_libsvm_model(model, path, range_file=range_file)
         written = load_libsvm_model(path, model.n_features_in_, zero_based=first_index == 0)
         ranges = range_file and parse_ranges(iter([range_file.read_bytes()]))
-    predict_like(written, _innermost(model))
+    predict_like(written, unwrap(model).estimator)
 
     for chunk in chunks:
         rows = np.asarray(chunk.features) if is_precomputed(model) else _as_libsvm_rows(chunk)
@@ -48,22 +47,13 @@ def require_same_predictions(model: Any, chunks: Sequence[Chunk], *, has_ranges:
 
 def training_rows_in_file(model: Any) -> int:
     """A kernel SVM is written with its support vectors, even if its kernel is linear."""
-    model = _innermost(model)
-    if isinstance(model, LinearSVM):
+    inside = unwrap(model)
+    expansion = inside.expansion
+    if expansion is None or isinstance(expansion.kernel, Precomputed):
         return 0
-    expansion = model._expansion if isinstance(model, Relative) else model._fit.expansion
-    if isinstance(expansion.kernel, Precomputed):
-        return 0
-    if not isinstance(model, Relative):
+    if inside.fit is not None:
         return len(expansion.support)
     return 0 if type(expansion.kernel) is Linear else len(np.unique(expansion.weights.nonzero()[0]))
-
-
-def _innermost(model: Any) -> Any:
-    for inner in ("best_estimator_", "estimator_"):
-        if hasattr(model, inner):
-            return _innermost(getattr(model, inner))
-    return model
 
 
 def _as_libsvm_rows(chunk: Chunk) -> sparse.csr_array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from widemargin._model.unwrap import unwrap
 from widemargin._support.arrays import Integers
 from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import counted, listed, quoted
@@ -40,7 +41,8 @@ def _rows_to_try(
     random = np.random.default_rng(seed)
     if examples.features is None:
         # They are on a cluster. Every row that the model gets wrong is a support vector.
-        estimator, vectors = model.estimator_, model.estimator_.support_vectors_
+        estimator = unwrap(model).estimator
+        vectors = estimator.support_vectors_
         order = random.permutation(vectors.shape[0])
         if len(order):
             return order, lambda rows: estimator.predict(vectors[rows]), "support vector"

@@ -7,7 +7,7 @@ import pandas as pd
 from widemargin._tables.encode.identifiers import target_follows, why_useless
 from widemargin._tables.encode.words import holds_words
 from widemargin._tables.read.cell_reader import CellReader
-from widemargin._tables.read.cells import first_of, is_missing, text_of
+from widemargin._tables.read.cells import first_of, is_missing, text_of, warn
 from widemargin._tables.read.column import ASKED, BY_TYPE, Column, find, resolve
 from widemargin._tables.read.kinds import asked_kinds, kind_of
 from widemargin._tables.read.missing_codes import codes_for, without_codes
@@ -20,6 +20,12 @@ class Survey:
     table: pd.DataFrame  # the columns in use: float64, datetime64, or as they came
     columns: list[Column]
     dropped: dict[str, str]  # the reason for each
+
+    def warn_of_dropped(self, options: TableOptions) -> None:
+        for name, reason in self.dropped.items():
+            if reason != ASKED:
+                keep = options.spell("keep", name)
+                warn(f"column {name!r} is left out: {reason}. {keep} keeps it.")
 
 
 def survey(
@@ -36,7 +42,7 @@ def survey(
     dropped = {name: ASKED for name in names if asked.get(name) == "drop"}
     if target is not None and target.name not in kept and _is_among(target, cells):
         dropped[str(target.name)] = "it is the target"
-    doubtful = []
+    ambiguous = []
     for name in (one for one in names if one not in dropped):
         column, scan = kind_of(cells[name], asked.get(name))
         is_settled = name in asked or (name in kept and column.reason == BY_TYPE)
@@ -45,16 +51,16 @@ def survey(
         elif name not in kept and (useless := why_useless(cells[name], scan)):
             dropped[name] = useless.reason
             if useless.order is not None and target is not None:
-                doubtful += [name] * target_follows(useless.order, target)
+                ambiguous += [name] * target_follows(useless.order, target)
         found[name] = replace(column, na=codes[name]), scan
 
     if len(dropped) == len(names):
         # Counting from 1 is all that some small tables have for a feature.
         counters = [name for name, (_, scan) in found.items() if scan and scan.readable.any()]
         dropped = {name: reason for name, reason in dropped.items() if name not in counters}
-    for name in doubtful:
+    for name in ambiguous:
         if name in dropped:
-            raise _doubt(cells[name], dropped[name], found[name][1], options)
+            raise _ambiguity(cells[name], dropped[name], found[name][1], options)
     if len(dropped) == len(names):
         reasons = "; ".join(f"{name!r}: {dropped[name]}" for name in names[:5])
         raise ValueError(
@@ -77,7 +83,9 @@ def _is_among(target: pd.Series, columns: dict[str, pd.Series]) -> bool:
     return namesake is not None and bool(text_of(namesake).equals(text_of(target)))
 
 
-def _doubt(cells: pd.Series, reason: str, scan: Scan | None, options: TableOptions) -> ValueError:
+def _ambiguity(
+    cells: pd.Series, reason: str, scan: Scan | None, options: TableOptions
+) -> ValueError:
     keep, drop = (options.spell(option, str(cells.name)) for option in ("keep", "drop"))
     start = f"{first_of(cells, ~is_missing(cells))}: the column seems of no use, as {reason}, but "
     if scan is None:

@@ -177,8 +177,8 @@ def class_positions(text: pd.Series, names: Sequence[str]) -> np.ndarray:
     exact = {name: at for at, name in enumerate(names)}
     keys = [class_key(name.strip()) for name in names]
     # Beside the classes Aa and aa, AA is neither.
-    twins = {key for key, count in Counter(keys).items() if count > 1}
-    alike = {key: at for at, key in enumerate(keys) if key not in twins}
+    repeated = {key for key, count in Counter(keys).items() if count > 1}
+    alike = {key: at for at, key in enumerate(keys) if key not in repeated}
     # A spreadsheet turns the code 007 into 7.
     padded = {float(one): at for one, at in exact.items() if re.fullmatch(_ZERO_PADDED, one)}
     alike = padded | alike

@@ -12,7 +12,7 @@ from widemargin._support.arrays import Floats
 from widemargin._tables.read.cells import counted
 from widemargin._workflow.report.frame import Frame, label, picture, upright_label
 from widemargin._workflow.report.markup import node
-from widemargin._workflow.report.wording import visible
+from widemargin._workflow.wording import visible
 
 WIDE, HALF = 860.0, 420.0
 MOST_POINTS = 2500

@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import _safe_indexing
 
+from widemargin._model.unwrap import unwrap
 from widemargin._plot.histogram import margin_edges
 from widemargin._plot.subject import Subject
 from widemargin._support.arrays import Floats
 from widemargin._tables.read.cells import counted
 from widemargin._workflow.report.charts import histogram
 from widemargin._workflow.report.markup import node
-from widemargin._workflow.report.wording import number
+from widemargin._workflow.wording import number
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 20_000, 20, 2 * 10**7
 # Rows that the solver put on a margin are within about its tolerance of it.
@@ -21,7 +22,10 @@ _ON_MARGIN = 0.01
 
 
 def margins_figure(model: Any, X: Any, y: Any) -> Element:
-    total, classes = X.shape[0], len(getattr(model, "classes_", [0]))
+    total, classes = (
+        len(X) if isinstance(X, list) else X.shape[0],
+        len(getattr(model, "classes_", [0])),
+    )
     most = int(np.clip(2 * _MOST_VALUES // classes**2, _FEWEST_ROWS, _MOST_ROWS))
     rows = np.sort(np.random.default_rng(0).permutation(total)[:most])
     X = _safe_indexing(X, rows)
@@ -61,8 +65,7 @@ def _of_classes(model: Any, X: Any, y: Any) -> tuple[Element, str]:
 
 
 def _of_tube(model: Any, errors: Floats) -> tuple[Element, str]:
-    inner = getattr(model.estimator_, "best_estimator_", model.estimator_)
-    epsilon = getattr(inner, "epsilon", 0)
+    epsilon = getattr(unwrap(model).estimator, "epsilon", 0)
     reach = max(np.percentile(np.abs(errors), 99), 1.2 * epsilon) or 1
     marks = [(-epsilon, "−epsilon", "dashed", "end"), (epsilon, "+epsilon", "dashed", "start")]
     chart = histogram(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
-from widemargin._workflow.report.wording import visible
+from widemargin._workflow.wording import visible
 
 _MOST_OPEN_LINES = 20
 

@@ -1,19 +1,21 @@
 """The page as a whole: its headline figures, and the order of its sections."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
 from widemargin import __version__
+from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import counted
+from widemargin._workflow import summary
 from widemargin._workflow.report import sections
 from widemargin._workflow.report.margins import margins_figure
 from widemargin._workflow.report.markup import document, node, table, terms
-from widemargin._workflow.report.wording import METRICS, figure, interval
+from widemargin._workflow.report.privacy import shareable
+from widemargin._workflow.validation import Validation
+from widemargin._workflow.wording import METRICS, figure, interval
 
 _MOST_COLUMNS = 200
 _TASKS = {"classes": "Classifier", "regression": "Regressor", "outliers": "Outlier detector"}
@@ -27,51 +29,54 @@ _PRIVACY = (
 )
 
 
-@dataclass(frozen=True)
-class Contents:
-    facts: dict[str, Any]  # as ``fit --json`` prints them
-    lines: Mapping[str, Mapping[str, str]]  # the terminal's summary, by section
-    columns: Sequence[Sequence[str]]  # a heading, then a line for each column
-    model: Any
-    X: Any
-    y: Any
-    held_out: tuple[np.ndarray, np.ndarray] | None  # the validation's truth and predictions
+def render(
+    facts: dict[str, Any], model: Any, examples: Examples, validation: Validation | None
+) -> bytes:
+    """`facts` are as ``fit --json`` prints them."""
+    encoding = getattr(model, "_encoding", None)
+    facts, redact = shareable(facts, examples, encoding.columns if encoding else [])
 
+    def listing(lines: dict[str, str]) -> Element:
+        return terms({title: redact(text) for title, text in lines.items()})
 
-def render(contents: Contents) -> bytes:
-    facts, lines = contents.facts, contents.lines
+    columns = [[name, kind, redact(details)] for name, kind, details in summary.column_table(facts)]
     name, target = facts["data"]["file"], facts["target"]
     title = _TASKS[facts["task"]] + (f" for {target}" if target else "")
+    rows = counted(facts["data"]["rows"], "row") + (f" of {name}" if name else "")
     header = node(
         "header",
         node("p.kicker", "widemargin report"),
         node("h1", title),
-        node(
-            "p",
-            f"{facts['estimator']}, trained on {counted(facts['data']['rows'], 'row')} of {name}",
-        ),
+        node("p", f"{facts['estimator']}, trained on {rows}"),
     )
     parts: dict[str, list[Element]] = {
         "Warnings": [node("p.caution", text) for text in facts["warnings"]],
-        "Data": [terms(lines["data"]), *_columns(contents.columns)],
+        "Data": [
+            listing(summary.data_lines(facts) | summary.task_lines(facts)),
+            *_columns(columns),
+        ],
     }
-    if (scores := facts["validation"]) and contents.held_out:
+    if validation:
+        scores, outcomes = facts["validation"], validation.outcomes
         parts["Validation"] = sections.validation(scores)
         if facts["task"] == "classes":
             parts["Confusion matrix"] = sections.confusion(scores)
         else:
-            parts["Residuals"] = sections.residuals(*contents.held_out)
-    parts["Margins"] = [margins_figure(contents.model, contents.X, contents.y)]
+            parts["Residuals"] = sections.residuals(outcomes.truth, outcomes.predicted)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # as of new rows
+        parts["Margins"] = [margins_figure(model, examples.features, examples.y)]
     if facts["tuning"]:
-        parts["Tuning"] = [
-            terms(lines["tuning"]),
-            *sections.tuning(contents.model, facts["tuning"]),
-        ]
+        chart = sections.tuning(model, facts["tuning"])
+        parts["Tuning"] = [listing(summary.tuning_lines(facts)), *chart]
     if facts["learning"]:
         ranked = facts["learning"]["relevances"]
-        parts["Learned kernel"] = [terms(lines["learning"]), *sections.relevances(ranked)]
-    parts["Model"] = [terms(lines["model"])]
-    parts["Certificate"] = [node("p.note", _CERTIFICATE), _certificate(facts)]
+        parts["Learned kernel"] = [
+            listing(summary.learning_lines(facts)),
+            *sections.relevances(ranked),
+        ]
+    parts["Model"] = [listing(summary.model_lines(facts))]
+    if facts["certificate"]:
+        parts["Certificate"] = [node("p.note", _CERTIFICATE), _certificate(facts)]
     body = (
         node("section", node("h2", heading), *inside, id=heading.lower().replace(" ", "-"))
         for heading, inside in parts.items()
@@ -79,11 +84,13 @@ def render(contents: Contents) -> bytes:
     )
     style = resources.files(__package__).joinpath("style.css").read_text("utf-8")
     footer = node("footer", f"Written by widemargin {__version__}.")
-    return document(f"{title}: {name}", style, header, _cards(facts), *body, footer)
+    return document(
+        f"{title}: {name}" if name else title, style, header, _cards(facts), *body, footer
+    )
 
 
 def _cards(facts: dict[str, Any]) -> Element:
-    def gpu(kind: str, above: str, value: str, below: str) -> Element:
+    def card(kind: str, above: str, value: str, below: str) -> Element:
         return node(f"div.card{kind}", above, node("b", value), below)
 
     cards, certificate = node("div.cards"), facts["certificate"]
@@ -92,7 +99,7 @@ def _cards(facts: dict[str, Any]) -> Element:
         rows = "later" if scores["folds"] == "ordered" else "new"
         above = f"Estimated {METRICS[scoring]} on {rows} rows"
         cards.append(
-            gpu(
+            card(
                 ".lead",
                 above,
                 figure(scoring, scores["score"]),
@@ -101,14 +108,18 @@ def _cards(facts: dict[str, Any]) -> Element:
         )
     if (count := facts["support_vectors"]) is not None:
         part = f"{count / facts['data']['rows']:.1%} of the rows"
-        cards.append(gpu("", "Support vectors", f"{count:,}", part))
-    else:
-        cards.append(gpu("", "Non-zero weights", f"{facts['nonzero_weights']:,}", "a linear model"))
+        cards.append(card("", "Support vectors", f"{count:,}", part))
+    elif facts["nonzero_weights"] is not None:
+        cards.append(
+            card("", "Non-zero weights", f"{facts['nonzero_weights']:,}", "a linear model")
+        )
+    if not certificate:
+        return cards
     is_proved = certificate["status"] == "optimal" and certificate["convex"]
     gap = (
         f"duality gap {certificate['gap']:.2g}" if certificate["convex"] else "perhaps only locally"
     )
-    cards.append(gpu(".good" if is_proved else ".bad", "Certificate", certificate["status"], gap))
+    cards.append(card(".good" if is_proved else ".bad", "Certificate", certificate["status"], gap))
     return cards
 
 

@@ -6,32 +6,74 @@ the quotations that are known to be harmless, whichever message they are in.
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from widemargin._tables.read.cells import quoted
+from widemargin._tables.encode.decisions import describe
+from widemargin._tables.examples import Examples
+from widemargin._tables.read.cells import as_written, quoted
 from widemargin._tables.read.column import Column
 
 # A string as `repr` writes it. An apostrophe follows a letter, and opens nothing.
 _QUOTATION = re.compile(r"""(?<!\w)(sheet )?(b?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))""")
 
 
-class Redactor:
-    def __init__(self, harmless: Iterable[str]) -> None:
-        self._harmless = {spell(text) for text in harmless for spell in (repr, quoted)}
+def shareable(
+    facts: dict[str, Any], examples: Examples, columns: list[Column]
+) -> tuple[dict[str, Any], Callable[[str], str]]:
+    """Return facts that single out no row, and what takes the cells out of a message."""
+    facts = _with_rounded_ranges(_with_shared_classes(facts, examples), columns)
+    roles = [facts["target"], *(facts["data"][one] for one in ("weights", "groups", "time_column"))]
+    texts = ["shuffled", "ordered", *(facts["classes"] or ()), *filter(None, roles)]
+    texts += [one["name"] for one in facts["columns"] or ()]
+    harmless = {
+        spell(text) for text in (*texts, *_harmless(examples, columns)) for spell in (repr, quoted)
+    }
 
-    def __call__(self, message: str) -> str:
-        return _QUOTATION.sub(self._kept, message)
-
-    def _kept(self, found: re.Match[str]) -> str:
+    def kept(found: re.Match[str]) -> str:
         is_sheet, text = found.groups()
         is_mark = not any(map(str.isalnum, text))  # such as a separator
-        return found[0] if is_sheet or is_mark or text in self._harmless else "'…'"
+        return found[0] if is_sheet or is_mark or text in harmless else "'…'"
+
+    redact = partial(_QUOTATION.sub, kept)
+    return facts | {"warnings": list(map(redact, facts["warnings"]))}, redact
 
 
-def without_lone_classes(names: list[str], sizes: Iterable[int]) -> list[str]:
+def _with_shared_classes(facts: dict[str, Any], examples: Examples) -> dict[str, Any]:
+    if examples.class_names is None:
+        return facts
+    names = _without_lone_classes(examples.class_names, np.bincount(examples.codes))
+    if scores := facts["validation"]:
+        renamed = zip(scores["classes"], names, strict=True)
+        scores = scores | {"classes": [each | {"name": name} for each, name in renamed]}
+    return facts | {"classes": names, "validation": scores}
+
+
+def _with_rounded_ranges(facts: dict[str, Any], columns: list[Column]) -> dict[str, Any]:
+    details = {column.name: describe(_rounded(column)) for column in columns}
+    described = facts["columns"] and [
+        one | {"details": details.get(one["name"], one["details"])} for one in facts["columns"]
+    ]
+    return facts | {"columns": described}
+
+
+def _harmless(examples: Examples, columns: list[Column]) -> Iterator[str]:
+    """Yield the columns' names and units, and the imputed levels that several rows have."""
+    yield from examples.origin.names or ()
+    for column in columns:
+        yield from (column.name, column.unit)
+        is_imputed = column.kind == "category" and column.n_missing
+        if is_imputed and isinstance(column.fill, str) and examples.columns:
+            level = column.spelling_of(column.fill)
+            if (as_written(examples.features[column.name]) == level).sum() > 1:
+                yield level
+
+
+def _without_lone_classes(names: list[str], sizes: Iterable[int]) -> list[str]:
     """Return the names, with a number in place of each class that has one row."""
     numbers = iter(range(1, len(names) + 1))
     return [
@@ -40,7 +82,7 @@ def without_lone_classes(names: list[str], sizes: Iterable[int]) -> list[str]:
     ]
 
 
-def rounded(column: Column) -> Column:
+def _rounded(column: Column) -> Column:
     """A column's least, greatest and median values may each be one row's."""
     if column.low is None or column.high is None:
         return column

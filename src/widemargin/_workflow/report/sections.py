@@ -10,7 +10,7 @@ from widemargin._plot.score_map import Lattice
 from widemargin._tables.read.cells import counted
 from widemargin._workflow.report import charts
 from widemargin._workflow.report.markup import node, table
-from widemargin._workflow.report.wording import (
+from widemargin._workflow.wording import (
     METRICS,
     capitalised,
     commonest_mistakes,
@@ -120,7 +120,9 @@ def tuning(model: Any, facts: dict[str, Any]) -> list[Element]:
             return figure(scoring, -score)
         return share(score) if "accuracy" in scoring else f"{score:.3f}"
 
-    caption = f"The search's {METRICS[scoring]}. Darker is better, and the choice is ringed."
+    caption = (
+        f"The search's {METRICS.get(scoring, scoring)}. Darker is better, and the choice is ringed."
+    )
     return [
         node(
             "figure",

@@ -1,4 +1,4 @@
-"""What there is to know of any stored model, as the plain data that ``--json`` prints."""
+"""What there is to know of a fitted model and its rows, as the data that ``--json`` prints."""
 
 from typing import Any
 
@@ -7,10 +7,13 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from widemargin._cli.learning import describe_learning
-from widemargin._kernels.syntax import spell
+from widemargin._kernels.syntax import is_off, spell
+from widemargin._meta.learning.base import KernelLearner
+from widemargin._meta.learning.expression import terms
+from widemargin._model.unwrap import unwrap
 from widemargin._tables.encode.decisions import decisions, describe
 from widemargin._tables.encode.encoding import Encoding
+from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._tables.new_rows import class_names
 from widemargin._workflow import SCORERS
@@ -21,13 +24,29 @@ _CERTIFICATE = ("status", "kkt_violation", "primal", "dual", "gap", "convex")
 _IN_LIBSVM_FILES = ("kernel", "gamma", "degree", "coef0", "probability")
 
 
+def describe_data(examples: Examples, *, has_folds: bool, **given: Any) -> dict[str, Any]:
+    """`given` has what only the front end knows, such as the file's name."""
+    order = "shuffled" if examples.times is None else "ordered"
+    return {
+        "file": None,
+        "format": examples.format,
+        "rows": len(examples),
+        "notes": examples.notes,
+        "target_inferred": False,
+        "task_inferred": False,
+        "weights": None,
+        "groups": None,
+        "folds": order if has_folds else None,
+        "time_column": examples.time_column if has_folds else None,
+    } | given
+
+
 def describe_model(model: Any) -> dict[str, Any]:
-    is_table = isinstance(model, TableModel)
-    is_pairwise = get_tags(model).input_tags.pairwise
-    encoding = model._encoding if is_table else None
-    outer = model.estimator_ if is_table else model
-    core = getattr(outer, "best_estimator_", outer)
-    expansion = core._fit.expansion if hasattr(core, "_fit") else getattr(core, "_expansion", None)
+    inside = unwrap(model, deep=True)
+    core, expansion = inside.estimator, inside.expansion
+    is_table, is_pairwise = model is inside.table, get_tags(model).input_tags.pairwise
+    encoding, search = model._encoding if is_table else None, inside.having("cv_results_")
+    learner = next((one for one in inside.wrappers if isinstance(one, KernelLearner)), None)
     settings = core.get_params(deep=False)
     if "kernel" in settings:
         settings["kernel"] = spell(settings["kernel"])
@@ -49,8 +68,8 @@ def describe_model(model: Any) -> dict[str, Any]:
         "support_vectors": len(core.support_) if hasattr(core, "support_") else None,
         "nonzero_weights": _count_nonzero(core.coef_) if expansion is None else None,
         "certificate": certificate and {name: getattr(certificate, name) for name in _CERTIFICATE},
-        "tuning": _tuning(outer) if hasattr(outer, "cv_results_") else None,
-        "learning": describe_learning(model),
+        "tuning": None if search is None else _tuning(search),
+        "learning": None if learner is None else _learning(model, learner),
     }
 
 
@@ -68,6 +87,7 @@ def _count_nonzero(weights: Any) -> int:
 
 def _tuning(search: Any) -> dict[str, Any]:
     scoring = search.scoring or ("accuracy" if is_classifier(search) else "r2")
+    scoring = scoring if isinstance(scoring, str) else "score"
     own = {theirs: ours for ours, theirs in SCORERS.items()}
     sign, results = -1 if scoring in own else 1, search.cv_results_
     return {
@@ -84,3 +104,33 @@ def _tuning(search: Any) -> dict[str, Any]:
 
 def _setting(setting: dict[str, Any]) -> dict[str, Any]:
     return {name: spell(value) if name == "kernel" else value for name, value in setting.items()}
+
+
+def _learning(model: Any, learner: KernelLearner) -> dict[str, Any]:
+    # Most terms were given their weight by the learner, in front.
+    off = [term.kernel for term in terms(learner.kernel_) if is_off(term.kernel)]
+    return {
+        "tried": learner.n_iter_,
+        "criterion": learner.history_["criterion"],
+        "switched_off": [spell(k.k2 if is_off(getattr(k, "k1", None)) else k) for k in off],
+        "relevances": _relevances(model, learner),
+    }
+
+
+def _relevances(model: Any, learner: KernelLearner) -> list[dict[str, Any]] | None:
+    """List the columns that have any, the greatest first. A LIBSVM file may have billions."""
+    if learner._record.relevances is None:
+        return None
+    (features, shares), first = learner._record.relevances, 0
+    if isinstance(model, TableModel):
+        features, first = model._sources()[features], model._origin.first_index or 0
+    columns, places = np.unique(features, return_inverse=True)
+    totals, names = np.bincount(places, shares), getattr(model, "feature_names_in_", None)
+    return [
+        {
+            "name": f"feature {int(columns[at]) + first}" if names is None else names[columns[at]],
+            "share": float(totals[at]),
+        }
+        for at in np.argsort(-totals, kind="stable")
+        if totals[at] > 0
+    ]
