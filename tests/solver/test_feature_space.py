@@ -149,7 +149,7 @@ def test_unscaled_columns_take_few_steps(name):
     assert np.sum(model.n_iter_) < 10 * len(y)
 
 
-def test_probabilities_survive_a_leap():
+def test_probabilities_survive_a_newton_start():
     X, y = dataset("SVC", 3000, 6)
     model = SVC(kernel="linear", probability=True, random_state=0).fit(X * 100, y)
     # The classes are unit Gaussians with means 3 apart, so the true log-odds are known.

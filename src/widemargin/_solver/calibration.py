@@ -31,7 +31,7 @@ _FEW_ROWS = 128
 @dataclass(frozen=True)
 class Calibration:
     sigmoids: Floats  # (2, pairs): LIBSVM's A and B
-    is_hurried: Flags  # the pairs whose folds ran out of time
+    timed_out: Flags  # the pairs whose folds ran out of time
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Calibrator:
         own = replace(solution, problems=solved, point=solved.known).values / samples.spread(margin)
         sides = _sides(samples)
         is_tiny = sides.sizes.reshape(-1, 2).min(axis=1) < _LEAST_ROWS
-        scores, is_hurried = own.copy(), np.zeros(len(samples), bool)
+        scores, timed_out = own.copy(), np.zeros(len(samples), bool)
         # Class weights shape the model and its folds, but the sigmoids describe the data.
         counts = self.assignment.counts[samples.rows]
         shares = self.assignment.held_out_shares(samples)
@@ -81,7 +81,7 @@ class Calibrator:
             # The second class is dealt on from where the first ended, so folds are even in size.
             fold = _ranks(side + self.assignment.keys[problems.rows], problems) % self.folds
             held = shares[entries] * (fold == np.arange(count)[:, None])
-            scores[entries], is_hurried[pairs] = self._held_out(
+            scores[entries], timed_out[pairs] = self._held_out(
                 solution.formulation,
                 problems,
                 held,
@@ -98,7 +98,7 @@ class Calibrator:
             )
         counted, unit = replace(samples, weights=counts), self.assignment.unit(samples)
         sigmoids = _sigmoids(counted, sides, scores, weights, own, is_tiny, unit)
-        return Calibration(sigmoids, is_hurried)
+        return Calibration(sigmoids, timed_out)
 
     def _affordable_runs(self, problems: Problems, sizes: Integers) -> Integers:
         """Return how many of each pair's folds to solve, given the rows that go into them.
@@ -129,7 +129,7 @@ class Calibrator:
         Each of `lines` is a fold, with the share of every entry that it leaves out. `own` and
         `own_margin` are the whole model's.
         """
-        scores, is_hurried = own.copy(), np.zeros(len(problems), bool)
+        scores, timed_out = own.copy(), np.zeros(len(problems), bool)
         at_once = max(self.solver.batch_entries // len(weights), 1)
         for first in range(0, len(lines), at_once):
             shares = lines[first : first + at_once]
@@ -147,8 +147,8 @@ class Calibrator:
             change -= folds.spread(folds.total(seen * change) / folds.total(seen))
             change = change.reshape(held.shape)
             scores += np.where(held & np.isfinite(change), change, 0).sum(axis=0)
-            is_hurried |= (found.status == MAX_TIME).reshape(count, -1).any(axis=0)
-        return scores, is_hurried
+            timed_out |= (found.status == MAX_TIME).reshape(count, -1).any(axis=0)
+        return scores, timed_out
 
 
 def _sides(samples: Samples) -> Ragged:

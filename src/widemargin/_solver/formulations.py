@@ -40,7 +40,7 @@ class Formulation:
         return (min(tol, _HARD_TOL) if self.is_hard else tol) * np.minimum(self.scale(samples), 1)
 
     def scale(self, samples: Samples) -> Floats:
-        """Return the natural size of the gains. Below 1, it tightens the tolerance."""
+        """Return the natural size of the gradient. Below 1, it tightens the tolerance."""
         return np.ones(len(samples))
 
     def merge(self, beta: Floats) -> Floats:
@@ -52,7 +52,7 @@ class Formulation:
         return np.ones(offsets.shape[1])
 
     def settle(self, balance: Balance, rounding: Floats, tol: Floats) -> Floats:
-        """Return the levels that the model will use."""
+        """Return the offsets that the model will use."""
         return balance.offsets
 
     # The way back, from a model's coefficients and intercept to the programme.
@@ -157,7 +157,7 @@ class Regression(Formulation):
     def split(self, merged: Floats) -> Floats:
         return np.column_stack([np.maximum(merged, 0), np.minimum(merged, 0)]).ravel()
 
-    def _twinned(self, samples: Samples, tube: float, start: Floats, by_sign: bool) -> Problems:
+    def _doubled(self, samples: Samples, tube: float, start: Floats, by_sign: bool) -> Problems:
         sign = np.tile([1.0, -1.0], len(samples.rows))
         return _boxed(
             samples,
@@ -174,7 +174,7 @@ class EpsilonRegression(Regression):
     epsilon: float
 
     def pose(self, samples: Samples) -> Problems:
-        return self._twinned(samples, self.epsilon, np.zeros(len(samples.rows)), by_sign=False)
+        return self._doubled(samples, self.epsilon, np.zeros(len(samples.rows)), by_sign=False)
 
 
 @dataclass(frozen=True)
@@ -185,11 +185,11 @@ class NuRegression(Regression):
     nu: float
 
     def pose(self, samples: Samples) -> Problems:
-        return self._twinned(samples, 0.0, self.C * _filled(samples, self.nu / 2), by_sign=True)
+        return self._doubled(samples, 0.0, self.C * _filled(samples, self.nu / 2), by_sign=True)
 
     def unfold(self, samples: Samples, merged: Floats, residuals: Floats) -> Floats:
         beta = super().unfold(samples, merged, residuals)
-        # Where the tube has no width, twins can cancel, and the model does not say which did.
+        # Where the tube has no width, a row's two variables can cancel, unseen in the model.
         # The optimum puts what is missing on the rows that are fitted best.
         for first, last in pairwise(samples.starts):
             bound, size = self.C * samples.weights[first:last], np.abs(merged[first:last])
@@ -212,10 +212,10 @@ def _boxed(
     samples: Samples, bound: Floats, *, linear: Floats, start: Floats, by_sign: bool = False
 ) -> Problems:
     """Return problems whose variables lie between zero and `bound`."""
-    is_twinned = len(bound) > len(samples.rows)
+    is_doubled = len(bound) > len(samples.rows)
     return Problems(
-        starts=2 * samples.starts if is_twinned else samples.starts,
-        rows=samples.rows.repeat(2) if is_twinned else samples.rows,
+        starts=2 * samples.starts if is_doubled else samples.starts,
+        rows=samples.rows.repeat(2) if is_doubled else samples.rows,
         linear=linear,
         low=np.minimum(bound, 0.0),
         high=np.maximum(bound, 0.0),
@@ -229,5 +229,7 @@ def _filled(samples: Samples, share: float) -> Floats:
     wanted = samples.spread(share * samples.total(samples.weights))
     filled = np.clip(wanted - samples.earlier_weight, 0, samples.weights)
     # A row left a rounding error away from a bound would pass for free, and set the intercept.
-    crumb = 1e-13 * wanted
-    return np.where(samples.weights - filled < crumb, samples.weights, filled) * (filled > crumb)
+    rounding = 1e-13 * wanted
+    return np.where(samples.weights - filled < rounding, samples.weights, filled) * (
+        filled > rounding
+    )

@@ -163,7 +163,7 @@ def pull_back(
     rounding: float,
     multipliers: Callable[[Integers, Integers, Floats, Floats], Floats],
 ) -> tuple[Floats, float]:
-    """Carry a loss's gradient in the held-out values, `pulls`, back through a solution of C form.
+    """Carry a loss's gradient in the held-out values, `pulls`, back through a solution.
 
     Return each entry's adjoint multiplier, and the derivative in the tube's width. The hinge is
     taken as rounded off over `rounding`. ``multipliers(free rows, held-out rows, their pulls,

@@ -1,4 +1,4 @@
-"""Platt scaling: for each problem of a batch, the sigmoid that best turns scores into chances."""
+"""Platt scaling: for each problem of a batch, the sigmoid from scores to probabilities."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def fit_sigmoids(
 ) -> tuple[Floats, Floats]:
     """Return the slopes, all positive, and the offsets that minimise the weighted log loss.
 
-    The chance is ``expit(slope * score + offset)``. Targets lie strictly between 0 and 1.
+    The probability is ``expit(slope * score + offset)``. Targets lie strictly between 0 and 1.
     """
     shares = weights / batch.spread(batch.total(weights))
     centre = batch.total(shares * scores)
@@ -83,6 +83,6 @@ def _newton(
     aa, bb = aa + ridge, bb + ridge
     step = np.array([bb * along - ab * up, aa * up - ab * along]) / (aa * bb - ab**2)
     promise = (step[0] * along + step[1] * up) / 2
-    # Where nearly every chance is 0 or 1 there is no curvature, and a full step would fly off.
+    # Where nearly every probability is 0 or 1 there is no curvature, and a full step would fly off.
     reach = 10 + np.abs(line).max(axis=0)
     return loss, step * (reach / np.maximum(np.abs(step).max(axis=0), reach)), promise

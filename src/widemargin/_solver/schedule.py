@@ -22,7 +22,7 @@ from widemargin._support.progress import Progress, Watcher
 _SHARE_BEFORE_FOLDS = 0.5
 
 
-class Meter:
+class ProgressMeter:
     """Follows the batches of one fit. A problem's progress is the digits that it has gained."""
 
     def __init__(self, watcher: Watcher | None, problems: int) -> None:
@@ -89,7 +89,7 @@ class Schedule:
     ) -> None:
         count, classes = training.problem_count, len(training.class_sizes)
         self._training, self._formulation, self._solver = training, formulation, solver
-        self._meter, self._prover, self._warm = Meter(watcher, count), prover, warm
+        self._meter, self._prover, self._warm = ProgressMeter(watcher, count), prover, warm
         self._calibrator = None if folds is None else Calibrator(solver, folds, classes)
         self.supports: dict[int, Support] = {}  # by each batch's first problem
         self.steps = np.zeros(count, np.int64)
@@ -130,7 +130,7 @@ class Schedule:
             calibration = self._calibrator.calibrate(batch.samples, solution, deadline)
             self.sigmoids[:, batch.problems] = calibration.sigmoids
             status = solution.table[:, STATUS]
-            status[calibration.is_hurried & (status == OPTIMAL)] = MAX_TIME
+            status[calibration.timed_out & (status == OPTIMAL)] = MAX_TIME
         self._meter.on_batch(solution)
         self.supports[batch.problems.start] = support
         self.steps[batch.problems] = solution.steps

@@ -15,10 +15,10 @@ from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._support.deadline import Deadline
 
 # Relative to a bound or a sum: what storing and rescaling coefficients can leave over.
-_CRUMB = 1e-13
+_ROUNDING = 1e-13
 # β grows with C if this share of it is at the bounds, and C grows no more than this.
 _BOUNDED_SHARE, _MOST_GROWTH = 0.5, 100
-# The same along a path of rough solutions, where overshooting costs more than it does a refit.
+# The same along a search's path. The native one has its own, in native/solver/small_path.cpp.
 _PATH_BOUNDED_SHARE, _MOST_PATH_GROWTH = 0.8, 16
 _ONE_IN = 8
 # Rows times non-zero variables. For less, the sample's own rounds cost more than they save.
@@ -122,18 +122,18 @@ def started_near(
     beta = _snapped(problems, guess)
     for group, wanted in enumerate(sums):
         member = problems.group == group
-        crumb = 0.01 * _CRUMB * problems.total(np.abs(beta) * member)
+        rounding = 0.01 * _ROUNDING * problems.total(np.abs(beta) * member)
         for movable in (member & (low < beta) & (beta < high), member):
             missing = wanted - problems.total(beta * member)
-            _pour(problems, beta, movable, np.where(np.abs(missing) > crumb, missing, 0))
+            _pour(problems, beta, movable, np.where(np.abs(missing) > rounding, missing, 0))
     return replace(problems, start=_snapped(problems, beta), known=known)
 
 
 def _snapped(problems: Problems, beta: Floats) -> Floats:
     """A variable left a rounding error away from a bound would pass for free."""
-    beta = problems.snapped(beta, _CRUMB)
+    beta = problems.snapped(beta, _ROUNDING)
     size = np.abs(beta)
-    return np.where(size <= 0.01 * _CRUMB * problems.spread(problems.most(size)), 0, beta)
+    return np.where(size <= 0.01 * _ROUNDING * problems.spread(problems.most(size)), 0, beta)
 
 
 def _pour(problems: Problems, beta: Floats, movable: Flags, amounts: Floats) -> None:
@@ -155,7 +155,7 @@ def _pour(problems: Problems, beta: Floats, movable: Flags, amounts: Floats) -> 
     rest = amounts - np.bincount(owner[filled], room[filled], len(problems))
     unfilled = np.flatnonzero(~filled)
     last = unfilled[np.diff(owner[unfilled], prepend=-1) > 0]
-    last = last[np.abs(rest[owner[last]]) > _CRUMB * np.abs(amount[last])]
+    last = last[np.abs(rest[owner[last]]) > _ROUNDING * np.abs(amount[last])]
     at = places[last]
     beta[at] = np.clip(beta[at] + rest[owner[last]], problems.low[at], problems.high[at])
 

@@ -88,8 +88,8 @@ def _factored(matrix: Floats, ridge: Floats, pushes: Floats, total: float) -> Fl
     matrix += size
     factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
     sides = np.column_stack([pushes, np.ones(len(matrix))])
-    particular, level = linalg.cho_solve(factor, sides, check_finite=False).T
-    return particular + level * (total - particular.sum()) / level.sum()
+    particular, response = linalg.cho_solve(factor, sides, check_finite=False).T
+    return particular + response * (total - particular.sum()) / response.sum()
 
 
 def _iterated(times: Callable[[Floats], Floats], pushes: Floats, total: float) -> Floats:
@@ -97,12 +97,14 @@ def _iterated(times: Callable[[Floats], Floats], pushes: Floats, total: float) -
     count = len(pushes)
     even = np.full(count, total / count)
 
-    def level(vector: Floats) -> Floats:
+    def centred(vector: Floats) -> Floats:
         return vector - vector.mean()
 
-    operator = LinearOperator((count, count), lambda v: level(times(level(v))), dtype=np.float64)
-    rest, _ = minres(operator, level(pushes - times(even)), rtol=1e-10, maxiter=_MOST_ITERATIONS)
-    return even + level(rest)
+    operator = LinearOperator(
+        (count, count), lambda v: centred(times(centred(v))), dtype=np.float64
+    )
+    rest, _ = minres(operator, centred(pushes - times(even)), rtol=1e-10, maxiter=_MOST_ITERATIONS)
+    return even + centred(rest)
 
 
 def contracted(

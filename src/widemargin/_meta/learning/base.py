@@ -124,7 +124,7 @@ class KernelLearner(Refitted):
             cv, numbers = splits.given_splits(self.cv, rows, targets, groups, sample_weight), None
         folds = make_folds(rows, training, cv, self.max_rows, numbers)
         kernel = self._form(rows, weights)
-        # The kernel's own complaint about the rows is the clearest.
+        # The kernel's own error about the rows is the clearest.
         understood(kernel)._plan(folds.X)
         _warn_of_foreign_parameters(kernel)
         watcher = current_watcher(bool(self.verbose))

@@ -127,7 +127,7 @@ class Climb:
         """Step by the first factor while that pays, and by the second if it never did."""
         best = start
         for factor in factors:
-            last, level = start, 0
+            last, flat_steps = start, 0
             for _ in range(most_steps):
                 value = ladder.next(getattr(last.setting, axis), factor)
                 if value is None or (axis == "C" and factor > 1 and not last.is_bounded):
@@ -137,12 +137,12 @@ class Climb:
                 if setting in self._seen:
                     break
                 before, last = last, self._try(setting, last)
-                level = level + 1 if np.array_equal(last.scores, before.scores) else 0
+                flat_steps = flat_steps + 1 if np.array_equal(last.scores, before.scores) else 0
                 if beats(last, best):
                     best = last
                     if factor > 1 and _is_chasing_noise(before, best):
                         break
-                elif not 0 < level < _PLATEAU_STEPS:
+                elif not 0 < flat_steps < _PLATEAU_STEPS:
                     break
             if best is not start:
                 break

@@ -150,8 +150,8 @@ class SearchCV(Refitted):
             names = getattr(checker, "feature_names_in_", None)
             if warning := column_scales.warning(rows, weights, names, is_searched=True):
                 warnings.warn(warning, UserWarning, stacklevel=2)
-        if doubt := self._doubt(best, len(results), is_whole):
-            warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
+        if warning := self._warning(best, len(results), is_whole):
+            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -187,7 +187,7 @@ class SearchCV(Refitted):
         threads = thread_count(self.n_jobs)
         plans = [(family, axes.for_family(family)) for family in families]
         if all(None not in (own.Cs, own.gammas, own.epsilons) for _, own in plans):
-            # The user's code need not be thread-safe, and a card is filled by batches instead.
+            # The user's code need not be thread-safe, and a GPU is filled by batches instead.
             shares = self.device == CPU and all(family.is_native for family in families)
             return _search_grid(trials, plans, threads if shares else 1)
         trials.board.expected = sum(usual_trials(own) for _, own in plans)
@@ -198,7 +198,7 @@ class SearchCV(Refitted):
             return False
         return True
 
-    def _doubt(self, best: Result, tried: int, is_whole: bool) -> str | Warning:
+    def _warning(self, best: Result, tried: int, is_whole: bool) -> str | Warning:
         if not is_whole:
             return LimitWarning(
                 f"The search stopped at max_time={self.max_time} after {tried} settings, and the "
@@ -310,13 +310,13 @@ def _search_grid(trials: Trials, grids: list[tuple[Family, Axes]], threads: int)
     if isinstance(trials, SpreadTrials):
         return trials.run_all(paths)
     # The slowest path can cost more than all the others, so the folds of the first are shared out.
-    lanes, shared = trials.lanes(threads), threads - 1
-    tasks = [*product(paths[:shared], lanes), *product(paths[shared:], [trials])]
+    parts, shared = trials.split(threads), threads - 1
+    tasks = [*product(paths[:shared], parts), *product(paths[shared:], [trials])]
 
     def walk(number: int, threads: int, checkpoint: Checkpoint) -> bool:
-        path, lane = tasks[number]
+        path, part = tasks[number]
         try:
-            for _ in lane.run(path, None, threads=threads, checkpoint=checkpoint):
+            for _ in part.run(path, None, threads=threads, checkpoint=checkpoint):
                 checkpoint()
         except OutOfTime:
             return False

@@ -110,8 +110,10 @@ def _samples_rows(model: Any) -> bool:
     if not isinstance(kernel, str):
         # The effect of one row on "scale" is bounded for named kernels only.
         return any(leaf._scale_word() == "scale" for leaf in operands(kernel))
-    kernel = kernel in NAMED and named(kernel, {"gamma": model.gamma})
-    return getattr(kernel, "_samples_distances", False) and kernel._scale_word() == "scale"
+    if kernel not in NAMED:
+        return False
+    built = named(kernel, {"gamma": model.gamma})
+    return getattr(built, "_samples_distances", False) and built._scale_word() == "scale"
 
 
 def _afresh(model: Any, X: Any, y: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:

@@ -74,8 +74,8 @@ class Search:
 
     def walk(self, task: Task) -> list[Outcome]:
         """Return an outcome for as many settings of the path as there was time for."""
-        board, lane = Scoreboard(1, None), slice(task.fold, task.fold + 1)
-        trials = replace(self._trials, deadline=Deadline(task.seconds), board=board, lane=lane)
+        board, share = Scoreboard(1, None), slice(task.fold, task.fold + 1)
+        trials = replace(self._trials, deadline=Deadline(task.seconds), board=board, share=share)
         path, start, outcomes = [self._setting(cell) for cell in task.path], None, []
         if task.start:
             start = Trial(self._setting(task.start[0]), np.empty(0), True, None, task.start[1])

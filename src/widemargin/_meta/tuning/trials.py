@@ -57,17 +57,17 @@ class Trials:
     scoring: Scoring
     deadline: Deadline
     board: Scoreboard
-    lane: slice = field(default_factory=lambda: slice(None))  # the folds that these trials cover
+    share: slice = field(default_factory=lambda: slice(None))  # the folds that these trials cover
 
-    def lanes(self, count: int) -> list["Trials"]:
+    def split(self, count: int) -> list["Trials"]:
         """Return trials that share out the folds."""
         count = min(count, len(self.folds))
-        return [replace(self, lane=slice(first, None, count)) for first in range(count)]
+        return [replace(self, share=slice(first, None, count)) for first in range(count)]
 
     @cached_property
     def _bundles(self) -> list[Bundle]:
         most_entries = Settings.of(self.model, 1).batch_entries()
-        return bundled([fold.posed for fold in self.folds[self.lane]], most_entries)
+        return bundled([fold.posed for fold in self.folds[self.share]], most_entries)
 
     @cached_property
     def _parameters(self) -> dict[str, Any]:
@@ -121,7 +121,7 @@ class Trials:
             scores = self._score(setting, solver, solved, threads)
             is_optimal = all((each.status == OPTIMAL).all() for each in solved)
             steps = sum(int(each.steps.sum()) for each in solved)
-            numbers = list(range(len(self.folds)))[self.lane]
+            numbers = list(range(len(self.folds)))[self.share]
             self.board.add(Result(setting, scores, is_optimal), numbers, steps)
             # A GPU may have room for only one copy of the rows.
             kept = solver if self.model.device == devices.CPU else None
@@ -140,7 +140,7 @@ class Trials:
     def _score(
         self, setting: Setting, solver: Solver, solved: list[Solution], threads: int
     ) -> Floats:
-        folds = self.folds[self.lane]
+        folds = self.folds[self.share]
         parts: list[Parts] = [[] for _ in folds]
         for bundle, found in zip(self._bundles, solved, strict=True):
             for piece in bundle.pieces:

@@ -1,7 +1,7 @@
 """The CPU engine for a linear kernel, which works in the feature space where that is cheaper.
 
-Kernel sums go through the weights. A problem on which SMO proves slow leaps to the solution that
-Newton's method finds there, and the loop then finishes and certifies it like any other.
+Kernel sums go through the weights. A problem on which SMO proves slow starts again from the
+primal solution of Newton's method, and the loop then finishes and certifies it like any other.
 """
 
 import math
@@ -24,17 +24,17 @@ from widemargin._support.deadline import Deadline
 # A problem of fewer rows is a single block.
 _LEAST_ROWS = 256
 _NEWTON_STEPS, _MOST_NEWTON_STEPS = 60, 400
-# SMO may spend this share of a leap's cost first. Near the optimum, its rounds are the cheaper.
+# SMO may spend this share of Newton's cost first. Near the optimum, its rounds are the cheaper.
 _SMO_SHARE = 0.25
-_LEAP_TOL = 1e-7
+_NEWTON_TOL = 1e-7
 
 
 class FeatureSpaceEngine(CpuEngine):
-    """For any kernel. It differs from the plain engine only if the kernel is explicit."""
+    """For a linear kernel or a feature map."""
 
     def __init__(self, *data: Any, deadline: Deadline, **settings: Any) -> None:
         self._deadline = deadline
-        self._leaping_design: Design | None = None
+        self._newton_design: Design | None = None
         super().__init__(*data, **settings)
 
     def _linear_gram(self, features: Rows, rows: Integers, far: float, sums_to_zero: bool) -> Any:
@@ -46,17 +46,17 @@ class FeatureSpaceEngine(CpuEngine):
         shifts = self._shifted[1] if self._shifted else np.zeros(width)
         design = Design.of(features, shifts, self._pool)
         if sums_to_zero and width < MOST_FACTORED and 16 * width**2 <= self._cache_bytes:
-            self._leaping_design = design
+            self._newton_design = design
         return self._core.feature_gram(tiles, design.native)
 
     def start(self, problems: Problems, tol: Floats) -> Descent:
-        design = self._leaping_design
+        design = self._newton_design
         if design and problems.groups == 1 and np.isfinite(problems.high - problems.low).all():
-            return _LeapingDescent(super().start, problems, tol, design, self._deadline)
+            return _NewtonStartDescent(super().start, problems, tol, design, self._deadline)
         return super().start(problems, tol)
 
 
-class _LeapingDescent:
+class _NewtonStartDescent:
     def __init__(
         self, start: Any, problems: Problems, tol: Floats, design: Design, deadline: Deadline
     ) -> None:
@@ -91,10 +91,10 @@ class _LeapingDescent:
         problems, beta = self._problems, self._descent.point().beta.copy()
         for number in due.tolist():
             own = slice(*problems.starts[number : number + 2])
-            beta[own] = self._leap(own, beta[own])
+            beta[own] = self._newton_start(own, beta[own])
         self._descent = self._start(replace(problems, start=beta, known=None), self._tol)
 
-    def _leap(self, own: slice, beta: Floats) -> Floats:
+    def _newton_start(self, own: slice, beta: Floats) -> Floats:
         """Return the better of β and the duals of the same problem, posed as a loss."""
         problems = self._problems
         low, high, targets = problems.low[own], problems.high[own], -problems.linear[own]
@@ -108,7 +108,7 @@ class _LeapingDescent:
         upper = np.minimum.reduceat(np.where(low < 0, targets, np.inf), firsts)
         loss = Loss(lower[kept], upper[kept], costs[kept], squared=False)
         design = self._design if len(kept) == self._design.size else self._design.take(rows[kept])
-        limits = Limits(_LEAP_TOL, _MOST_NEWTON_STEPS, self._deadline, threads=1)
+        limits = Limits(_NEWTON_TOL, _MOST_NEWTON_STEPS, self._deadline, threads=1)
         found = l2.solve_on(design, loss, math.inf, limits)
 
         weights = design.transposed_times(np.add.reduceat(beta, firsts)[kept])[:-1]

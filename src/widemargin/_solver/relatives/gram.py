@@ -29,7 +29,7 @@ _EXHAUSTED = 1e-13
 class Gram:
     """K on some rows of X.
 
-    With `shifted`, explicit features are measured from their middle, as `Machine.normals`
+    With `shifted`, explicit features are measured from their middle, as `KernelExpansion.normals`
     measures them. A model with a free intercept does not change, and large offsets lose no digits.
     """
 

@@ -125,7 +125,7 @@ def newton_step(
         moved = curvature.root(direction)
         moved_images = times(moved)
         passes += 1
-        bend = np.vdot(direction, direction) + np.vdot(moved, moved_images)
+        bend = float(np.vdot(direction, direction) + np.vdot(moved, moved_images))
         if not (bend > 0 and method.size > 0):
             break
         share = method.advance(direction + curvature.root_transposed(moved_images), bend)
