@@ -128,6 +128,7 @@ def test_unfinished_folds_are_told():
         ({"estimator": wm.OneClassSVM()}, "a classifier or a regressor"),
         ({"estimator": wm.SVC}, "a classifier or a regressor"),
         ({"estimator": wm.SVC(kernel="precomputed")}, "must be square"),
+        ({"X": SERIES}, r"TableModel\(estimator\) encodes"),
         ({"X": []}, "at least one row"),
         ({"y": LABELS[1:]}, "each of the 60 rows"),
         ({"y": "species"}, "not a name"),
@@ -181,7 +182,7 @@ def test_evaluate_takes_labels_by_their_values():
 def test_outliers_are_counted_or_scored():
     model = wm.OneClassSVM().fit(X)
     assert evaluate(model, X).outliers == (model.predict(X) < 0).sum()
-    assert evaluate(model, X, model.predict(X)).metrics["accuracy"] == 1
+    assert evaluate(model, X, model.predict(X)).intervals["accuracy"][1] == 1
     with pytest.raises(ValueError, match="y must be 1, or -1"):
         evaluate(model, X, Y)
 
@@ -222,6 +223,13 @@ def test_report_singles_out_no_row(tmp_path):
         report(TableModel().fit(rows, y), rows, y, tmp_path / "page")
     assert "never predicts" in sections(tmp_path / "page")["warnings"]
     assert "Secret" not in (tmp_path / "page").read_text()
+
+
+def test_report_names_the_weights_and_the_groups(tmp_path):
+    weights, groups = np.arange(60) % 4, np.arange(60) % 5
+    model = wm.SVR().fit(X, Y, weights)
+    report(model, X, Y, tmp_path / "page", cv=2, sample_weight=weights, groups=groups)
+    assert re.search("45 rows.*'sample_weight'.*'groups'", sections(tmp_path / "page")["data"])
 
 
 def test_a_refused_report_leaves_the_old_page(tmp_path):

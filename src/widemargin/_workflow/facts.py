@@ -108,7 +108,7 @@ def _setting(setting: dict[str, Any]) -> dict[str, Any]:
 
 def _learning(model: Any, learner: KernelLearner) -> dict[str, Any]:
     # Most terms were given their weight by the learner, in front.
-    off = [term.kernel for term in terms(learner.kernel_) if is_off(term.kernel)]
+    off: list[Any] = [term.kernel for term in terms(learner.kernel_) if is_off(term.kernel)]
     return {
         "tried": learner.n_iter_,
         "criterion": learner.history_["criterion"],

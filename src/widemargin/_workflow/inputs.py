@@ -36,6 +36,8 @@ from widemargin._workflow.folds import usable
 from widemargin._workflow.forward import Split, with_order
 from widemargin._workflow.training import Trainer, holds_search
 
+_PANDAS = pd.DataFrame | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
+
 
 class Data(NamedTuple):
     """What the user passed, in memory and with the rows matched."""
@@ -63,13 +65,14 @@ def checked_data(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Data
 def _column(values: Any, name: str, rows: int) -> pd.Series | None:
     if values is None:
         return None
-    cells = target_cells(values if hasattr(values, "iloc") else np.asarray(values))
+    cells = target_cells(values if isinstance(values, _PANDAS) else np.asarray(values))
     if cells is None or len(cells) != rows:
         raise ValueError(
             f"{name} must have one value for each of the {rows:,} rows of X, but its shape is "
             f"{np.shape(values)}"
         )
-    return cells if getattr(values, "name", name) or values.ndim > 1 else cells.rename(name)
+    is_named = isinstance(values, pd.DataFrame) or getattr(values, "name", None) is not None
+    return cells if is_named else cells.rename(name)
 
 
 def prepare(

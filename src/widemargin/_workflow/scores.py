@@ -45,7 +45,8 @@ class Outcomes:
 
         cells = self.truth * count + self.predicted
         confusion = np.bincount(cells, minlength=(count + 1) * count).reshape(-1, count)
-        sizes, (precision, recall, f1) = confusion.sum(axis=1), self._by_class(weights)
+        sizes = confusion.sum(axis=1)
+        precision, recall, f1 = np.array(self._by_class(weights)).tolist()
         facts["classes"] = [
             {"name": name, "rows": int(rows), "precision": p, "recall": r, "f1": f}
             for name, rows, p, r, f in zip(self.classes, sizes, precision, recall, f1, strict=False)
@@ -138,7 +139,9 @@ def probabilities_of(model: Any, X: Any, labels: np.ndarray) -> Floats:
 def _wilson(share: float, rows: float) -> list[float]:
     pull = _Z**2 / rows
     reach = math.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
-    return [min(max((share + pull / 2 + end) / (1 + pull), 0), 1) for end in (-reach, reach)]
+    low, high = ((share + pull / 2 + end) / (1 + pull) for end in (-reach, reach))
+    # Rounding must not leave a score of 0 or 1 outside its own interval.
+    return [float(np.clip(low, 0, share)), float(np.clip(high, share, 1))]
 
 
 def _mean_of_defined(values: Floats) -> float:

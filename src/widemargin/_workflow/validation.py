@@ -7,12 +7,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from pandas.api.types import is_numeric_dtype
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch
 
 from widemargin._support.arrays import Floats, Integers
 from widemargin._tables.examples import Examples
+from widemargin._tables.model import TableModel
 from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS, SCORERS
 from widemargin._workflow.folds import USUAL_FOLDS, outer_splits
 from widemargin._workflow.forward import Split, stretches
@@ -66,7 +68,8 @@ def validate(
         "ordered" scores later rows with models of earlier ones: by date, or else by position.
         None means "ordered" if the rows are in date order.
     sample_weight : array-like of shape (n_samples,), default=None
-        They count in the fits and in the scores. Rows that weigh nothing are left out.
+        They go to the estimator's `fit`, and count in the scores.
+        Rows that weigh nothing are left out.
     random_state : int, RandomState or None, default=0
         Shuffles the folds.
 
@@ -104,7 +107,16 @@ def validate(
         raise ValueError("validate needs y, to compare the predictions with")
     data = checked_data(X, y, sample_weight, groups)
     examples, trainer, cv = prepare(estimator, data, cv, folds, random_state)
-    return estimate(examples, trainer, cv, own_scoring(estimator, examples, scoring)).facts
+    scoring = own_scoring(estimator, examples, scoring)
+    try:
+        return estimate(examples, trainer, cv, scoring).facts
+    except (TypeError, ValueError) as error:
+        dtypes = () if isinstance(estimator, TableModel) else getattr(data.X, "dtypes", ())
+        if not all(map(is_numeric_dtype, dtypes)):
+            error.add_note(
+                "X has columns that are not numbers. TableModel(estimator) encodes them."
+            )
+        raise
 
 
 def estimate(
