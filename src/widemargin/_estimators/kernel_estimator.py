@@ -51,8 +51,8 @@ class KernelEstimator(StoredEstimator):
         before = dict(vars(self))
         try:
             with kernel_input.entered(self, X, y, sample_weight) as (rows, y, weights):
-                if warning := self._warning_about_scales(rows, weights):
-                    warnings.warn(warning, UserWarning, stacklevel=2)
+                if about_scales := self._warning_about_scales(rows, weights):
+                    warnings.warn(about_scales, UserWarning, stacklevel=2)
                 warning = self._train(rows, y, weights)
         except BaseException:
             self.__dict__ = before
