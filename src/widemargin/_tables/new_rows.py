@@ -28,9 +28,8 @@ from widemargin._tables.read.cells import (
     warn,
 )
 from widemargin._tables.read.column import Column, find, match_names, resolve
-from widemargin._tables.read.kernel_reader import kernel_chunks
 from widemargin._tables.read.layout import ROW_LABELS, Expected
-from widemargin._tables.read.libsvm_reader import parse_libsvm_chunks
+from widemargin._tables.read.libsvm_reader import kernel_chunks, parse_libsvm_chunks
 from widemargin._tables.read.missing_codes import with_code_columns
 from widemargin._tables.read.number_cells import scan_numbers
 from widemargin._tables.read.options import TableOptions

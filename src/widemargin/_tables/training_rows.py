@@ -12,7 +12,7 @@ from widemargin._data.libsvm_records import Records
 from widemargin._tables.encode.strings import NEEDS_TEXT, name_column, strings_of
 from widemargin._tables.encode.survey import Survey, survey
 from widemargin._tables.encode.target import Target, lacks_target, read_target
-from widemargin._tables.encode.time_order import time_order
+from widemargin._tables.encode.time_order import find_time_order
 from widemargin._tables.examples import Examples
 from widemargin._tables.origin import Origin
 from widemargin._tables.read.cell_reader import CellReader
@@ -28,11 +28,15 @@ from widemargin._tables.read.cells import (
     warn,
 )
 from widemargin._tables.read.column import ASKED, BY_TYPE, resolve
-from widemargin._tables.read.date_cells import as_moments
-from widemargin._tables.read.kernel_reader import FORM, KernelData, holds_kernel
 from widemargin._tables.read.kinds import kind_of
 from widemargin._tables.read.layout import ROW_LABELS, Expected
-from widemargin._tables.read.libsvm_reader import LibsvmData, read_records
+from widemargin._tables.read.libsvm_reader import (
+    FORM,
+    KernelData,
+    LibsvmData,
+    holds_kernel,
+    read_records,
+)
 from widemargin._tables.read.missing_codes import codes_for, with_code_columns, without_codes
 from widemargin._tables.read.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.read.source import opened
@@ -199,23 +203,6 @@ def model_settings(options: TableOptions, found: Survey) -> dict[str, Any]:
     options = replace(options, match_case=in_use)
     settings = {key: one for key in _SETTINGS if (one := getattr(options, key))}
     return settings | ({"na": []} if options.na == () else {})  # the codes are in the columns
-
-
-def find_time_order(
-    features: Any, others: Any, reader: CellReader
-) -> tuple[str, np.ndarray] | None:
-    """Both map names to columns, and `features` have been read.
-
-    Columns that are no features tell the order too, so their cells are read leniently.
-    """
-    columns = dict(features.items())
-    for name, cells in others.items():
-        column, scan = kind_of(cells)
-        if scan:
-            reader.observe([(column, scan)])
-            values = reader.loosely(column, scan)
-            columns[name] = pd.Series(as_moments(values) if column.kind == "date" else values)
-    return time_order(columns)
 
 
 def _with_columns(options: TableOptions, change: Callable[[Any], list[str]]) -> TableOptions:

@@ -18,6 +18,7 @@ from widemargin._tables.defaults import estimator_for, target_cells
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.strings import takes_strings
 from widemargin._tables.encode.survey import Survey, survey
+from widemargin._tables.encode.time_order import find_time_order
 from widemargin._tables.examples import Examples
 from widemargin._tables.frames import as_pandas
 from widemargin._tables.model import TableModel
@@ -27,7 +28,6 @@ from widemargin._tables.read.cells import place
 from widemargin._tables.read.missing_codes import codes_for, with_code_columns, without_codes
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.training_rows import (
-    find_time_order,
     model_settings,
     warn_of_no_target,
     with_categories,

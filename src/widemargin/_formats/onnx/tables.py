@@ -20,8 +20,8 @@ from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import spelled
 from widemargin._tables.read.column import Column
 from widemargin._tables.read.date_cells import SECONDS_A_DAY, as_moments, scan_dates
-from widemargin._tables.read.duration_cells import DURATION_UNITS
 from widemargin._tables.read.missing_codes import coded_days, coded_numbers
+from widemargin._tables.read.number_cells import DURATION_UNITS
 
 _MISSING_SHARE = 0.1
 # Of the extra rows that take each text column through its spellings.

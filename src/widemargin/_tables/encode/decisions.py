@@ -4,7 +4,7 @@ from widemargin._tables.encode.encoding import Encoding, shown
 from widemargin._tables.read.cell_reader import NOTATION_NAMES
 from widemargin._tables.read.cells import counted, quoted
 from widemargin._tables.read.column import Column
-from widemargin._tables.read.duration_cells import DURATION_UNITS
+from widemargin._tables.read.number_cells import DURATION_UNITS
 
 
 def describe(column: Column) -> str:

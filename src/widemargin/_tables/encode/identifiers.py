@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 from pandas.api import types
 
 from widemargin._tables.read import names
-from widemargin._tables.read.cells import MISSING, distinct, flags, level_of, text_of
+from widemargin._tables.read.cells import MISSING, Scan, distinct, flags, level_of, text_of
 from widemargin._tables.read.layout import ROW_LABELS
 from widemargin._tables.read.number_cells import scan_numbers
-from widemargin._tables.read.scan import Scan
 
 # Below this many rows or values, that all of them differ means little.
 _MANY = 20

@@ -7,12 +7,11 @@ import pandas as pd
 from widemargin._tables.encode.identifiers import target_follows, why_useless
 from widemargin._tables.encode.words import holds_words
 from widemargin._tables.read.cell_reader import CellReader
-from widemargin._tables.read.cells import first_of, is_missing, text_of, warn
+from widemargin._tables.read.cells import Scan, first_of, is_missing, text_of, warn
 from widemargin._tables.read.column import ASKED, BY_TYPE, Column, find, resolve
 from widemargin._tables.read.kinds import asked_kinds, kind_of
 from widemargin._tables.read.missing_codes import codes_for, without_codes
 from widemargin._tables.read.options import TableOptions
-from widemargin._tables.read.scan import Scan
 
 
 @dataclass(frozen=True)

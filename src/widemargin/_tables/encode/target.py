@@ -29,9 +29,9 @@ from widemargin._tables.read.cells import (
     warn,
 )
 from widemargin._tables.read.column import BY_TYPE
-from widemargin._tables.read.duration_cells import duration_unit
 from widemargin._tables.read.kinds import kind_of
 from widemargin._tables.read.names import says_class, says_quantity
+from widemargin._tables.read.number_cells import duration_unit
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.spellings import case_matters, code_like_na, is_slip, rows_by_spelling
 

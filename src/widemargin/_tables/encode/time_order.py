@@ -1,12 +1,14 @@
 """Finding the column by which a table's rows are in order of time, if there is one."""
 
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from widemargin._tables.read import names
-from widemargin._tables.read.date_cells import scan_dates
+from widemargin._tables.read.cell_reader import CellReader
+from widemargin._tables.read.date_cells import as_moments, scan_dates
+from widemargin._tables.read.kinds import kind_of
 
 # Fewer cannot give five folds a past to train on.
 _FEWEST_TIMES = 6
@@ -15,11 +17,21 @@ _FEWEST_TIMES = 6
 _SHARE_IN_ORDER = 0.85
 
 
-def time_order(columns: Mapping[str, pd.Series]) -> tuple[str, np.ndarray] | None:
-    """Return the column, and a time for each row. It takes columns that have been read.
+def find_time_order(
+    features: Any, others: Any, reader: CellReader
+) -> tuple[str, np.ndarray] | None:
+    """Return the column, and a time for each row. The latest may be first or last.
 
-    Dates come before numbers with a name such as "week". The latest may be first or last.
+    Dates come before numbers with a name such as "week". `features` have been read. The `others`
+    tell the order too, so they are read leniently. Both map names to columns.
     """
+    columns = dict(features.items())
+    for name, cells in others.items():
+        column, scan = kind_of(cells)
+        if scan:
+            reader.observe([(column, scan)])
+            values = reader.loosely(column, scan)
+            columns[name] = pd.Series(as_moments(values) if column.kind == "date" else values)
     columns = {name: one for name, one in columns.items() if not names.says_birth(name)}
     dates = {name: one for name, one in columns.items() if one.dtype.kind == "M"}
     candidates = {name: scan_dates(one).readings[0] for name, one in dates.items()}

@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from widemargin._tables.read.cells import StrayTextError, counted, first_of, row_name, warn
-from widemargin._tables.read.column import Column, find
-from widemargin._tables.read.date_cells import as_moments, scan_dates
-from widemargin._tables.read.date_columns import has_year_first
-from widemargin._tables.read.duration_cells import (
-    DURATION_UNITS,
-    HOURS,
-    duration_unit,
-    scan_durations,
+from widemargin._tables.read.cells import (
+    NOTATIONS,
+    Scan,
+    StrayTextError,
+    counted,
+    first_of,
+    row_name,
+    warn,
 )
+from widemargin._tables.read.column import Column, find
+from widemargin._tables.read.date_cells import as_moments, has_year_first, scan_dates
 from widemargin._tables.read.missing_codes import (
     ask_about_codes,
     ask_about_new_codes,
@@ -24,9 +25,15 @@ from widemargin._tables.read.missing_codes import (
     without_codes,
 )
 from widemargin._tables.read.names import unit_in
-from widemargin._tables.read.number_cells import CURRENCIES, scan_numbers
+from widemargin._tables.read.number_cells import (
+    CURRENCIES,
+    DURATION_UNITS,
+    HOURS,
+    duration_unit,
+    scan_durations,
+    scan_numbers,
+)
 from widemargin._tables.read.options import TableOptions
-from widemargin._tables.read.scan import NOTATIONS, Scan
 
 _OPTION = {"number": "decimal", "date": "date_order"}
 NOTATION_NAMES = {

@@ -5,6 +5,7 @@ A row is named by the table's index: "line 7" if the index is named "line", else
 
 import warnings
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
@@ -19,6 +20,8 @@ MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
 # Among words these may be values. Among numbers or dates they can only mean that there is none.
 NO_VALUE = (*MISSING, "-", "--", "–", "—", ".", "..", "none", "nat", "missing", "n.a.")
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
+NOTATIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
+_AMBIGUOUS_A_PROOF = 20
 
 
 class TableWarning(UserWarning):
@@ -131,3 +134,37 @@ def place(cells: pd.Series, bad: np.ndarray) -> str:
 def first_of(cells: pd.Series, bad: np.ndarray) -> str:
     """Return the first bad cell, after its place."""
     return f"{place(cells, bad)}: {quoted(spelled(cells.iloc[bad.argmax()]).strip())}"
+
+
+@dataclass(frozen=True)
+class Scan:
+    cells: pd.Series
+    kind: str  # "number" or "date"
+    # The values under each of the kind's notations. NaN where a cell cannot be read that way.
+    readings: tuple[np.ndarray, np.ndarray]
+    missing: np.ndarray
+    units: np.ndarray | None = None  # such as "mm", "$" or "%"; "" for a bare number
+
+    @property
+    def readable(self) -> np.ndarray:
+        return np.isfinite(self.readings[0]) | np.isfinite(self.readings[1])
+
+    @property
+    def ambiguous(self) -> np.ndarray:
+        first, second = self.readings
+        return np.isfinite(first) & np.isfinite(second) & (first != second)
+
+    @property
+    def evidence(self) -> str | None:
+        """The notation under which more of the cells can be read, if there is one."""
+        first, second = (np.count_nonzero(np.isfinite(values)) for values in self.readings)
+        return None if first == second else NOTATIONS[self.kind][int(second > first)]
+
+    @property
+    def is_evidence_thin(self) -> bool:
+        """Whether a slip or two would settle what many cells mean."""
+        first, second = (np.count_nonzero(np.isfinite(values)) for values in self.readings)
+        return bool(_AMBIGUOUS_A_PROOF * abs(first - second) < self.ambiguous.sum())
+
+    def values(self, notation: str | None) -> np.ndarray:
+        return self.readings[int(notation == NOTATIONS[self.kind][1])]

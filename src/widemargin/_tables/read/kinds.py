@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from widemargin._tables.read.cells import distinct, text_of
+from widemargin._tables.read.cells import Scan, distinct, text_of
 from widemargin._tables.read.column import ASKED, BY_TYPE, Column, resolve
-from widemargin._tables.read.date_cells import FIRST_YEAR, scan_dates
-from widemargin._tables.read.date_columns import (
+from widemargin._tables.read.date_cells import (
+    FIRST_YEAR,
     first_year_of,
     has_compact_dates,
     has_seasons,
     has_serial_dates,
+    scan_dates,
 )
-from widemargin._tables.read.duration_cells import HOURS, duration_unit, scan_durations
 from widemargin._tables.read.names import says_time
-from widemargin._tables.read.number_cells import scan_numbers
+from widemargin._tables.read.number_cells import HOURS, duration_unit, scan_durations, scan_numbers
 from widemargin._tables.read.options import TableOptions
-from widemargin._tables.read.scan import Scan
 
 _MANY = 20  # different values
 _FEWEST_DURATIONS = 8  # fewer, such as 50:50 and 60:40, may be categories

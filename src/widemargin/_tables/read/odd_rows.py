@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from widemargin._tables.read.cells import (
     NO_VALUE,
+    Scan,
     flags,
     is_among,
     quoted,
@@ -17,7 +18,6 @@ from widemargin._tables.read.cells import (
     warn,
 )
 from widemargin._tables.read.number_cells import scan_numbers
-from widemargin._tables.read.scan import Scan
 
 _TOTAL = re.compile(
     r"(?:grand |sub-?)?(?:total[set]?|totaal|sum|summe)(?: général| general| \(.*\))?"

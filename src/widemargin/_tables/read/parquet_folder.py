@@ -1,16 +1,18 @@
 """A folder of Parquet files as one table, whose rows are numbered from 1 through all of them."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import pandas as pd
+from pyarrow import parquet
 
 from widemargin._tables.read.cells import listed
-from widemargin._tables.read.delta_log import delta_files
 from widemargin._tables.read.layout import Layout
 from widemargin._tables.read.parquet_reader import ParquetTable
 from widemargin._tables.read.source import is_parquet, require_size
@@ -19,6 +21,9 @@ _SUFFIXES = (".parquet", ".parq", ".pq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _OTHER_TABLES = {"metadata/*.metadata.json*": "an Iceberg", ".hoodie": "a Hudi"}
 _CELLS_A_PART = 2**23
+_DELTA_ENTRY = re.compile(r"(\d{20})\.(?:json|(checkpoint)(?:\.\d{10}\.(\d{10}))?\.parquet)")
+# With any other feature, the rows or the names in the files are not those of the table.
+_HARMLESS = {"timestampNtz", "deletionVectors", "columnMapping", "vacuumProtocolCheck"}
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ def _files(
                 "Export it as plain Parquet files."
             )
     if (path / "_delta_log").is_dir():
-        yield from ((file, constants | own) for file, own in delta_files(path).items())
+        yield from ((file, constants | own) for file, own in _delta_files(path).items())
         return
     for child in sorted(path.iterdir(), key=lambda one: (one.is_symlink(), one)):
         # Spark and Dask keep a column that they partition by in folders named ``column=value``.
@@ -127,3 +132,45 @@ def _opened(path: Path, name: str) -> Iterator[ParquetTable]:
             yield ParquetTable(file, whole=False)
     except ValueError as error:
         raise ValueError(f"{name}: {error}" if name else str(error)) from None
+
+
+def _delta_files(folder: Path) -> dict[Path, dict[str, str]]:
+    """Return the files of a Delta table's latest version, with their partition columns' values."""
+    added: dict[str, Any] = {}
+    state: dict[str, Any] = {"metaData": {}, "protocol": {}}
+    try:
+        for entry in _entries(folder / "_delta_log"):
+            for action in entry:
+                added.pop(unquote((action.get("remove") or {}).get("path", "")), None)
+                state |= {key: action[key] for key in state if action.get(key)}
+            added |= {unquote(one["add"]["path"]): one["add"] for one in entry if one.get("add")}
+        features = {*(state["protocol"].get("readerFeatures") or ())} - _HARMLESS
+        settings = dict(state["metaData"].get("configuration") or ())
+        values = {name: dict(one.get("partitionValues") or ()) for name, one in added.items()}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"the Delta table's log cannot be read: {error}") from None
+    if settings.get("delta.columnMapping.mode", "none") != "none":
+        features.add("column mapping")
+    if any(one.get("deletionVector") for one in added.values()):
+        features.add("deletion vectors")
+    if any(re.match(r"/|\w+:/", name) or ".." in Path(name).parts for name in added):
+        features.add("files outside its folder")
+    if features:
+        raise ValueError(f"the Delta table uses {min(features)}. Export it as plain Parquet files.")
+    return {folder / name: {k: v or "" for k, v in one.items()} for name, one in values.items()}
+
+
+def _entries(log: Path) -> Iterator[list[Any]]:
+    """Yield the actions of the last whole checkpoint, and of each commit after it."""
+    found = [one for path in sorted(log.iterdir()) if (one := _DELTA_ENTRY.fullmatch(path.name))]
+    checkpoints: dict[tuple[int, int], list[Path]] = {}
+    for one in (one for one in found if one[2]):
+        checkpoints.setdefault((int(one[1]), int(one[3] or 1)), []).append(log / one[0])
+    last = max((key for key, parts in checkpoints.items() if len(parts) == key[1]), default=(-1, 0))
+    for path in checkpoints.get(last, ()):
+        yield [one for one in parquet.read_table(path).to_pylist() if not one.get("remove")]
+    commits = [one for one in found if not one[2] and int(one[1]) > last[0]]
+    for version, one in enumerate(commits, last[0] + 1):
+        if int(one[1]) != version:
+            raise ValueError(f"version {version} is missing")
+        yield [json.loads(line) for line in (log / one[0]).read_bytes().splitlines() if line]

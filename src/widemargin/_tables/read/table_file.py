@@ -56,11 +56,8 @@ class TableFile:
         elif content.format != "text":
             self._table = Sheet(content, options, expected)
         elif is_arff(first_lines(content, options)):
-            self._text, self.format, self.separator = (
-                TextFile(content, options, whole=whole),
-                "ARFF",
-                ",",
-            )
+            self._text = TextFile(content, options, whole=whole)
+            self.format, self.separator = "ARFF", ","
             self._table = ArffTable(self._text, whole=whole)
         else:
             self._text = TextFile(content, options, whole=whole)
