@@ -11,7 +11,7 @@ void bind_l1(nb::module_&);
 void bind_shortcuts(nb::module_&);
 void bind_solver(nb::module_&);
 void bind_linear(nb::module_&);
-void bind_verdicts(nb::module_&);
+void bind_convergence(nb::module_&);
 
 namespace {
 
@@ -40,5 +40,5 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
   wm::bind_shortcuts(module);
   wm::bind_solver(module);
   wm::bind_linear(module);
-  wm::bind_verdicts(module);
+  wm::bind_convergence(module);
 }

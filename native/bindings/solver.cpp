@@ -7,7 +7,7 @@ namespace {
 
 Batch::Chosen chosen(const Counts& problems) { return {problems.data(), problems.size()}; }
 
-// The caller keeps the team, the matrix and the arrays alive.
+// The caller keeps the pool, the matrix and the arrays alive.
 void construct_batch(Batch* batch, ThreadPool& pool, const Gram& gram, const Counts& starts,
                      const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
                      const Numbers& high, const Array<const std::uint8_t>& group,
@@ -19,7 +19,7 @@ void construct_batch(Batch* batch, ThreadPool& pool, const Gram& gram, const Cou
   require_length(starts.size() - 1, tols);
   require_below(gram.size(), rows);
   require_below(2, group);
-  // Empty arrays say that no gains are known.
+  // Empty arrays say that no gradient is known.
   const bool resumes = known_beta.size() > 0;
   if (resumes) require_length(rows.size(), known_beta, known_neg_gradient, known_error);
   std::vector<Known> known;
@@ -37,14 +37,14 @@ void construct_batch(Batch* batch, ThreadPool& pool, const Gram& gram, const Cou
   new (batch) Batch(pool.workers(), gram, problems, tols.data(), cache_bytes, known, is_rough);
 }
 
-// Binds a step that returns a Standing, which it writes to a column of `out`.
+// Binds a step that returns a KktViolation, which it writes to a column of `out`.
 template <class Step>
 void measure(Batch& batch, const Counts& problems, const Array<double, 2>& out, Step step) {
   require(out.shape(0) == 2 && out.shape(1) == problems.size(), "the result has the wrong shape");
   batch.each(chosen(problems), [&](Descent& descent, size_t at, Workers& workers) {
-    const KktViolation kkt_violation = step(descent, at, workers);
-    out(0, at) = kkt_violation.violation;
-    out(1, at) = kkt_violation.rounding;
+    const KktViolation found = step(descent, at, workers);
+    out(0, at) = found.violation;
+    out(1, at) = found.rounding;
   });
 }
 
@@ -67,7 +67,7 @@ void solve_small_paths(ThreadPool& pool, const Gram& gram, const Counts& starts,
     const auto at = size_t(starts(p)), size = size_t(starts(p + 1)) - at;
     require(size > 0, "a problem is empty");
     SmallPath path(gram, {rows.data() + at, size}, linear.data() + at, low.data() + at,
-                   high.data() + at, start.data() + at, start_C, memories[own.seat()]);
+                   high.data() + at, start.data() + at, start_C, memories[own.thread_id()]);
     for (size_t c = 0; c < Cs.size(); ++c) {
       const auto stop =
           path.advance(own, Cs(c), tols(p), most_steps, &beta(c, at), &neg_gradient(c, at));

@@ -23,12 +23,12 @@ class CachedGram final : public Wrapper {
       : Wrapper(tiles),
         tiles_(tiles),
         classes_(std::move(classes)),
-        seats_(tiles.size()),
+        positions_(tiles.size()),
         lines_(classes_.size()) {
     double whole = 0;
     for (size_t part = 0; part < classes_.size(); ++part) {
       for (Index place = 0; const Index row : classes_[part]) {
-        seats_[size_t(row)] = {Index(part), place++};
+        positions_[size_t(row)] = {Index(part), place++};
       }
       whole += double(classes_.rows.size()) * double(length(part));
     }
@@ -94,7 +94,7 @@ class CachedGram final : public Wrapper {
   }
 
  private:
-  struct Seat {
+  struct Position {
     Index part, place;
   };
   struct Line {
@@ -111,7 +111,7 @@ class CachedGram final : public Wrapper {
     float weight;
   };
 
-  size_t class_of(Index row) const { return size_t(seats_[size_t(row)].part); }
+  size_t class_of(Index row) const { return size_t(positions_[size_t(row)].part); }
   size_t end_of_class(Indices rows, size_t at) const {
     const size_t part = class_of(rows[at]);
     while (at < rows.size() && class_of(rows[at]) == part) ++at;
@@ -194,7 +194,7 @@ class CachedGram final : public Wrapper {
                        });
     workers.for_ranges(rows.size(), 30, [&](size_t first, size_t last, Workers&) {
       for (size_t i = first; i < last; ++i) {
-        const auto place = size_t(seats_[size_t(rows[i])].place);
+        const auto place = size_t(positions_[size_t(rows[i])].place);
         value[i] += sums[place];
         own_masses[i] = masses[place];
       }
@@ -229,7 +229,7 @@ class CachedGram final : public Wrapper {
 
   const RowGram& tiles_;
   Partition classes_;
-  std::vector<Seat> seats_;
+  std::vector<Position> positions_;
   mutable size_t capacity_;
   mutable Aligned<float> memory_;
   mutable size_t lasting_ = 0, used_ = 0;

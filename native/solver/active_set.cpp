@@ -25,7 +25,7 @@ Targets& ActiveSet::targets(Workers& workers) {
 
 void ActiveSet::shrink(Workers& workers, const Extremes& extremes) {
   const size_t count = active_.size();
-  // A variable is safe if no other would gain by trading with it.
+  // A variable is safe if it is in no violating pair.
   const auto is_unsafe = [&](size_t at) -> bool {
     const Index v = active_[at];
     const double neg_gradient = problem_.neg_gradient[v];
@@ -33,13 +33,13 @@ void ActiveSet::shrink(Workers& workers, const Extremes& extremes) {
            (problem_.can_fall(v) & (neg_gradient <= extremes.top[problem_.group[v]])) |
            problem_.is_free(v);
   };
-  // A twin costs nothing to keep, and a whole kernel row to restore.
-  const auto follows_twin = [&](size_t at) {
+  // A row's other variable costs nothing to keep, and a whole kernel row to restore.
+  const auto shares_row_with_previous = [&](size_t at) {
     return 0 < at && at < count && problem_.rows[active_[at]] == problem_.rows[active_[at - 1]];
   };
   const auto must_stay = [&](size_t at) -> bool {
-    return is_unsafe(at) | (follows_twin(at) && is_unsafe(at - 1)) |
-           (follows_twin(at + 1) && is_unsafe(at + 1));
+    return is_unsafe(at) | (shares_row_with_previous(at) && is_unsafe(at - 1)) |
+           (shares_row_with_previous(at + 1) && is_unsafe(at + 1));
   };
   // Most rounds have too little to set aside, which a sample shows.
   if (count > 4 * sampled_before_shrinking) {
@@ -58,24 +58,24 @@ void ActiveSet::shrink(Workers& workers, const Extremes& extremes) {
 
   targets_.reset();
   const auto variable = [&](size_t at) { return active_[at]; };
-  Shelf& shelf = shelves_.emplace_back();
-  shelf.variables = gather_where(workers, count, [&](size_t at) { return !stays[at]; }, variable);
+  Shrunk& shrunk = history_.emplace_back();
+  shrunk.variables = gather_where(workers, count, [&](size_t at) { return !stays[at]; }, variable);
   active_ = gather_where(workers, count, [&](size_t at) { return stays[at]; }, variable);
-  shelf.snapshot = gather_where(
+  shrunk.snapshot = gather_where(
       workers, staying, [&](size_t at) { return problem_.beta[active_[at]] != 0; },
       [&](size_t at) { return Amount{active_[at], problem_.beta[active_[at]]}; });
-  shelf.variables.shrink_to_fit();
-  shelf.snapshot.shrink_to_fit();
+  shrunk.variables.shrink_to_fit();
+  shrunk.snapshot.shrink_to_fit();
 }
 
 void ActiveSet::restore(Workers& workers, Precision precision, Gradient& gradient) {
-  if (shelves_.empty()) return;
+  if (history_.empty()) return;
   targets_.reset();
   const size_t support = gradient.support(workers).size();
   Aligned<double> before = zeros(workers, problem_.size);
-  // From the latest shelf back, so that the active variables are all that have moved since.
-  for (; !shelves_.empty(); shelves_.pop_back()) {
-    const auto& [variables, snapshot] = shelves_.back();
+  // From the latest shrinking back, so that the active variables are all that have moved since.
+  for (; !history_.empty(); history_.pop_back()) {
+    const auto& [variables, snapshot] = history_.back();
     for (const auto [v, value] : snapshot) before[size_t(v)] = value;
     const auto change = [&](size_t at) {
       return Amount{active_[at], problem_.beta[active_[at]] - before[size_t(active_[at])]};

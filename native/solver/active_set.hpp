@@ -1,4 +1,4 @@
-// Shrinking: variables that sit safely at a bound are set aside, and their gains go stale.
+// Shrinking: variables that sit safely at a bound are set aside, and their gradients go stale.
 #pragma once
 
 #include <optional>
@@ -18,12 +18,12 @@ class ActiveSet {
   Targets& targets(Workers&);
 
   void shrink(Workers&, const Extremes&);
-  // Makes every variable active again, with its gain up to date.
+  // Makes every variable active again, with its gradient up to date.
   void restore(Workers&, Precision, Gradient&);
 
  private:
   // Variables set aside together, and the non-zero beta at that moment of those that stayed.
-  struct Shelf {
+  struct Shrunk {
     Aligned<Index> variables;
     Aligned<Amount> snapshot;
   };
@@ -32,7 +32,7 @@ class ActiveSet {
   Problem problem_;
   Aligned<Index> active_;
   std::optional<Targets> targets_;
-  std::vector<Shelf> shelves_;
+  std::vector<Shrunk> history_;
 };
 
 }  // namespace wm

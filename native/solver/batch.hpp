@@ -24,13 +24,13 @@ class Batch {
   }
   Batch(const Batch&) = delete;
 
-  // Calls step(descent, its place in `chosen`, crew) for each chosen problem.
+  // Calls step(descent, its place in `chosen`, workers) for each chosen problem.
   template <class Step>
   void each(Chosen chosen, Step&& step) {
     share(chosen.size(), [&](size_t at, Workers& own) { step(descent(chosen[at]), at, own); });
   }
 
-  // Writes the error of every variable's gain, problem after problem.
+  // Writes the error of every variable's gradient, problem after problem.
   void copy_errors(std::span<double> out) const {
     for (const auto& descent : descents_) {
       const std::span<const double> errors = descent->gradient().errors();
@@ -49,17 +49,17 @@ class Batch {
     const size_t room = cache_bytes_ - gram_.kept_bytes();
     // The cache limits how many blocks are solved at once, never how large they are, because that
     // would make the model depend on the number of threads.
-    const size_t seats = std::clamp<size_t>(room / largest, 1, workers_.threads());
-    memories_.resize(seats);
+    const size_t threads = std::clamp<size_t>(room / largest, 1, workers_.threads());
+    memories_.resize(threads);
     const auto solve_one = [&](size_t at, Workers& own, std::span<BlockMemory> memories) {
       const BlockOutcome outcome =
           descent(chosen[at]).solve(own, memories, tols[at], most_steps[at]);
       steps[at] = outcome.steps;
       decrease[at] = outcome.decrease;
     };
-    if (seats > 1 && chosen.size() > 1) {
-      workers_.at_most(seats).for_each(chosen.size(), [&](size_t at, Workers& own) {
-        solve_one(at, own, {&memories_[own.seat()], 1});
+    if (threads > 1 && chosen.size() > 1) {
+      workers_.at_most(threads).for_each(chosen.size(), [&](size_t at, Workers& own) {
+        solve_one(at, own, {&memories_[own.thread_id()], 1});
       });
     } else {
       for (size_t at = 0; at < chosen.size(); ++at) solve_one(at, workers_, memories_);

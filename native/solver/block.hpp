@@ -1,9 +1,8 @@
 // The problem restricted to a working set, with its kernel matrix in memory:
 //
-//     minimise 1/2 d'Kd - gain'd  subject to  low <= beta + d <= high,  sum(d) = 0 in each group.
+//     minimise 1/2 d'Kd + g'd  subject to  low <= beta + d <= high,  sum(d) = 0 in each group.
 //
-// `gain` is the negative gradient: what raising a variable earns. A group's KKT violation is the
-// greatest gain that can rise less the least gain that can fall.
+// The gradient g is held negated, as `neg_gradient`.
 #pragma once
 
 #include <array>

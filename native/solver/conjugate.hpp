@@ -19,7 +19,7 @@ class Conjugate {
 
   explicit Conjugate(size_t size) : bend(size, 0), places_(size) {}
 
-  // K times the last direction. Whoever updates the gains keeps it.
+  // K times the last direction. Whoever updates the gradient keeps it.
   Aligned<T> bend;
 
   // Of the last direction, or zero if there is none.

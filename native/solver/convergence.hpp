@@ -1,4 +1,4 @@
-// Where each problem of a batch stands, and the rule that ends it. Every engine's loop keeps one.
+// Each problem's progress, and the stopping rule. Every engine's loop keeps one.
 #pragma once
 
 #include <algorithm>
@@ -89,7 +89,7 @@ class ConvergenceMonitor {
 
  private:
   static constexpr double infinity = std::numeric_limits<double>::infinity();
-  // With gains this close on both sides, the true violation stays within the certificate's promise.
+  // With both extremes this exact, the true violation stays within the certificate's promise.
   static constexpr double rounding_share = 0.12;
   // Within this many times the rounding, steps are steered by noise.
   static constexpr double near_floor = 100;

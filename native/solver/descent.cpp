@@ -82,7 +82,7 @@ double Descent::free_rounding(Indices variables) const {
 }
 
 KktViolation Descent::kkt_violation() const {
-  // What float32 has left in the error accounts says nothing about the reach of float64.
+  // What float32 has left in the error bounds says nothing about the reach of float64.
   const bool is_known = !has_used_float32_ && !fallback_.will_start_afresh();
   return {extremes_.violation(), is_known ? free_rounding(working()) : 0};
 }
@@ -181,7 +181,7 @@ void Descent::adopt(Workers& workers, InteriorFallback::Round& round) {
   }
 }
 
-// A float64 block of the whole problem gives exact gains too, which saves two more passes.
+// A float64 block of the whole problem gives an exact gradient too, which saves two more passes.
 bool Descent::solves_in_float64() const {
   return precision_ == Precision::float64 || (working().size() == problem_.size && !is_rough_);
 }
@@ -244,12 +244,13 @@ void Descent::update(Workers& workers) {
     best_violation_ = Extremes::infinity;
     survey(workers);
   }
-  // What float32 has left in the error accounts says nothing about the reach of float64.
+  // What float32 has left in the error bounds says nothing about the reach of float64.
   if (!has_used_float32_) fallback_.note_rounding(free_rounding(working()), extremes_.violation());
 }
 
-// A model keeps only the sum of a row's twins, so that is the point which must be checked.
-void Descent::cancel_twins() {
+// A model keeps only alpha - alpha* of a regression row, so that is the point which must be
+// checked.
+void Descent::merge_alphas() {
   double* beta = problem_.beta;
   for (size_t v = 1; v < problem_.size; ++v) {
     if (problem_.rows[v] != problem_.rows[v - 1] || problem_.group[v] != problem_.group[v - 1]) {
@@ -261,7 +262,7 @@ void Descent::cancel_twins() {
   }
 }
 
-double Descent::doubt(Index v) const {
+double Descent::likely_error(Index v) const {
   const bool is_bound = has_used_float32_ && !gradient_.is_exact(v);
   return gradient_.error(v) * (is_rough_ && is_bound ? typical_share : 1);
 }
@@ -269,41 +270,42 @@ double Descent::doubt(Index v) const {
 bool Descent::might_violate(Index v) const {
   const size_t group = problem_.group[v];
   const auto [least, most] = std::minmax(extremes_.top[group], extremes_.bottom[group]);
-  const double neg_gradient = problem_.neg_gradient[v], error = doubt(v);
-  // Negated, so that a gain which has overflowed counts too.
+  const double neg_gradient = problem_.neg_gradient[v], error = likely_error(v);
+  // Negated, so that a gradient which has overflowed counts too.
   return (problem_.can_rise(v) & !(neg_gradient + error < least)) |
          (problem_.can_fall(v) & !(neg_gradient - error > most));
 }
 
-// A pinned variable can violate nothing, but its gain is a held-out row's decision value.
+// A pinned variable can violate nothing, but its gradient gives a held-out row's decision value.
 void Descent::refresh_pinned(Workers& workers, double tol) {
   std::vector<Index> inexact;
   for (const Index v : active_.variables()) {
     const bool is_pinned = problem_.low[v] == problem_.high[v];
-    if (is_pinned && !gradient_.is_exact(v) && !(doubt(v) <= 0.5 * tol)) inexact.push_back(v);
+    if (is_pinned && !gradient_.is_exact(v) && !(likely_error(v) <= 0.5 * tol))
+      inexact.push_back(v);
   }
   gradient_.recompute(workers, Precision::float64, inexact);
 }
 
 KktViolation Descent::recheck(Workers& workers, double tol) {
   active_.restore(workers, precision_, gradient_);
-  cancel_twins();
-  Aligned<Index> doubtful;
+  merge_alphas();
+  Aligned<Index> inexact;
   double rounding;
   do {
-    // Recomputing moves the extremes, which can bring more gains into doubt.
-    gradient_.recompute(workers, Precision::float64, doubtful);
+    // Recomputing moves the extremes, which can bring more gradients within their error of them.
+    gradient_.recompute(workers, Precision::float64, inexact);
     survey(workers);
-    doubtful = gather_where(
+    inexact = gather_where(
         workers, problem_.size, [&](size_t v) { return might_violate(Index(v)); },
         [](size_t v) { return Index(v); });
     rounding = 0;
-    std::erase_if(doubtful, [&](Index v) {
-      const bool is_settled = gradient_.is_exact(v) || doubt(v) <= 0.1 * tol;
-      if (is_settled) rounding = std::max(rounding, doubt(v));
+    std::erase_if(inexact, [&](Index v) {
+      const bool is_settled = gradient_.is_exact(v) || likely_error(v) <= 0.1 * tol;
+      if (is_settled) rounding = std::max(rounding, likely_error(v));
       return is_settled;
     });
-  } while (!doubtful.empty());
+  } while (!inexact.empty());
   best_violation_ = extremes_.violation();
   rounds_since_best_ = 0;
   if (extremes_.violation() > tol && ++corrections_ > 4) precision_ = Precision::float64;

@@ -10,7 +10,7 @@ namespace wm {
 
 struct KktViolation {
   double violation;
-  double rounding;  // how far rounding may have moved the gains that matter
+  double rounding;  // how far rounding may have moved the gradients that matter
 };
 
 // Problems of up to about this many variables are solved as a single float64 block.
@@ -34,7 +34,7 @@ class Descent {
   // What update() will ask of the matrix in float32.
   Demand demand() const;
   void update(Workers&);
-  // Over all variables, with each gain that might decide the matter recomputed in float64.
+  // Over all variables, with each gradient that might decide the matter recomputed in float64.
   KktViolation recheck(Workers&, double tol);
 
   // The memory that solve() will use for a block, unless float32 fails it on the way.
@@ -52,9 +52,9 @@ class Descent {
   bool is_small() const;
   bool solves_in_float64() const;
   double share_left_by_a_block() const;
-  void cancel_twins();
+  void merge_alphas();
   void refresh_pinned(Workers&, double tol);
-  double doubt(Index) const;
+  double likely_error(Index) const;
   bool might_violate(Index) const;
   void survey(Workers&);
 

@@ -1,4 +1,4 @@
-// The greatest gain that can rise and the least that can fall, in each group.
+// The most violating pair of each group, as in Fan, Chen and Lin (2005).
 #pragma once
 
 #include "solver/problem.hpp"
@@ -6,11 +6,12 @@
 
 namespace wm {
 
-// At the optimum, no gain that can rise is above a gain in the same group that can fall.
+// `top` is their m: the greatest negative gradient of the variables that can rise (I_up). `bottom`
+// is M: the least of those that can fall (I_low). The KKT violation is m - M.
 struct Extremes {
   static constexpr double infinity = std::numeric_limits<double>::infinity();
   std::array<double, 2> top{-infinity, -infinity}, bottom{infinity, infinity};
-  std::array<Index, 2> riser{}, faller{};  // the first that have those gains
+  std::array<Index, 2> riser{}, faller{};  // the first that have those values
   size_t free = 0;
 
   Extremes() = default;

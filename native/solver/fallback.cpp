@@ -9,10 +9,10 @@ constexpr double steps_of_a_zigzag = 8;
 // The method starts once SMO has spent as much as it is expected to cost, or this share of that if
 // the objective is still far from levelling off.
 constexpr double patience_with_creeping = 0.2;
-// Errors of this share of the gains blur the model.
-constexpr double blur = 1e-2;
-// What it is worth, at any time, to replace a blurred model.
-constexpr double worth_of_clarity = 5 * most_round_work;
+// Errors of this share of the gradient make the model inexact.
+constexpr double inexact_share = 1e-2;
+// What it is worth, at any time, to replace an inexact model.
+constexpr double worth_of_exactness = 5 * most_round_work;
 constexpr double work_of_an_entry = 6;
 
 }  // namespace
@@ -35,7 +35,7 @@ void InteriorFallback::note(const BlockOutcome& outcome, double kernel_entries) 
   steps_ += double(outcome.steps);
   decrease_ += outcome.decrease;
   if (spent_ < 1.5 * marked_spent_) return;
-  // A short solve has little to gain from impatience, and most of them start out this way.
+  // A short solve is not worth cutting short, and most of them start out this way.
   is_creeping_ = decrease_ > 1.15 * marked_decrease_ && spent_ > most_round_work / 2;
   marked_spent_ = spent_;
   marked_decrease_ = decrease_;
@@ -43,15 +43,16 @@ void InteriorFallback::note(const BlockOutcome& outcome, double kernel_entries) 
 
 void InteriorFallback::note_rounding(double rounding, double violation) {
   if (is_used_ || was_swamped_ || !can_confine_) return;
-  is_swamped_ = was_swamped_ = neg_gradient_scale_ > 0 &&
-                               std::max(rounding, violation) > blur * neg_gradient_scale_ &&
-                               rounding > blur * std::min(violation, neg_gradient_scale_);
+  is_swamped_ = was_swamped_ =
+      neg_gradient_scale_ > 0 &&
+      std::max(rounding, violation) > inexact_share * neg_gradient_scale_ &&
+      rounding > inexact_share * std::min(violation, neg_gradient_scale_);
 }
 
 // For one iteration.
 double InteriorFallback::budget() const {
   const double patience = is_creeping_ ? patience_with_creeping : 1;
-  return std::max(spent_ / patience, is_swamped_ ? worth_of_clarity : 0) / usual_iterations;
+  return std::max(spent_ / patience, is_swamped_ ? worth_of_exactness : 0) / usual_iterations;
 }
 
 bool InteriorFallback::affords_dense() const {
@@ -95,7 +96,7 @@ void InteriorFallback::confine(double tol, Values& low, Values& high) const {
   std::ranges::sort(sorted);
   const auto positive = std::ranges::upper_bound(sorted, 0.0);
   const double usual = positive == sorted.end() ? 1 : positive[(sorted.end() - positive) / 2];
-  const double allowed = 0x1p53 * std::max(0.04 * tol, 1e-3 * blur * neg_gradient_scale_);
+  const double allowed = 0x1p53 * std::max(0.04 * tol, 1e-3 * inexact_share * neg_gradient_scale_);
   for (size_t v = 0, row = 0; v < problem_.size; ++v) {
     row += rows_[row] != problem_.rows[v];
     const double most = allowed / std::sqrt(usual) / std::sqrt(std::max(diagonal_[row], usual));

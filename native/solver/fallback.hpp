@@ -14,7 +14,7 @@ class InteriorFallback {
 
   // Accounts for a round of SMO.
   void note(const BlockOutcome&, double kernel_entries);
-  // Says how far rounding may have moved the gains of a point that is not yet optimal.
+  // Says how far rounding may have moved the gradient of a point that is not yet optimal.
   void note_rounding(double rounding, double violation);
 
   // Whether the next round is to be advance().

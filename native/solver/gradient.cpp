@@ -38,7 +38,7 @@ void Gradient::apply(Workers& workers, Precision precision, Indices variables,
 void Gradient::apply(Workers& workers, Precision precision, Targets& targets,
                      std::span<const Amount> changes) {
   if (changes.empty()) return;
-  // Twins share one kernel row.
+  // The two variables of a regression row make one term.
   std::vector<Term> terms;
   terms.reserve(changes.size());
   for (const auto [v, change] : changes) {

@@ -1,4 +1,4 @@
-// Keeps a problem's gains in step with beta, and accounts for their rounding error.
+// Keeps a problem's negative gradient in step with beta, and accounts for its rounding error.
 #pragma once
 
 #include "solver/targets.hpp"
@@ -11,7 +11,7 @@ struct Amount {
   double value;
 };
 
-// A point whose gains are known to within `error`. It need not be feasible. Null means beta = 0.
+// A point whose gradient is known to within `error`. It need not be feasible. Null means beta = 0.
 struct Known {
   const double *beta = nullptr, *neg_gradient = nullptr, *error = nullptr;
 };
@@ -21,7 +21,7 @@ class Gradient {
   // Starts as for beta = 0.
   Gradient(const Gram&, const Problem&);
 
-  // Takes over a known point's gains, and returns the changes that lead from there to beta.
+  // Takes over a known point's gradient, and returns the changes that lead from there to beta.
   Aligned<Amount> resume(Workers&, const Known&);
 
   // Both lists must be in the order of the variables.
@@ -34,7 +34,7 @@ class Gradient {
   // `variables` must hold all its support.
   void stretch(Indices variables);
 
-  // How far the gain may be from the truth.
+  // How far the gradient may be from the truth.
   double error(Index v) const { return error_[size_t(v)]; }
   std::span<const double> errors() const { return error_; }
   // Whether it was summed afresh in float64, so that recomputing cannot improve it.

@@ -1,6 +1,8 @@
-// The method follows the points where, for a product that falls toward zero,
+// The method follows the central path: for a product that falls toward zero,
 //
-//     gain - level + price below - price above = 0    and    room * price = product on every side.
+//     -gradient - offset + lower multiplier - upper multiplier = 0
+//
+// and slack * multiplier = product at every bound.
 #include "solver/interior.hpp"
 
 #include <numeric>
@@ -33,15 +35,15 @@ Interior::Interior(const Problem& problem, Values low, Values high, const Values
       diagonal_(diagonal),
       leverage_(size_),
       place_(size_),
-      rooms_(2 * size_),
-      prices_(2 * size_),
+      slacks_(2 * size_),
+      multipliers_(2 * size_),
       merged_(diagonal.size()),
-      stiffness_(size_) {
+      barrier_(size_) {
   const double squares = std::accumulate(diagonal.begin(), diagonal.end(), 0.0);
   std::array<double, 2> below{}, above{};
   for (size_t v = 0; v < size_; ++v) {
     place_[v] = v == 0 ? 0 : place_[v - 1] + (problem.rows[v] != problem.rows[v - 1]);
-    // Even a row of zeros moves the gains, through the others that make up its group's sum.
+    // Even a row of zeros moves the gradient, through the others that make up its group's sum.
     const double square = std::max(diagonal[place_[v]], squares / double(diagonal.size()));
     leverage_[v] = std::sqrt(squares) * std::sqrt(square);
     const size_t group = problem.group[v];
@@ -56,8 +58,8 @@ Interior::Interior(const Problem& problem, Values low, Values high, const Values
   for (size_t v = 0; v < size_; ++v) {
     const size_t group = problem.group[v];
     const double whole = below[group] + above[group], width = high_[v] - low_[v];
-    rooms_[2 * v] = width * std::max((below[group] + totals_[group]) / whole, 1e-14);
-    rooms_[2 * v + 1] = width * std::max((above[group] - totals_[group]) / whole, 1e-14);
+    slacks_[2 * v] = width * std::max((below[group] + totals_[group]) / whole, 1e-14);
+    slacks_[2 * v + 1] = width * std::max((above[group] - totals_[group]) / whole, 1e-14);
     merged_[place_[v]] += position(v);
   }
 }
@@ -67,19 +69,20 @@ void Interior::start(const Curvature& curvature) {
   travel_ = mass(merged_);
   ridge_ = curvature.least_ridge();
   double room = 0;
-  for (size_t v = 0; v < size_; ++v) room += std::min(rooms_[2 * v], rooms_[2 * v + 1]);
+  for (size_t v = 0; v < size_; ++v) room += std::min(slacks_[2 * v], slacks_[2 * v + 1]);
   const double all = spread(size_, [&](size_t v) { return neg_gradient(v); });
-  // The gains in the middle of a wide box are huge, but those at the optimum are like the linear
+  // The gradient in the middle of a wide box is huge, but at the optimum it is like the linear
   // term. Prices of that size save a third of the iterations.
   const double linear = spread(size_, [&](size_t v) { return problem_.linear[v]; });
-  const double price = linear > 0 ? std::max(linear, 1e-16 * all) : 1e-6 * all;
+  const double multiplier = linear > 0 ? std::max(linear, 1e-16 * all) : 1e-6 * all;
   for (size_t side = 0; side < 2 * size_; ++side) {
-    prices_[side] = price * room / double(size_) / rooms_[side];
+    multipliers_[side] = multiplier * room / double(size_) / slacks_[side];
   }
 }
 
-double Interior::imbalance(size_t v) const {
-  return neg_gradient(v) - offsets_[problem_.group[v]] + prices_[2 * v] - prices_[2 * v + 1];
+double Interior::residual(size_t v) const {
+  return neg_gradient(v) - offsets_[problem_.group[v]] + multipliers_[2 * v] -
+         multipliers_[2 * v + 1];
 }
 
 double Interior::mass(const Values& merged) const {
@@ -88,17 +91,17 @@ double Interior::mass(const Values& merged) const {
   return sum;
 }
 
-// Whether every side is plainly on its bound or plainly off it, and the gains balance.
+// Whether every side is plainly on its bound or plainly off it, and the residuals are small.
 bool Interior::is_settled(double tol) {
   // The tolerance may be tightened later, and further digits come cheaply at the end.
   const double range = spread(size_, [&](size_t v) { return neg_gradient(v); });
   const double target = std::max(std::min(0.02 * tol, 1e-6 * range), 1e-14 * range);
-  double doubt = 0, worst = 0;
+  double complementarity = 0, worst = 0;
   for (size_t side = 0; side < 2 * size_; ++side) {
-    doubt = std::max(doubt, std::min(disturbance(side), prices_[side]));
-    worst = std::max(worst, std::abs(imbalance(side / 2)));
+    complementarity = std::max(complementarity, std::min(disturbance(side), multipliers_[side]));
+    worst = std::max(worst, std::abs(residual(side / 2)));
   }
-  return doubt <= target && (worst <= target || ++settled_ > 3);
+  return complementarity <= target && (worst <= target || ++settled_ > 3);
 }
 
 // The ridge shortens steps along flat directions, and leaves the problem as it is.
@@ -106,73 +109,75 @@ bool Interior::factorise(Workers& workers, Curvature& curvature) {
   Values diagonal(merged_.size());
   for (size_t v = 0; v < size_; ++v) {
     const size_t row = place_[v];
-    const double own = prices_[2 * v] / rooms_[2 * v] + prices_[2 * v + 1] / rooms_[2 * v + 1];
-    stiffness_[v] = own + ridge_ * diagonal_[row];
-    diagonal[row] += 1 / stiffness_[v];
+    const double own =
+        multipliers_[2 * v] / slacks_[2 * v] + multipliers_[2 * v + 1] / slacks_[2 * v + 1];
+    barrier_[v] = own + ridge_ * diagonal_[row];
+    diagonal[row] += 1 / barrier_[v];
   }
   for (double& entry : diagonal) entry = 1 / entry;
   if (!curvature.factorise(workers, diagonal)) return false;
   for (size_t group = 0; group < groups_; ++group) {
-    Values forces(size_);
-    for (size_t v = 0; v < size_; ++v) forces[v] = problem_.group[v] == group;
-    responses_[group] = respond(curvature, forces);
+    Values rhs(size_);
+    for (size_t v = 0; v < size_; ++v) rhs[v] = problem_.group[v] == group;
+    unit_steps_[group] = solve(curvature, rhs);
   }
   return true;
 }
 
-// Solves (K + stiffness) beta = forces. Twins act as two springs in series on one row of K.
-Interior::Step Interior::respond(const Curvature& curvature, const Values& forces) const {
+// Solves (K + barrier) beta = rhs. Two variables that share a row of K are reduced to their sum.
+Interior::Step Interior::solve(const Curvature& curvature, const Values& rhs) const {
   Step step{Values(size_), Values(merged_.size()), {}};
   for (size_t v = 0; v < size_; ++v) {
-    double& force = step.merged[place_[v]] = forces[v];
-    if (!has_twin_next(v)) continue;
-    const double own = stiffness_[v], twin = stiffness_[v + 1];
-    force = (twin * forces[v] + own * forces[v + 1]) / (own + twin);
+    double& merged = step.merged[place_[v]] = rhs[v];
+    if (!shares_row_with_next(v)) continue;
+    const double own = barrier_[v], other = barrier_[v + 1];
+    merged = (other * rhs[v] + own * rhs[v + 1]) / (own + other);
     ++v;
   }
   curvature.solve(step.merged);
   for (size_t v = 0; v < size_; ++v) {
     const double sum = step.beta[v] = step.merged[place_[v]];
-    if (!has_twin_next(v)) continue;
-    const double own = stiffness_[v], twin = stiffness_[v + 1], lead = forces[v] - forces[v + 1];
-    step.beta[v] = (twin * sum + lead) / (own + twin);
-    step.beta[++v] = (own * sum - lead) / (own + twin);
+    if (!shares_row_with_next(v)) continue;
+    const double own = barrier_[v], other = barrier_[v + 1], lead = rhs[v] - rhs[v + 1];
+    step.beta[v] = (other * sum + lead) / (own + other);
+    step.beta[++v] = (own * sum - lead) / (own + other);
   }
   return step;
 }
 
-// Newton's step toward balance, and toward these changes in each side's product.
+// Newton's step toward zero residuals, and toward these changes in each side's product.
 Interior::Step Interior::aim(const Curvature& curvature, const Values& changes) const {
-  Values forces(size_);
+  Values rhs(size_);
   for (size_t v = 0; v < size_; ++v) {
-    forces[v] =
-        imbalance(v) + changes[2 * v] / rooms_[2 * v] - changes[2 * v + 1] / rooms_[2 * v + 1];
+    rhs[v] =
+        residual(v) + changes[2 * v] / slacks_[2 * v] - changes[2 * v + 1] / slacks_[2 * v + 1];
   }
-  Step step = respond(curvature, forces);
+  Step step = solve(curvature, rhs);
 
-  // The levels move so that each group keeps its sum. The second pass removes the first's rounding.
+  // The offsets move so that each group keeps its sum. A second pass removes the first's rounding.
   const auto sums = [&](const Step& of) {
     std::array<double, 2> found{};
     for (size_t v = 0; v < size_; ++v) found[problem_.group[v]] += of.beta[v];
     return found;
   };
-  const auto [a, b] = sums(responses_[0]);
-  const auto [c, d] = groups_ == 2 ? sums(responses_[1]) : std::array{0.0, 1.0};
+  const auto [a, b] = sums(unit_steps_[0]);
+  const auto [c, d] = groups_ == 2 ? sums(unit_steps_[1]) : std::array{0.0, 1.0};
   for (int pass = 0; pass < 2; ++pass) {
     auto [first, second] = sums(step);
     first += drift_;
     const double later = (second - b / a * first) / (d - b / a * c);
     const std::array shifts = {(first - c * later) / a, later};
     for (size_t group = 0; group < groups_; ++group) {
-      const Step& unit = responses_[group];
+      const Step& unit = unit_steps_[group];
       step.offsets[group] += shifts[group];
       for (size_t v = 0; v < size_; ++v) step.beta[v] -= shifts[group] * unit.beta[v];
       for (size_t i = 0; i < merged_.size(); ++i) step.merged[i] -= shifts[group] * unit.merged[i];
     }
   }
-  step.prices.resize(2 * size_);
+  step.multipliers.resize(2 * size_);
   for (size_t side = 0; side < 2 * size_; ++side) {
-    step.prices[side] = (changes[side] - prices_[side] * step.of_room(side)) / rooms_[side];
+    step.multipliers[side] =
+        (changes[side] - multipliers_[side] * step.of_slack(side)) / slacks_[side];
   }
   return step;
 }
@@ -180,15 +185,15 @@ Interior::Step Interior::aim(const Curvature& curvature, const Values& changes) 
 double Interior::longest(const Step& step) const {
   double fastest = 1;
   for (size_t side = 0; side < 2 * size_; ++side) {
-    fastest =
-        std::max({fastest, -step.of_room(side) / rooms_[side], -step.prices[side] / prices_[side]});
+    fastest = std::max({fastest, -step.of_slack(side) / slacks_[side],
+                        -step.multipliers[side] / multipliers_[side]});
   }
   return 1 / fastest;
 }
 
 double Interior::product_after(const Step& step, double length, size_t side) const {
-  return (rooms_[side] + length * step.of_room(side)) *
-         (prices_[side] + length * step.prices[side]);
+  return (slacks_[side] + length * step.of_slack(side)) *
+         (multipliers_[side] + length * step.multipliers[side]);
 }
 
 double Interior::mean_product_after(const Step& step, double length) const {
@@ -199,8 +204,8 @@ double Interior::mean_product_after(const Step& step, double length) const {
 
 void Interior::take(const Curvature& curvature, const Step& step, double length) {
   for (size_t side = 0; side < 2 * size_; ++side) {
-    rooms_[side] += length * step.of_room(side);
-    prices_[side] += length * step.prices[side];
+    slacks_[side] += length * step.of_slack(side);
+    multipliers_[side] += length * step.multipliers[side];
   }
   for (size_t group = 0; group < groups_; ++group) offsets_[group] += length * step.offsets[group];
   for (size_t i = 0; i < merged_.size(); ++i) merged_[i] += length * step.merged[i];
@@ -229,14 +234,15 @@ Interior::State Interior::iterate(Workers& workers, Curvature& curvature, double
     return ridge_ > most_ridge ? State::failed : State::running;
   }
   Values changes(2 * size_);
-  for (size_t side = 0; side < 2 * size_; ++side) changes[side] = -rooms_[side] * prices_[side];
+  for (size_t side = 0; side < 2 * size_; ++side)
+    changes[side] = -slacks_[side] * multipliers_[side];
   Step step = aim(curvature, changes);
 
   // How far that step could go says how much lower a product to ask for.
   const double product = mean_product_after(step, 0), reach = longest(step);
   const double wanted = product * std::pow(std::abs(mean_product_after(step, reach)) / product, 3);
   for (size_t side = 0; side < 2 * size_; ++side) {
-    changes[side] += wanted - reach * step.of_room(side) * step.prices[side];
+    changes[side] += wanted - reach * step.of_slack(side) * step.multipliers[side];
   }
   step = aim(curvature, changes);
   double length = longest(step);
@@ -263,21 +269,21 @@ Interior::State Interior::iterate(Workers& workers, Curvature& curvature, double
 
 // From the nearer bound, which keeps more digits.
 double Interior::position(size_t v) const {
-  const double below = rooms_[2 * v], above = rooms_[2 * v + 1];
+  const double below = slacks_[2 * v], above = slacks_[2 * v + 1];
   return std::clamp(below < above ? low_[v] + below : high_[v] - above, low_[v], high_[v]);
 }
 
 Values Interior::rounded() const {
   Values beta(size_);
   for (size_t v = 0; v < size_; ++v) {
-    const size_t side = 2 * v + (rooms_[2 * v + 1] < rooms_[2 * v]);
+    const size_t side = 2 * v + (slacks_[2 * v + 1] < slacks_[2 * v]);
     const double bound = side % 2 ? high_[v] : low_[v];
-    beta[v] = disturbance(side) <= prices_[side] ? bound : position(v);
+    beta[v] = disturbance(side) <= multipliers_[side] ? bound : position(v);
   }
   const auto is_free = [&](size_t v) { return low_[v] < beta[v] && beta[v] < high_[v]; };
   for (size_t v = 0; v < size_; ++v) {
-    // With nothing to part them, twins stay in the middle and cancel each other's digits.
-    if (!has_twin_next(v) || problem_.group[v] != problem_.group[v + 1]) continue;
+    // With nothing to part them, alpha and alpha* stay in the middle and cancel digits.
+    if (!shares_row_with_next(v) || problem_.group[v] != problem_.group[v + 1]) continue;
     if (!is_free(v) || !is_free(v + 1)) continue;
     beta[v] = std::clamp(merged_[place_[v]], low_[v], high_[v]);
     beta[v + 1] = std::clamp(merged_[place_[v]] - beta[v], low_[v + 1], high_[v + 1]);
@@ -289,7 +295,8 @@ Values Interior::rounded() const {
   std::vector<size_t> order(size_);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](size_t v) {
-    return std::pair(!is_free(v), is_free(v) ? leverage_[v] : prices_[2 * v] + prices_[2 * v + 1]);
+    return std::pair(!is_free(v),
+                     is_free(v) ? leverage_[v] : multipliers_[2 * v] + multipliers_[2 * v + 1]);
   });
   const double crumb =
       0x1p-50 * std::abs(std::ranges::max(beta, {}, [](double x) { return std::abs(x); }));

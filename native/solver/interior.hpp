@@ -25,24 +25,24 @@ class Interior {
  private:
   // Each variable has two sides: 2v faces its lower bound, and 2v + 1 its upper.
   struct Step {
-    Values beta, merged, prices;
+    Values beta, merged, multipliers;
     std::array<double, 2> offsets{};
 
-    double of_room(size_t side) const { return side % 2 ? -beta[side / 2] : beta[side / 2]; }
+    double of_slack(size_t side) const { return side % 2 ? -beta[side / 2] : beta[side / 2]; }
   };
 
   void start(const Curvature&);
   double neg_gradient(size_t v) const { return -problem_.linear[v] - image_[place_[v]]; }
   double position(size_t v) const;
-  double imbalance(size_t v) const;
-  bool has_twin_next(size_t v) const { return v + 1 < size_ && place_[v + 1] == place_[v]; }
-  // How far putting this side on its bound could move the gains.
-  double disturbance(size_t side) const { return rooms_[side] * leverage_[side / 2]; }
+  double residual(size_t v) const;
+  bool shares_row_with_next(size_t v) const { return v + 1 < size_ && place_[v + 1] == place_[v]; }
+  // How far putting this side on its bound could move the gradient.
+  double disturbance(size_t side) const { return slacks_[side] * leverage_[side / 2]; }
   double mass(const Values& merged) const;
   bool is_settled(double tol);
 
   bool factorise(Workers&, Curvature&);
-  Step respond(const Curvature&, const Values& forces) const;
+  Step solve(const Curvature&, const Values& rhs) const;
   Step aim(const Curvature&, const Values& changes) const;
   double longest(const Step&) const;
   double product_after(const Step&, double length, size_t side) const;
@@ -56,13 +56,13 @@ class Interior {
   std::vector<size_t> place_;  // of each variable's row among the distinct rows
   std::array<double, 2> totals_{}, offsets_{};
 
-  Values rooms_, prices_;  // of each side: the distance to the bound, and its multiplier
-  Values merged_, image_;  // of each row: the sum of its variables, and K times that
-  double travel_ = 0;      // the mass of the steps since the image was computed afresh
-  double drift_ = 0;       // of a sum that should be zero
+  Values slacks_, multipliers_;  // of each side: the distance to the bound, and its multiplier
+  Values merged_, image_;        // of each row: the sum of its variables, and K times that
+  double travel_ = 0;            // the mass of the steps since the image was computed afresh
+  double drift_ = 0;             // of a sum that should be zero
 
-  Values stiffness_;               // what the barrier adds to each variable's curvature
-  std::array<Step, 2> responses_;  // to a unit force on each group
+  Values barrier_;                  // what the barrier adds to each variable's curvature
+  std::array<Step, 2> unit_steps_;  // the solutions for ones on each group
   double ridge_ = 0;
   int iterations_ = 0, settled_ = 0, short_steps_ = 0;
 };

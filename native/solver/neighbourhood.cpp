@@ -8,13 +8,13 @@ namespace {
 
 // A seed's cluster may be too small to fill the set.
 constexpr size_t most_seeds = 6;
-constexpr double least_likeness = 0x1p-24;
+constexpr double least_similarity = 0x1p-24;
 // The kernel must fall to this share of its mean within the neighbourhood.
-constexpr double most_likeness_outside = 0.1;
+constexpr double most_similarity_outside = 0.1;
 // Of the worst violator's. A calmer place can wait.
-constexpr double least_urge_share = 0.1;
+constexpr double least_violation_share = 0.1;
 
-// The mean gain of each group's free variables, or NaN.
+// The mean negative gradient of each group's free variables, or NaN.
 std::array<double, 2> free_offsets(Workers& workers, const Problem& problem, Indices active) {
   struct Sums {
     double all = 0, second = 0;
@@ -39,10 +39,10 @@ std::array<double, 2> free_offsets(Workers& workers, const Problem& problem, Ind
           total.second / double(total.seconds)};
 }
 
-// Variables that would move toward their group's level, from which neighbourhoods are taken.
-class Unsettled {
+// Neighbourhoods are taken from these: the variables that violate at their group's offset.
+class Violators {
  public:
-  Unsettled(Workers& workers, const Gram& gram, Precision precision, const Problem& problem,
+  Violators(Workers& workers, const Gram& gram, Precision precision, const Problem& problem,
             Indices active)
       : workers_(workers),
         precision_(precision),
@@ -52,20 +52,20 @@ class Unsettled {
             workers, active.size(), [&](size_t at) { return would_move(active[at]); },
             [&](size_t at) { return active[at]; })),
         targets_(workers, gram, problem, variables_),
-        urges_(size()),
-        likeness_(size()) {
+        violations_(size()),
+        similarity_(size()) {
     workers.for_ranges(size(), 4, [&](size_t first, size_t last, Workers&) {
-      for (size_t at = first; at < last; ++at) urges_[at] = std::abs(excess(variables_[at]));
+      for (size_t at = first; at < last; ++at) violations_[at] = std::abs(excess(variables_[at]));
     });
   }
 
   size_t size() const { return variables_.size(); }
 
-  // How much it would gain by moving, and its place.
+  // Its violation, and its place.
   Candidate worst() const {
     const auto read = [&](size_t first, size_t last) {
-      const double* found = std::max_element(urges_.data() + first, urges_.data() + last);
-      return Candidate{*found, Index(found - urges_.data())};
+      const double* found = std::max_element(violations_.data() + first, violations_.data() + last);
+      return Candidate{*found, Index(found - violations_.data())};
     };
     return std::ranges::max(read_pieces(workers_, size(), 3, read), {}, &Candidate::score);
   }
@@ -75,25 +75,25 @@ class Unsettled {
     const Term term{problem_.rows[variables_[seed]], 0, 1};
     targets_.sum(
         workers_, precision_, {&term, 1},
-        [likeness = likeness_.data()](size_t at, double sum, double) { likeness[at] = sum; });
-    const auto nearest = shortlist(workers_, size(), wanted, least_likeness, [&](size_t at) {
-      return urges_[at] == taken ? 0 : likeness_[at];
+        [similarity = similarity_.data()](size_t at, double sum, double) { similarity[at] = sum; });
+    const auto nearest = shortlist(workers_, size(), wanted, least_similarity, [&](size_t at) {
+      return violations_[at] == taken ? 0 : similarity_[at];
     });
-    const double own = likeness_[seed];
+    const double own = similarity_[seed];
     double near = 0, greatest = 0;
-    for (const auto [likeness, at] : nearest) {
+    for (const auto [similarity, at] : nearest) {
       set.push_back(variables_[size_t(at)]);
-      urges_[size_t(at)] = taken;
-      near += likeness;
-      greatest = std::max(greatest, likeness);
+      violations_[size_t(at)] = taken;
+      near += similarity;
+      greatest = std::max(greatest, similarity);
     }
     // Under a Gaussian, this is twice as far from the seed as the last that was taken.
     const double edge = nearest.size() < wanted ? 0 : nearest.back().score / own;
-    const double far = set_apart(std::max(own * std::pow(edge, 4), least_likeness));
-    urges_[seed] = std::min(urges_[seed], 0.0);
-    // Under a kernel of products, a large value says more about norms than about likeness.
+    const double far = set_apart(std::max(own * std::pow(edge, 4), least_similarity));
+    violations_[seed] = std::min(violations_[seed], 0.0);
+    // Under a kernel of products, a large value says more about norms than about similarity.
     return greatest <= 1.01 * own &&
-           far / double(size() - wanted) < most_likeness_outside * near / double(wanted);
+           far / double(size() - wanted) < most_similarity_outside * near / double(wanted);
   }
 
   // Adds a few free variables from anywhere. A block keeps its sum, so it needs those to trade
@@ -101,7 +101,8 @@ class Unsettled {
   void take_outlets(size_t draws, std::vector<Index>& set) {
     for (; draws > 0; --draws) {
       const size_t at = scattered(++drawn_, size());
-      if (!problem_.is_free(variables_[at]) || std::exchange(urges_[at], taken) == taken) continue;
+      if (!problem_.is_free(variables_[at]) || std::exchange(violations_[at], taken) == taken)
+        continue;
       set.push_back(variables_[at]);
     }
   }
@@ -114,13 +115,14 @@ class Unsettled {
     return (problem_.can_rise(v) & (excess(v) >= 0)) | (problem_.can_fall(v) & (excess(v) <= 0));
   }
 
-  // Bars those whose likeness is above `most` from being seeds. Returns that of all not yet taken.
+  // Bars those whose similarity is above `most` from being seeds. Returns that of all not yet
+  // taken.
   double set_apart(double most) {
     const auto read = [&, most](size_t first, size_t last) {
       double sum = 0;
       for (size_t at = first; at < last; ++at) {
-        sum += std::abs(likeness_[at]) * (urges_[at] != taken);
-        urges_[at] = smaller(likeness_[at] > most ? 0 : urges_[at], urges_[at]);
+        sum += std::abs(similarity_[at]) * (violations_[at] != taken);
+        violations_[at] = smaller(similarity_[at] > most ? 0 : violations_[at], violations_[at]);
       }
       return sum;
     };
@@ -135,7 +137,7 @@ class Unsettled {
   std::array<double, 2> offsets_;
   Aligned<Index> variables_;
   Targets targets_;
-  Aligned<double> urges_, likeness_;
+  Aligned<double> violations_, similarity_;
   size_t drawn_ = size();
 };
 
@@ -143,22 +145,22 @@ class Unsettled {
 
 Sets neighbourhoods(Workers& workers, const Gram& gram, Precision precision, const Problem& problem,
                     Indices active, size_t size, size_t most) {
-  Unsettled unsettled(workers, gram, precision, problem, active);
-  if (unsettled.size() <= size) return {};
+  Violators violators(workers, gram, precision, problem, active);
+  if (violators.size() <= size) return {};
   Sets sets;
-  Candidate seed = unsettled.worst();
-  const double least_urge = least_urge_share * seed.score;
+  Candidate seed = violators.worst();
+  const double least_violation = least_violation_share * seed.score;
   do {
     std::vector<Index> set;
-    if (!sets.empty()) unsettled.take_outlets(size / 20, set);
+    if (!sets.empty()) violators.take_outlets(size / 20, set);
     for (size_t seeds = 0; seeds < most_seeds && set.size() < size * 3 / 4; ++seeds) {
-      const bool stands_out = unsettled.take_near(size_t(seed.place), size - set.size(), set);
+      const bool stands_out = violators.take_near(size_t(seed.place), size - set.size(), set);
       if (seeds == 0 && !stands_out) return sets;
-      seed = unsettled.worst();
+      seed = violators.worst();
       if (!(seed.score > 0)) break;
     }
     sets.push_back(std::move(set));
-  } while (sets.size() < most && seed.score > least_urge);
+  } while (sets.size() < most && seed.score > least_violation);
   return sets;
 }
 

@@ -11,7 +11,7 @@ namespace wm {
 
 using Sets = std::vector<std::vector<Index>>;
 
-// Returns up to `most` sets that lie far apart, each of the `size` unsettled variables that are
+// Returns up to `most` sets that lie far apart, each of the `size` violating variables that are
 // most like a bad violator. There are none if the kernel reaches so far that these have no more to
 // do with the worst violator than the others have.
 Sets neighbourhoods(Workers&, const Gram&, Precision, const Problem&, Indices active, size_t size,

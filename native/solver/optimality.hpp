@@ -6,7 +6,7 @@
 namespace wm {
 
 // A problem and a point, as in Problem, but only to be read.
-struct Reading {
+struct ProblemView {
   size_t size;
   const double *linear, *low, *high;
   const std::uint8_t* group;
@@ -32,7 +32,7 @@ struct Reading {
     // Averaging distances from the middle keeps the digits that huge targets would take.
     double excess = 0, free = 0;
     for (size_t v = 0; v < size; ++v) {
-      // Multiplied in, so that any gain which has overflowed makes the level NaN.
+      // Multiplied in, so that any gradient which has overflowed makes the offset NaN.
       const double share = (group[v] == wanted) & (low[v] < beta[v]) & (beta[v] < high[v]);
       excess += share * (neg_gradient[v] - middle);
       free += share;

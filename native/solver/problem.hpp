@@ -3,7 +3,8 @@
 //     minimise 1/2 beta'K beta + linear'beta
 //     subject to low <= beta <= high, and each group's sum of beta staying as it starts.
 //
-// Variable v belongs to kernel row rows[v]. Variables that share a row ("twins") are adjacent.
+// Variable v belongs to kernel row rows[v]. Regression has two a row, for alpha and alpha*, and
+// they are adjacent.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ struct Problem {
   const double *linear, *low, *high;
   const std::uint8_t* group;  // 0 or 1
   double* beta;
-  double* neg_gradient;  // -(K beta + linear): what raising a variable earns
+  double* neg_gradient;  // -(K beta + linear)
 
   bool can_rise(Index v) const { return beta[v] < high[v]; }
   bool can_fall(Index v) const { return beta[v] > low[v]; }

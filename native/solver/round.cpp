@@ -24,7 +24,7 @@ Round Round::solve(Workers& workers, const Gram& gram, const Problem& problem, G
   std::vector<Solved> solved(sets.size());
   const auto solve_one = [&](size_t at, Workers& own) {
     Subproblem<T> part(problem, extremes, sets[at]);
-    part.fill(own, gram, memories[own.seat() - workers.seat()]);
+    part.fill(own, gram, memories[own.thread_id() - workers.thread_id()]);
     const auto count = std::int64_t(sets.size());
     const auto steps = std::min((aim.most_steps + count - 1 - std::int64_t(at)) / count,
                                 1000 + 100 * std::int64_t(sets[at].size()));

@@ -13,7 +13,7 @@ struct Aim {
   bool polish;
 };
 
-// What has been done to beta, and is yet to reach the gains.
+// What has been done to beta, and is yet to reach the gradient.
 class Round {
  public:
   Round() = default;
@@ -28,7 +28,7 @@ class Round {
   // In the order of the variables.
   std::span<const Amount> moves() const { return moves_; }
 
-  // Updates the gains, and says whether the sets have kept out of one another's way. If together
+  // Updates the gradient, and says whether the sets have kept out of one another's way. If together
   // they do worse than the first alone, the others' moves are taken back.
   bool apply(Workers&, Precision, const Problem&, Gradient&, Targets&) const;
 

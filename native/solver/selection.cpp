@@ -49,7 +49,7 @@ void Selector::note(size_t moved) {
   if (share > 0.6) thinning_ = std::max<size_t>(thinning_ / 2, 1);
 }
 
-void Selector::note_conflict() { next_round_abreast_ = round_ + rounds_after_conflict; }
+void Selector::note_conflict() { next_parallel_round_ = round_ + rounds_after_conflict; }
 
 Sets Selector::free_to_keep(Workers& workers, Precision precision, Indices active,
                             const Extremes& extremes, size_t size) {
@@ -58,7 +58,7 @@ Sets Selector::free_to_keep(Workers& workers, Precision precision, Indices activ
     // An even number keeps two threads busy.
     const size_t fitting = 2 * (2 * extremes.free / (3 * size));
     const size_t most =
-        std::clamp<size_t>(fitting, 1, round_ < next_round_abreast_ ? 1 : most_sets);
+        std::clamp<size_t>(fitting, 1, round_ < next_parallel_round_ ? 1 : most_sets);
     Sets near = neighbourhoods(workers, gram_, precision, problem_, active,
                                size - std::max<size_t>(size / 16, 8), most);
     is_local_ = !near.empty();
@@ -84,7 +84,7 @@ std::vector<Index> Selector::worst_violators(Workers& workers, Indices active,
   for (std::uint8_t group = 0; group < 2; ++group) {
     if (extremes.top[group] > extremes.bottom[group]) open.push_back(group);
   }
-  // An odd step meets both of a row's twins in turn.
+  // An odd step meets both variables of a regression row in turn.
   while (thinning_ > 1 && 2 * thinning_ * vacant > active.size()) thinning_ /= 2;
   const size_t step = thinning_, count = (active.size() - round_ % step + step - 1) / step;
   const Index* offered = active.data() + round_ % step;

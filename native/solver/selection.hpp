@@ -40,7 +40,7 @@ class Selector {
   // then drawn from one in this many variables.
   size_t thinning_ = 1;
   bool is_local_ = false;
-  size_t round_ = 0, next_local_round_ = 0, next_round_abreast_ = 0;
+  size_t round_ = 0, next_local_round_ = 0, next_parallel_round_ = 0;
 };
 
 }  // namespace wm

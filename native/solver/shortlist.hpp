@@ -11,7 +11,7 @@ struct Candidate {
   double score;
   Index place;
 
-  // Every gain starts out tied. Scrambling the ties samples sorted data evenly.
+  // Every score starts out tied. Scrambling the ties samples sorted data evenly.
   bool beats(const Candidate& other) const {
     const auto scrambled = [](Index at) { return std::uint32_t(at) * 0x85EBCA6Bu; };
     return score != other.score ? score > other.score : scrambled(place) < scrambled(other.place);

@@ -79,7 +79,7 @@ bool SmallPath::solve(Workers& workers, Aligned<T>& kernel, double tol, std::int
     if (kernel.size() < padded * stride_) kernel = Aligned<T>(padded * stride_ * 5 / 4);
     gram_.block(workers, rows_, kernel.data(), stride_);
   }
-  // The block solver's own gains drift, so it is done only when fresh ones agree.
+  // The block solver's own gradient drifts, so it is done only when a fresh one agrees.
   for (int attempt = 0;; ++attempt) {
     if (is_new || attempt > 0) recompute_neg_gradients(kernel.data());
     const auto [top, bottom] = extremes();

@@ -23,7 +23,7 @@ class SmallPath {
   SmallPath(const Gram&, Indices rows, const double* linear, const double* low, const double* high,
             const double* start, double start_C, Memory&);
 
-  // Writes the solution and its gains.
+  // Writes the solution and its negative gradient.
   Stop advance(Workers&, double C, double tol, std::int64_t most_steps, double* beta,
                double* neg_gradient);
 

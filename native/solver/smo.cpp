@@ -89,7 +89,7 @@ class Smo {
     size_t riser = 0, group = 0;
   };
 
-  // Along an endless ray, stop while rounding is still far below the gains, or noise would steer.
+  // Along an endless ray, stop while rounding is still far below the gradient, or noise steers.
   void bound_the_unbounded(double largest_entry) {
     const auto [least, most] = std::ranges::minmax(block_.neg_gradient);
     const double farthest = 0x1p36 * double(most - least) / (largest_entry > 0 ? largest_entry : 1);
@@ -115,7 +115,7 @@ class Smo {
     update_and_scan<false>(0, 0, 0, 0);
   }
 
-  // Lowers the gains by length * (K_i - K_j + mix * the last bend), and finds the group that then
+  // Adds length * (K_i - K_j + mix * the last bend) to the gradient, and finds the group that then
   // violates most.
   template <bool Mixes>
   void update_and_scan(size_t i, size_t j, T length, T mix) {
@@ -205,7 +205,7 @@ class Smo {
     return true;
   }
 
-  // Conjugate steps cost a quarter more. An easy block needs none, a very hard one gains nothing
+  // Conjugate steps cost a quarter more. An easy block needs none, a very hard one gets nothing
   // from them, and float64 has Newton steps instead.
   bool should_mix() const {
     const auto steps = size_t(outcome.steps);

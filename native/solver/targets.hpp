@@ -41,7 +41,7 @@ class Targets {
 
  private:
   Indices variables_;
-  Aligned<Index> rows_, places_;  // the latter only if some twins share a row
+  Aligned<Index> rows_, places_;  // the latter only if some variables share a row
   Gram::Summation summation_;
 };
 

@@ -13,7 +13,7 @@ constexpr auto spin_time = 2ms;
 constexpr auto poll_interval = 40ms;
 constexpr double least_task_cycles = 15e3;
 // Starting a thread and ending it cost about as much as sharing this out saves.
-constexpr double hiring_cycles = 500e3;
+constexpr double spawn_cycles = 500e3;
 constexpr size_t tasks_per_thread = 12;
 
 // Unwinds a task whose result is no longer wanted.
@@ -22,7 +22,7 @@ struct Abandoned {};
 }  // namespace
 
 Workers Workers::at_most(size_t threads) const {
-  return Workers(*pool_, seat_, std::clamp<size_t>(threads, 1, threads_));
+  return Workers(*pool_, thread_id_, std::clamp<size_t>(threads, 1, threads_));
 }
 
 void Workers::for_each(size_t count, const Task& task) {
@@ -37,26 +37,26 @@ void Workers::for_ranges(size_t count, double item_cycles,
                          const std::function<void(size_t, size_t, Workers&)>& task) {
   const auto worthwhile = static_cast<size_t>(double(count) * item_cycles / least_task_cycles);
   const bool shares =
-      threads_ > 1 && (double(count) * item_cycles > hiring_cycles || pool_->has_hired());
+      threads_ > 1 && (double(count) * item_cycles > spawn_cycles || pool_->has_spawned());
   const size_t most_parts = std::min(count, std::max<size_t>(worthwhile, 1));
   if (most_parts == 0) return;
-  const size_t seats = shares ? std::min(threads_, most_parts) : 1;
-  const size_t turns = seats > 1 ? std::min(tasks_per_thread, most_parts / seats) : 1;
+  const size_t sharers = shares ? std::min(threads_, most_parts) : 1;
+  const size_t turns = sharers > 1 ? std::min(tasks_per_thread, most_parts / sharers) : 1;
   // A share's stretches get ever shorter, so that no thread waits long for the last.
-  const auto edge = [&](size_t seat, size_t turn) {
-    const size_t start = count * seat / seats, end = count * (seat + 1) / seats;
+  const auto edge = [&](size_t thread_id, size_t turn) {
+    const size_t start = count * thread_id / sharers, end = count * (thread_id + 1) / sharers;
     return end - (end - start) * (turns - turn) * (turns - turn) / (turns * turns);
   };
-  for_each(seats * turns, [&](size_t part, Workers& workers) {
-    const size_t first = edge(part % seats, part / seats);
-    const size_t last = edge(part % seats, part / seats + 1);
+  for_each(sharers * turns, [&](size_t part, Workers& workers) {
+    const size_t first = edge(part % sharers, part / sharers);
+    const size_t last = edge(part % sharers, part / sharers + 1);
     if (first < last) task(first, last, workers);
   });
 }
 
 void Workers::checkpoint() {
   if (pool_->failed_.load(std::memory_order_relaxed)) throw Abandoned{};
-  if (seat_ == 0) pool_->poll_if_due();
+  if (thread_id_ == 0) pool_->poll_if_due();
 }
 
 ThreadPool::ThreadPool(size_t threads, std::function<void()> poll)
@@ -73,14 +73,15 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::share(size_t count, size_t threads, const Workers::Task& task) {
-  hire(threads);
+  spawn(threads);
   {
     std::lock_guard lock(mutex_);
     task_ = &task;
     count_ = count;
-    seats_ = threads;
-    if (hands_.size() < threads) hands_ = std::vector<Hand>(threads);
-    for (size_t seat = 0; seat < threads; ++seat) hands_[seat].next = seat;
+    sharers_ = threads;
+    if (queues_.size() < threads) queues_ = std::vector<Queue>(threads);
+    for (size_t thread_id = 0; thread_id < threads; ++thread_id)
+      queues_[thread_id].next = thread_id;
     ++postings_;
   }
   posted_.notify_all();
@@ -88,7 +89,7 @@ void ThreadPool::share(size_t count, size_t threads, const Workers::Task& task) 
   {
     // Helpers that wake from now on stay out, so only those at work are awaited.
     std::lock_guard lock(mutex_);
-    seats_ = 0;
+    sharers_ = 0;
   }
   for (const auto started = Clock::now(); busy_ > 0;) {
     if (Clock::now() - started < spin_time) {
@@ -105,7 +106,7 @@ void ThreadPool::share(size_t count, size_t threads, const Workers::Task& task) 
   if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void ThreadPool::hire(size_t threads) {
+void ThreadPool::spawn(size_t threads) {
   try {
     while (helpers_.size() + 1 < threads) {
       helpers_.emplace_back(&ThreadPool::serve, this, helpers_.size() + 1);
@@ -115,8 +116,8 @@ void ThreadPool::hire(size_t threads) {
   }
 }
 
-void ThreadPool::serve(size_t seat) {
-  for (size_t seen = 0, seats = 0;;) {
+void ThreadPool::serve(size_t thread_id) {
+  for (size_t seen = 0, sharers = 0;;) {
     for (const auto idle = Clock::now(); postings_ == seen && Clock::now() - idle < spin_time;) {
       std::this_thread::yield();
     }
@@ -125,21 +126,21 @@ void ThreadPool::serve(size_t seat) {
       posted_.wait(lock, [&] { return postings_ != seen; });
       seen = postings_;
       if (closing_) return;
-      seats = seats_;
-      if (seat >= seats) continue;
+      sharers = sharers_;
+      if (thread_id >= sharers) continue;
       ++busy_;
     }
-    drain(seat, seats);
+    drain(thread_id, sharers);
     --busy_;
   }
 }
 
-void ThreadPool::drain(size_t seat, size_t seats) {
-  Workers alone(*this, seat, 1);
+void ThreadPool::drain(size_t thread_id, size_t sharers) {
+  Workers alone(*this, thread_id, 1);
   try {
-    for (size_t turn = 0; turn < seats; ++turn) {
-      std::atomic<size_t>& next = hands_[(seat + turn) % seats].next;
-      for (size_t i; next < count_ && (i = next.fetch_add(seats)) < count_;) {
+    for (size_t turn = 0; turn < sharers; ++turn) {
+      std::atomic<size_t>& next = queues_[(thread_id + turn) % sharers].next;
+      for (size_t i; next < count_ && (i = next.fetch_add(sharers)) < count_;) {
         alone.checkpoint();
         (*task_)(i, alone);
       }

@@ -1,6 +1,6 @@
 // The solver loop's arithmetic. In NumPy, its many short calls would be a third of a small fit.
-#include "bindings/arrays.hpp"
 #include "solver/convergence.hpp"
+#include "bindings/arrays.hpp"
 #include "solver/optimality.hpp"
 
 namespace wm {
@@ -22,28 +22,29 @@ void ask_of_each(const ConvergenceMonitor& monitor, const Numbers& tols,
   for (size_t p = 0; p < monitor.size(); ++p) answers(p) = (monitor.*Question)(p, tols(p));
 }
 
-// Calls visit(a problem's reading, its number) for each problem.
+// Calls visit(a view of a problem, its number) for each problem.
 template <class Visit>
-void for_readings(const Counts& starts, const Numbers& linear, const Numbers& low,
+void for_problems(const Counts& starts, const Numbers& linear, const Numbers& low,
                   const Numbers& high, const Groups& group, const Numbers& beta,
                   const Numbers& neg_gradient, Visit visit) {
   require_length(beta.size(), linear, low, high, group, neg_gradient);
   require_partition(starts, beta.size());
   for (size_t p = 0; p + 1 < starts.size(); ++p) {
     const std::int64_t at = starts(p);
-    visit(Reading{size_t(starts(p + 1) - at), linear.data() + at, low.data() + at, high.data() + at,
-                  group.data() + at, beta.data() + at, neg_gradient.data() + at},
+    visit(ProblemView{size_t(starts(p + 1) - at), linear.data() + at, low.data() + at,
+                      high.data() + at, group.data() + at, beta.data() + at,
+                      neg_gradient.data() + at},
           p);
   }
 }
 
-// `out` is (top, bottom and level; groups; problems).
+// `out` is (top, bottom and offset; groups; problems).
 void balance(const Counts& starts, const Numbers& linear, const Numbers& low, const Numbers& high,
              const Groups& group, const Numbers& beta, const Numbers& neg_gradient,
              const Array<double, 3>& out) {
   require(out.shape(0) == 3 && out.shape(2) + 1 == starts.size(), "the result has the wrong shape");
-  for_readings(starts, linear, low, high, group, beta, neg_gradient,
-               [&](const Reading& own, size_t p) {
+  for_problems(starts, linear, low, high, group, beta, neg_gradient,
+               [&](const ProblemView& own, size_t p) {
                  for (size_t g = 0; g < out.shape(1); ++g) {
                    const auto [top, bottom, offset] = own.balance(std::uint8_t(g));
                    out(0, g, p) = top;
@@ -53,14 +54,14 @@ void balance(const Counts& starts, const Numbers& linear, const Numbers& low, co
                });
 }
 
-// `levels` is (groups, problems), and `out` is (dual and gap; problems).
+// `offsets` is (groups, problems), and `out` is (dual and gap; problems).
 void objectives(const Counts& starts, const Numbers& linear, const Numbers& low,
                 const Numbers& high, const Groups& group, const Numbers& beta,
                 const Numbers& neg_gradient, const Matrix& offsets, const Array<double, 2>& out) {
   require(offsets.shape(0) > 0 && offsets.shape(1) + 1 == starts.size(), "an offset is missing");
   require(out.shape(0) == 2 && out.shape(1) + 1 == starts.size(), "the result has the wrong shape");
-  for_readings(
-      starts, linear, low, high, group, beta, neg_gradient, [&](const Reading& own, size_t p) {
+  for_problems(
+      starts, linear, low, high, group, beta, neg_gradient, [&](const ProblemView& own, size_t p) {
         const auto [dual, gap] = own.objectives({offsets(0, p), offsets(offsets.shape(0) - 1, p)});
         out(0, p) = dual;
         out(1, p) = gap;
@@ -69,7 +70,7 @@ void objectives(const Counts& starts, const Numbers& linear, const Numbers& low,
 
 }  // namespace
 
-void bind_verdicts(nb::module_& module) {
+void bind_convergence(nb::module_& module) {
   module.def("balance", &balance, "starts"_a, "linear"_a, "low"_a, "high"_a, "group"_a, "beta"_a,
              "neg_gradient"_a, "out"_a.noconvert(), Unlocked());
   module.def("objectives", &objectives, "starts"_a, "linear"_a, "low"_a, "high"_a, "group"_a,
