@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 NATIVE := $(wildcard native/*.cpp native/*.hpp native/*/*.cpp native/*/*.hpp)
+STUB := src/widemargin/_native/bindings.pyi
 # ON makes compiler warnings errors.
 WERROR ?= OFF
 # The editable install and the wheel share one build, so the core is compiled once.
@@ -31,11 +32,13 @@ gpu: .venv/installed .venv/extras .venv/group-test
 lint: .venv/installed .venv/extras .venv/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python .ci/stub.py | diff -u $(STUB) -
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
-format: .venv/group-lint
+format: .venv/installed .venv/group-lint
+	$(BIN)/python .ci/stub.py >.venv/stub.pyi && mv .venv/stub.pyi $(STUB)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(NATIVE)

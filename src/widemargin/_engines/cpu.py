@@ -80,8 +80,9 @@ class CpuEngine:
     def start(self, problems: Problems, tol: Floats) -> Descent:
         point = Point(problems.start.copy(), np.empty_like(problems.start))
         known, nothing = problems.known, np.empty(0)
-        if known is None or known.error is None:
-            known = Point(nothing, nothing, nothing)
+        resumed = nothing, nothing, nothing
+        if known is not None and known.error is not None:
+            resumed = known.beta, known.neg_gradient, known.error
         batch = self._core.Batch(
             self._pool,
             self._gram,
@@ -95,9 +96,7 @@ class CpuEngine:
             point.neg_gradient,
             tol,
             self._cache_bytes,
-            known.beta,
-            known.neg_gradient,
-            known.error,
+            *resumed,
             problems.is_rough,
         )
         return CpuDescent(batch, point, borrowed=(self, problems))
@@ -132,7 +131,7 @@ class CpuEngine:
 
 
 class CpuDescent:
-    def __init__(self, batch: Any, point: Point, borrowed: object) -> None:
+    def __init__(self, batch: _native.Batch, point: Point, borrowed: object) -> None:
         self._batch = batch
         self._point = point
         self._borrowed = borrowed  # the native batch points into it

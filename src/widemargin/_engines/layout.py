@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._data.batches import count, dense, take
 from widemargin._kernels.plan import Leaf, Plan
 from widemargin._support.arrays import Floats, Integers, Rows
@@ -43,7 +44,9 @@ class Layout:
         shifts[columns] = self.shifts
         return shifts
 
-    def gram(self, core: Any, pool: Any, X: Rows, leaf: Leaf) -> Any:
+    def gram(
+        self, core: _native.Core, pool: _native.ThreadPool, X: Rows, leaf: Leaf
+    ) -> _native.RowGram:
         formula = _formula(core, leaf.kind, leaf.gamma, leaf.coef0, leaf.degree, self.by_difference)
         if self.head is None:
             return core.dense_gram(pool, dense(X), self.shifts, formula)
@@ -64,8 +67,14 @@ class NativeKernel:
 
     @classmethod
     def bind(
-        cls, core: Any, pool: Any, plan: Plan, X: Any, rows: Integers, far: float
-    ) -> tuple["NativeKernel", Any]:
+        cls,
+        core: _native.Core,
+        pool: _native.ThreadPool,
+        plan: Plan,
+        X: Any,
+        rows: Integers,
+        far: float,
+    ) -> tuple["NativeKernel", _native.RowGram]:
         """Choose layouts that suit these rows of X, and return them with the matrix of all X."""
         layouts, widths, grams = [], [], []
         for leaf in _leaves(plan):
@@ -86,7 +95,7 @@ class NativeKernel:
     def _parts(self) -> list[tuple[Leaf, Layout, int]]:
         return list(zip(_leaves(self.plan), self.layouts, self.widths, strict=True))
 
-    def gram(self, core: Any, pool: Any, X: Any) -> Any:
+    def gram(self, core: _native.Core, pool: _native.ThreadPool, X: Any) -> _native.RowGram:
         """Return other rows, laid out in the same way."""
         grams = []
         for leaf, layout, width in self._parts:
@@ -104,7 +113,9 @@ def _leaves(plan: Plan) -> list[Leaf]:
     return [step for step in plan if isinstance(step, Leaf)]
 
 
-def _combined(core: Any, plan: Plan, grams: list[Any], rows: int) -> Any:
+def _combined(
+    core: _native.Core, plan: Plan, grams: list[_native.RowGram], rows: int
+) -> _native.RowGram:
     if len(plan) == 1 == len(grams) and getattr(plan[0], "kind", None) != "tanimoto":
         return grams[0]
     leaves, stack = iter(grams), []
@@ -121,12 +132,21 @@ def _combined(core: Any, plan: Plan, grams: list[Any], rows: int) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _formula(core: Any, kind: str, *settings: float) -> Any:
+def _formula(
+    core: _native.Core, kind: str, *settings: *tuple[float, float, int, bool]
+) -> _native.Formula:
     return core.Formula(getattr(core.Kind, "polynomial" if kind == "tanimoto" else kind), *settings)
 
 
 def lay_out(
-    core: Any, pool: Any, X: Rows, rows: Integers, leaf: Leaf, *, far: float, shift: bool = False
+    core: _native.Core,
+    pool: _native.ThreadPool,
+    X: Rows,
+    rows: Integers,
+    leaf: Leaf,
+    *,
+    far: float,
+    shift: bool = False,
 ) -> tuple[Layout, Any]:
     """Return the layout that suits these rows of X, and the native matrix of all X under it.
 

@@ -6,14 +6,12 @@ fall (I_low). The intercept is the mean offset.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from widemargin import _native
 from widemargin._engines.problem import Point, Problems
-from widemargin._support.arrays import Floats
+from widemargin._support.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,8 @@ def objectives(problems: Problems, point: Point, offsets: Floats) -> Floats:
     return found
 
 
-def _arrays(problems: Problems, point: Point) -> tuple[NDArray[Any], ...]:
+def _arrays(
+    problems: Problems, point: Point
+) -> tuple[Integers, Floats, Floats, Floats, Integers, Floats, Floats]:
     limits = problems.low, problems.high, problems.group
     return problems.starts, problems.linear, *limits, point.beta, point.neg_gradient

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._data.batches import dense
 from widemargin._kernels.plan import Leaf, Plan
 from widemargin._support.arrays import Integers, Rows
@@ -31,8 +32,8 @@ class Shortcuts:
 
 
 def find_shortcuts(
-    core: Any,
-    pool: Any,
+    core: _native.Core,
+    pool: _native.ThreadPool,
     gram: Any,
     plan: Plan,
     X: Any,
@@ -58,7 +59,9 @@ def _has_boxes(X: Rows) -> bool:
     return fits and width <= _MOST_PRUNED_COLUMNS
 
 
-def _without_copies(core: Any, pool: Any, gram: Any, X: Rows, rows: Integers) -> Any:
+def _without_copies(
+    core: _native.Core, pool: _native.ThreadPool, gram: Any, X: Rows, rows: Integers
+) -> Any:
     if not sparse.issparse(X):
         return core.distinct_gram_of_dense(pool, gram, dense(X), rows) or gram
     columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
@@ -67,7 +70,7 @@ def _without_copies(core: Any, pool: Any, gram: Any, X: Rows, rows: Integers) ->
 
 
 def _with_kept_entries(
-    core: Any, gram: Any, rows: Integers, class_sizes: Integers, room: int
+    core: _native.Core, gram: Any, rows: Integers, class_sizes: Integers, room: int
 ) -> Shortcuts | None:
     starts = np.concatenate([[0], class_sizes.cumsum()]).astype(np.int64)
     usual = float((class_sizes.astype(np.float64) ** 2).sum() / len(rows))  # of a row's own class

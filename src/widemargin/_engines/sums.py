@@ -60,7 +60,9 @@ class KernelSums:
         expansion.evaluate(pool, bound.gram(core, pool, X), values, errors)
         return values, errors
 
-    def _prepare(self, core: Any, pool: Any, plan: Plan, single: bool) -> tuple[NativeKernel, Any]:
+    def _prepare(
+        self, core: _native.Core, pool: _native.ThreadPool, plan: Plan, single: bool
+    ) -> tuple[NativeKernel, Any]:
         rows = np.arange(batches.count(self._vectors))
         bound, gram = NativeKernel.bind(core, pool, plan, self._vectors, rows, FAR)
         terms = self._weights.tocoo()

@@ -6,7 +6,14 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing import dummy
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from widemargin._native.bindings import *  # noqa: F403
+    from widemargin._native.bindings import Core
+else:
+    # Only for annotations. Each build has classes of its own, which `core` reaches.
+    Batch = Core = Design = Formula = Gram = RowGram = ThreadPool = object
 
 FORCING_VARIABLE = "WIDEMARGIN_ISA"
 _MOST_THREADS = 1024
@@ -28,7 +35,7 @@ def instruction_sets() -> tuple[str, ...]:
     return tuple(name for name in supported if find_spec(f"{__name__}.core_{name}"))
 
 
-def core() -> Any:
+def core() -> Core:
     """Return the module of the fastest build, or of the one that the environment names."""
     return _build(os.environ.get(FORCING_VARIABLE) or instruction_sets()[-1])
 

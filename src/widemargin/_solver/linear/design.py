@@ -19,13 +19,13 @@ class Design:
     Parameters for it are w and then b + w·shifts. One thread at a time may use a Design.
     """
 
-    native: Any
+    native: _native.Design
     shifts: Floats
-    core: Any
-    pool: Any
+    core: _native.Core
+    pool: _native.ThreadPool
 
     @classmethod
-    def of(cls, X: Rows, shifts: Floats, pool: Any) -> "Design":
+    def of(cls, X: Rows, shifts: Floats, pool: _native.ThreadPool) -> "Design":
         core = _native.core()
         if not sparse.issparse(X):
             return cls(core.Design(pool, X, shifts), shifts, core, pool)

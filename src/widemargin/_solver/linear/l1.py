@@ -136,7 +136,7 @@ class Stepper:
             rows = scaled_rows(rows, np.sqrt(curvatures[curved]))
             norms = design.norms[chosen] * math.sqrt(curvatures.sum() or 1)
             root = _root(rows, np.where(norms > 0, norms, 1), self.is_careful or is_cheap)
-            free = np.count_nonzero((weights != 0) | (penalties == 0))
+            free = int(np.count_nonzero((weights != 0) | (penalties == 0)))
             self._core.pivot_lasso(*lasso, root, free, min(10 * size + 50, 10**9 // size**2))
         if part is not None:
             return step, part @ step

@@ -49,7 +49,7 @@ class Sweeps:
             # The method of multipliers, for the constraint that a free intercept brings.
             self.intercepts += self._constant_square * self.duals.sum(axis=0)
         self._steps += 1
-        self.passes += self._core.sweep_class_duals(
+        self.passes += self._core.sweep_class_duals(  # type: ignore[call-overload]  # 1 or 3 arrays
             self._pool,
             *self._rows,
             self._squares,
