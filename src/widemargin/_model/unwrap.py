@@ -56,7 +56,8 @@ def unwrap(model: Any, *, deep: bool = False, pipelines: bool = False) -> Unwrap
     It raises nothing. Whatever is not opened, or not fitted, becomes `estimator`, so the caller
     checks that one's type and fit, and words the refusal.
     """
-    wrappers, table = [], None
+    table = None
+    wrappers: list[Any] = []
     encoders: list[Callable[[Any], Any]] = []
     while True:
         # Our wrappers that transform X name their kind, and do so in `_rows`.

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from scipy import sparse
@@ -84,7 +84,7 @@ def _features(kernel: BuiltIn, X: Any) -> Floats | None:
         return _finite(kernel.feature_map(X)) if _has_few_monomials(kernel, X) else None
 
 
-def _has_few_monomials(kernel: BuiltIn, X: Any) -> bool:
+def _has_few_monomials(kernel: BuiltIn, X: Any) -> TypeGuard[Polynomial]:
     if not isinstance(kernel, Polynomial) or kernel.coef0 < 0 or kernel.degree > 100:
         return False
     return math.comb(X.shape[1] + kernel.degree, kernel.degree) <= _MOST_MONOMIALS
