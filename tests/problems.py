@@ -12,6 +12,7 @@ from widemargin.kernels import (
     FeatureMap,
     Laplacian,
     Linear,
+    Matern,
     Polynomial,
     Sigmoid,
     Tanimoto,
@@ -117,6 +118,14 @@ def _laplacian(x, z):
     return np.exp(-0.7 * np.sqrt(_dot(x - z, x - z)))
 
 
+def _matern(gamma, nu):
+    def formula(x, z):
+        t = np.sqrt(2 * nu * _dot(x - z, x - z)) * gamma
+        return (1 + t + (nu == 2.5) * t**2 / 3) * np.exp(-t)
+
+    return formula
+
+
 def _spline_product(degree, width):
     return lambda x, z: (spline((x - z) / width, degree) / spline(0, degree)).prod(-1)
 
@@ -130,6 +139,8 @@ PAIRWISE = [
     (RBF([1, 0.1, 0, 2, 0.5]), lambda x, z: np.exp(-((x - z) ** 2) @ [1, 0.1, 0, 2, 0.5])),
     (Laplacian(0.7), _laplacian),
     (Laplacian(0.3, norm=1), lambda x, z: np.exp(-0.3 * np.abs(x - z).sum(-1))),
+    (Matern(0.7), _matern(0.7, 1.5)),
+    (Matern(0.9, nu=2.5), _matern(0.9, 2.5)),
     (BSpline(1, 3), _spline_product(1, 3)),
     (BSpline(3, 1.5), _spline_product(3, 1.5)),
     (BSpline(7, 0.8), _spline_product(7, 0.8)),

@@ -58,6 +58,8 @@ struct Formula {
     }
   }
 
+  bool is_matern() const { return kind == Kind::laplacian && coef0 > 0; }
+
   // The Gaussian works in powers of two and tanh(a) in 2^(2a log2 e).
   double units() const {
     if (kind == Kind::polynomial) return 1;
@@ -110,14 +112,22 @@ struct Formula {
     }
 
     // The kernel is exp(-a), and by Jensen, a averages at most log(travel / mass) over the mass.
-    const Each mean = mass > 0 ? log_above(travel / mass) : Each{};
+    Each mean = mass > 0 ? log_above(travel / mass) : Each{};
+    double in_factor = 0, underflow = single ? 0x1p-78 : 0x1p-898;
+    if (is_matern()) {
+      // In p(t) exp(-t), an error in t still moves the logarithm by no more than itself. Since
+      // p(t) < exp((t + 1) / 2), t < 2 a + 1. The terms of p are positive, so its roundings just
+      // add up, and where t is clamped, p is under 2^11, or 2^18 in float64.
+      mean = 2 * mean + 1;
+      in_factor = single ? 10 : 2;
+      underflow *= single ? 0x1p11 : 0x1p18;
+    }
     // From products, a is off by in_argument * unit * gamma (|x| + |z|)^2; |z| <= |x| + |x - z|.
     const Each own = gamma * square;
     const Each in_exponent = by_difference
                                  ? in_rows() + in_argument * mean
                                  : in_argument * (4 * (own + root<double>(own * mean)) + mean);
-    const Each found =
-        unit * (in_exponent + in_sum) * mass + travel * (single ? 0x1p-78 : 0x1p-898);
+    const Each found = unit * (in_exponent + (in_sum + in_factor)) * mass + travel * underflow;
     return unit * in_exponent < 0.05 ? found : single ? infinity : splat(travel);
   }
 

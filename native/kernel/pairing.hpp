@@ -15,7 +15,7 @@ struct Products {
   WM_INLINE Vec<T> fold(Vec<T> sum, Vec<T> x, Vec<T> z) const { return sum + x * z; }
 };
 
-// For the Gaussian, and with a root for the Euclidean Laplacian.
+// For the Gaussian, and with a root for the Euclidean Laplacian and Matérn kernels.
 template <class T>
 struct SquaredDifferences {
   static constexpr T start = 0;
@@ -95,6 +95,24 @@ auto with_differences(const Formula& formula, Action&& action) {
   return action.template operator()<SquaredDifferences>();
 }
 
+// The outer function that makes a Matérn kernel of the Laplacian's argument, -t log2(e).
+template <class T>
+struct Matern {
+  Decay<T> decay;
+  T quadratic;  // the weight of t^2
+  template <std::size_t N>
+  WM_INLINE void operator()(Vec<T> (&x)[N]) const {
+    Vec<T> t[N];
+    WM_UNROLL for (std::size_t i = 0; i < N; ++i) {
+      t[i] = larger(x[i], decay.least) * -std::numbers::ln2_v<T>;
+    }
+    decay(x);
+    WM_UNROLL for (std::size_t i = 0; i < N; ++i) {
+      x[i] = smaller(x[i] * (T(1) + t[i] * (T(1) + t[i] * quadratic)), splat<T>(1));
+    }
+  }
+};
+
 // Calls action(outer) with the outer function that goes with the pairing and the formula.
 template <template <class> class Pairing, class T, class Action>
 void with_outer(const Formula& formula, Action&& action) {
@@ -103,7 +121,11 @@ void with_outer(const Formula& formula, Action&& action) {
     if (formula.kind == Formula::Kind::sigmoid) return action(Tanh<T>{});
     action(Decay<T>{splat(least_exponent<T>)});
   } else if constexpr (Pairing<T>::start == 0) {
-    action(Decay<T>{splat(least_exponent<T>)});
+    const Decay<T> decay{splat(least_exponent<T>)};
+    if constexpr (std::is_same_v<Pairing<T>, SquaredDifferences<T>>) {
+      if (formula.is_matern()) return action(Matern<T>{decay, T((formula.coef0 - 1) / 3)});
+    }
+    action(decay);
   } else {
     action([](auto&) {});
   }

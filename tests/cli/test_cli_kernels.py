@@ -11,7 +11,16 @@ from scipy.spatial.distance import pdist
 
 from widemargin import SVC, TableModel, load, save
 from widemargin._cli.app import main
-from widemargin.kernels import RBF, BSpline, Laplacian, Linear, Polynomial, Spectrum, Tanimoto
+from widemargin.kernels import (
+    RBF,
+    BSpline,
+    Laplacian,
+    Linear,
+    Matern,
+    Polynomial,
+    Spectrum,
+    Tanimoto,
+)
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 XOR = "u,v,y\n0,0,a\n\n1,1,a\n0,1,b\n1,0,b\n"
@@ -52,6 +61,7 @@ def test_a_bare_name_gives_a_good_model(name, run):
     [
         ("laplacian --gamma 2", Laplacian(2)),
         ("'laplacian(norm=1)' --gamma auto", Laplacian(0.5, 1)),
+        ("'matern(nu=2.5)' --gamma 2", Matern(2, 2.5)),
         ("'bspline(width=2.5)' --degree 5", BSpline(5, 2.5)),
         ("'rbf(gamma=[1,4])'", RBF([1, 4])),
         ("'1 + 2*(Linear() + tanimoto)'", 1 + 2 * (Linear() + Tanimoto())),
@@ -71,7 +81,10 @@ def test_an_expression_and_its_summary_give_the_same_kernel(options, kernel, run
     assert load("model").estimator_.kernel == kernel
 
 
-@pytest.mark.parametrize("name", ["laplacian", "laplacian(norm=1)", "bspline", "bspline(degree=1)"])
+@pytest.mark.parametrize(
+    "name",
+    ["laplacian", "laplacian(norm=1)", "matern", "matern(nu=2.5)", "bspline", "bspline(degree=1)"],
+)
 @pytest.mark.parametrize("as_libsvm", [False, True])
 def test_defaults_follow_the_spread_of_the_data(name, as_libsvm, run):
     X = 1000 * np.random.default_rng(0).normal(size=(60, 12))

@@ -16,7 +16,7 @@ from widemargin._engines.dask import coordinator
 from widemargin._engines.dask.selection import Selector
 from widemargin._engines.dask.state import ProblemState
 from widemargin._engines.dask.sums import PrunedSums, sums_for
-from widemargin.kernels import RBF, Laplacian, Spectrum
+from widemargin.kernels import RBF, Laplacian, Matern, Spectrum
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 
@@ -60,7 +60,12 @@ def test_every_estimator(two_workers, model, tol):
 
 @pytest.mark.parametrize(
     "kernel",
-    ["linear", "poly", 0.5 * RBF(0.2) + Laplacian(0.3), lambda X, Z: (X @ Z.T / 6 + 1) ** 2],
+    [
+        "linear",
+        "poly",
+        0.5 * RBF(0.2) + Laplacian(0.3) + Matern("scale", 2.5),
+        lambda X, Z: (X @ Z.T / 6 + 1) ** 2,
+    ],
     ids=["linear", "poly", "sum", "callable"],
 )
 def test_kernels(two_workers, kernel):

@@ -105,6 +105,8 @@ KERNELS = [
     k.Sigmoid(0.1, -0.2),
     k.Laplacian(0.3),
     k.Laplacian(0.3, norm=1),
+    k.Matern(0.3),
+    k.Matern(0.6, nu=2.5),
     k.BSpline(1, 3),
     k.BSpline(7, 1.1),
     k.Cosine(),

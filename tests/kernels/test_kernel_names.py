@@ -17,7 +17,7 @@ from widemargin.theory import leave_one_out
 
 X = np.random.default_rng(0).normal(size=(40, 3)).round(3) * 5
 Y = (X[:, 0] > 0) * 1
-NAMES = ["polynomial", "laplacian", "bspline", "cosine", "tanimoto"]
+NAMES = ["polynomial", "laplacian", "matern", "bspline", "cosine", "tanimoto"]
 TEXTS, LABELS = ["aaab", "baaa", "aaaa", "abbb", "bbba", "bbbb"] * 2, [0, 0, 0, 1, 1, 1] * 2
 
 

@@ -24,6 +24,7 @@ from widemargin.kernels import (
     FeatureMap,
     Laplacian,
     Linear,
+    Matern,
     Polynomial,
     Sigmoid,
     Tanimoto,
@@ -34,6 +35,8 @@ KERNELS = {
     "a gamma for each feature": RBF([0.3, 0.8, 0.1]),
     "euclidean": Laplacian(0.5),
     "manhattan": Laplacian(0.3, norm=1),
+    "matern 3/2": Matern(0.5),
+    "matern 5/2": Matern(0.7, nu=2.5),
     "polynomial": Polynomial(3, coef0=0.7, gamma=0.3),
     "sigmoid": Sigmoid(0.05, coef0=-0.4),
     "spline": BSpline(3, 1.5),
@@ -77,7 +80,7 @@ def test_every_parameter_and_C_and_epsilon(name, classes):
 def test_every_continuous_parameter_of_a_built_in_kernel_has_a_derivative():
     for kind in (each for each in BUILT_INS.values() if not issubclass(each, Combination)):
         names = inspect.signature(kind).parameters
-        continuous = set(names) - {"degree", "norm", "length", "function"}
+        continuous = set(names) - {"degree", "norm", "nu", "length", "function"}
         assert continuous == set(kind._learned)
 
 

@@ -2,6 +2,6 @@
 
 # For `--help`, which must list them without waiting for NumPy. A test holds it to the classes.
 NAMES = (
-    *("rbf", "linear", "poly", "sigmoid", "laplacian", "bspline"),
+    *("rbf", "linear", "poly", "sigmoid", "laplacian", "matern", "bspline"),
     *("cosine", "tanimoto", "spectrum"),
 )

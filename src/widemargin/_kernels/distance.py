@@ -1,5 +1,6 @@
 """Kernels that are functions of the difference between two rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar
@@ -189,6 +190,46 @@ class Laplacian(Radial, public=True):
         # At a tiny gamma, the squared distance in its space is 2 gamma |x - z|.
         tiny = 1e-3 / (abs(rows).sum(axis=1).max() or 1)
         return fineness**0.5 * tiny / (sample.usual_square(Laplacian(tiny, 1)._evaluate, rows) / 2)
+
+
+class Matern(Radial, public=True):
+    """The Matérn kernel, which is smoother than the Laplacian and rougher than the Gaussian.
+
+    With t = √(2 nu) gamma |x - z|, it is (1 + t) exp(-t) for nu = 1.5, and (1 + t + t²/3) exp(-t)
+    for nu = 2.5.
+
+    Parameters
+    ----------
+    gamma : float, default=1
+        1 / the ``length_scale`` of scikit-learn's ``gaussian_process.kernels.Matern``.
+    nu : {1.5, 2.5}, default=1.5
+        The decision function has one derivative, or two.
+    """
+
+    _names = ("matern",)
+    _defaults: ClassVar = {"gamma": "scale", "nu": 1.5}
+
+    def __init__(self, gamma: float = 1, nu: float = 1.5) -> None:
+        self.gamma = gamma
+        self.nu = nu
+
+    def _validate(self) -> None:
+        self._require_gamma(self.gamma)
+        self._require("gamma", float(self.gamma) < 1e307, "below 1e307")
+        holds = is_number(self.nu) and self.nu in (1.5, 2.5)
+        self._require("nu", holds, "1.5 or 2.5 (Laplacian is 0.5, and RBF the limit)")
+
+    def _profile(self, t: Any, decay: Any) -> Any:
+        return decay * (t + 1 if self.nu == 1.5 else t * (t / 3 + 1) + 1)
+
+    def _plan(self, reference: Rows) -> Plan:
+        rate = math.sqrt(2 * self.nu) * float(self.gamma)
+        return [Leaf("laplacian", rate, coef0=float(self.nu) - 0.5, degree=2)]
+
+    def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
+        t = self._arguments(X, Z)
+        fall = np.exp(-t) * (t if self.nu == 1.5 else t * (1 + t) / 3)  # -dk/dt
+        return [-np.vdot(W, t * fall) / (self.gamma or 1)]
 
 
 class BSpline(OfDistance, public=True):

@@ -24,6 +24,9 @@ class Leaf:
     laplacian  exp(-gamma |x - z|), in the norm `degree`
     spline     Π B(gamma (x - z)) / B(0), of that `degree`
     ========== ==========================================
+
+    The Laplacian is the first Matérn kernel, of nu = 1/2 + coef0. With t = gamma |x - z|, a coef0
+    of 1 multiplies it by 1 + t, and one of 2 by 1 + t + t²/3. Those take the Euclidean norm only.
     """
 
     kind: Literal["polynomial", "sigmoid", "tanimoto", "gaussian", "laplacian", "spline"] = (

@@ -1,7 +1,7 @@
 """Kernels as values: pass one as ``kernel=``, call it on two batches, or add and multiply it."""
 
 from widemargin._kernels.base import Constant, Kernel, Product, Sum
-from widemargin._kernels.distance import RBF, BSpline, Laplacian
+from widemargin._kernels.distance import RBF, BSpline, Laplacian, Matern
 from widemargin._kernels.features import FeatureMap, Linear, Spectrum
 from widemargin._kernels.mercer import MercerCheck, check_mercer
 from widemargin._kernels.products import Cosine, Polynomial, Sigmoid, Tanimoto
@@ -16,6 +16,7 @@ __all__ = [
     "Kernel",
     "Laplacian",
     "Linear",
+    "Matern",
     "MercerCheck",
     "Polynomial",
     "Product",

@@ -105,8 +105,12 @@ def _from_differences(
         else:
             total += gap * gap
     if FORM.kind == "laplacian" and FORM.degree == 2:
-        total = tl.sqrt(total)
-    return total if FORM.kind == "spline" else tl.exp(-gamma * total)
+        # Matérn's factor is 1 at order 0. The bound keeps it finite where exp(-t) is zero.
+        t, order = tl.minimum(gamma * tl.sqrt(total), 750), tl.load(constants + 2)
+        total = tl.exp(-t) * (1 + t * (tl.minimum(order, 1) + t * (order * (order - 1) / 6)))
+    elif FORM.kind != "spline":
+        total = tl.exp(-gamma * total)
+    return total
 
 
 @triton.jit
