@@ -33,7 +33,7 @@ class KernelChoice:
             raise typer.BadParameter(str(error), param_hint="'--kernel'") from None
         self.takes_strings = self._terms[0].kernel._takes() == "objects"
         self._name = next(iter(self._kernel._names), None)  # None for a sum or product
-        self._has_gamma_list = any(np.ndim(term.given.get("gamma")) for term in self._terms)
+        self._has_gamma_list = any(isinstance(t.given.get("gamma"), list) for t in self._terms)
         # Whether this is a single kernel whose one gamma the user gave.
         is_given = "gamma" in self._terms[0].given
         self.sets_gamma = bool(self._name) and is_given and not self._has_gamma_list

@@ -32,7 +32,7 @@ class Kernel:
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters by name, and if `deep`, those of its parts as ``k1__gamma``."""
         found: dict[str, Any] = {}
-        for name in _signature(type(self)):
+        for name in _signature(type(self).__init__):
             value = getattr(self, name)
             if deep and hasattr(value, "get_params") and not isinstance(value, type):
                 found |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
@@ -59,7 +59,7 @@ class Kernel:
         return self
 
     def __repr__(self) -> str:
-        defaults = _signature(type(self))
+        defaults = _signature(type(self).__init__)
         changed = (
             f"{name}={value!r}"
             for name, value in sorted(self.get_params(deep=False).items())
@@ -85,9 +85,9 @@ Operand = float | Callable[[Any, Any], Any]
 
 
 @lru_cache
-def _signature(kind: type) -> dict[str, Any]:
+def _signature(init: Callable[..., None]) -> dict[str, Any]:
     """Return the default of each argument of ``__init__``, in alphabetical order."""
-    _, *arguments = inspect.signature(kind.__init__).parameters.values()  # type: ignore[misc]
+    _, *arguments = inspect.signature(init).parameters.values()
     named = (a for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD))
     return {a.name: a.default for a in sorted(named, key=lambda a: a.name)}
 
