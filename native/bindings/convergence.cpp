@@ -2,6 +2,7 @@
 #include "solver/convergence.hpp"
 #include "bindings/arrays.hpp"
 #include "solver/optimality.hpp"
+#include "solver/precision.hpp"
 
 namespace wm {
 namespace {
@@ -119,6 +120,19 @@ void bind_convergence(nb::module_& module) {
       .def("proves", &ask_of_each<&ConvergenceMonitor::proves>, "tols"_a, "out"_a.noconvert())
       .def("can_never_prove", &ask_of_each<&ConvergenceMonitor::can_never_prove>, "tols"_a,
            "out"_a.noconvert());
+
+  module.attr("least_float32_tol") = PrecisionRule::least_tol;
+  module.attr("typical_share") = typical_share;
+  nb::class_<PrecisionRule>(module, "PrecisionRule")
+      .def(nb::init<>())
+      .def_prop_ro("is_float32", &PrecisionRule::is_float32)
+      .def("give_up", &PrecisionRule::give_up)
+      .def("note_problem", &PrecisionRule::note_problem, "tol"_a, "widest"_a, "unit_error"_a)
+      .def("note_added_error", &PrecisionRule::note_added_error, "violation"_a, "bound"_a)
+      .def("note_block", &PrecisionRule::note_block, "has_succeeded"_a)
+      .def("restart", &PrecisionRule::restart, "violation"_a)
+      .def("note_round", &PrecisionRule::note_round, "violation"_a, "bound"_a, "sweep_rounds"_a)
+      .def("note_recheck", &PrecisionRule::note_recheck, "violation"_a, "tol"_a, "was_shrunk"_a);
 }
 
 }  // namespace wm

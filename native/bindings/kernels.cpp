@@ -109,7 +109,7 @@ void bind_kernels(nb::module_& module) {
           },
           nb::keep_alive<0, 1>(), Unlocked());
 
-  nb::class_<Expansion>(module, "KernelSums")
+  nb::class_<Expansion>(module, "Expansion")
       .def(
           "evaluate",
           [](const Expansion& expansion, ThreadPool& pool, const RowGram& queries,

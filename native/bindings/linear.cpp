@@ -2,7 +2,7 @@
 
 #include "bindings/arrays.hpp"
 #include "linear/feature_gram.hpp"
-#include "linear/springs.hpp"
+#include "linear/smooth_loss.hpp"
 #include "linear/sweeps.hpp"
 #include "solver/cholesky.hpp"
 
@@ -128,30 +128,31 @@ void bind_newton(nb::module_& module) {
           },
           "given"_a, "out"_a.noconvert(), Unlocked());
 
-  nb::class_<Springs>(module, "Springs")
+  nb::class_<SmoothLoss>(module, "SmoothLoss")
       .def(
           "__init__",
-          [](Springs* springs, const Numbers& lower, const Numbers& upper, const Numbers& costs,
+          [](SmoothLoss* loss, const Numbers& lower, const Numbers& upper, const Numbers& costs,
              double stiffness, double limit) {
             require_length(costs.size(), lower, upper);
-            new (springs)
-                Springs{costs.size(), lower.data(), upper.data(), costs.data(), stiffness, limit};
+            new (loss) SmoothLoss{costs.size(), lower.data(), upper.data(),
+                                  costs.data(), stiffness,    limit};
           },
           "lower"_a.noconvert(), "upper"_a.noconvert(), "costs"_a.noconvert(), "stiffness"_a,
           "limit"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())
       .def(
-          "respond",
-          [](const Springs& springs, const Numbers& values, const Out& pulls, const Out& rates) {
-            require_length(springs.size, values, pulls, rates);
-            springs.respond(values.data(), pulls.data(), rates.data());
+          "derivatives",
+          [](const SmoothLoss& loss, const Numbers& values, const Out& duals,
+             const Out& curvatures) {
+            require_length(loss.size, values, duals, curvatures);
+            loss.derivatives(values.data(), duals.data(), curvatures.data());
           },
-          "values"_a, "pulls"_a.noconvert(), "rates"_a.noconvert(), Unlocked())
+          "values"_a, "duals"_a.noconvert(), "curvatures"_a.noconvert(), Unlocked())
       .def(
           "line_search",
-          [](const Springs& springs, const Numbers& values, const Numbers& changes, double slope,
+          [](const SmoothLoss& loss, const Numbers& values, const Numbers& changes, double slope,
              double curvature, double descent) {
-            require_length(springs.size, values, changes);
-            return springs.line_search(values.data(), changes.data(), slope, curvature, descent);
+            require_length(loss.size, values, changes);
+            return loss.line_search(values.data(), changes.data(), slope, curvature, descent);
           },
           Unlocked());
 }

@@ -25,13 +25,13 @@ Descent::Descent(Workers& workers, const Gram& gram, const Problem& problem, dou
       most_block_bytes_(block_bytes),
       is_rough_(is_rough),
       is_cone_(problem.is_cone()),
-      precision_(suits_float32(workers, tol) ? Precision::float32 : Precision::float64),
-      has_used_float32_(precision_ == Precision::float32),
+      rule_(first_rule(workers, tol)),
+      has_used_float32_(rule_.is_float32()),
       gradient_(gram, problem),
       active_(gram, problem),
       selector_(gram, problem),
       fallback_(gram, problem, block_bytes) {
-  gradient_.apply(workers, precision_, active_.variables(), gradient_.resume(workers, known));
+  gradient_.apply(workers, precision(), active_.variables(), gradient_.resume(workers, known));
   survey(workers);
 }
 
@@ -40,9 +40,12 @@ bool Descent::is_small() const {
          bytes_of_round(problem_.size) <= most_block_bytes_;
 }
 
-// Only speed rests on this guess: recheck() finds whatever error float32 leaves.
-bool Descent::suits_float32(Workers& workers, double tol) const {
-  if (is_small() || tol < 1e-5) return false;
+PrecisionRule Descent::first_rule(Workers& workers, double tol) const {
+  PrecisionRule rule;
+  if (is_small() || tol < PrecisionRule::least_tol) {
+    rule.give_up();
+    return rule;
+  }
   const auto read = [&](size_t first, size_t last) {
     double widest = 0, error = 0, most_reach = 0;
     for (size_t v = first; v < last; ++v) {
@@ -59,21 +62,20 @@ bool Descent::suits_float32(Workers& workers, double tol) const {
     total_error += error;
     most_reach = std::max(most_reach, reach);
   }
-  const bool in_range = 1e-6 < most_reach && most_reach < 1e6 && 1e-8 < widest && widest < 1e8;
-  return in_range && total_error / double(problem_.size) * std::max(widest, 1.0) < 0.05;
+  const bool in_range = 1e-6 < most_reach && most_reach < 1e6;
+  const double unit_error = in_range ? total_error / double(problem_.size) : Extremes::infinity;
+  rule.note_problem(tol, widest, unit_error);
+  return rule;
 }
 
 void Descent::survey(Workers& workers) {
   extremes_ = Extremes(workers, problem_, active_.variables());
-  if (extremes_.violation() < best_violation_) {
-    best_violation_ = extremes_.violation();
-    rounds_since_best_ = 0;
-  }
+  rule_.note_violation(extremes_.violation());
 }
 
 double Descent::free_rounding(Indices variables) const {
   double rounding = 0;
-  if (precision_ == Precision::float64) {
+  if (!rule_.is_float32()) {
     for (const Index v : variables) {
       if (problem_.is_free(v)) rounding = std::max(rounding, gradient_.error(v));
     }
@@ -114,13 +116,11 @@ size_t Descent::working_set_size() const {
 }
 
 void Descent::select(Workers& workers) {
-  // On many rows the violation stays high for long, far above anything that noise could cause.
   double bound = 0;
   for (const Index v : working()) bound = std::max(bound, gradient_.error(v));
-  if (extremes_.violation() > 10 * typical_share * bound) rounds_since_best_ = 0;
-  // Local rounds take turns, so each free variable gets its chance before float32 is blamed.
-  if (++rounds_since_best_ > 200 + extremes_.free / 64) precision_ = Precision::float64;
-  selector_.select(workers, precision_, active_.variables(), extremes_, working_set_size());
+  // Local rounds take the free variables by turns.
+  rule_.note_round(extremes_.violation(), bound, extremes_.free / 64);
+  selector_.select(workers, precision(), active_.variables(), extremes_, working_set_size());
 }
 
 size_t Descent::block_bytes() const {
@@ -162,11 +162,11 @@ double Descent::objective() const {
 void Descent::adopt(Workers& workers, InteriorFallback::Round& round) {
   const auto trade_points = [&] {
     std::swap_ranges(round.beta.begin(), round.beta.end(), problem_.beta);
-    gradient_.recompute(workers, precision_, active_.variables());
+    gradient_.recompute(workers, precision(), active_.variables());
     survey(workers);
   };
-  active_.restore(workers, precision_, gradient_);
-  precision_ = Precision::float64;
+  active_.restore(workers, precision(), gradient_);
+  rule_.give_up();
   survey(workers);
   const double old_objective = objective(), old_violation = extremes_.violation();
   trade_points();
@@ -183,7 +183,7 @@ void Descent::adopt(Workers& workers, InteriorFallback::Round& round) {
 
 // A float64 block of the whole problem gives an exact gradient too, which saves two more passes.
 bool Descent::solves_in_float64() const {
-  return precision_ == Precision::float64 || (working().size() == problem_.size && !is_rough_);
+  return !rule_.is_float32() || (working().size() == problem_.size && !is_rough_);
 }
 
 // Solving a part much further than tenfold is wasted, since the rest will move it again.
@@ -206,11 +206,11 @@ BlockOutcome Descent::solve_by_smo(Workers& workers, std::span<BlockMemory> memo
     const BlockOutcome outcome = solve_sets(workers, memories, aim);
     if (!outcome.reached || outcome.steps == 0) selector_.note_conflict();
     if (outcome.steps > 0) return outcome;
-    selector_.select(workers, precision_, active_.variables(), extremes_, working_set_size());
+    selector_.select(workers, precision(), active_.variables(), extremes_, working_set_size());
   }
   if (!solves_in_float64()) {
     const BlockOutcome outcome = solve_sets(workers, memories, aim);
-    if (!outcome.reached || outcome.steps == 0) precision_ = Precision::float64;
+    rule_.note_block(outcome.reached && outcome.steps > 0);
     if (outcome.steps > 0) return outcome;
   }
   return solve_sets(workers, memories, aim);
@@ -223,7 +223,7 @@ BlockOutcome Descent::solve_sets(Workers& workers, std::span<BlockMemory> memori
 }
 
 Demand Descent::demand() const {
-  if (precision_ != Precision::float32) return {};
+  if (!rule_.is_float32()) return {};
   Demand demand{{problem_.rows, problem_.size}, {}};
   for (const Amount& move : round_.moves()) demand.sources.push_back(problem_.rows[move.variable]);
   return demand;
@@ -231,7 +231,7 @@ Demand Descent::demand() const {
 
 void Descent::update(Workers& workers) {
   if (!std::exchange(round_, {})
-           .apply(workers, precision_, problem_, gradient_, active_.targets(workers))) {
+           .apply(workers, precision(), problem_, gradient_, active_.targets(workers))) {
     selector_.note_conflict();
   }
   // Blocks alone would creep along an unbounded ray. This makes the growth geometric.
@@ -239,9 +239,9 @@ void Descent::update(Workers& workers) {
   survey(workers);
   // If a variable was set aside too soon, that shows here, and no float64 is spent on finding out.
   const bool is_shrunk = active_.variables().size() < problem_.size;
-  if (is_shrunk && precision_ == Precision::float32 && extremes_.violation() <= tol_) {
-    active_.restore(workers, precision_, gradient_);
-    best_violation_ = Extremes::infinity;
+  if (is_shrunk && rule_.is_float32() && extremes_.violation() <= tol_) {
+    active_.restore(workers, precision(), gradient_);
+    rule_.restart(Extremes::infinity);
     survey(workers);
   }
   // What float32 has left in the error bounds says nothing about the reach of float64.
@@ -288,7 +288,7 @@ void Descent::refresh_pinned(Workers& workers, double tol) {
 }
 
 KktViolation Descent::recheck(Workers& workers, double tol) {
-  active_.restore(workers, precision_, gradient_);
+  active_.restore(workers, precision(), gradient_);
   merge_alphas();
   Aligned<Index> inexact;
   double rounding;
@@ -306,9 +306,8 @@ KktViolation Descent::recheck(Workers& workers, double tol) {
       return is_settled;
     });
   } while (!inexact.empty());
-  best_violation_ = extremes_.violation();
-  rounds_since_best_ = 0;
-  if (extremes_.violation() > tol && ++corrections_ > 4) precision_ = Precision::float64;
+  // In float32, update() has restored the shrunk variables before it comes to a recheck.
+  rule_.note_recheck(extremes_.violation(), tol, /*was_shrunk=*/false);
   if (extremes_.violation() <= tol) {
     refresh_pinned(workers, tol);
     return {extremes_.violation(), rounding};

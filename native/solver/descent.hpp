@@ -1,8 +1,9 @@
-// The steps of the solver loop for one problem, and the choice of precision between them.
+// The steps of the solver loop for one problem.
 #pragma once
 
 #include "solver/active_set.hpp"
 #include "solver/fallback.hpp"
+#include "solver/precision.hpp"
 #include "solver/round.hpp"
 #include "solver/selection.hpp"
 
@@ -48,7 +49,10 @@ class Descent {
   double objective() const;
   double free_rounding(Indices) const;
   size_t working_set_size() const;
-  bool suits_float32(Workers&, double tol) const;
+  PrecisionRule first_rule(Workers&, double tol) const;
+  Precision precision() const {
+    return rule_.is_float32() ? Precision::float32 : Precision::float64;
+  }
   bool is_small() const;
   bool solves_in_float64() const;
   double share_left_by_a_block() const;
@@ -63,7 +67,7 @@ class Descent {
   size_t most_block_bytes_;
   bool is_rough_;
   bool is_cone_;
-  Precision precision_;
+  PrecisionRule rule_;
   bool has_used_float32_;
   Gradient gradient_;
   ActiveSet active_;
@@ -75,9 +79,6 @@ class Descent {
   double rounding_of_answer_ = 0;
   Extremes extremes_;
   Round round_;
-  int corrections_ = 0;  // rechecks that float32 has failed
-  size_t rounds_since_best_ = 0;
-  double best_violation_ = Extremes::infinity;
 };
 
 }  // namespace wm

@@ -94,10 +94,11 @@ def test_a_fit_that_gives_up_float32_on_the_way_goes_on(two_workers, monkeypatch
     roundings = []
 
     def giving_up(self):
-        self.is_single &= len(roundings) < 3
+        if len(roundings) >= 3:
+            self.rule.give_up()
         roundings.append(self.summary.rounding)
 
-    monkeypatch.setattr(ProblemState, "judge_precision", giving_up)
+    monkeypatch.setattr(ProblemState, "note_round", giving_up)
     X, y, _ = problem()
     assert_same_optimum(SVC(C=30), X, y)
     assert roundings[2] > 1e-4

@@ -19,7 +19,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from widemargin import SVC, SVCCV, SVR, SVRCV, NotSeparableError, OneClassSVM, certify
+from widemargin import SVC, SVCCV, SVR, SVRCV, NotSeparableError, OneClassSVM, _native, certify
 from widemargin._engines.gpu import engine, matrices, runtime, working_sets
 from widemargin.kernels import RBF, Laplacian
 
@@ -130,7 +130,9 @@ def test_float32_alone_would_not_do():
     X[::3] += 90
     model = SVC(C=3, gamma=0.5, tol=1e-4)
     built = engine.GpuEngine(X, np.arange(len(X)), RBF(0.5), sums_to_zero=True, tol=1e-4)
-    assert built._matrix.suits_float32(np.array([3.0])).all()
+    rule = _native.core().PrecisionRule()
+    rule.note_problem(1e-4, 3.0, built._matrix.single_error)
+    assert rule.is_float32
     assert_optimal(model, X, y)
 
 

@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._data import batches
 from widemargin._data.cluster.rows import ShardedRows
 from widemargin._engines.base import Advance, Descent, KktViolation
 from widemargin._engines.dask.coordinator import Coordinator
 from widemargin._engines.dask.selection import Summary
 from widemargin._engines.dask.shard import ACTIVE, INEXACT, SIMILARITY, Part
-from widemargin._engines.dask.state import TYPICAL_SHARE, ProblemState
+from widemargin._engines.dask.state import ProblemState
 from widemargin._engines.problem import Point, Problems
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit, FeatureMap
@@ -125,9 +126,10 @@ class DaskDescent:
 
     def recheck(self, chosen: Integers, tol: Floats) -> KktViolation:
         states = self._chosen(chosen)
+        were_shrunk = [bool(state.snapshots) for state in states]
         rounding = self._with_recovery(lambda: self._recheck(states, tol))
-        for state, each in zip(states, tol.tolist(), strict=True):
-            state.note_recheck(each)
+        for state, each, was_shrunk in zip(states, tol.tolist(), were_shrunk, strict=True):
+            state.rule.note_recheck(state.summary.violation, each, was_shrunk)
         return KktViolation(np.array([state.summary.violation for state in states]), rounding)
 
     def point(self) -> Point:
@@ -190,7 +192,7 @@ class DaskDescent:
         self._queue.add_sums(sums)
         self._summarise(states)
         for state in states:
-            state.judge_precision()
+            state.note_round()
         # What float32 has left in the error bounds would pass for the limit of float64.
         self._recompute([one for one in states if one.has_single_errors and not one.is_single])
         # Blocks alone would creep along an unbounded ray. This makes the growth geometric.
@@ -208,7 +210,7 @@ class DaskDescent:
         while pending:
             for place, state in pending:
                 is_typical = self._problems.is_rough and state.has_single_errors
-                share = TYPICAL_SHARE if is_typical else 1.0
+                share = _native.core().typical_share if is_typical else 1.0
                 extremes = state.summary.top, state.summary.bottom
                 self._call(state, Part.reset_inexact, *extremes, tol[place], share)
             counts, errors = np.array(self._queue.flush()).max(axis=1).T

@@ -2,19 +2,15 @@
 
 import numpy as np
 
+from widemargin import _native
 from widemargin._engines.dask.blocks import Block
 from widemargin._engines.dask.coordinator import Terms
 from widemargin._engines.dask.selection import Request, Selector, Summary
 from widemargin._engines.problem import Problems
 from widemargin._support.arrays import Floats, Integers
 
-# Of float32's worst-case bound on an error: what it comes to with random signs.
-TYPICAL_SHARE = 2.0**-7
-# Below this tolerance, or above this C, float32 does not pay.
-_LEAST_SINGLE_TOL, _MOST_SINGLE_WIDTH = 1e-5, 1e4
-# Rounds without progress at a violation that may be noise, and failed rechecks, after which
-# float32 is given up.
-_MOST_FLAT_ROUNDS, _MOST_CORRECTIONS = 200, 4
+# A guess at float32's error for a unit coefficient. The shards report the real one each round.
+_UNIT_ERROR = 4e-6
 # Waiting for a fair share keeps the snapshots few.
 _SHRUNK_SHARE = 0.15
 
@@ -29,9 +25,10 @@ class ProblemState:
         self.rows, self.linear, self.beta = problems.rows[own], problems.linear[own], beta[own]
         self.low, self.high, self.group = problems.low[own], problems.high[own], problems.group[own]
         width = self.high - self.low
-        # Only speed rests on this guess, except that the bounds do not cover tiny weights.
-        suits_single = tol >= _LEAST_SINGLE_TOL and 1e-8 < width.max() <= _MOST_SINGLE_WIDTH
-        self.is_single = suits_single and len(width) > size
+        self.rule = _native.core().PrecisionRule()
+        self.rule.note_problem(tol, width.max(), _UNIT_ERROR)
+        if len(width) <= size:
+            self.rule.give_up()
         self.has_single_errors = self.is_single  # whether the error bounds include float32's
         # Every multiple of a feasible point is then feasible too, as with C = inf.
         self.is_cone = bool(np.isinf(width).all()) and not self.beta.any()
@@ -39,7 +36,10 @@ class ProblemState:
         self.snapshots: list[tuple[Integers, Floats]] = []  # the support at each shrinking
         self.wants_shrinking = False
         self._summary: Summary | None = None
-        self._least_violation, self._flat_rounds, self._corrections = np.inf, 0, 0
+
+    @property
+    def is_single(self) -> bool:
+        return self.rule.is_float32
 
     @property
     def summary(self) -> Summary:
@@ -52,20 +52,10 @@ class ProblemState:
     def note_summary(self, summary: Summary) -> None:
         self._summary = summary
 
-    def judge_precision(self) -> None:
-        """After a round, give up float32 if its errors rival the violation."""
+    def note_round(self) -> None:
         summary = self.summary
-        # On many rows the violation stays high for long, though the objective is falling.
-        is_flat = self._least_violation <= summary.violation < 10 * TYPICAL_SHARE * summary.rounding
-        self._flat_rounds = self._flat_rounds + 1 if is_flat else 0
-        self._least_violation = min(self._least_violation, summary.violation)
-        is_noisy = TYPICAL_SHARE * summary.drift > max(summary.violation, _LEAST_SINGLE_TOL)
-        self.is_single &= not is_noisy and self._flat_rounds <= _MOST_FLAT_ROUNDS
-
-    def note_recheck(self, tol: float) -> None:
-        self._least_violation, self._flat_rounds = self.summary.violation, 0
-        self._corrections += self.summary.violation > tol
-        self.is_single &= self._corrections <= _MOST_CORRECTIONS
+        self.rule.note_added_error(summary.violation, summary.drift)
+        self.rule.note_round(summary.violation, summary.rounding, sweep_rounds=0)
 
     def consider_shrinking(self) -> None:
         self.wants_shrinking = self.summary.idle > _SHRUNK_SHARE * self.summary.active > 0
@@ -76,7 +66,7 @@ class ProblemState:
         places = np.searchsorted(summary.variables, at)
         neg_gradient = summary.neg_gradient[places] - summary.offsets[self.group[at]]
         target = max(0.8 * tol, self._share_left() * summary.violation)
-        tol = tol if self.is_single else min(tol, 0.1 * _LEAST_SINGLE_TOL)
+        tol = tol if self.is_single else min(tol, 0.1 * _native.core().least_float32_tol)
         bounds = self.low[at], self.high[at], self.group[at]
         return Block(self.rows[at], self.beta[at], neg_gradient, *bounds, tol, target, most_steps)
 

@@ -1,13 +1,15 @@
 """The engine, and the steps of the solver loop as launches. Only `update` and `recheck` wait."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 import triton
+from numpy.typing import NDArray
 
+from widemargin import _native
 from widemargin._engines.base import Advance, Descent, KktViolation
 from widemargin._engines.gpu import runtime
 from widemargin._engines.gpu.matrices import HeldKernel, Matrix, Streamed, Tiled, matrix_of
@@ -19,7 +21,7 @@ from widemargin._engines.problem import Point, Problems
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed, matrix_on
-from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._support.arrays import Floats, Integers
 
 _SURVEY_STEP, _MOST_SURVEY_PARTS = 512, 128
 # A block is solved until its violation has fallen to this share: the rest will move it again.
@@ -31,7 +33,6 @@ _ROUNDS_PER_SHRINK = 8
 # A solve of more rounds is refreshed once, at this many times `tol`, so that its last stretch is
 # not spent on a gradient that is stale or rounded.
 _LONG_ROUNDS, _REFRESH_TOLS = 30, 50
-_LEAST_SINGLE_TOL = 1e-5
 
 
 class GpuEngine:
@@ -88,18 +89,17 @@ class GpuDescent:
         self._variables = Variables(problems)
         self._sets = WorkingSets(self._variables, matrix)
         self._splitter = Splitter(neighbourhoods)
-        box = problems.high - problems.low
-        widest = problems.most(box)
-        self._is_cone = bool(np.isinf(widest).all())
+        self._widest = problems.most(problems.high - problems.low)
+        self._is_cone = bool(np.isinf(self._widest).all())
         rows, starts = problems.rows, problems.starts
         self._has_alpha_pairs = (
             problems.groups == 1 and not (starts % 2).any() and (rows[::2] == rows[1::2]).all()
         )
 
-        self._is_single = matrix.suits_float32(widest) & (tol >= _LEAST_SINGLE_TOL)
+        new_rule = _native.core().PrecisionRule
+        self._rules = [new_rule() for _ in range(count)]
+        self._is_single = np.ones(count, bool)  # what each rule last said
         self._violation, self._rounding = np.zeros((2, count))
-        self._best = np.full(count, np.inf)
-        self._rounds_since_best, self._corrections = np.zeros((2, count), np.int64)
         self._is_refreshed = np.zeros(count, bool)
         self._rounds = 0
         self._extremes = np.zeros((count, problems.groups, selection.EXTREMES.value))
@@ -107,6 +107,7 @@ class GpuDescent:
 
         everything = np.arange(count)
         self._extremes_on_gpu = runtime.upload(self._extremes)
+        self._note_tol(everything, tol)
         self._refresh(everything)
         self._measure(everything)
 
@@ -168,7 +169,9 @@ class GpuDescent:
         due = chosen[is_near & ~self._is_refreshed[chosen]]
         if self._rounds > _LONG_ROUNDS and due.size:
             self._refresh(due)
-            self._is_refreshed[due], self._best[due] = True, np.inf
+            self._is_refreshed[due] = True
+            for (rule,) in self._rules_of(due):
+                rule.restart(np.inf)
 
         found = np.zeros((len(self._tol), 4))
         order = np.concatenate([launch.problems for launch in self._launches])
@@ -177,19 +180,18 @@ class GpuDescent:
         self._advance.steps[:], self._advance.decrease[:] = steps, decrease
         size, pieces = self._launches[0].shape
         self._splitter.note(expected.sum(), decrease.sum(), steps.min() / (size * pieces))
-        self._keep_single_if(chosen, (reached > 0) & (steps > 0) | (pieces > 1))
-
-    def _keep_single_if(self, chosen: Integers, has_worked: Flags) -> None:
-        """Move to float64 for good where a block has failed or the violation no longer falls."""
-        violation, best = self._violation[chosen], self._best[chosen]
-        waited = np.where(violation < best, 0, self._rounds_since_best[chosen] + 1)
-        self._best[chosen], self._rounds_since_best[chosen] = np.fmin(violation, best), waited
-        patience = 200 + 4 * self._variables.most_active[chosen] // self._sets.largest
-        self._is_single[chosen] &= has_worked & (waited <= patience)
+        # Several blocks may have parted the most violating pair, so their failure proves nothing.
+        successes = (reached > 0) & (steps > 0) | (pieces > 1)
+        sweeps = 4 * self._variables.most_active[chosen] // self._sets.largest
+        for rule, has_succeeded, violation, sweep_rounds in self._rules_of(
+            chosen, successes, self._violation[chosen], sweeps
+        ):
+            rule.note_block(has_succeeded)
+            rule.note_round(violation, np.inf, sweep_rounds)
 
     @runtime.explaining_faults()
     def recheck(self, chosen: Integers, tol: Floats) -> KktViolation:
-        was_whole = self._variables.most_active[chosen] == self._variables.sizes[chosen]
+        were_shrunk = self._variables.most_active[chosen] < self._variables.sizes[chosen]
         if self._has_alpha_pairs:
             self._variables.merge_alphas(chosen)
         self._refresh(chosen)
@@ -199,14 +201,25 @@ class GpuDescent:
             self._refresh(inexact, afresh=True)
             self._measure(inexact)
         violation = self._violation[chosen]
-        self._best[chosen], self._rounds_since_best[chosen] = violation, 0
-        # Where variables had been set aside, they are likelier to blame than float32 is.
-        self._corrections[chosen] += (violation > tol) * np.where(was_whole, 4, 1)
-        self._is_single[chosen] &= (self._corrections[chosen] <= 16) & (tol >= _LEAST_SINGLE_TOL)
+        for rule, *outcome in self._rules_of(chosen, violation, tol, were_shrunk):
+            rule.note_recheck(*outcome)
+        self._note_tol(chosen, tol)  # which the loop may have tightened
         return KktViolation(violation, self._rounding[chosen])
 
     def point(self) -> Point:
         return self._variables.point()
+
+    def _rules_of(self, chosen: Integers, *columns: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
+        """Yield the precision rule of each problem that is still in float32, with its entries."""
+        for problem, *entries in zip(*(each.tolist() for each in (chosen, *columns)), strict=True):
+            if (rule := self._rules[problem]).is_float32:
+                yield rule, *entries
+                if not rule.is_float32:
+                    self._is_single[problem] = False
+
+    def _note_tol(self, chosen: Integers, tol: Floats) -> None:
+        for rule, own_tol, widest in self._rules_of(chosen, tol, self._widest[chosen]):
+            rule.note_problem(own_tol, widest, self._matrix.single_error)
 
     def _refresh(self, chosen: Integers, *, afresh: bool = False) -> None:
         self._variables.rewind(chosen, afresh=afresh)

@@ -87,8 +87,9 @@ class Matrix(Protocol):
     def points(self) -> torch.Tensor | None:
         """Dense rows that lie close where the kernel couples them, if there are such."""
 
-    def suits_float32(self, widest: np.ndarray) -> np.ndarray:
-        """Say where float32 is expected to pay, given each problem's widest box."""
+    @property
+    def single_error(self) -> float:
+        """What float32 typically adds to a gradient for a unit coefficient, or inf without it."""
 
     def fill(self, blocks: Blocks, matrices: torch.Tensor) -> None:
         """Write the blocks' kernel matrices, in the precision of `matrices`."""
@@ -116,7 +117,7 @@ class Tiled:
     noise: torch.Tensor
     double: Source
     single: Source | None = None
-    single_error: float = np.inf  # typical, in a gradient, for a unit coefficient
+    single_error: float = np.inf
     points: torch.Tensor | None = None
 
     @classmethod
@@ -144,10 +145,6 @@ class Tiled:
     @classmethod
     def stored(cls, values: torch.Tensor, noise: torch.Tensor) -> "Tiled":
         return cls(noise, Source(Operand(values, noise), len(values), noise, Form("stored")))
-
-    def suits_float32(self, widest: np.ndarray) -> np.ndarray:
-        # Only speed rests on this guess: a recheck finds whatever error float32 leaves.
-        return (self.single_error * np.maximum(widest, 1) < 0.05) & (widest > 1e-8)
 
     def _source(self, single: bool) -> Source:
         return self.single if single and self.single else self.double
@@ -180,13 +177,10 @@ class Tiled:
 class Streamed:
     """For a kernel that has no fused tile, when its matrix does not fit. It is all float64."""
 
-    points = None
+    points, single_error = None, np.inf
 
     def __init__(self, kernel: HeldKernel) -> None:
         self._kernel, self._noise, self._cells = kernel, kernel.noise(), runtime.slab_cells()
-
-    def suits_float32(self, widest: np.ndarray) -> np.ndarray:
-        return np.zeros(len(widest), bool)
 
     def _parts(self, columns: int) -> list[slice]:
         return runtime.parts(columns, self._kernel.cells_per_column, self._cells)

@@ -87,11 +87,11 @@ class Newton:
         lower, upper = loss.lower + rest, loss.upper + rest
         if loss.squared:
             in_series = 1 / (1 / stiffness + 1 / 2)
-            return self._design.core.Springs(lower, upper, loss.costs, in_series, math.inf)
+            return self._design.core.SmoothLoss(lower, upper, loss.costs, in_series, math.inf)
         # Rows must end inside their margins despite rounding, which a huge C would magnify.
         reach = dot(np.abs(self._parameters[:-1]), np.abs(self._design.shifts))
         nudge = np.minimum(1e-13 * self._ends + 1e-15 * reach, (loss.upper - loss.lower) / 2)
-        return self._design.core.Springs(lower + nudge, upper - nudge, loss.costs, stiffness, 1)
+        return self._design.core.SmoothLoss(lower + nudge, upper - nudge, loss.costs, stiffness, 1)
 
     def _typical_distance(self) -> float:
         loss, values = self._loss, self._values
@@ -109,7 +109,7 @@ class Newton:
 
     def _respond(self, springs: Any) -> tuple[Floats, Floats]:
         pulls, rates = np.empty_like(self._values), np.empty_like(self._values)
-        springs.respond(self._values, pulls, rates)
+        springs.derivatives(self._values, pulls, rates)
         return pulls, rates
 
     def _step(self, springs: Any) -> Step:

@@ -1,4 +1,6 @@
-// A loss with a continuous slope: see _solver/linear/newton.py.
+// Huber's loss of each row's distance from its interval: see _solver/linear/newton.py.
+//
+// Its second derivative is cost * stiffness, until its slope reaches cost * limit.
 #pragma once
 
 #include <algorithm>
@@ -8,17 +10,17 @@
 
 namespace wm {
 
-struct Springs {
+struct SmoothLoss {
   size_t size;
   const double *lower, *upper, *costs;
   double stiffness, limit;
 
-  // Sets each row's pull, and the rate at which that falls as its value rises.
-  void respond(const double* values, double* pulls, double* rates) const {
+  // Sets each row's dual, which is minus its first derivative, and its second derivative.
+  void derivatives(const double* values, double* duals, double* curvatures) const {
     for_vectors([&](auto read, size_t at, size_t count) {
-      const auto [pull, rate] = response(read, read(values));
-      std::memcpy(pulls + at, &pull, count * sizeof(double));
-      std::memcpy(rates + at, &rate, count * sizeof(double));
+      const auto [dual, second] = derivatives_at(read, read(values));
+      std::memcpy(duals + at, &dual, count * sizeof(double));
+      std::memcpy(curvatures + at, &second, count * sizeof(double));
     });
   }
 
@@ -31,9 +33,9 @@ struct Springs {
       Vec<double> firsts{}, seconds{};
       for_vectors([&](auto read, size_t, size_t) {
         const Vec<double> change = read(changes);
-        const auto [pull, rate] = response(read, read(values) + t * change);
-        firsts -= pull * change;
-        seconds += rate * change * change;
+        const auto [dual, bend] = derivatives_at(read, read(values) + t * change);
+        firsts -= dual * change;
+        seconds += bend * change * change;
       });
       double first = slope + t * curvature, second = curvature;
       for (size_t lane = 0; lane < lanes<double>; ++lane) {
@@ -55,18 +57,18 @@ struct Springs {
   }
 
  private:
-  struct Response {
-    Vec<double> pull, rate;
+  struct Derivatives {
+    Vec<double> dual, second;
   };
 
   template <class Read>
-  WM_INLINE Response response(Read read, Vec<double> value) const {
+  WM_INLINE Derivatives derivatives_at(Read read, Vec<double> value) const {
     const Vec<double> least = read(lower), most = read(upper), cost = read(costs);
-    const Vec<double> stretch = stiffness * (smaller(larger(value, least), most) - value);
-    const auto elastic =
-        ((value <= least) | (value >= most)) & (magnitude<double>(stretch) < limit);
-    return {cost * smaller(larger(stretch, splat(-limit)), splat(limit)),
-            elastic ? cost * stiffness : Vec<double>{}};
+    const Vec<double> uncapped = stiffness * (smaller(larger(value, least), most) - value);
+    const auto is_quadratic =
+        ((value <= least) | (value >= most)) & (magnitude<double>(uncapped) < limit);
+    return {cost * smaller(larger(uncapped, splat(-limit)), splat(limit)),
+            is_quadratic ? cost * stiffness : Vec<double>{}};
   }
 
   // The last vector is padded with rows of no cost.
