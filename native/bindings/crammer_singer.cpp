@@ -14,10 +14,10 @@ ClassDuals class_duals(const Counts& labels, const Numbers& costs, const Table& 
 }
 
 void project(ThreadPool& pool, const Counts& labels, const Numbers& costs, const Table& duals,
-             const Table& wishes) {
-  require_length(duals.size(), wishes);
+             const Table& unprojected) {
+  require_length(duals.size(), unprojected);
   Workers workers = pool.workers();
-  project_duals(workers, class_duals(labels, costs, duals), wishes.data());
+  project_duals(workers, class_duals(labels, costs, duals), unprojected.data());
 }
 
 template <class Rows>
@@ -55,7 +55,7 @@ double sweep_sparse(ThreadPool& pool, const Numbers& values, const Counts& colum
 
 void bind_crammer_singer(nb::module_& module) {
   module.def("project_class_duals", &project, "pool"_a, "labels"_a, "costs"_a,
-             "duals"_a.noconvert(), "wishes"_a.noconvert(), Unlocked());
+             "duals"_a.noconvert(), "unprojected"_a.noconvert(), Unlocked());
   module.def("sweep_class_duals", &sweep_dense, "pool"_a, "X"_a, "square_norms"_a, "labels"_a,
              "costs"_a, "duals"_a.noconvert(), "weights"_a.noconvert(), "intercepts"_a.noconvert(),
              "constant_square"_a, "most_work"_a, "seed"_a, Unlocked());

@@ -71,7 +71,7 @@ class ClassBlockGram final : public Wrapper {
  private:
   static constexpr size_t none = size_t(-1);
 
-  struct Own {
+  struct ClassBlock {
     std::mutex mutex;
     Aligned<double> entries;
   };
@@ -102,7 +102,7 @@ class ClassBlockGram final : public Wrapper {
 
   void copy_own(Workers& workers, size_t part, double* out, size_t stride) const {
     const size_t size = classes_[part].size(), from = own_stride(part);
-    Own& own = own_[part];
+    ClassBlock& own = own_[part];
     if (std::lock_guard lock(own.mutex); own.entries.empty()) {
       Aligned<double> entries(size * from);
       inner_.block(workers, classes_[part], entries.data(), from);
@@ -114,7 +114,7 @@ class ClassBlockGram final : public Wrapper {
   const RowGram& tiles_;
   Partition classes_;
   std::vector<Index> class_of_;
-  mutable std::vector<Own> own_;
+  mutable std::vector<ClassBlock> own_;
   mutable std::mutex crossing_mutex_;
   mutable RowGram::Crossing crossing_;
   mutable size_t crossed_ = none;

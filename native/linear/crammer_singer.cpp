@@ -17,21 +17,21 @@ using Classes = std::span<const std::uint32_t>;
 constexpr double settled = 0.03;
 constexpr size_t rows_between_checkpoints = 256;
 
-// Projects one row's wishes. `own` is the place of its class, or `count` if that is not among them
+// Projects one row's duals. `own` is the place of its class, or `count` if that is not among them
 // and its dual stays at the cost.
-void project(double* wishes, double* duals, size_t count, size_t own, double cost) {
+void project(double* unprojected, double* duals, size_t count, size_t own, double cost) {
   const auto bound = [&](size_t k) { return k == own ? cost : 0.0; };
   const double total = own < count ? 0 : -cost;
   // Newton's method on the shift, from the side where the free duals only become fewer.
   double shift = std::numeric_limits<double>::infinity();
-  for (size_t k = 0; k < count; ++k) shift = std::min(shift, wishes[k] + (cost - bound(k)));
+  for (size_t k = 0; k < count; ++k) shift = std::min(shift, unprojected[k] + (cost - bound(k)));
   for (size_t before = count + 1;;) {
     size_t free = 0;
     double sum = -total;
     for (size_t k = 0; k < count; ++k) {
-      const bool is_free = wishes[k] - shift < bound(k);
+      const bool is_free = unprojected[k] - shift < bound(k);
       free += is_free;
-      sum += is_free ? wishes[k] : bound(k);
+      sum += is_free ? unprojected[k] : bound(k);
     }
     if (free == 0 || free >= before) break;
     before = free;
@@ -39,8 +39,8 @@ void project(double* wishes, double* duals, size_t count, size_t own, double cos
   }
   double others = 0;
   for (size_t k = 0; k < count; ++k) {
-    wishes[k] -= shift;
-    duals[k] = std::min(wishes[k], bound(k));
+    unprojected[k] -= shift;
+    duals[k] = std::min(unprojected[k], bound(k));
     others += k == own ? 0 : duals[k];
   }
   if (own < count && duals[own] < cost) duals[own] = std::min(-others, cost);
@@ -129,7 +129,7 @@ class Ascent {
   }
 
   // After a visit to all of row i's classes: whether k is free, or within `reach` of becoming so.
-  bool is_in_play(size_t i, size_t k, double reach) const {
+  bool is_active(size_t i, size_t k, double reach) const {
     const double bound = k == size_t(duals_.labels[i]) ? duals_.costs[i] : 0;
     return duals_.values[i * duals_.classes + k] < bound || scores_[k] > top_ - reach;
   }
@@ -155,12 +155,12 @@ void shuffle(std::vector<T>& items, std::minstd_rand& random) {
 
 }  // namespace
 
-void project_duals(Workers& workers, const ClassDuals& duals, double* wishes) {
+void project_duals(Workers& workers, const ClassDuals& duals, double* unprojected) {
   const size_t classes = duals.classes;
   workers.for_ranges(duals.rows, 10 * double(classes), [&](size_t first, size_t last, Workers&) {
     for (size_t i = first; i < last; ++i)
-      project(wishes + i * classes, duals.values + i * classes, classes, size_t(duals.labels[i]),
-              duals.costs[i]);
+      project(unprojected + i * classes, duals.values + i * classes, classes,
+              size_t(duals.labels[i]), duals.costs[i]);
   });
 }
 
@@ -169,7 +169,7 @@ double sweep_duals(Workers& workers, const Rows& rows, const double* square_norm
                    const ClassDuals& duals, const ClassModel& model, double most_work,
                    unsigned seed) {
   constexpr double near = 0.1;  // of the margin
-  struct Play {
+  struct ActiveRow {
     size_t row, first, count;
     double gap;
   };
@@ -181,7 +181,7 @@ double sweep_duals(Workers& workers, const Rows& rows, const double* square_norm
   std::iota(all.begin(), all.end(), 0u);
   shuffle(order, random);
 
-  std::vector<Play> plays;
+  std::vector<ActiveRow> active_rows;
   double first_gap = 0;
   size_t visits = 0;
   for (const size_t i : order) {
@@ -189,28 +189,28 @@ double sweep_duals(Workers& workers, const Rows& rows, const double* square_norm
     first_gap += ascent.visit(i, all);
     const size_t first = chosen.size();
     for (const std::uint32_t k : all)
-      if (ascent.is_in_play(i, k, near)) chosen.push_back(k);
-    if (chosen.size() > first + 1) plays.push_back({i, first, chosen.size() - first, 0});
+      if (ascent.is_active(i, k, near)) chosen.push_back(k);
+    if (chosen.size() > first + 1) active_rows.push_back({i, first, chosen.size() - first, 0});
   }
 
-  const auto pass = [&](std::vector<Play>& list) {
+  const auto pass = [&](std::vector<ActiveRow>& list) {
     shuffle(list, random);
     double gap = 0;
-    for (Play& play : list) {
+    for (ActiveRow& active : list) {
       if (++visits % rows_between_checkpoints == 0) workers.checkpoint();
-      gap += play.gap = ascent.visit(play.row, {chosen.data() + play.first, play.count});
+      gap += active.gap = ascent.visit(active.row, {chosen.data() + active.first, active.count});
     }
     return gap;
   };
   const double unit = ascent.work;
   while (ascent.work < most_work * unit) {
-    const double before = ascent.work, gap = pass(plays);
+    const double before = ascent.work, gap = pass(active_rows);
     if (!(gap > settled * first_gap)) break;
     // A few rows often hold most of the gap, such as near copies with different classes. They get
     // as much work again.
-    std::vector<Play> hard;
-    std::ranges::copy_if(plays, std::back_inserter(hard), [&](const Play& play) {
-      return play.gap * double(plays.size()) > 4 * gap;
+    std::vector<ActiveRow> hard;
+    std::ranges::copy_if(active_rows, std::back_inserter(hard), [&](const ActiveRow& active) {
+      return active.gap * double(active_rows.size()) > 4 * gap;
     });
     const double until = 2 * ascent.work - before;
     while (ascent.work < until && pass(hard) > settled * gap) continue;

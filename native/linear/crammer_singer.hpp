@@ -16,9 +16,9 @@ struct ClassDuals {
   double* values;  // rows × classes
 };
 
-// Sets the duals to the feasible ones nearest to `wishes`. Each row of `wishes` is shifted in
-// place, which leaves the answer the same, until the duals below their bounds equal their wishes.
-void project_duals(Workers& workers, const ClassDuals& duals, double* wishes);
+// Sets the duals to the feasible ones nearest to `unprojected`. Each row of `unprojected` is
+// shifted in place, which leaves the answer the same, until the duals below their bounds equal it.
+void project_duals(Workers& workers, const ClassDuals& duals, double* unprojected);
 
 struct ClassModel {
   double* weights;  // classes × columns for dense rows, and columns × classes for sparse ones
@@ -27,7 +27,7 @@ struct ClassModel {
 };
 
 // Dual coordinate ascent: one pass over everything, then passes over the rows and classes that
-// are still in play. It stops once they are settled or it has done `most_work` times the work of
+// are still active. It stops once they are settled or it has done `most_work` times the work of
 // the first pass, and returns how many times that work it did.
 template <class Rows>
 double sweep_duals(Workers& workers, const Rows& rows, const double* square_norms,

@@ -33,9 +33,9 @@ struct SmoothLoss {
       Vec<double> firsts{}, seconds{};
       for_vectors([&](auto read, size_t, size_t) {
         const Vec<double> change = read(changes);
-        const auto [dual, bend] = derivatives_at(read, read(values) + t * change);
+        const auto [dual, own_second] = derivatives_at(read, read(values) + t * change);
         firsts -= dual * change;
-        seconds += bend * change * change;
+        seconds += own_second * change * change;
       });
       double first = slope + t * curvature, second = curvature;
       for (size_t lane = 0; lane < lanes<double>; ++lane) {

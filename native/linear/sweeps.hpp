@@ -27,7 +27,7 @@ struct Sweeper {
     double offset, violation, visits;
   };
 
-  // Sweeps until no row in play violates by over `target`, or `most_visits` rows have been visited.
+  // Sweeps until no active row violates by over `target`, or `most_visits` rows have been visited.
   // With `frees_offset`, the offset takes over the intercept after each sweep, which drives S to 0.
   Outcome run(Workers& workers, double offset, bool frees_offset, double target, double most_visits,
               unsigned seed) const {

@@ -17,10 +17,10 @@ class Conjugate {
     double length, mix;
   };
 
-  explicit Conjugate(size_t size) : bend(size, 0), places_(size) {}
+  explicit Conjugate(size_t size) : k_direction(size, 0), places_(size) {}
 
   // K times the last direction. Whoever updates the gradient keeps it.
-  Aligned<T> bend;
+  Aligned<T> k_direction;
 
   // Of the last direction, or zero if there is none.
   double inverse_curvature() const { return parts_.empty() ? 0 : 1 / curvature_; }
@@ -29,7 +29,8 @@ class Conjugate {
   // their bounds. Otherwise nothing moves, and restart() must follow.
   std::optional<Step> advance(Block<T>& block, size_t i, size_t j, double slope, double own) {
     if (parts_.empty()) return {};
-    const double shared = double(bend[i]) - double(bend[j]), mix = -shared / curvature_;
+    const double shared = double(k_direction[i]) - double(k_direction[j]),
+                 mix = -shared / curvature_;
     const double curvature = own + mix * shared, length = slope / curvature;
     if (!(curvature > least_share_of_curvature * own)) return {};
     for (Part& part : parts_) part.amount *= mix;

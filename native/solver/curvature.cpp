@@ -54,9 +54,9 @@ class Dense final : public Curvature {
 // The product form of Goldfarb and Scheinberg: each column of V updates LDL' by a unit triangle
 // whose entry (i, l) is lead[i] * trail[l]. Woodbury's formula would cost as much, and lose every
 // digit as the diagonal spreads.
-class Thin final : public Curvature {
+class LowRank final : public Curvature {
  public:
-  Thin(size_t size, std::vector<Values> columns)
+  LowRank(size_t size, std::vector<Values> columns)
       : size_(size),
         rank_(columns.size()),
         columns_(std::move(columns)),
@@ -170,7 +170,7 @@ std::unique_ptr<Curvature> thin_curvature(Workers& workers, const Gram& gram, In
       greatest = left[i] / diagonal[i];
       pivot = i;
     }
-    if (pivot == size) return std::make_unique<Thin>(size, std::move(columns));
+    if (pivot == size) return std::make_unique<LowRank>(size, std::move(columns));
     if (columns.size() == most_rank) return nullptr;
 
     Values column(size);

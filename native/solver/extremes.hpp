@@ -33,13 +33,14 @@ struct Extremes {
  private:
   static Extremes among(const Problem& problem, Indices variables) {
     // Tolls in place of branches, which would be mispredicted half of the time.
-    constexpr double toll[2] = {infinity, 0};
+    constexpr double penalty[2] = {infinity, 0};
     Extremes found;
     size_t free = 0;
     for (const Index v : variables) {
       const bool rises = problem.can_rise(v), falls = problem.can_fall(v);
       const double neg_gradient = problem.neg_gradient[v];
-      found.offer(problem.group[v], neg_gradient - toll[rises], v, neg_gradient + toll[falls], v);
+      found.offer(problem.group[v], neg_gradient - penalty[rises], v, neg_gradient + penalty[falls],
+                  v);
       free += rises & falls;
     }
     found.free = free;

@@ -98,7 +98,7 @@ class Violators {
 
   // Adds a few free variables from anywhere. A block keeps its sum, so it needs those to trade
   // with.
-  void take_outlets(size_t draws, std::vector<Index>& set) {
+  void take_distant(size_t draws, std::vector<Index>& set) {
     for (; draws > 0; --draws) {
       const size_t at = scattered(++drawn_, size());
       if (!problem_.is_free(variables_[at]) || std::exchange(violations_[at], taken) == taken)
@@ -152,7 +152,7 @@ Sets neighbourhoods(Workers& workers, const Gram& gram, Precision precision, con
   const double least_violation = least_violation_share * seed.score;
   do {
     std::vector<Index> set;
-    if (!sets.empty()) violators.take_outlets(size / 20, set);
+    if (!sets.empty()) violators.take_distant(size / 20, set);
     for (size_t seeds = 0; seeds < most_seeds && set.size() < size * 3 / 4; ++seeds) {
       const bool stands_out = violators.take_near(size_t(seed.place), size - set.size(), set);
       if (seeds == 0 && !stands_out) return sets;

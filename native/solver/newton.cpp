@@ -11,12 +11,12 @@
 namespace wm {
 namespace {
 
-struct Mover {
+struct FreeVariable {
   size_t variable, anchor;
 };
 
-std::vector<Mover> choose_movers(const Block<double>& block) {
-  std::vector<Mover> movers;
+std::vector<FreeVariable> choose_free(const Block<double>& block) {
+  std::vector<FreeVariable> free;
   for (size_t group = 0; group < 2; ++group) {
     const size_t first = block.edges[group], last = block.edges[group + 1];
     // The anchor is the variable least likely to meet a bound, which would end the step.
@@ -24,56 +24,57 @@ std::vector<Mover> choose_movers(const Block<double>& block) {
     size_t anchor = first;
     for (size_t i = first; i < last; ++i) anchor = leeway(i) > leeway(anchor) ? i : anchor;
     for (size_t i = first; i < last; ++i) {
-      if (i != anchor && block.is_free(i)) movers.push_back({i, anchor});
+      if (i != anchor && block.is_free(i)) free.push_back({i, anchor});
     }
   }
-  return movers;
+  return free;
 }
 
 }  // namespace
 
 NewtonOutcome newton_step(Workers& workers, Block<double>& block) {
-  const std::vector<Mover> movers = choose_movers(block);
-  const size_t count = movers.size(), size = block.size();
+  const std::vector<FreeVariable> free = choose_free(block);
+  const size_t count = free.size(), size = block.size();
   NewtonOutcome outcome{0, factor_work(double(count))};
   if (count == 0) return outcome;
 
   const auto magnitude = [&](size_t i) { return std::abs(block.line(i)[i]); };
   const auto ridge = [&](size_t k) {
-    const double entries = magnitude(movers[k].variable) + magnitude(movers[k].anchor);
+    const double entries = magnitude(free[k].variable) + magnitude(free[k].anchor);
     return 0x1p-52 * (4 + double(count)) * entries;
   };
   Cholesky factor(workers, count, [&](size_t k, size_t l) {
-    const double *own = block.line(movers[k].variable), *anchor = block.line(movers[k].anchor);
-    const auto [i, a] = movers[l];
+    const double *own = block.line(free[k].variable), *anchor = block.line(free[k].anchor);
+    const auto [i, a] = free[l];
     return (own[i] - own[a]) - (anchor[i] - anchor[a]) + (k == l ? ridge(k) : 0);
   });
 
-  std::vector<double> solution(count), direction(size), bend(size);
+  std::vector<double> solution(count), direction(size), k_direction(size);
   const double most_work = outcome.work + most_round_work / 2;
   for (size_t attempt = 0; attempt < count && outcome.work < most_work; ++attempt) {
     workers.checkpoint();
     outcome.work += double(count) * double(2 * count + size);
     for (size_t k = 0; k < count; ++k) {
-      solution[k] = block.neg_gradient[movers[k].variable] - block.neg_gradient[movers[k].anchor];
+      solution[k] = block.neg_gradient[free[k].variable] - block.neg_gradient[free[k].anchor];
     }
     const std::vector<double> slopes = solution;
     factor.solve(solution);
     const double slope = dot(slopes.data(), solution.data(), count);
 
     std::fill(direction.begin(), direction.end(), 0.0);
-    std::fill(bend.begin(), bend.end(), 0.0);
+    std::fill(k_direction.begin(), k_direction.end(), 0.0);
     double least_curvature = 0;
     for (size_t k = 0; k < count; ++k) {
       const double amount = solution[k];
       if (amount == 0) continue;
-      direction[movers[k].variable] = amount;
-      direction[movers[k].anchor] -= amount;
+      direction[free[k].variable] = amount;
+      direction[free[k].anchor] -= amount;
       least_curvature += 0x1p-6 * ridge(k) * amount * amount;
-      const double *own = block.line(movers[k].variable), *anchor = block.line(movers[k].anchor);
-      for (size_t i = 0; i < size; ++i) bend[i] += amount * (own[i] - anchor[i]);
+      const double *own = block.line(free[k].variable), *anchor = block.line(free[k].anchor);
+      for (size_t i = 0; i < size; ++i) k_direction[i] += amount * (own[i] - anchor[i]);
     }
-    const double curvature = std::max(dot(direction.data(), bend.data(), size), least_curvature);
+    const double curvature =
+        std::max(dot(direction.data(), k_direction.data(), size), least_curvature);
     if (!(slope > 0 && curvature > 0 && curvature < 1e200)) break;
 
     double length = slope / curvature;
@@ -87,13 +88,13 @@ NewtonOutcome newton_step(Workers& workers, Block<double>& block) {
     }
     for (size_t i = 0; i < size; ++i) {
       if (length * direction[i] != 0) block.move(i, length * direction[i]);
-      block.neg_gradient[i] -= length * bend[i];
+      block.neg_gradient[i] -= length * k_direction[i];
     }
     outcome.decrease += length * (slope - curvature * length / 2);
 
-    const auto blocked = std::ranges::find(movers, blocker, &Mover::variable);
-    if (blocked == movers.end()) break;
-    factor.withdraw(size_t(blocked - movers.begin()));
+    const auto blocked = std::ranges::find(free, blocker, &FreeVariable::variable);
+    if (blocked == free.end()) break;
+    factor.withdraw(size_t(blocked - free.begin()));
   }
   return outcome;
 }

@@ -21,11 +21,12 @@ struct ProblemView {
 
   Balance balance(std::uint8_t wanted) const {
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    constexpr double toll[2] = {infinity, 0};
+    constexpr double penalty[2] = {infinity, 0};
     double top = -infinity, bottom = infinity;
     for (size_t v = 0; v < size; ++v) {
-      top = std::max(top, neg_gradient[v] - toll[(group[v] == wanted) & (beta[v] < high[v])]);
-      bottom = std::min(bottom, neg_gradient[v] + toll[(group[v] == wanted) & (beta[v] > low[v])]);
+      top = std::max(top, neg_gradient[v] - penalty[(group[v] == wanted) & (beta[v] < high[v])]);
+      bottom =
+          std::min(bottom, neg_gradient[v] + penalty[(group[v] == wanted) & (beta[v] > low[v])]);
     }
     const double middle =
         ((top > -infinity ? top : bottom) + (bottom < infinity ? bottom : top)) / 2;

@@ -96,11 +96,11 @@ std::vector<Index> Selector::worst_violators(Workers& workers, Indices active,
     const bool rises = list % 2 == 0;
     const double sign = rises ? 1 : -1, *bound = rises ? problem_.high : problem_.low;
     auto best = shortlist(own, count, vacant / lists.size(), -Extremes::infinity, [&](size_t at) {
-      constexpr double toll[2] = {Extremes::infinity, 0};
+      constexpr double penalty[2] = {Extremes::infinity, 0};
       const Index v = offered[at * step];
       const bool is_eligible =
           (problem_.group[v] == group) & !taken[size_t(v)] & (problem_.beta[v] != bound[v]);
-      return sign * problem_.neg_gradient[v] - toll[is_eligible];
+      return sign * problem_.neg_gradient[v] - penalty[is_eligible];
     });
     std::ranges::sort(best, [](const Candidate& a, const Candidate& b) { return a.beats(b); });
     // Thinning may have passed over the very worst.

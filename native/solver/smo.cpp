@@ -14,9 +14,9 @@ namespace {
 template <class T>
 struct Best {
   Vec<T> value = splat(-std::numeric_limits<T>::infinity());
-  Vec<Whole<T>> place{};
+  Vec<SameWidthInt<T>> place{};
 
-  WM_INLINE void offer(Vec<T> candidate, Vec<Whole<T>> at) {
+  WM_INLINE void offer(Vec<T> candidate, Vec<SameWidthInt<T>> at) {
     place = candidate > value ? at : place;
     value = larger(candidate, value);
   }
@@ -39,8 +39,8 @@ class Smo {
       : workers_(workers),
         block_(block),
         diagonal_(block.size()),
-        rise_toll_(block.size()),
-        fall_toll_(block.size()),
+        rise_penalty_(block.size()),
+        fall_penalty_(block.size()),
         conjugate_(is_single<T> ? block.size() : 0) {
     T largest = 0;
     for (size_t i = 0; i < block.size(); ++i) {
@@ -104,24 +104,24 @@ class Smo {
     for (size_t k = 0; k < ahead; k += cache_line) __builtin_prefetch(line + k);
   }
 
-  // A toll is 0 where the variable has room to move that way, and infinite where it has none.
-  void set_tolls(size_t i) {
-    rise_toll_[i] = block_.beta[i] < block_.high[i] ? 0 : infinity;
-    fall_toll_[i] = block_.beta[i] > block_.low[i] ? 0 : infinity;
+  // A penalty is 0 where the variable has room to move that way, and infinite where it has none.
+  void set_penalties(size_t i) {
+    rise_penalty_[i] = block_.beta[i] < block_.high[i] ? 0 : infinity;
+    fall_penalty_[i] = block_.beta[i] > block_.low[i] ? 0 : infinity;
   }
 
   void refresh() {
-    for (size_t i = 0; i < block_.size(); ++i) set_tolls(i);
+    for (size_t i = 0; i < block_.size(); ++i) set_penalties(i);
     update_and_scan<false>(0, 0, 0, 0);
   }
 
-  // Adds length * (K_i - K_j + mix * the last bend) to the gradient, and finds the group that then
-  // violates most.
+  // Adds length * (K_i - K_j + mix * K last_direction) to the gradient, and finds the group that
+  // then violates most.
   template <bool Mixes>
   void update_and_scan(size_t i, size_t j, T length, T mix) {
     const T *line_i = block_.line(i), *line_j = block_.line(j);
-    const T *rise_toll = rise_toll_.data(), *fall_toll = fall_toll_.data();
-    T *neg_gradients = block_.neg_gradient.data(), *bends = conjugate_.bend.data();
+    const T *rise_penalty = rise_penalty_.data(), *fall_penalty = fall_penalty_.data();
+    T *neg_gradients = block_.neg_gradient.data(), *k_directions = conjugate_.k_direction.data();
     Extremes leader;
     for (size_t group = 0; group < 2; ++group) {
       const size_t first = block_.edges[group], last = block_.edges[group + 1];
@@ -129,15 +129,15 @@ class Smo {
       prefetch_start(line_j + first);
       Best<T> rising;
       Vec<T> falling = splat(infinity);
-      auto at = splat(Whole<T>(first));
-      for (size_t k = first; k < last; k += step, at += Whole<T>(step)) {
+      auto at = splat(SameWidthInt<T>(first));
+      for (size_t k = first; k < last; k += step, at += SameWidthInt<T>(step)) {
         __builtin_prefetch(line_j + k + ahead);
-        Vec<T> bend = load(line_i + k) - load(line_j + k);
-        if constexpr (Mixes) store(bends + k, bend += mix * load(bends + k));
-        const Vec<T> neg_gradient = load(neg_gradients + k) - length * bend;
+        Vec<T> k_direction = load(line_i + k) - load(line_j + k);
+        if constexpr (Mixes) store(k_directions + k, k_direction += mix * load(k_directions + k));
+        const Vec<T> neg_gradient = load(neg_gradients + k) - length * k_direction;
         store(neg_gradients + k, neg_gradient);
-        rising.offer(neg_gradient - load(rise_toll + k), at);
-        falling = smaller(neg_gradient + load(fall_toll + k), falling);
+        rising.offer(neg_gradient - load(rise_penalty + k), at);
+        falling = smaller(neg_gradient + load(fall_penalty + k), falling);
       }
       const auto [top, riser] = rising.winner();
       T bottom = falling[0];
@@ -154,19 +154,19 @@ class Smo {
     const T own = diagonal_[leader_.riser], top = leader_.top;
     const size_t first = block_.edges[leader_.group], last = block_.edges[leader_.group + 1];
     const Vec<T> least = splat(least_curvature_);
-    const T* bends = conjugate_.bend.data();
-    const T own_bend = Mixes ? bends[leader_.riser] : 0;
+    const T* k_directions = conjugate_.k_direction.data();
+    const T own_k_direction = Mixes ? k_directions[leader_.riser] : 0;
     // Mixing flattens a direction. Not all of that is counted on, since some of it is rounding.
     const T discount = Mixes ? T(0.95 * conjugate_.inverse_curvature()) : 0;
     prefetch_start(line + first);
     Best<T> best;
-    auto at = splat(Whole<T>(first));
-    for (size_t k = first; k < last; k += step, at += Whole<T>(step)) {
-      const Vec<T> slope = top - load(neg_gradients + k) - load(fall_toll_.data() + k);
+    auto at = splat(SameWidthInt<T>(first));
+    for (size_t k = first; k < last; k += step, at += SameWidthInt<T>(step)) {
+      const Vec<T> slope = top - load(neg_gradients + k) - load(fall_penalty_.data() + k);
       __builtin_prefetch(line + k + ahead);
       Vec<T> curvature = own + load(diagonal_.data() + k) - T(2) * load(line + k);
       if constexpr (Mixes) {
-        const Vec<T> shared = own_bend - load(bends + k);
+        const Vec<T> shared = own_k_direction - load(k_directions + k);
         curvature -= discount * shared * shared;
       }
       // Keeps the slope's sign, so that a variable which cannot help never wins.
@@ -187,8 +187,8 @@ class Smo {
     if (const auto mixed =
             Mixes ? conjugate_.advance(block_, i, j, slope, curvature) : std::nullopt) {
       outcome.decrease += mixed->length * slope / 2;
-      set_tolls(i);
-      set_tolls(j);
+      set_penalties(i);
+      set_penalties(j);
       update_and_scan<Mixes>(i, j, T(mixed->length), T(mixed->mix));
       return true;
     }
@@ -198,8 +198,8 @@ class Smo {
     block_.move(j, -length);
     if (block_.beta[i] == old_i && block_.beta[j] == old_j) return false;
     outcome.decrease += length * (slope - curvature * length / 2);
-    set_tolls(i);
-    set_tolls(j);
+    set_penalties(i);
+    set_penalties(j);
     if (Mixes) conjugate_.restart(i, j, curvature, block_.is_free(i) && block_.is_free(j));
     update_and_scan<Mixes>(i, j, T(length), 0);
     return true;
@@ -214,7 +214,7 @@ class Smo {
 
   double count_free() const {
     size_t free = 0;
-    for (size_t i = 0; i < block_.size(); ++i) free += rise_toll_[i] + fall_toll_[i] == 0;
+    for (size_t i = 0; i < block_.size(); ++i) free += rise_penalty_[i] + fall_penalty_[i] == 0;
     return double(free);
   }
 
@@ -237,7 +237,7 @@ class Smo {
 
   Workers& workers_;
   Block<T>& block_;
-  Aligned<T> diagonal_, rise_toll_, fall_toll_;
+  Aligned<T> diagonal_, rise_penalty_, fall_penalty_;
   Conjugate<T> conjugate_;
   T least_curvature_;
   Extremes leader_;

@@ -36,7 +36,7 @@ template <class T>
 inline constexpr bool is_single = std::is_same_v<T, float>;
 // The integer that is as wide as T, so that comparisons of T can choose among them.
 template <class T>
-using Whole = std::conditional_t<is_single<T>, std::int32_t, std::int64_t>;
+using SameWidthInt = std::conditional_t<is_single<T>, std::int32_t, std::int64_t>;
 
 template <class T>
 WM_INLINE Vec<T> load(const T* from) {
@@ -68,7 +68,7 @@ WM_INLINE V smaller(V a, V b) {
 
 template <class T>
 WM_INLINE Vec<T> magnitude(Vec<T> x) {
-  return (Vec<T>)((Vec<Whole<T>>)x & std::numeric_limits<Whole<T>>::max());
+  return (Vec<T>)((Vec<SameWidthInt<T>>)x & std::numeric_limits<SameWidthInt<T>>::max());
 }
 
 template <class T>
@@ -98,7 +98,7 @@ inline constexpr T least_exponent = is_single<T> ? -80 : -900;
 // Taking several vectors through each stage together hides the latency of the long chain.
 template <class T, std::size_t N>
 WM_INLINE void exp2(Vec<T> (&x)[N]) {
-  using Bits = Vec<std::make_unsigned_t<Whole<T>>>;
+  using Bits = Vec<std::make_unsigned_t<SameWidthInt<T>>>;
   constexpr int mantissa = is_single<T> ? 23 : 52;
   // Adding this rounds x to an integer and leaves that in the lowest bits.
   constexpr T rounder = T(3) * T(std::int64_t{1} << (mantissa - 1));
