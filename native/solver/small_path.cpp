@@ -130,7 +130,7 @@ std::pair<double, double> SmallPath::extremes() const {
   return {top, bottom};
 }
 
-// See Balance in _engines/optimality.py.
+// See Balance in _engines/problem.py.
 double SmallPath::offset() const {
   const auto [top, bottom] = extremes();
   const double middle = ((top > -infinity ? top : bottom) + (bottom < infinity ? bottom : top)) / 2;

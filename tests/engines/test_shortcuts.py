@@ -10,7 +10,7 @@ from scipy import sparse
 
 from widemargin import SVC, _native, certify
 from widemargin._engines.cpu import CpuEngine
-from widemargin._engines.optimality import dual_objective
+from widemargin._engines.problem import dual_objective
 from widemargin._solver.certificate import DUAL, OPTIMAL, STATUS
 from widemargin._solver.formulations import CClassification, NuClassification, OneClass
 from widemargin._solver.held_out import hold_out

@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from widemargin._engines.base import Advance, KktViolation
-from widemargin._engines.optimality import Balance, dual_objective, objectives
-from widemargin._engines.problem import Point, Problems
+from widemargin._engines.problem import Balance, Point, Problems, dual_objective, objectives
 from widemargin._solver.audit import plain_balance, plain_gap
 from widemargin._solver.certificate import MAX_ITER, OPTIMAL, STALLED
 from widemargin._solver.loop import RUNNING, ConvergenceMonitor

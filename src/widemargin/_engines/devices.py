@@ -12,7 +12,7 @@ from widemargin._data.batches import RemoteRows
 from widemargin._data.tensors import on_host
 from widemargin._kernels import precomputed
 from widemargin._support.arrays import Floats, Integers
-from widemargin._support.extras import require_extra
+from widemargin._support.errors import require_extra
 
 CPU, CUDA = "cpu", "cuda"
 

@@ -11,7 +11,7 @@ from widemargin import _native
 from widemargin._data.batches import count, dense, take
 from widemargin._kernels.plan import Leaf, Plan
 from widemargin._support.arrays import Floats, Integers, Rows
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 # Tiles that skip zeros cost about twice as much for each product that they do compute.
 _SPARSE_BELOW = 0.5

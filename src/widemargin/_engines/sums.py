@@ -12,7 +12,7 @@ from widemargin._engines.layout import NativeKernel
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.plan import Plan
 from widemargin._support.arrays import Floats
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 # Keeps the Gaussian's float64 values good to about ten digits.
 FAR = 1e5

@@ -16,7 +16,7 @@ from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit, Linear
 from widemargin._model import voting
 from widemargin._support.arrays import Flags, Floats, Integers, Rows, all_finite
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 from widemargin._support.limits import require_room
 
 _CELLS_AT_A_TIME = 2**21

@@ -17,7 +17,7 @@ from widemargin._model import voting
 from widemargin._model.expansion import KernelExpansion, pair_number
 from widemargin._model.state import State, array_in, require
 from widemargin._support.arrays import Flags, Floats, Integers, Rows
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from widemargin._model.expansion import KernelExpansion
 from widemargin._model.state import State, array_in, require, restore_vectors, store_vectors
 from widemargin._solver.relatives.gram import Gram
 from widemargin._support.arrays import Floats, Integers
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 
 class FullExpansion(KernelExpansion):

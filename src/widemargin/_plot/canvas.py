@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from widemargin._support.arrays import Flags, Floats, Integers
-from widemargin._support.extras import require_matplotlib
+from widemargin._support.errors import require_matplotlib
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,7 +13,7 @@ from widemargin._plot.canvas import INK, PLAIN, Canvas, colour, mark_area, marke
 from widemargin._plot.subject import Subject
 from widemargin._plot.view import View
 from widemargin._support.arrays import Floats
-from widemargin._support.extras import require_matplotlib
+from widemargin._support.errors import require_matplotlib
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from widemargin._engines.optimality import Balance, dual_objective
-from widemargin._engines.problem import Point, Problems, Samples
+from widemargin._engines.problem import Balance, Point, Problems, Samples, dual_objective
 from widemargin._solver.certificate import OPTIMAL, PROMISE, STALLED
 from widemargin._solver.formulations import Formulation
 from widemargin._support.arrays import Flags, Floats

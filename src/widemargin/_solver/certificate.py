@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from widemargin._engines.optimality import objectives
-from widemargin._engines.problem import Point, Problems
+from widemargin._engines.problem import Point, Problems, objectives
 from widemargin._kernels.base import ASSUMED, SEMIDEFINITE, BuiltIn
 from widemargin._support.arrays import Floats, Integers
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 # From best to worst. Model files hold these positions, so they never change.
 STATUSES = ("optimal", "max_iter", "max_time", "stalled", "unchecked")

@@ -7,8 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from widemargin._engines.optimality import Balance
-from widemargin._engines.problem import Problems, Samples
+from widemargin._engines.problem import Balance, Problems, Samples
 from widemargin._support.arrays import Floats
 
 # With C = inf, every constraint then holds to 1e-6.

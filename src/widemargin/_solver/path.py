@@ -13,7 +13,7 @@ from widemargin._solver.formulations import CClassification, EpsilonRegression, 
 from widemargin._solver.solution import Solution
 from widemargin._solver.starts import continued, gather, repeated
 from widemargin._support.arrays import Floats
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 from widemargin._support.workers import Checkpoint
 
 # Those whose bounds are proportional to C, and whose β sums to zero.

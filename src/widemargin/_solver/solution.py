@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from widemargin._engines.optimality import Balance
-from widemargin._engines.problem import Point, Problems
+from widemargin._engines.problem import Balance, Point, Problems
 from widemargin._solver.certificate import tabulate
 from widemargin._solver.formulations import CClassification, Formulation
 from widemargin._support.arrays import Flags, Floats, Integers
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 # Of the worst-case bound on a gradient's rounding: what it hardly ever exceeds.
 _LIKELY_SHARE = 1 / 64

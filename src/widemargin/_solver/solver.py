@@ -14,8 +14,7 @@ from widemargin._data.cluster.rows import ShardedRows
 from widemargin._engines.base import Engine
 from widemargin._engines.cpu import CpuEngine
 from widemargin._engines.devices import CPU
-from widemargin._engines.optimality import Balance
-from widemargin._engines.problem import Problems, Samples
+from widemargin._engines.problem import Balance, Problems, Samples
 from widemargin._kernels.base import MAYBE_INDEFINITE, BuiltIn
 from widemargin._kernels.features import Explicit, Linear
 from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED

@@ -1,6 +1,11 @@
-"""The package's own exceptions."""
+"""The package's own exceptions, and the error for an optional library that is missing."""
 
+import json
+from importlib import import_module, metadata
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import numpy as np
 
@@ -40,3 +45,32 @@ class NetworkError(ValueError):
 
 class GpuMemoryError(MemoryError):
     """The GPU has too little free memory. Users catch it as a MemoryError."""
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    for module in modules:
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            if error.name != module:
+                raise
+            raise ModuleNotFoundError(
+                f"{purpose} needs {module}, which comes with the {extra!r} extra. Install it "
+                f'from the project\'s folder: python -m pip install "{_project_folder()}[{extra}]"',
+                name=module,
+            ) from None
+
+
+def require_matplotlib() -> None:
+    require_extra("plot", "widemargin.plot", "matplotlib")
+
+
+def _project_folder() -> str:
+    """The bare name would send pip to PyPI, where the project is not published."""
+    folders = [Path(__file__).resolve().parents[3]]
+    for distribution in metadata.distributions(name="widemargin"):
+        origin = urlparse(json.loads(distribution.read_text("direct_url.json") or "{}").get("url"))
+        if origin.scheme == "file":
+            folders.append(Path(url2pathname(origin.path)))
+    checkouts = (folder for folder in folders if (folder / "src" / "widemargin").is_dir())
+    return str(next(checkouts, "path/to/widemargin"))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from widemargin._support.extras import require_extra
+from widemargin._support.errors import require_extra
 
 Label = TypeVar("Label")
 

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widemargin._engines.base import Advance, Engine
-from widemargin._engines.optimality import dual_objective
-from widemargin._engines.problem import Problems
+from widemargin._engines.problem import Problems, dual_objective
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.deadline import Deadline
 

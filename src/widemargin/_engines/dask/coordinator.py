@@ -18,8 +18,8 @@ from widemargin._engines.problem import Point, Problems
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.plan import Leaf
 from widemargin._support.arrays import Floats, Integers
-from widemargin._support.caching import cached_property
 from widemargin._support.deadline import Deadline
+from widemargin._support.forks import cached_property
 
 # A larger block needs fewer rounds, but the workers wait while it is solved.
 _BLOCK_SIZE, _LEAST_BLOCK_SIZE = 8192, 512

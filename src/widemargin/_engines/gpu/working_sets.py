@@ -12,7 +12,7 @@ from widemargin._engines.gpu.programs import selection, smo
 from widemargin._engines.gpu.programs.arrays import Blocks
 from widemargin._engines.gpu.variables import Variables
 from widemargin._support.arrays import Integers
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 # Each size of block is compiled on first use, so there are few. With it, the warps that solve one.
 WARPS = {64: 1, 256: 1, 1024: 4}

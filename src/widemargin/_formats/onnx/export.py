@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from widemargin._support.extras import require_extra
+from widemargin._support.errors import require_extra
 
 if TYPE_CHECKING:
     from onnx import ModelProto

@@ -7,7 +7,7 @@ import numpy as np
 from widemargin._meta.learning import expression
 from widemargin._meta.learning.starts import Starts
 from widemargin._support.arrays import Flags, Floats
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 # How far, in natural logarithms, a parameter is expected to move.
 _SPREAD = 2.0

@@ -12,7 +12,7 @@ from widemargin._kernels.scales import Sample, Scaled
 from widemargin._meta.learning import expression
 from widemargin._meta.learning.subsample import Folds
 from widemargin._support.arrays import Floats, Rows
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 # In units of the targets' deviation.
 _FIRST_EPSILON = 1 / 8

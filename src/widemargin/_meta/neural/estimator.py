@@ -23,7 +23,7 @@ from widemargin._meta.neural.inputs import checked_rows, untensored
 from widemargin._meta.tuning.splits import group_numbers, shuffled_splits
 from widemargin._model.state import State, are_names, require
 from widemargin._support.arrays import Floats, Integers
-from widemargin._support.extras import require_extra
+from widemargin._support.errors import require_extra
 
 _PASSED_TO_SVC = ("C", "tol", "class_weight", "probability", "n_jobs")
 _POSITIVE = [Interval(Real, 0, None, closed="neither")]

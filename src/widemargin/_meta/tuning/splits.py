@@ -19,7 +19,7 @@ from widemargin._kernels.features import Linear
 from widemargin._solver.duplicates import first_copies
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 Split = tuple[Integers, Integers]
 

@@ -23,8 +23,8 @@ from widemargin._solver.settings import Settings
 from widemargin._solver.solution import Solution
 from widemargin._solver.solver import Solver
 from widemargin._support.arrays import Floats, Integers
-from widemargin._support.caching import cached_property
 from widemargin._support.deadline import NEVER, Deadline
+from widemargin._support.forks import cached_property
 from widemargin._support.workers import Checkpoint
 
 Parts = list[tuple[Piece, Solution]]  # the problems of one fold

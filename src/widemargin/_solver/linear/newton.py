@@ -1,9 +1,9 @@
 """Newton's method on the weights, which cares little about C or the columns' scales.
 
-It needs a loss with a continuous slope. Each row is taken as a spring that pulls f(x) toward its
-interval, harder with distance, up to a limit; the pulls are the duals. A squared loss is such
-springs with no limit. Other losses, and springs too stiff to start with, are reached through
-softer ones, each moved by the last one's pulls: the augmented Lagrangian method.
+It needs a loss with a continuous slope. So each row has Huber's loss of the distance of f(x) from
+its interval, whose slopes are the duals. Its stiffness is its second derivative, and a squared loss
+is one with no cap on the slope. Other losses, and those too stiff to start with, are reached
+through softer ones, each moved by the last one's duals: the augmented Lagrangian method.
 """
 
 import math
@@ -27,9 +27,9 @@ _MOST_STIFFENING = 1e8
 
 
 class Step(NamedTuple):
-    pulls: Floats  # before the step
+    slopes: Floats  # before the step
     promise: float  # the decrease that the quadratic model predicted
-    duals: Floats  # the pulls that it predicted, which balance the weights exactly
+    duals: Floats  # the slopes that it predicted, which balance the weights exactly
     length: float  # 1 if the model was right, and 0 if no move was possible
 
 
@@ -43,7 +43,7 @@ class Newton:
         # A large shift would swamp an intercept that was worked out from the parameters.
         self._intercept = start.intercept
         self._to_intercept = np.append(-design.shifts, 1)
-        self._total_pull = 0.0  # as the intercept's penalty or constraint wants it
+        self._total_dual = 0.0  # as the intercept's penalty or constraint wants it
         self._last = start
         self._ends = np.minimum(np.abs(loss.lower), np.abs(loss.upper))
 
@@ -59,29 +59,31 @@ class Newton:
             stiffness = math.inf
         last_travel = math.inf
         while True:
-            springs = self._springs(duals, stiffness)
+            smooth = self._smoothed(duals, stiffness)
             for count in range(1, _MOST_STEPS_A_ROUND + 1):
-                step = self._step(springs)
-                change = step.pulls - duals
+                step = self._step(smooth)
+                change = step.slopes - duals
                 travel = dot(change, change / loss.costs) / (2 * stiffness)
-                enough = max(0.1 * travel, aim * self._objective(step.pulls))
+                enough = max(0.1 * travel, aim * self._objective(step.slopes))
                 if step.length == 0 or (step.promise <= enough and 0.5 < step.length < 2):
                     break
                 if count < _MOST_STEPS_A_ROUND:
                     yield None
-            duals, _ = self._respond(springs)
+            duals, _ = self._derivatives(smooth)
             yield self.solution(step.duals)
-            # Stiffer springs need fewer rounds, but more steps in each, and they magnify rounding.
+            # A stiffer loss needs fewer rounds, but more steps in each, and it magnifies rounding.
             if travel > 1e-3 * last_travel and stiffness < _MOST_STIFFENING * natural:
                 stiffness *= 8 if count <= 2 else 4 if count <= 6 else 2 if count <= 15 else 1
             last_travel = travel
 
-    def _objective(self, pulls: Floats) -> float:
+    def _objective(self, slopes: Floats) -> float:
         """Estimate it where that is free, which lets a squared loss stop early."""
         weights, loss = self._parameters[:-1], self._loss
-        return dot(weights, weights) / 2 + dot(pulls, pulls / loss.costs) / 4 if loss.squared else 0
+        return (
+            dot(weights, weights) / 2 + dot(slopes, slopes / loss.costs) / 4 if loss.squared else 0
+        )
 
-    def _springs(self, duals: Floats, stiffness: float) -> Any:
+    def _smoothed(self, duals: Floats, stiffness: float) -> Any:
         loss = self._loss
         rest = duals / (stiffness * loss.costs)
         lower, upper = loss.lower + rest, loss.upper + rest
@@ -107,17 +109,17 @@ class Newton:
         self._last = judged(self._design, self._loss, self._scaling, weights, intercept, duals)
         return self._last
 
-    def _respond(self, springs: Any) -> tuple[Floats, Floats]:
-        pulls, rates = np.empty_like(self._values), np.empty_like(self._values)
-        springs.derivatives(self._values, pulls, rates)
-        return pulls, rates
+    def _derivatives(self, smooth: Any) -> tuple[Floats, Floats]:
+        slopes, curvatures = np.empty_like(self._values), np.empty_like(self._values)
+        smooth.derivatives(self._values, slopes, curvatures)
+        return slopes, curvatures
 
-    def _step(self, springs: Any) -> Step:
+    def _step(self, smooth: Any) -> Step:
         design, weights = self._design, self._parameters[:-1]
-        pulls, rates = self._respond(springs)
-        downhill = design.transposed_times(pulls)
+        slopes, curvatures = self._derivatives(smooth)
+        downhill = design.transposed_times(slopes)
         downhill[:-1] -= weights
-        direction, intercept_change = self._direction(downhill, rates)
+        direction, intercept_change = self._direction(downhill, curvatures)
         changes = design.times(direction)
 
         slope, curvature = dot(weights, direction[:-1]), dot(direction[:-1], direction[:-1])
@@ -129,29 +131,29 @@ class Newton:
             curvature += relative * relative
         length = 0.0
         if descent > 0:
-            length = springs.line_search(self._values, changes, slope, curvature, descent)
+            length = smooth.line_search(self._values, changes, slope, curvature, descent)
         before = self._parameters
         self._parameters = before + length * direction
         self._intercept += length * intercept_change
         self._values += length * changes
         moved = (np.abs(length * direction) > 1e-14 * np.abs(before)).any()
-        return Step(pulls, descent / 2, pulls - rates * changes, length if moved else 0)
+        return Step(slopes, descent / 2, slopes - curvatures * changes, length if moved else 0)
 
-    def _direction(self, downhill: Floats, rates: Floats) -> tuple[Floats, float]:
+    def _direction(self, downhill: Floats, curvatures: Floats) -> tuple[Floats, float]:
         """Return Newton's step in the parameters, and what it does to the intercept."""
-        if not rates.any():
+        if not curvatures.any():
             # Nothing curves the intercept. A trace of one row does, and the line search mends it.
-            rates = rates.copy()
-            rates[0] = 1e-6 * self._loss.costs[0]
-        inverse = self._curvature.inverse(rates)
+            curvatures = curvatures.copy()
+            curvatures[0] = 1e-6 * self._loss.costs[0]
+        inverse = self._curvature.inverse(curvatures)
         if math.isinf(self._scaling):
             return inverse(downhill), 0.0
         # The intercept's penalty is kept out of H, which a large shift would let it swamp.
         along, square = self._to_intercept, self._scaling * self._scaling
-        direction, response = inverse(downhill - self._total_pull * along), inverse(along)
-        excess = self._intercept + dot(along, direction) - square * self._total_pull
+        direction, response = inverse(downhill - self._total_dual * along), inverse(along)
+        excess = self._intercept + dot(along, direction) - square * self._total_dual
         more = excess / (square + dot(along, response))
-        self._total_pull += more
+        self._total_dual += more
         direction -= more * response
         # The intercept must follow the parameters exactly: a long step would magnify any rounding.
         if square == 0:

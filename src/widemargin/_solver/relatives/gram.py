@@ -12,7 +12,7 @@ from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed, matrix_on, require_symmetric, vectors_of
 from widemargin._support.arrays import Floats, Integers, Rows
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 # The most rows whose matrix is kept, in 72 MB.
 HELD_ROWS = 3000

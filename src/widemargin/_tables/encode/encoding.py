@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from widemargin._model.state import State
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 from widemargin._tables.encode.findings import Findings
 from widemargin._tables.encode.levels import ABSENT, UNSEEN, learn_levels, level_codes
 from widemargin._tables.encode.survey import Survey

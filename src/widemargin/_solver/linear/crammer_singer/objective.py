@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from widemargin._support.arrays import Floats, Integers, Rows
-from widemargin._support.caching import cached_property
+from widemargin._support.forks import cached_property
 
 
 @dataclass(frozen=True)
