@@ -150,8 +150,8 @@ class SearchCV(Refitted):
             names = getattr(checker, "feature_names_in_", None)
             if warning := column_scales.warning(rows, weights, names, is_searched=True):
                 warnings.warn(warning, UserWarning, stacklevel=2)
-        if warning := self._warning(best, len(results), is_whole):
-            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
+        if shortfall := self._warning(best, len(results), is_whole):
+            warnings.warn(shortfall, ConvergenceWarning, stacklevel=2)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
