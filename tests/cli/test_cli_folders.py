@@ -57,6 +57,12 @@ def test_folders_that_are_named_for_values_give_a_column(run, table):
     assert found.to_dict() == table.set_index("id")["species"].to_dict()
 
 
+def test_a_folder_may_give_a_column_of_any_name(tmp_path):
+    (tmp_path / "self=yes").mkdir()
+    parquet.write_table(pa.table({"x": [1, 2]}), tmp_path / "self=yes" / "part.parquet")
+    assert read_table(tmp_path).to_dict("list") == {"self": ["yes", "yes"], "x": [1, 2]}
+
+
 def test_a_linked_folder_is_read_once(run, table):
     Path("extra").mkdir()
     table[:7].to_parquet("extra/part.parquet")

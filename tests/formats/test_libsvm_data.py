@@ -129,7 +129,7 @@ def test_more_rows_than_memory_holds_are_refused(monkeypatch):
 
 
 def test_chunks_add_up_to_the_file(small_blocks):
-    whole = LibsvmData.of(read_records(TEXT.split("\n")))
+    whole = LibsvmData.of(read_records(io.StringIO(TEXT)))
     chunks = list(parse_libsvm_chunks(io.StringIO(TEXT)))
     assert len(chunks) > 1
     assert (sparse.vstack([each.columns(1, 3) for each in chunks]) != whole.columns(1)).nnz == 0

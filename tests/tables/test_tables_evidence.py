@@ -308,6 +308,12 @@ def test_a_target_of_durations_is_scored_in_seconds(run):
     assert load("model").predict(data)[29] == pytest.approx(30.5 * 3600, rel=0.1)
 
 
+def test_the_summary_says_how_durations_are_read(run):
+    data = pd.DataFrame({"took": [f"{at}:30" for at in COUNT], "y": COUNT // 30})
+    summary = " ".join(run("fit data -o model", data=data).out.split())
+    assert "'took' (durations in h:mm, converted to seconds)" in summary
+
+
 def test_a_third_spelling_is_neither_of_two_classes(run):
     run("fit data -o model", data=pd.DataFrame({"x": NOISE, "y": ["Aa", "aa"] * 30}))
     found = run("evaluate model new --json", new="x,y\n0,AA\n1,aa\n2,Aa.\n").json

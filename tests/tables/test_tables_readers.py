@@ -1,5 +1,7 @@
 """LIBSVM files as the commands read them, and the target's task and classes."""
 
+from io import StringIO
+
 import pandas as pd
 import pytest
 
@@ -24,7 +26,7 @@ def test_the_format_is_told_from_the_content(text, expected):
 
 
 def test_libsvm_values_land_in_their_columns():
-    data = LibsvmData.of(read_records(["+1 3:-2.5e1\t1:.5 # note", "", "-1", "2:7"]))
+    data = LibsvmData.of(read_records(StringIO("+1 3:-2.5e1\t1:.5 # note\n\n-1\n2:7")))
     assert data.columns(data.first_index).toarray().tolist() == [
         [0.5, 0, -25],
         [0, 0, 0],
@@ -54,7 +56,7 @@ def test_libsvm_values_land_in_their_columns():
 )
 def test_a_bad_libsvm_line_is_named(line, message):
     with pytest.raises(ValueError, match=f"^line 3.*{message}"):
-        read_records(["1 1:1", "", line, "1 1:1"])
+        read_records(StringIO(f"1 1:1\n\n{line}\n1 1:1"))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Workbooks in each format give the cells that a spreadsheet shows."""
 
 import io
-import struct
 import zipfile
 from datetime import date, timedelta
 
@@ -96,46 +95,7 @@ def ods(rows):
     return zipped({"mimetype": kind, "META-INF/manifest.xml": "<a/>", "content.xml": content})
 
 
-def xlsb(rows):
-    def record(kind, body=b""):
-        return (
-            bytes([kind] if kind < 128 else [kind & 127 | 128, kind >> 7])
-            + bytes([len(body)])
-            + body
-        )
-
-    def string(words):
-        return struct.pack("<I", len(words)) + words.encode("utf-16-le")
-
-    def sheet(table):
-        records = record(148, struct.pack("<4I", 0, len(table) - 1, 0, len(table[0]) - 1))
-        records += record(145)
-        for at, row in enumerate(table):
-            records += record(0, struct.pack("<I13x", at))
-            for column, cell in enumerate(row):
-                place = struct.pack("<I4x", column)
-                if is_error(cell):
-                    records += record(3, place + b"\x07")
-                elif isinstance(cell, str | date):
-                    records += record(6, place + string(str(cell)))
-                elif cell is not None:
-                    records += record(5, place + struct.pack("<d", cell))
-        merged = record(176, struct.pack("<4I", 1, 3, 0, 0)) * (table is MERGED)
-        return records + record(146) + merged
-
-    book = record(156, struct.pack("<2I", 1, 1) + string("r1") + string("old"))
-    book += record(156, struct.pack("<2I", 0, 2) + string("r2") + string("data"))
-    links = "".join(f'<Relationship Id="r{n}" Target="worksheets/sheet{n}.bin"/>' for n in (1, 2))
-    parts = {
-        "xl/workbook.bin": book + record(144) + record(157),
-        "xl/_rels/workbook.bin.rels": f"<Relationships>{links}</Relationships>",
-        "xl/worksheets/sheet1.bin": sheet(OTHER),
-        "xl/worksheets/sheet2.bin": sheet(rows),
-    }
-    return zipped(parts)
-
-
-each_format = pytest.mark.parametrize("saved", [xlsx, xls, ods, xlsb])
+each_format = pytest.mark.parametrize("saved", [xlsx, xls, ods])
 
 
 @each_format
@@ -152,6 +112,11 @@ def test_an_error_is_not_an_empty_cell(saved):
 @each_format
 def test_a_cell_that_is_merged_downwards_counts_in_each_row(saved):
     assert read(saved(MERGED))["site"].tolist() == list("AAAB")
+
+
+def test_a_binary_workbook_is_refused():
+    with pytest.raises(ValueError, match=r"binary workbook \(xlsb\)\. Save it as xlsx"):
+        read(zipped({"[Content_Types].xml": "<Types/>", "xl/workbook.bin": b"\x83\x01\0"}))
 
 
 def test_a_merged_cell_makes_no_rows_of_its_own():

@@ -28,8 +28,7 @@ from widemargin._tables.defaults import (
     target_cells,
     with_table_defaults,
 )
-from widemargin._tables.encode.encoding import Encoding
-from widemargin._tables.encode.findings import Findings
+from widemargin._tables.encode.encoding import Encoding, Findings
 from widemargin._tables.encode.scaling import Scaling
 from widemargin._tables.encode.strings import name_column, read_strings, takes_strings
 from widemargin._tables.encode.survey import survey

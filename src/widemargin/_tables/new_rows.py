@@ -12,8 +12,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
 from widemargin._model.unwrap import unwrap
-from widemargin._tables.encode.encoding import Encoding
-from widemargin._tables.encode.findings import Findings
+from widemargin._tables.encode.encoding import Encoding, Findings
 from widemargin._tables.encode.strings import NEEDS_TEXT, name_column, strings_of, takes_strings
 from widemargin._tables.encode.target import class_positions
 from widemargin._tables.model import TableModel

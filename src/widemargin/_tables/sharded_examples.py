@@ -23,19 +23,17 @@ from widemargin._data.cluster.client import map_items, shared
 from widemargin._data.cluster.rows import ShardedRows
 from widemargin._estimators.targets import checked_weights
 from widemargin._support.arrays import Floats, Integers
-from widemargin._tables.encode.encoding import Encoding
-from widemargin._tables.encode.findings import Findings
+from widemargin._tables.encode.encoding import Encoding, Findings
 from widemargin._tables.encode.scaling import Scaling, column_statistics
 from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._tables.read.cells import warn
 from widemargin._tables.read.column import Column
 from widemargin._tables.read.layout import Expected
-from widemargin._tables.read.odd_rows import empty_rows
 from widemargin._tables.read.options import TableOptions
-from widemargin._tables.read.parquet_folder import FolderPart, ParquetFolder
+from widemargin._tables.read.parquet_reader import FolderPart, ParquetFolder
 from widemargin._tables.read.source import Content, is_parquet
-from widemargin._tables.read.table_file import TableFile
+from widemargin._tables.read.table_file import TableFile, empty_rows
 from widemargin._tables.training_rows import from_table, resolved
 
 _CELLS_A_TASK, _LEAST_TASKS = 2**24, 4

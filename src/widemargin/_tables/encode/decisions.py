@@ -17,7 +17,7 @@ def describe(column: Column) -> str:
     if column.kind == "words":
         parts.append(_vocabulary(column))
     if written := _how_written(column):
-        parts.append(f"written with {written}")
+        parts.append(written if column.unit in DURATION_UNITS else f"written with {written}")
     if column.pooled:
         parts.append(f"{len(column.pooled):,} rare levels pooled")
     if merged := _n_merged(column):
@@ -56,11 +56,11 @@ def _vocabulary(column: Column) -> str:
 
 def _how_written(column: Column) -> str:
     if column.unit in DURATION_UNITS:
-        return f"durations such as {column.unit}, taken in seconds"
-    notation = (
-        [NOTATION_NAMES[column.notation]] if column.notation and column.notation != "." else []
-    )
-    return " and ".join(notation + [f"the unit {quoted(column.unit)}"] * bool(column.unit))
+        return f"durations in {column.unit}, converted to seconds"
+    parts = [] if column.notation in (None, ".") else [NOTATION_NAMES[column.notation]]
+    if column.unit:
+        parts.append(f"the unit {quoted(column.unit)}")
+    return " and ".join(parts)
 
 
 def _n_merged(column: Column) -> int:
@@ -68,9 +68,9 @@ def _n_merged(column: Column) -> int:
 
 
 def _imputation(column: Column) -> str:
-    cells = f"{column.n_missing:,} missing" + f", {column.n_stray:,} of them stray" * bool(
-        column.n_stray
-    )
+    cells = f"{column.n_missing:,} missing"
+    if column.n_stray:
+        cells += f", {column.n_stray:,} of them stray"
     if column.fill == "":
         return f"{cells}, {'taken as empty' if column.kind == 'words' else 'a level of their own'}"
     rule = "given value" if column.fill_rule == "given" else column.fill_rule

@@ -1,6 +1,7 @@
 """Named columns as numbers: gaps filled, categories as indicators, and free text as tf-idf."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -10,18 +11,69 @@ from scipy import sparse
 
 from widemargin._model.state import State
 from widemargin._support.forks import cached_property
-from widemargin._tables.encode.findings import Findings
 from widemargin._tables.encode.levels import ABSENT, UNSEEN, learn_levels, level_codes
 from widemargin._tables.encode.survey import Survey
 from widemargin._tables.encode.words import WordWeights, learn_words
 from widemargin._tables.read.cell_reader import scan_as
-from widemargin._tables.read.cells import as_written, is_missing, place, quoted
+from widemargin._tables.read.cells import (
+    as_written,
+    counted,
+    is_missing,
+    listed,
+    place,
+    quoted,
+    row_name,
+    warn,
+)
 from widemargin._tables.read.column import Column, resolve
 from widemargin._tables.read.date_cells import SECONDS_A_DAY, as_moments, scan_dates
 from widemargin._tables.read.options import TableOptions
 
+_MOST_EXAMPLES, _MOST_COLUMNS = 3, 10  # in warnings
 # With more levels than this the rows are sparse, so a column of IDs costs one entry a row.
 _MOST_DENSE_LEVELS = 256
+
+
+@dataclass
+class _Finding:
+    first_row: str
+    count: int = 0
+    examples: Sequence[str] = ()
+
+
+class Findings:
+    """What is odd about rows to be predicted, added up over any number of chunks."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, dict[tuple[str | None, str], _Finding]] = {}
+
+    def add(
+        self,
+        topic: str,
+        column: str | None,
+        what: str,
+        rows: pd.Index,
+        marked: np.ndarray,
+        examples: Sequence[str] = (),
+    ) -> None:
+        """Note that the `marked` ones of `rows` have `what`."""
+        if not marked.any():
+            return
+        new = _Finding(row_name(rows, marked.argmax()))
+        finding = self._found.setdefault(topic, {}).setdefault((column, what), new)
+        finding.count += int(marked.sum())
+        finding.examples = [*dict.fromkeys([*finding.examples, *examples])][:_MOST_EXAMPLES]
+
+    def report(self) -> None:
+        """Warn once for each column and topic."""
+        for topic, findings in self._found.items():
+            for (column, what), finding in list(findings.items())[:_MOST_COLUMNS]:
+                where = "" if column is None else f"column {column!r}: "
+                first = f"{'first at ' * (finding.count > 1)}{finding.first_row}"
+                examples = f": {listed(finding.examples)}" * bool(finding.examples)
+                warn(f"{where}{counted(finding.count, 'row')} ({first}{examples}) {what}")
+            if others := [column for column, _ in list(findings)[_MOST_COLUMNS:]]:
+                warn(f"{topic} also in the columns {listed(others)}")
 
 
 @dataclass(frozen=True)
@@ -102,9 +154,7 @@ class Encoding:
         numeric = [column for column in self.columns if column.is_numeric]
         categories = [column for column in self.columns if column.kind == "category"]
         texts = [column for column in self.columns if column.kind == "words"]
-        dates = {
-            one.name: _as_numbers(one, table[one.name]) for one in numeric if one.kind == "date"
-        }
+        dates = {one.name: _as_days(table[one.name]) for one in numeric if one.kind == "date"}
         block = table[self.numeric_names]
         if dates:
             block = pd.DataFrame({name: one.array for name, one in block.items()} | dates)
@@ -172,14 +222,12 @@ def shown(column: Column, value: Any) -> str:
     return f"{value:.7g}" if column.is_numeric else quoted(column.spelling_of(value))
 
 
-def _as_numbers(column: Column, cells: pd.Series) -> np.ndarray:
-    if column.kind == "date":
-        return scan_dates(cells).readings[0] / SECONDS_A_DAY
-    return cells.to_numpy(np.float64)
+def _as_days(cells: pd.Series) -> np.ndarray:
+    return scan_dates(cells).readings[0] / SECONDS_A_DAY
 
 
 def _learn_numbers(column: Column, cells: pd.Series, weights: np.ndarray) -> Column:
-    values = _as_numbers(column, cells)
+    values = _as_days(cells) if column.kind == "date" else cells.to_numpy(np.float64)
     missing = np.isnan(values)
     counts = ~missing & (weights > 0)
     values, weights = (values[counts], weights[counts]) if counts.any() else (np.zeros(1),) * 2
@@ -216,9 +264,8 @@ def _note_far_values(
         low, high = shown(column, column.low), shown(column, column.high)
         what = f"far outside the training range, {low} to {high}"
         examples = [shown(column, value) for value in values[far][:3]]
-        findings.add(
-            "values far outside the training range", column.name, what, rows, far, examples
-        )
+        topic = "values far outside the training range"
+        findings.add(topic, column.name, what, rows, far, examples)
 
 
 def _note_missing(

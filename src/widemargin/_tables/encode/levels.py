@@ -32,14 +32,12 @@ def learn_levels(
     marks = {""} if column.reason in (ASKED, BY_TYPE) else missing_spellings(by_spelling)
     if column.name in options.match_case or case_matters(by_spelling):
         exact = replace(column, match_case=True)
-        has_twins = len(set(map(exact.level_of, words))) > len(set(map(level_of, words)))
-        column = exact if has_twins else column
+        has_variants = len(set(map(exact.level_of, words))) > len(set(map(level_of, words)))
+        column = exact if has_variants else column
     levels = ["" if word in marks else column.level_of(word) for word in words]
     # "male." is "male", if that is there too.
-    present = set(levels)
-    levels = [
-        one[:-1] if one[:-1] and one[-1] == "." and one[:-1] in present else one for one in levels
-    ]
+    stems = {f"{one}.": one for one in levels if one}
+    levels = [stems.get(one, one) for one in levels]
     rows: Counter[str] = Counter()
     weight: Counter[str] = Counter()
     for level, count, mass in zip(levels, rows_of_word, weight_of_word, strict=True):
@@ -80,14 +78,14 @@ def other_spellings(level: str) -> list[str]:
     if found := re.fullmatch(r"(\d{4}-\d\d-\d\d)( 00:00:00)?", level):
         return [found[1] if found[2] else f"{level} 00:00:00"]
     stem = level.removesuffix(".")
-    return [stem if stem != level else f"{level}."] * any(map(str.isalpha, stem))
+    return [stem if stem != level else f"{level}."] if any(map(str.isalpha, stem)) else []
 
 
 def level_codes(column: Column, cells: pd.Series) -> np.ndarray:
     """Return the position of each cell's indicator, or UNSEEN, or ABSENT."""
     levels = column.levels or []
     known = dict.fromkeys(column.pooled, len(levels)) | {one: at for at, one in enumerate(levels)}
-    known = {twin: at for level, at in known.items() for twin in other_spellings(level)} | known
+    known = {one: at for level, at in known.items() for one in other_spellings(level)} | known
     words, codes = distinct(text_of(cells))
     found = np.array([known.get(column.level_of(word), UNSEEN) for word in words], np.int32)
     if len(strangers := np.flatnonzero(found == UNSEEN)):

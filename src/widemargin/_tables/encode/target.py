@@ -109,9 +109,8 @@ def task_of(cells: pd.Series, options: TableOptions, *, is_libsvm: bool = False)
     if column.kind == "date" and cells.nunique() > _MOST_NUMBERED_CLASSES:
         remedy = "Choose another with --target" if options.as_flags else "Convert them to numbers"
         raise ValueError(f"the target column {column.name!r} holds dates. {remedy}.")
-    values = (
-        scan.values(scan.evidence) if scan and column.kind == "number" else numbers_or_nan(cells)
-    )
+    scan = scan if column.kind == "number" else None
+    values = scan.values(scan.evidence) if scan else numbers_or_nan(cells)
     is_number = np.isfinite(values)
     numbers, rows = np.unique(values[is_number], return_counts=True)
     words = [] if types.is_numeric_dtype(cells) else distinct(text_of(cells).filter(~is_number))[0]
@@ -129,13 +128,11 @@ def task_of(cells: pd.Series, options: TableOptions, *, is_libsvm: bool = False)
     if is_libsvm:
         return "classes"
     if numbers[0] in (0, 1) and np.ptp(numbers) < len(numbers) and rows.max() <= 10 * rows.min():
-        choices = (
-            ("--task classes", "--task regression") if options.as_flags else ("SVC()", "SVR()")
-        )
+        choices = "--task classes or --task regression" if options.as_flags else "SVC() or SVR()"
         raise ValueError(
             f"the target {column.name!r} has each whole number from {numbers[0]:g} to "
             f"{numbers[-1]:g} many times, so it may number classes or count something. "
-            f"Pass {choices[0]} or {choices[1]}."
+            f"Pass {choices}."
         )
     return "regression"
 
@@ -202,10 +199,7 @@ def read_classes(cells: pd.Series, *, is_libsvm: bool) -> tuple[np.ndarray, list
     if is_libsvm:
         labels = labels[first_rows][codes]
     is_whole = ((values == np.round(values)) & (np.abs(values) < 2**53)).all()
-    if (
-        is_whole
-        and len(first_rows) == len(set(labels))
-        and (is_libsvm or not text.str.fullmatch(_ZERO_PADDED).any())
-    ):
+    has_codes = is_whole and not is_libsvm and text.str.fullmatch(_ZERO_PADDED).any()
+    if is_whole and len(first_rows) == len(set(labels)) and not has_codes:
         return values.astype(np.int64), labels[first_rows].tolist()
     return labels, sorted(set(labels))

@@ -38,10 +38,9 @@ def holds_words(cells: pd.Series) -> bool:
     # A word that is in every cell, as in "Customer 17", tells nothing.
     counts = [n for n in Counter(w for one in words for w in set(one)).values() if n < len(judged)]
     is_sentence = np.mean([len(one) for one in words]) >= _SENTENCE
-    is_person = names.says_person(cells.name)
-    if (is_person and _is_capitalised(judged)) or (
-        not is_sentence and (is_person or not seldom_repeat)
-    ):
+    if names.says_person(cells.name) and (not is_sentence or _is_capitalised(judged)):
+        return False
+    if not (is_sentence or seldom_repeat):
         return False
     return max(counts, default=0) >= (2 if is_sentence else max(5, len(judged) / 50))
 

@@ -16,17 +16,9 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _WORD = re.compile(rf"%.*|{_QUOTED}|[{{}},]|[^\s{{}},]+")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 # Java's date patterns, by their first letters.
-_STRFTIME = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "H": "%H"}
-_STRFTIME |= {
-    "h": "%I",
-    "m": "%M",
-    "s": "%S",
-    "S": "%f",
-    "a": "%p",
-    "Z": "%z",
-    "X": "%z",
-    "z": "%Z",
-}
+_DAY = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d"}
+_CLOCK = {"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p"}
+_STRFTIME = _DAY | _CLOCK | {"Z": "%z", "X": "%z", "z": "%Z"}
 _CELLS_A_CHUNK = 2**18
 
 
@@ -52,15 +44,7 @@ class ArffTable:
                     f"line {line}: an attribute needs a name and a type of plain cells"
                 )
             name, kind, *rest = map(_unquoted, words)
-            levels = (
-                list(
-                    dict.fromkeys(
-                        map(_unquoted, _cells(words[2:-1]) if "," in words else words[2:-1])
-                    )
-                )
-                if kind == "{"
-                else []
-            )
+            levels = [*dict.fromkeys(map(_unquoted, _values(words[2:-1])))] if kind == "{" else []
             pattern = _strftime(" ".join(rest)) if kind.lower() == "date" else None
             names.append(name)
             self._types.append(levels or pattern)
@@ -85,12 +69,12 @@ class ArffTable:
             raise ValueError(f"line {line} has a weight in braces. Make the weights an attribute.")
         cells = self._zeros.copy()
         if words[0] == "{" and words[-1] == "}":
-            for item in _cells(words[1:-1]):
+            for item in _between_commas(words[1:-1]):
                 index, _, cell = item.partition(" ")
                 if not (index.isdecimal() and int(index) < len(cells) and cell):
                     raise ValueError(f"line {line}: {quoted(item)} is not an index and a value")
                 cells[int(index)] = cell
-        elif len(cells := _cells(words) if "," in words else words) != len(self._zeros):
+        elif len(cells := _values(words)) != len(self._zeros):
             raise ValueError(f"line {line} has {len(cells):,} cells, not {len(self._zeros):,}")
         return ["" if cell in ("?", "<null>") else _unquoted(cell) for cell in cells]
 
@@ -100,11 +84,17 @@ def _words(line: str) -> list[str]:
     return words[:-1] if words and words[-1].startswith("%") else words
 
 
-def _cells(words: list[str]) -> list[str]:
-    """Join the words between commas."""
+def _values(words: list[str]) -> list[str]:
+    return _between_commas(words) if "," in words else words
+
+
+def _between_commas(words: list[str]) -> list[str]:
     cells = [""]
     for word in words:
-        cells[-1:] = [cells[-1], ""] if word == "," else [f"{cells[-1]} {word}".lstrip()]
+        if word == ",":
+            cells.append("")
+        else:
+            cells[-1] = f"{cells[-1]} {word}".lstrip()
     return cells if words else []
 
 

@@ -36,8 +36,8 @@ class Body:
         self._used = [at for at, cells in enumerate(self._columns) if any(cells)]
         self.width = self._used[-1] + 1
         self._filled = filled
-        self._shapes: dict[int, str] = {}
-        self.worded = []
+        self._shapes: dict[int, str] = {}  # of the columns of numbers or dates
+        self.worded = []  # the other columns
         for at in self._used[:_MOST_JUDGED_COLUMNS]:
             shapes = Counter(shape(cell) for cell in self._columns[at][:40] if _is_given(cell))
             if shapes and (usual := max(shapes, key=lambda one: (shapes[one], one is not None))):
@@ -121,9 +121,8 @@ class Body:
         others = [one for one in self._later[-40:] if one is not row.cells]
         below = np.array([_numbers([one[at] for at in valued]) for one in others or [row.cells]])
         low, high = np.fmin.reduce(below), np.fmax.reduce(below)
-        is_far = (
-            len(others) > 2 and (abs(values - (low + high) / 2) > 2 * (high - low)).mean() > 0.7
-        )
+        is_outside = abs(values - (low + high) / 2) > 2 * (high - low)
+        is_far = len(others) > 2 and is_outside.mean() > 0.7
         is_unlike = is_far or not (_order(np.diff(below)) == 1).any()
         if len(steps) >= 8:  # a spectrum may join several ranges
             return bool(is_far or (is_unlike and _order(steps) == 1))

@@ -13,13 +13,14 @@ from typing import Any
 
 
 def read(data: bytes, position: int | None) -> Any:
-    """Return a sheet's rows and merged ranges, or with None, the list of sheets."""
+    """Return a sheet's rows and merged ranges, or with None, the sheets that are not charts."""
     import python_calamine as calamine
 
     book = calamine.load_workbook(io.BytesIO(data))
     if position is None:
         shown, cells = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
-        return [(one.name, one.typ == cells, one.visible == shown) for one in book.sheets_metadata]
+        sheets = enumerate(book.sheets_metadata)
+        return [(at, one.name, one.visible == shown) for at, one in sheets if one.typ == cells]
     sheet = book.get_sheet_by_index(position)
     return sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or []
 

@@ -75,9 +75,7 @@ class CellReader:
             return table
         found = find(table, names)
         cells = {column.name: self.without_codes(found[column.name], column) for column in columns}
-        scans = [
-            (column, scan_as(column, cells[column.name])) for column in columns if column.is_numeric
-        ]
+        scans = [(one, scan_as(one, cells[one.name])) for one in columns if one.is_numeric]
         arrays = {name: one.array for name, one in cells.items()}
         arrays.update((column.name, values) for column, values in self.read(scans))
         return pd.DataFrame(arrays, table.index)
@@ -128,21 +126,19 @@ class CellReader:
         return column, as_moments(values) if column.kind == "date" else values
 
     def _notation(self, column: Column, scan: Scan) -> str | None:
-        if given := getattr(self.options, _OPTION[scan.kind]):
+        if given := self.options.date_order if scan.kind == "date" else self.options.decimal:
             return given
         if column.kind == "date" and column.low is None and has_year_first(scan.cells):
             raise ValueError(
                 f"{first_of(scan.cells, scan.readable)} seems to have the year first. Write its "
-                f"years with four digits, or if they come last, pass "
-                f"{self.options.spell('date_order', 'dmy')} or "
-                f"{self.options.spell('date_order', 'mdy')}."
+                f"years with four digits, or if they come last, pass {self._choices('date')}."
             )
         notation, earlier = self._shown(column, scan), self._relied_on.get(column.name)
         if earlier and notation and notation != earlier and column.name in self._proven:
             raise ValueError(
                 f"{first_of(scan.cells, np.isnan(scan.values(earlier)) & scan.readable)} has "
                 f"{NOTATION_NAMES[notation]}, but earlier rows were read with "
-                f"{NOTATION_NAMES[earlier]}. {self._how_to_settle(scan.kind)}"
+                f"{NOTATION_NAMES[earlier]}. Pass {self._choices(scan.kind)}."
             )
         if earlier or not (ambiguous := scan.ambiguous).any():
             return earlier or notation
@@ -151,7 +147,7 @@ class CellReader:
             first, second = (NOTATION_NAMES[one] for one in NOTATIONS[scan.kind])
             raise ValueError(
                 f"{first_of(scan.cells, ambiguous)} may have {first} or {second}, and no other "
-                f"cell tells which. {self._how_to_settle(scan.kind)}"
+                f"cell tells which. Pass {self._choices(scan.kind)}."
             )
         if column.notation not in (None, notation):
             warn(
@@ -178,9 +174,8 @@ class CellReader:
         has_points = (abs(scan.readings[0][ambiguous]) < abs(scan.readings[1][ambiguous])).all()
         return "." if usual == "." or (has_points and usual is None) else None
 
-    def _how_to_settle(self, kind: str) -> str:
-        first, second = (self.options.spell(_OPTION[kind], one) for one in NOTATIONS[kind])
-        return f"Pass {first} or {second}."
+    def _choices(self, kind: str) -> str:
+        return " or ".join(self.options.spell(_OPTION[kind], one) for one in NOTATIONS[kind])
 
     def _meet_strays(
         self, column: Column, scan: Scan, stray: np.ndarray, notation: str | None
@@ -188,10 +183,8 @@ class CellReader:
         wanted = "a date" if column.kind == "date" else "a finite number"
         wanted += f" in {column.unit}" * bool(column.unit)
         wanted = "a duration" if column.unit in DURATION_UNITS else wanted
-        cells, first_stray = scan.cells, stray.argmax()
-        reads_otherwise = scan.readable[first_stray] and np.isnan(
-            scan.values(notation)[first_stray]
-        )
+        cells, at = scan.cells, stray.argmax()
+        reads_otherwise = scan.readable[at] and np.isnan(scan.values(notation)[at])
         if notation and reads_otherwise:
             wanted += f" with {NOTATION_NAMES[notation]}"
         problem, count = f"{first_of(cells, stray)} is not {wanted}", int(stray.sum())
@@ -199,7 +192,7 @@ class CellReader:
             before, first = self._strays.get(column.name, (0, problem))
             self._strays[column.name] = before + count, first
             return
-        rows = [row_name(cells.index, at) for at in np.flatnonzero(stray)[1:_MOST_LISTED_ROWS]]
+        rows = [row_name(cells.index, one) for one in np.flatnonzero(stray)[1:_MOST_LISTED_ROWS]]
         more = f" and {count - _MOST_LISTED_ROWS:,} more" * (count > _MOST_LISTED_ROWS)
         others = f" (likewise {', '.join(rows)}{more})" * bool(rows)
         remedy = f"{self.options.spell('stray', 'missing')} to take such cells as missing"

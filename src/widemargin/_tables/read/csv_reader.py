@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from widemargin._tables.read.body import Row, shape
-from widemargin._tables.read.cells import listed, warn
+from widemargin._tables.read.cells import counted, listed, warn
 from widemargin._tables.read.dialect import find_dialect
 from widemargin._tables.read.layout import SAMPLE_ROWS, Expected, find_layout
 from widemargin._tables.read.options import TableOptions
@@ -25,6 +25,7 @@ from widemargin._tables.read.text_file import TextFile
 _TEXT = pd.StringDtype("pyarrow")
 _MOST_SAMPLE_LINES, _MOST_FOOTER_LINES = 2**20, 20
 _MOST_KNOWN = 50
+_WORD = re.compile(r"[^\W\d][\w.-]*")
 # In C4.5's files, a full stop ends a row and a bar starts a comment.
 _C45_COMMENT = re.compile(r"(,[^,|]+,[^,|]+)\.\| ?\d+\s*$")
 
@@ -50,7 +51,8 @@ class CsvTable:
         self._padded_quote = re.compile(rf'(?:^|{re.escape(separator)}) +"', re.MULTILINE)
         lines = [line for line in self._lines[:count] if line.strip()]
         widest = max((line.count(separator) for line in lines[:2]), default=0)
-        require_few_columns(widest + 1 if widest > 2 * MOST_COLUMNS and separator != " " else 0)
+        if widest > 2 * MOST_COLUMNS and separator != " ":  # before the time to parse it is spent
+            require_few_columns(widest + 1)
         plain = [line.split(separator) for line in lines if '"' not in line]
         self._length = max(mode([*self.dialect.lengths(lines), 1]), mode([*map(len, plain), 1]))
         # The cells that each column is known to hold, with any number standing for all.
@@ -73,10 +75,8 @@ class CsvTable:
                 arrays = {name: _TEXT.__from_arrow__(cells) for name, cells in named if name}
                 yield pd.DataFrame(arrays, pd.Index(lines, name="line"))
         if self._footer:
-            line, cells = self._footer[0]
-            warn(
-                f"line {line} is taken for a note below the table, and skipped ({listed(cells, 2)})"
-            )
+            line, note = self._footer[0].line, listed(self._footer[0].cells, 2)
+            warn(f"line {line} is taken for a note below the table, and skipped ({note})")
 
     def _sample_size(self) -> int:
         """Read ahead until there are enough lines with content, and return how many that takes."""
@@ -126,9 +126,7 @@ class CsvTable:
                 continue
             lines.append(row.line)
             self._last_line = row.line
-            rows.append(
-                row.cells if len(row.cells) == width else [*row.cells, *[""] * width][:width]
-            )
+            rows.append(row.cells[:width] + [""] * (width - len(row.cells)))
         self._advance(self._n_taken)
         columns = [pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)]
         return np.array(lines, np.int64), columns
@@ -160,16 +158,14 @@ class CsvTable:
         if others:
             return not first.startswith("# ") and first != "#" and all(map(shape, others))
         # One word, straight below a column of such words.
-        is_word = re.compile(r"[^\W\d][\w.-]*").fullmatch
-        return row.line == self._last_line + 1 and bool(
-            is_word(first) and any(map(is_word, self._labels))
-        )
+        is_next = row.line == self._last_line + 1
+        return is_next and bool(_WORD.fullmatch(first)) and any(map(_WORD.fullmatch, self._labels))
 
     def _uneven(self, row: Row) -> ValueError:
         header, spell = self.layout.header_line, self._options.spell
         model = f"the header (line {header})" if header else "the table"
         return ValueError(
-            f"line {row.line} has {len(row.cells):,} cell{'s' * (len(row.cells) != 1)} between "
+            f"line {row.line} has {counted(len(row.cells), 'cell')} between "
             f"{self.dialect.name}, but {model} has {self._width:,}. Correct or quote its cells, "
             f"or settle the layout with {spell('separator')} or {spell('header')}."
         )

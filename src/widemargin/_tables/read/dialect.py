@@ -73,17 +73,18 @@ def find_dialect(lines: list[str], options: TableOptions, expected: Expected) ->
         return Dialect("\x1f")  # one column, whose cells may have commas and spaces
     spaced, score = _spaced(lines)
     has_decimal_commas = best.separator == "," and _SPACED_NUMBERS.fullmatch(lines[-1][:1000])
-    # Numbers between spaces, and a tab before a name: no one number is written so.
-    cells = [cell for line in lines[-5:] for cell in line[:1000].split("\t")]
-    has_runs = any(_SPACED_NUMBERS.fullmatch(cell) and not shape(cell.strip()) for cell in cells)
-    named = Dialect(" ", has_name=True)
-    if has_runs and best.separator == "\t" and score < scores[best] <= _agreement(named, lines):
-        return named
-    is_padded = "\t\t" in "".join(lines) and score == 1 > scores[best]
-    if score >= scores[best] and (
-        has_decimal_commas or (best.separator == "\t" and (has_runs or is_padded))
-    ):
+    if has_decimal_commas and score >= scores[best]:
         return spaced
+    if best.separator == "\t":
+        # Numbers between spaces, and a tab before a name: no one number is written so.
+        cells = [cell for line in lines[-5:] for cell in line[:1000].split("\t")]
+        has_runs = any(_SPACED_NUMBERS.fullmatch(one) and not shape(one.strip()) for one in cells)
+        named = Dialect(" ", has_name=True)
+        if has_runs and score < scores[best] <= _agreement(named, lines):
+            return named
+        is_padded = "\t\t" in "".join(lines) and score == 1 > scores[best]
+        if is_padded or (has_runs and score >= scores[best]):
+            return spaced
     if scores[best] >= 0.5 or (scores[best] and score <= scores[best]):
         return best
     return spaced if score > 0.5 else Dialect("\t" if "\t" in lines[0] else ",")
@@ -92,14 +93,14 @@ def find_dialect(lines: list[str], options: TableOptions, expected: Expected) ->
 def _spaced(lines: list[str]) -> tuple[Dialect, float]:
     """Columns at fixed positions are tried only if splitting at spaces leaves rows uneven."""
     dialect = Dialect(" ")
-    n_doubtful = (len(lines) + 3) // 4  # titles and the header are among these
-    counts = set(dialect.lengths(lines[n_doubtful:]))
+    n_top = (len(lines) + 3) // 4  # titles and the header are among these
+    counts = set(dialect.lengths(lines[n_top:]))
     width = max(map(len, lines), default=0) + 2
     is_aligned = any("  " in line for line in lines) and not any("\t" in line for line in lines)
     if counts and width <= 2**14 and is_aligned:
-        has_data = _inked(lines[len(lines) // 2 :], width)
-        tops = range(min(n_doubtful, _MOST_TITLES) + 1)
-        spans = [_spans(_inked(lines[top:], width), has_data) for top in tops]
+        has_data = _occupied(lines[len(lines) // 2 :], width)
+        tops = range(min(n_top, _MOST_TITLES) + 1)
+        spans = [_spans(_occupied(lines[top:], width), has_data) for top in tops]
         # A title bridges some gaps, so the table starts where the most columns appear.
         top = max(tops, key=lambda at: sum(has_data[slice(*one)].any() for one in spans[at]))
         n_names = 0 if lines[top][0] == "#" else next(dialect.lengths(lines[top:]), 0)
@@ -108,19 +109,19 @@ def _spaced(lines: list[str]) -> tuple[Dialect, float]:
     return dialect, _agreement(dialect, lines)
 
 
-def _spans(inked: np.ndarray, has_data: np.ndarray) -> np.ndarray:
+def _spans(occupied: np.ndarray, has_data: np.ndarray) -> np.ndarray:
     """Return the start and the end of each run of positions at which some line has text."""
-    for start, end in np.flatnonzero(np.diff(np.r_[False, inked])).reshape(-1, 2):
+    for start, end in np.flatnonzero(np.diff(np.r_[False, occupied])).reshape(-1, 2):
         # A word with no data below it belongs to the name that is one space away.
         if not has_data[start:end].any():
-            if inked[end + 1]:
-                inked[end] = True
-            elif start > 1 and inked[start - 2]:
-                inked[start - 1] = True
-    return np.flatnonzero(np.diff(np.r_[False, inked])).reshape(-1, 2)
+            if occupied[end + 1]:
+                occupied[end] = True
+            elif start > 1 and occupied[start - 2]:
+                occupied[start - 1] = True
+    return np.flatnonzero(np.diff(np.r_[False, occupied])).reshape(-1, 2)
 
 
-def _inked(lines: list[str], width: int) -> np.ndarray:
+def _occupied(lines: list[str], width: int) -> np.ndarray:
     characters = np.array([line.ljust(width) for line in lines]).view(np.uint32)
     return np.asarray((characters.reshape(len(lines), width) != ord(" ")).any(axis=0))
 

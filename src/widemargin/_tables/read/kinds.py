@@ -62,9 +62,8 @@ def kind_of(cells: pd.Series, asked: str | None = None) -> tuple[Column, Scan | 
 
     numbers = scan_numbers(cells)
     if not asked and has_serial_dates(numbers):
-        return Column(name, "date", "its cells are a spreadsheet's dates"), scan_dates(
-            cells, serials=True
-        )
+        column = Column(name, "date", "its cells are a spreadsheet's dates")
+        return column, scan_dates(cells, serials=True)
     unit = _common_unit(numbers)
     clock = _duration_unit(numbers, unit, bool(asked))
     if clock and asked:
@@ -110,9 +109,8 @@ def _common_unit(scan: Scan) -> str:
 def _holds_numbers(scan: Scan, unit: str) -> bool:
     """Whether the column is meant as numbers, even if some of its cells are not."""
     is_number = scan.readable
-    if scan.units is None and (is_number | scan.missing).all():
-        return True
-    if types.is_numeric_dtype(scan.cells):
+    is_plain = scan.units is None and (is_number | scan.missing).all()
+    if is_plain or types.is_numeric_dtype(scan.cells):
         return True
     words, codes = distinct(text_of(scan.cells))
     has_fractions = (np.fmin(*map(abs, scan.readings))[is_number] % 1 != 0).any()

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from widemargin._tables.read.body import Body, Row, shape
 from widemargin._tables.read.cells import listed, spelled, warn
@@ -37,6 +38,16 @@ class Layout:
     target: str | None = None  # likewise
 
 
+class _Merit(NamedTuple):
+    """How much a row looks like the header. The weightiest evidence comes first."""
+
+    has_expected_name: bool
+    names_most_columns: bool
+    share_filled: float
+    # Negative: between spaces, a title may have more words than the table has columns.
+    excess: int
+
+
 def find_layout(
     rows: list[Row], options: TableOptions, expected: Expected, separator: str | None = None
 ) -> Layout:
@@ -62,27 +73,21 @@ def find_layout(
     if titles := [row for row in filled if row.line < (header.line if header else start)]:
         lines = f"line {titles[0].line}" + f" to {titles[-1].line}" * (len(titles) > 1)
         notes.append(f"{lines} skipped, above the table")
-        last = [cell for cell in titles[-1].cells if cell]
-        is_short_row = len(last) > 1 and 2 * sum(map(bool, map(shape, last))) > len(last)
-        if header is None and options.header is None and is_short_row:
-            flag = options.spell("header", options.as_flags and "none")
-            raise ValueError(
-                f"line {titles[-1].line} has values, but fewer cells than the rows below it. "
-                f"Complete it, or skip it with {flag}."
-            )
+        if header is None and options.header is None:
+            _require_no_values(titles[-1], options)
         if header is None:
             warn(f"{notes[-1]} ({listed(titles[0].cells, 2)})")
     below = [row for row in filled if row.line >= start]
     top = start if header else titles[-1].line if titles else 0
     for row in rows:
-        if top <= row.line < (below[0].line if below else 0) and _is_dashes(row):
-            is_rule = separator in (" ", "|") or not body.spans(row) or _underlines(row, header)
-            start = row.line + 1 if is_rule else min(start, row.line)
-            if not is_rule:
+        if below and top <= row.line < below[0].line and _is_dashes(row):
+            if separator not in (" ", "|") and body.spans(row) and not _underlines(row, header):
+                start = min(start, row.line)  # a row of missing values, and no rule
                 break
+            start = row.line + 1
     if header and len(below) > 1 and body.has_units(units := below[0]):
         # Dashes alone may as well be a row in which every value is missing.
-        is_unclear = len({*units.cells}) == 1 and len(units.cells[0].strip("-–—")) == 0
+        is_unclear = len({*units.cells}) == 1 and not units.cells[0].strip("-–—")
         if is_unclear and expected.orders and options.header is None:
             raise ValueError(
                 f"line {units.line} may give units, or be a row of missing values. Delete it, or "
@@ -106,6 +111,15 @@ def require_distinct(names: list[str], remedy: str = "") -> None:
         raise ValueError(f"more than one column is named {repeated[0]!r}: rename one{remedy}")
 
 
+def _require_no_values(title: Row, options: TableOptions) -> None:
+    cells = [cell for cell in title.cells if cell]
+    if len(cells) > 1 and 2 * sum(bool(shape(cell)) for cell in cells) > len(cells):
+        raise ValueError(
+            f"line {title.line} has values, but fewer cells than the rows below it. Complete it, "
+            f"or skip it with {options.spell('header', options.as_flags and 'none')}."
+        )
+
+
 def _orange(rows: list[Row]) -> Layout | None:
     """Orange's files have a row of types and a row of roles below the names."""
     if len(rows) < 4 or rows[2].line != 3 or len(names := rows[0].cells) < 2:
@@ -125,7 +139,8 @@ def _orange(rows: list[Row]) -> Layout | None:
     used, categorical, target = [], [], None
     for name, kind, role in zip(names, types, map(str.split, roles), strict=True):
         used.append("" if {"i", "ignore"} & {*role} else name)
-        categorical += [name] * (bool(used[-1]) and (kind in ("d", "discrete") or " " in kind))
+        if used[-1] and (kind in ("d", "discrete") or " " in kind):
+            categorical.append(name)
         target = name if {"c", "class"} & {*role} else target
     return Layout(used, 4, 1, ["Orange's types and roles on lines 2 and 3"], categorical, target)
 
@@ -145,34 +160,34 @@ def _find_header(
             start, is_sure = row.line, True
             break
         # R leaves out the name of its column of row labels.
-        is_short = len(row.cells) == body.width - 1 > 1
-        if not verdict and (body.spans(row) or (is_short and not body.is_data(_padded(row)))):
+        is_short, padded = len(row.cells) == body.width - 1 > 1, Row(row.line, [*row.cells, ""])
+        if not verdict and (body.spans(row) or (is_short and not body.is_data(padded))):
             above.append((row, verdict))
 
-    def merit(row: Row) -> tuple[bool, bool, float, int]:
+    def merit(row: Row) -> _Merit:
         is_named = not wanted.isdisjoint(map(name_key, row.cells))
         share = body.share([*row.cells, *[ROW_LABELS] * (not row.cells[0])])
         n_filled = sum(map(bool, row.cells))
-        # Between spaces, a title may have more words than the table has columns.
-        excess = max(0, n_filled - body.length)
-        return is_named, share >= 0.75, min(n_filled / body.width, 0.75), -excess
+        excess = min(0, body.length - n_filled)
+        return _Merit(is_named, share >= 0.75, min(n_filled / body.width, 0.75), excess)
 
+    named = [row for row, _ in above if merit(row).has_expected_name]
     candidates = [row for row, verdict in above if verdict is False or expected.had_header]
-    candidates += [row for row, _ in above if merit(row)[0] and row not in candidates]
+    candidates += [row for row in named if row not in candidates]
     if is_sure:
         # A blank row parts the details of an export from the table.
         gaps = [row.line for row in rows if not any(row.cells) and row.line < start]
-        candidates = [
-            row for row in candidates if not (merit(row)[3] and row.line < max(gaps, default=0))
-        ]
+        last_gap = max(gaps, default=0)
+        candidates = [row for row in candidates if row.line > last_gap or not merit(row).excess]
         best = max(map(merit, candidates), default=None)
         candidates = [row for row in candidates if merit(row) == best]
         gap = max((line for line in gaps if candidates and line < candidates[-1].line), default=0)
         candidates = [row for row in candidates if row.line > gap]
         candidates = [row for row in candidates if body.names_all_values(row)][-1:] or candidates
-    header = max(candidates, key=merit, default=None)
-    if header and (merit(header)[0] or merit(header)[1] or merit(header)[2] > 0.5):
-        return header, header.line + 1
+    if header := max(candidates, key=merit, default=None):
+        has_expected_name, names_most_columns, share_filled, _ = merit(header)
+        if has_expected_name or names_most_columns or share_filled > 0.5:
+            return header, header.line + 1
     is_full = (row.line for row in top if len(row.cells) == body.length and body.is_data(row))
     return None, min(start, next(is_full, start))
 
@@ -222,10 +237,6 @@ def _by_position(rows: list[Row], body: Body, expected: Expected) -> list[str]:
         f"the file has no header, so its columns are matched by position, but it has {width:,} "
         f"and the model needs {counts}. Add a header with the names {listed(expected.names)}."
     )
-
-
-def _padded(row: Row) -> Row:
-    return Row(row.line, [*row.cells, ""])
 
 
 def _is_dashes(row: Row) -> bool:

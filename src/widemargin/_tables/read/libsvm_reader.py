@@ -1,9 +1,9 @@
 """LIBSVM data files, of features or of a precomputed kernel, as the commands take them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import IO, Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from widemargin._tables.read.cells import NUMBER
 
 _FIRST_ITEM = re.compile(r'(?:(?:[^\s,;|"]+|[0-9,]+)\s+)?(?:qid|-?[0-9]+):[^\s,;|]*(?:\s|$)')
 _NUMBER = re.compile(NUMBER)
-_LINES_AT_A_TIME = 2**12
+_NO_ROWS = "the file has only comments"
 FORM = "label 0:serial 1:K(x,x1) 2:K(x,x2) ..."
 _LINES_OF_EVIDENCE = 256
 _LEAST_SERIALS = 0.9  # the share of lines whose item 0 could be one
@@ -64,31 +64,21 @@ def is_libsvm(lines: list[str]) -> bool:
     return True
 
 
-def read_records(source: IO[Any] | Iterable[str]) -> Records:
-    """Read an open file, which is fastest if it is binary, or lines of text."""
-    found = read_all(_blocks(source))
+def read_records(file: IO[Any]) -> Records:
+    found = read_all(blocks_of(file))
     if not len(found):
-        raise ValueError("the file has only comments")
+        raise ValueError(_NO_ROWS)
     return found
 
 
-def parse_libsvm_chunks(source: IO[Any] | Iterable[str]) -> Iterator[LibsvmData]:
+def parse_libsvm_chunks(file: IO[Any]) -> Iterator[LibsvmData]:
     """Yield the rows of `read_records` a few at a time. Each chunk has its own width."""
     is_empty = True
-    for found in read_chunks(_blocks(source)):
+    for found in read_chunks(blocks_of(file)):
         is_empty = False
         yield LibsvmData.of(found)
     if is_empty:
-        raise ValueError("the file has only comments")
-
-
-def _blocks(source: Any) -> Iterator[bytes]:
-    if hasattr(source, "read"):
-        yield from blocks_of(source)
-        return
-    lines = iter(source)
-    while some := [line.rstrip("\r\n") for line in islice(lines, _LINES_AT_A_TIME)]:
-        yield "\n".join([*some, ""]).encode(errors="replace")
+        raise ValueError(_NO_ROWS)
 
 
 @dataclass(frozen=True)
@@ -204,11 +194,10 @@ def kernel_chunks(
         is_wrong = ends > wanted if omits_zeros else ends != wanted
         if is_wrong.any() or (following is None and highest < width):
             at = is_wrong.argmax() if is_wrong.any() else ends.argmax()
+            hint = ". Write the last even if it is zero" if ends[at] < wanted else ""
             raise ValueError(
                 f"line {found.lines[at]} ends at index {ends[at]}, but the model's precomputed "
-                f"kernel needs a value for each training row, at indices 1 to {wanted}"
-                + ". Write the last even if it is zero"
-                * int(ends[at] < wanted)
+                f"kernel needs a value for each training row, at indices 1 to {wanted}{hint}"
             )
         require_room("a row of the kernel", (width,), "use fewer training rows", copies=4)
         data, step = LibsvmData.of(found), _CELLS_AT_A_TIME // width + 1
@@ -216,7 +205,7 @@ def kernel_chunks(
         for start in range(0, len(found), step):
             yield rows[start : start + step].toarray(), data.labels.iloc[start : start + step]
     if not highest:
-        raise ValueError("the file has only comments")
+        raise ValueError(_NO_ROWS)
 
 
 def _last_indices(found: Records) -> tuple[Integers, bool]:

@@ -20,8 +20,8 @@ from widemargin._tables.read.options import TableOptions
 
 _NINES = re.compile(r"-?(?:9+[789]|9+\.9+|999\.25|[67]999|88+|77+)")
 _ROUND_NEGATIVE = re.compile(r"-[1-9]0*")
-_INTEGER_LIMITS = {sign * 2**bits - less for bits in (15, 16, 31, 32) for sign, less in
-                   ((1, 1), (-1, 0), (-1, -1))}  # fmt: skip
+_POWERS = [2**bits for bits in (15, 16, 31, 32)]
+_INTEGER_LIMITS = {limit for power in _POWERS for limit in (power - 1, -power, 1 - power)}
 _HUGE = 1e20
 _FIRST_AND_LAST_DAYS = (
     *("0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01"),
@@ -59,9 +59,8 @@ def without_codes(cells: pd.Series, codes: Sequence[str] | None) -> pd.Series:
     if len(days := coded_days(codes)):
         found |= np.isin(np.floor(scan_dates(cells).readings[0] / SECONDS_A_DAY), days)
     if not types.is_numeric_dtype(cells):
-        found |= flags(
-            pc.is_in(pc.utf8_lower(text_of(cells)), pa.array([code.lower() for code in codes]))
-        )
+        words = pa.array([code.lower() for code in codes])
+        found |= flags(pc.is_in(pc.utf8_lower(text_of(cells)), words))
     return cells.mask(found) if found.any() else cells
 
 

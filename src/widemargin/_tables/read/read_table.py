@@ -123,9 +123,8 @@ def _typed(table: pd.DataFrame, options: TableOptions, reader: CellReader) -> pd
         is_whole = column.kind == "number" and ((values % 1 == 0) & (abs(values) < 2**53)).all()
         arrays[column.name] = values.astype(np.int64) if is_whole else values
     # A date such as 9999-12-31 harms only once it is counted in days.
-    reader.ask_about_codes(
-        [one for one in scans if one[0].kind == "number" and one[0].name not in asked]
-    )
+    numbers = [(one, scan) for one, scan in scans if one.kind == "number" and one.name not in asked]
+    reader.ask_about_codes(numbers)
     reader.report()
     return pd.DataFrame({name: arrays[name] for name in table.columns})
 

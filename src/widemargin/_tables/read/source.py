@@ -37,12 +37,12 @@ _OTHER_FORMATS = {
     **dict.fromkeys([b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"], "a web page or XML"),
 }
 _INDEXED = {rb"PAR1(?![0-9A-Za-z])": "Parquet", rb"PK\x03\x04": "zip", rb"\xd0\xcf\x11\xe0": "xls"}
-_WORKBOOK_PARTS = {"xl/workbook.bin": "xlsb", "[Content_Types].xml": "xlsx", "content.xml": "ods"}
+_WORKBOOK_PARTS = {"[Content_Types].xml": "xlsx", "content.xml": "ods"}
 
 
 @dataclass(frozen=True)
 class Content:
-    format: str  # "text", "Parquet", "xlsx", "xlsb", "xls" or "ods"
+    format: str  # "text", "Parquet", "xlsx", "xls" or "ods"
     file: IO[bytes]  # at its start; seekable unless it is text
     head: bytes = b""  # the first block of text
     folder: Path | None = None  # of Parquet files, in place of `file`
@@ -81,17 +81,15 @@ def is_parquet(path: Path) -> bool:
 @contextmanager
 def opened(source: Source, *, whole: bool) -> Iterator[Content]:
     """Tell the format from the content. The path "-" is standard input."""
-    if isinstance(source, str | os.PathLike) and os.fspath(source) != "-" and os.path.isdir(source):
-        yield Content("Parquet", io.BytesIO(), folder=Path(source))
-        return
     with ExitStack() as stack:
         if not isinstance(source, str | os.PathLike):
-            file = source
+            yield _content(source, stack, whole)
         elif os.fspath(source) == "-":
-            file = sys.stdin.buffer
+            yield _content(sys.stdin.buffer, stack, whole)
+        elif os.path.isdir(source):
+            yield Content("Parquet", io.BytesIO(), folder=Path(source))
         else:
-            file = stack.enter_context(open(source, "rb"))
-        yield _content(file, stack, whole)
+            yield _content(stack.enter_context(open(source, "rb")), stack, whole)
 
 
 def _content(file: IO[Any], stack: ExitStack, whole: bool) -> Content:
@@ -120,6 +118,8 @@ def _zipped(file: IO[bytes], stack: ExitStack, whole: bool) -> Content:
     with damage_explained("zip, ods or xlsx file"):
         archive = stack.enter_context(zipfile.ZipFile(file))
     names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
+    if "xl/workbook.bin" in names:
+        raise ValueError("the file is a binary workbook (xlsb). Save it as xlsx or CSV.")
     kind = next((kind for part, kind in _WORKBOOK_PARTS.items() if part in names), None)
     # The zipfile module never gives more than the size that a member declares.
     size = sum(one.file_size for one in archive.infolist())
@@ -141,7 +141,7 @@ class _Stream(io.RawIOBase):
 
     def __init__(self, file: IO[Any], packed: "_Stream | None" = None, whole: bool = False) -> None:
         self._file, self._packed, self._whole, self.taken = file, packed, whole, 0
-        self.head = self._next()
+        self.head = b""
         # An unbuffered pipe gives whatever it has so far.
         while len(self.head) < BLOCK_SIZE and (more := self._next()):
             self.head += more

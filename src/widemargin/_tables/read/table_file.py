@@ -1,21 +1,46 @@
-"""A table in any format, as chunks of cells that have not yet been given a kind."""
+"""A table in any format, as chunks of cells, without the totals and notes below its data."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from widemargin._tables.read.arff_reader import ArffTable, is_arff
-from widemargin._tables.read.cells import as_written, counted, row_name, warn
+from widemargin._tables.read.cells import (
+    NO_VALUE,
+    Scan,
+    as_written,
+    counted,
+    flags,
+    is_among,
+    quoted,
+    row_name,
+    spelled,
+    text_of,
+    warn,
+)
 from widemargin._tables.read.csv_reader import CsvTable
 from widemargin._tables.read.layout import ROW_LABELS, Expected
 from widemargin._tables.read.libsvm_reader import is_libsvm
-from widemargin._tables.read.odd_rows import empty_rows, rows_like, without_totals
+from widemargin._tables.read.number_cells import scan_numbers
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.source import Content
 from widemargin._tables.read.text_file import TextFile, first_lines
 from widemargin._tables.read.workbook_reader import Sheet
+
+_TOTAL = re.compile(
+    r"(?:grand |sub-?)?(?:total[set]?|totaal|sum|summe)(?: général| general| \(.*\))?"
+    r"|(?:ins)?gesamt|gesamt(?:summe|ergebnis)"
+)
+_ONLY_TOTALS = re.compile(r"grand .*|.* g[eé]n[eé]ral|gesamt(?:summe|ergebnis)")  # nobody's name
+_NOTE = re.compile(r"(?:sources?|notes?|quelle|exported|generated)\b.*:.*|[*©#] .*")
+_AVERAGE = ("average", "avg", "mean")
+_FEWEST_SUMMED = 10
+_STATISTICS = (*_AVERAGE, "mittelwert", "median", "min", "max", "count", "sd", "std")
+_MOST_CLOSING_ROWS = 8
 
 
 def holds_libsvm(content: Content, options: TableOptions, *, labels_suffice: bool = False) -> bool:
@@ -44,15 +69,13 @@ class TableFile:
         self.format, self.separator = content.format, None
         self._text: TextFile | None = None
         self._table: Any
-        # Each library is loaded only for its own format.
-        if content.folder is not None:
-            from widemargin._tables.read.parquet_folder import ParquetFolder
+        if content.format == "Parquet":
+            from widemargin._tables.read import parquet_reader  # slow to load
 
-            self._table = ParquetFolder(content.folder, whole=whole)
-        elif content.format == "Parquet":
-            from widemargin._tables.read.parquet_reader import ParquetTable
-
-            self._table = ParquetTable(content.file, whole=whole)
+            if content.folder is None:
+                self._table = parquet_reader.ParquetTable(content.file, whole=whole)
+            else:
+                self._table = parquet_reader.ParquetFolder(content.folder, whole=whole)
         elif content.format != "text":
             self._table = Sheet(content, options, expected)
         elif is_arff(first_lines(content, options)):
@@ -66,9 +89,8 @@ class TableFile:
             self.format = {" ": "space-aligned", "\t": "TSV"}.get(self.separator, "CSV")
         self._layout, self._whole = self._table.layout, whole
         # A target that the file declares comes last, where it is looked for.
-        self.names: list[str] = sorted(
-            filter(None, self._layout.names), key=lambda name: name == self._layout.target
-        )
+        target = self._layout.target
+        self.names = sorted(filter(None, self._layout.names), key=lambda name: name == target)
         self.has_header = self.format == "Parquet" or self._layout.header_line is not None
         self.n_empty_at_end = 0
 
@@ -112,7 +134,7 @@ class TableFile:
         """Files that were joined end to end have their header again."""
         first, count = "", 0
         for chunk in chunks:
-            again = rows_like(chunk, [name * (name != ROW_LABELS) for name in chunk.columns])
+            again = _rows_like(chunk, ["" if name == ROW_LABELS else name for name in chunk])
             if self.has_header and len(self.names) > 1 and again.any():
                 first, count = first or row_name(chunk.index, again.argmax()), count + again.sum()
                 chunk = chunk[~again]
@@ -134,9 +156,107 @@ class TableFile:
             table = pd.concat(held)
             end = np.flatnonzero(~empty_rows(table)).max(initial=-1) + 1
             self.n_empty_at_end = len(table) - end
-            yield without_totals(table.iloc[:end], is_whole=is_whole)
+            yield _without_totals(table.iloc[:end], is_whole=is_whole)
 
     def warn_of_empty_end(self) -> None:
         if self.n_empty_at_end and self._text and len(self.names) > 1:
             rows = counted(self.n_empty_at_end, "empty row")
             warn(f"the table ends at its last row with data: {rows} below it skipped")
+
+
+def empty_rows(chunk: pd.DataFrame) -> np.ndarray:
+    return _rows_like(chunk, [""] * chunk.shape[1])
+
+
+def _rows_like(chunk: pd.DataFrame, words: list[str]) -> np.ndarray:
+    found = np.ones(len(chunk), bool)
+    for (_, cells), word in zip(chunk.items(), words, strict=True):
+        if not len(rows := np.flatnonzero(found)):
+            break
+        found[rows] = flags(pc.equal(text_of(cells.iloc[rows]), word))
+    return found
+
+
+def _without_totals(chunk: pd.DataFrame, *, is_whole: bool) -> pd.DataFrame:
+    """Cut the end of a table at its totals or notes, below which only statistics may follow."""
+    filled, cut = np.flatnonzero(~empty_rows(chunk)), None
+    for at in filled[:0:-1][:_MOST_CLOSING_ROWS]:
+        part = chunk.iloc[: at + 1]
+        last = part.iloc[-1].map(spelled).astype(object)
+        last = last[~is_among(text_of(last), NO_VALUE)].str.strip()
+        if last.empty:
+            break
+        is_lone = len(last) == 1 < len(chunk.columns)
+        if _says_total(part, last, is_whole) or (is_whole and _adds_up(part, last)):
+            cut = at, f"totals ({quoted(last.iloc[0])})"
+        elif is_lone and last.index[0] == chunk.columns[0] and _is_note(part.iloc[:, 0], last):
+            cut = at, f"a note ({quoted(last.iloc[0])})"
+        elif _label(last) not in _STATISTICS and not is_lone:
+            break
+    if cut is None:
+        return chunk
+    at, what = cut
+    below = " with all below it" * bool(at < filled[-1])
+    warn(f"{row_name(chunk.index, at)} is taken for {what}, and skipped{below}")
+    return chunk.iloc[: filled[filled < at].max(initial=-1) + 1]
+
+
+def _is_note(column: pd.Series, last: pd.Series) -> bool:
+    first = spelled(column.iloc[0]).lower()
+    return bool(_NOTE.fullmatch(_label(last))) and not _NOTE.fullmatch(first)
+
+
+def _label(cells: pd.Series) -> str:
+    return str(cells.iloc[0]).lower().removesuffix(":")
+
+
+def _says_total(chunk: pd.DataFrame, last: pd.Series, is_whole: bool) -> bool:
+    """A row may be named "Total" and be data, so its numbers must bear the word out."""
+    label = _label(last)
+    if len(last) < 2 or not (_TOTAL.fullmatch(label) or label in _AVERAGE):
+        return False
+    labels = chunk[last.index[0]]
+    if (labels.iloc[:-1] == last.iloc[0]).any():
+        return False
+    is_subtotal = flags(pc.match_substring(text_of(labels), "total", ignore_case=True))
+    summed = chunk[np.r_[~is_subtotal[:-1], True]]
+    scans = [scan_numbers(summed[name]) for name in last.index[1:]]
+    if not all(scan.readable[-1] for scan in scans):
+        return False
+    is_sum, is_mean, is_beyond, is_large = np.array([*map(_compared, scans)]).T
+    if label in _AVERAGE:
+        return bool(is_mean.all())
+    if _ONLY_TOTALS.fullmatch(label) or (is_sum | is_mean).all() or (is_sum & is_beyond).any():
+        return True
+    if is_large.mean() >= 0.5 and is_whole:
+        raise ValueError(
+            f"{row_name(chunk.index, -1)} says {quoted(last.iloc[0])} and has large numbers, but "
+            "they are not the sums of their columns. Delete it, or if it is data, rename it."
+        )
+    return bool(is_large.mean() >= 0.5)  # the rows that it sums have gone by
+
+
+def _compared(scan: Scan) -> tuple[bool, bool, bool, bool]:
+    """Whether the last value is the others' sum, their mean, beyond them all, and twice any."""
+    values = scan.values(scan.evidence)
+    above, last = values[:-1][np.isfinite(values[:-1])], values[-1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_sum = abs(last - above.sum()) <= 0.015 * abs(last)
+        is_mean = len(above) > 2 and abs(last - above.mean()) <= 0.02 * np.ptp(above)
+    largest = abs(above).max(initial=0)
+    return is_sum, is_mean, abs(last) > largest, abs(last) / 2 > largest
+
+
+def _adds_up(chunk: pd.DataFrame, last: pd.Series) -> bool:
+    """Whether each cell is the sum of its column. The first of several may be any label."""
+    stands_out = False
+    for name in last.index[1:] if len(last) > 1 else last.index:
+        scan = scan_numbers(chunk[name])
+        values = scan.values(scan.evidence)
+        above, total = values[:-1][np.isfinite(values[:-1])], values[-1]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if len(above) < _FEWEST_SUMMED or not abs(total - above.sum()) <= 1e-4 * abs(total):
+                return False
+        # Zeros add up by chance.
+        stands_out |= bool(abs(total) / 3 > abs(above).max())
+    return stands_out

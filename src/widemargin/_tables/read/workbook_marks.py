@@ -24,8 +24,6 @@ _XLS_SHEET = re.compile(rb"\x09\x08[\x08\x10]\0\0[\x05\x06]\x10\0")
 _XLS_ERROR = re.compile(
     rb"(?s)\x05\x02\x08\0(...\0)..(.)\x01|\x06\0..(...\0)..\x02\0(.)\0{3}\xff\xff"
 )
-_XLSB_RECORD = re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
-_XLSB_ROW, _XLSB_ERRORS, _XLSB_MERGE = b"\0", (b"\x03", b"\x0b"), b"\xb0\x01"
 
 
 class Mark(NamedTuple):
@@ -96,7 +94,8 @@ def ods_marks(data: bytes, position: int) -> Iterator[Mark]:
                 # calamine reads these only below 24 hours.
                 if time := re.fullmatch(r"(-?)PT(\d+)H(\d\d)M(.+)S", given.get("time-value", "")):
                     text = text or time.expand(r"\1\2:\3:\4")
-                marks += [Mark(row, column, text, 1, width)] * bool(text)
+                if text:
+                    marks.append(Mark(row, column, text, 1, width))
                 if (height := int(given.get("number-rows-spanned", 1))) > 1:
                     marks.append(Mark(row, column, None, height))
                 column += width
@@ -112,20 +111,4 @@ def xls_marks(data: bytes, position: int) -> Iterator[Mark]:
             yield Mark(row, column, text)
 
 
-def xlsb_marks(data: bytes, position: int) -> Iterator[Mark]:
-    records, at, row = (
-        ZipFile(io.BytesIO(data)).read(f"xl/worksheets/sheet{position + 1}.bin"),
-        0,
-        0,
-    )
-    while found := _XLSB_RECORD.match(records, at):
-        start = found.end()
-        at = start + sum((byte & 127) << 7 * place for place, byte in enumerate(found[2]))
-        if found[1] == _XLSB_ROW:
-            (row,) = struct.unpack_from("<I", records, start)
-        elif found[1] in _XLSB_ERRORS:
-            column, code = struct.unpack_from("<I4xB", records, start)
-            yield Mark(row, column, _ERRORS.get(code, "#VALUE!"))
-        elif found[1] == _XLSB_MERGE:
-            first, last, column = struct.unpack_from("<3I", records, start)
-            yield Mark(first, column, None, last - first + 1)
+MARKS = {"xlsx": xlsx_marks, "ods": ods_marks, "xls": xls_marks}

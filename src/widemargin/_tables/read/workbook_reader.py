@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin._tables.read import calamine_process, workbook_marks
+from widemargin._tables.read import calamine_process
 from widemargin._tables.read.body import Row
 from widemargin._tables.read.cells import listed, place, spelled
 from widemargin._tables.read.column import match_names, name_key
 from widemargin._tables.read.layout import SAMPLE_ROWS, Expected, find_layout
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.source import Content, most_bytes, require_size
-from widemargin._tables.read.workbook_marks import UNCALCULATED, Mark
+from widemargin._tables.read.workbook_marks import MARKS, UNCALCULATED, Mark
 
 _CELLS_A_CHUNK = 2**18
 _FREE_MEMORY, _MEMORY_A_BYTE = 2**30, 400
@@ -27,22 +27,22 @@ class Sheet:
     def __init__(self, content: Content, options: TableOptions, expected: Expected) -> None:
         self._data, self._format = content.file.read(), content.format
         self._options, self._expected = options, expected
-        listing = self._calamine(None)
-        positions = [at for at, (_, has_cells, _) in enumerate(listing) if has_cells]
-        sheets = _candidates([listing[at] for at in positions], options)
-        best: Any = None
-        for number, title in sheets:
-            cells = self._cells(positions[number], number)
+        sheets = self._calamine(None)
+        candidates, best = _candidates(sheets, options), None
+        for number in candidates:
+            position, title, _ = sheets[number]
+            cells = self._cells(position, number)
             sample = _sample(cells, SAMPLE_ROWS + (options.header or 0))
             merit = _merit(sample, set(map(name_key, expected.names)))
             if not best or merit > best[0]:
                 best = merit, title, sample, cells
             if all(merit[:2]):
                 break
+        assert best is not None
         _, title, sample, self._table = best
         self.layout = find_layout(sample, options, expected)
-        if len(sheets) > 1:
-            self.layout.notes.insert(0, f"sheet {title!r} of {len(sheets)}")
+        if len(candidates) > 1:
+            self.layout.notes.insert(0, f"sheet {title!r} of {len(candidates)}")
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         named = {name: at for at, name in enumerate(self.layout.names) if name}
@@ -65,16 +65,15 @@ class Sheet:
     def _cells(self, position: int, number: int) -> np.ndarray:
         """Return a sheet from A1 on. It is the `number`th of those that are not charts."""
         rows, merged = self._calamine(position)
-        find = getattr(workbook_marks, f"{self._format}_marks")
+        at = position if self._format == "xlsx" else number
         try:
-            marks = list(find(self._data, position if self._format == "xlsx" else number))
+            marks = list(MARKS[self._format](self._data, at))
         except Exception as error:  # a damaged file fails in any way
             raise _unreadable(str(error)) from None
         marks += [Mark(top, left, None, bottom - top + 1) for (top, left), (bottom, _) in merged]
-        height = max([len(rows), *(one.row + one.height for one in marks if one.text)])
-        width = max(
-            [*map(len, rows[:1]), 1, *(one.column + one.width for one in marks if one.text)]
-        )
+        texts = [one for one in marks if one.text]
+        height = max([len(rows), *(one.row + one.height for one in texts)])
+        width = max([*map(len, rows[:1]), 1, *(one.column + one.width for one in texts)])
         size = sum(len(cell) for row in rows for cell in row if type(cell) is str)
         size += sum(min(one.height, height) * one.width for one in marks)
         require_size(size + height * width, len(self._data), whole=True)
@@ -82,9 +81,8 @@ class Sheet:
         cells = np.full((height, width), "", object)
         for at, row in enumerate(rows):
             cells[at, : len(row)] = [c.total_seconds() if type(c) is timedelta else c for c in row]
-        for top, left, text, n_rows, n_columns in marks:
-            if text:
-                cells[top : top + n_rows, left : left + n_columns] = text
+        for top, left, text, n_rows, n_columns in texts:
+            cells[top : top + n_rows, left : left + n_columns] = text
         # Only the first row of a merged cell stores its value. Give it to the others in use.
         in_use = (cells != "").any(axis=1)
         for top, left, text, n_rows, _ in marks:
@@ -133,17 +131,15 @@ def _merit(sample: list[Row], wanted: set[str]) -> tuple[bool, bool, bool, int]:
     return has_names, is_table, n_rows > 1, 0 if n_rows > 1 else len(sample)
 
 
-def _candidates(listing: list[Any], options: TableOptions) -> list[tuple[int, str]]:
-    titles = [title for title, _, _ in listing]
-    sheets, wanted = list(enumerate(titles)), str(options.sheet)
+def _candidates(sheets: list[tuple[int, str, bool]], options: TableOptions) -> list[int]:
+    """Return the number, from 0, of the sheet that was asked for, or else of the visible ones."""
     if not sheets:
         raise ValueError("the workbook has no sheet")
+    titles, wanted = [title for _, title, _ in sheets], str(options.sheet)
     if options.sheet is None:
-        return [
-            one for one, (*_, is_shown) in zip(sheets, listing, strict=True) if is_shown
-        ] or sheets
+        return [at for at, (*_, is_shown) in enumerate(sheets) if is_shown] or [*range(len(sheets))]
     if isinstance(options.sheet, str) and (found := match_names([wanted], titles)):
-        return [sheets[titles.index(found[wanted])]]
+        return [titles.index(found[wanted])]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
-        return [sheets[int(wanted) - 1]]
+        return [int(wanted) - 1]
     raise ValueError(f"there is no sheet {options.sheet!r}. The sheets are {listed(titles)}.")
