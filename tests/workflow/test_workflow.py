@@ -13,7 +13,10 @@ from scipy import sparse
 from sklearn import model_selection
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import Ridge
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import widemargin as wm
 from widemargin import TableModel, evaluate, report, validate
@@ -139,7 +142,7 @@ def test_unfinished_folds_are_told():
         ({"cv": 2.5}, "cv"),
         ({"cv": 61}, "only 60"),
         ({"cv": [(range(40), range(30, 60))]}, "trains on rows that it scores"),
-        ({"cv": [(range(40), [99])]}, "does not number rows"),
+        ({"cv": [(range(40), [99])]}, "does not index the rows"),
         ({"cv": [(range(30), range(30, 60))], "groups": [0, 1] * 30}, "groups that it scores"),
         ({"groups": [None] + [1] * 59}, "no group"),
         ({"folds": "forward"}, "'shuffled', 'ordered' or None"),
@@ -242,3 +245,43 @@ def test_a_refused_report_leaves_the_old_page(tmp_path):
     with pytest.raises(FileNotFoundError):
         report(model, X, LABELS, tmp_path / "absent" / "page")
     assert page.read_text() == "old"
+
+
+def test_a_report_refuses_other_rows_than_those_of_the_fit(tmp_path):
+    with pytest.raises(ValueError, match="20 rows, and the model was fitted on 40"):
+        report(wm.SVC().fit(X[:40], LABELS[:40]), X[40:], LABELS[40:], tmp_path / "page")
+
+
+def test_copies_of_a_row_do_not_flatter_the_estimate(run):
+    rows, noise = np.tile(X, (3, 1)), np.tile(np.random.default_rng(0).permutation(60) % 2, 3)
+    table = pd.DataFrame(rows, columns=list("abc")).assign(d=np.where(rows[:, 0] > 0, "p", "q"))
+    # With its copies to train on, this model would get nearly every row right.
+    model, kernel = wm.SVC(C=100, gamma=20), rbf_kernel(rows, gamma=20)
+    for estimator, given in (
+        (model, rows),
+        (model, sparse.csr_array(rows)),
+        (TableModel(model), table),
+        (wm.SVC(C=100, kernel="precomputed"), kernel),
+    ):
+        result = validate(estimator, given, noise)
+        assert (result.rows, result.score < 0.7) == (180, True)
+    printed = run("fit data -o model --tune --C 100 --cv 2 --json", data=table.assign(y=noise)).json
+    assert max(printed["validation"]["score"], printed["tuning"]["selection_score"]) < 0.7
+
+
+def test_rows_of_a_few_categories_are_not_copies():
+    table = pd.DataFrame(RANDOM.choice(list("pqrs"), (160, 2)), columns=["a", "b"])
+    assert validate(TableModel(wm.SVC(C=100)), table, table.a == table.b).score == 1
+
+
+def test_weights_and_groups_reach_the_end_of_a_pipeline():
+    search = model_selection.GridSearchCV(wm.SVR(), {"C": [1, 9]}, cv=model_selection.GroupKFold(2))
+    given = {"cv": 2, "sample_weight": np.arange(1, 61), "groups": np.arange(60) % 6}
+    piped = validate(make_pipeline("passthrough", search), X, Y, **given)
+    assert plain(piped) == plain(validate(search, X, Y, **given))
+
+
+def test_probabilities_alone_give_a_roc_auc():
+    model = GaussianNB().fit(X, LABELS)
+    area = roc_auc_score(LABELS, model.predict_proba(X)[:, 1])
+    assert evaluate(model, X, LABELS).metrics["roc_auc"] == pytest.approx(area)

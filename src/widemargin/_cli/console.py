@@ -7,7 +7,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -18,7 +17,6 @@ from widemargin._support.progress import Progress, watched_by
 
 # The shell's statuses for the two signals.
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
-_noted: ContextVar[list[str] | None] = ContextVar("noted", default=None)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
 ModelFile = Annotated[
@@ -30,13 +28,19 @@ ModelFile = Annotated[
 
 
 @contextmanager
-def plain_messages() -> Iterator[None]:
-    """Show warnings as lines, and end any failure with one message and a non-zero status."""
+def plain_messages() -> Iterator[list[str]]:
+    """Show warnings as lines, and list them. End any failure with one message and a status."""
+    warned: list[str] = []
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        warned.append(str(message))
+        say(f"Warning: {message}", err=True)
+
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = _show_warning
-            yield
+            warnings.showwarning = show
+            yield warned
             sys.stdout.flush()
     except typer.BadParameter:
         raise  # Typer reports it like any other wrong option
@@ -66,17 +70,6 @@ def about_file(path: Path) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-
-
-@contextmanager
-def noted_warnings() -> Iterator[list[str]]:
-    """Yield a list that gets the warnings of this block, which are shown as usual."""
-    noted: list[str] = []
-    token = _noted.set(noted)
-    try:
-        yield noted
-    finally:
-        _noted.reset(token)
 
 
 @contextmanager
@@ -132,16 +125,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else repr(value)
     return value if isinstance(value, str | int | float | None) else str(value)
-
-
-def warn(message: object) -> None:
-    if (noted := _noted.get()) is not None:
-        noted.append(str(message))
-    say(f"Warning: {message}", err=True)
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    warn(message)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from widemargin._cli.console import AsJson, ModelFile, about_file, as_json, plain_messages, say
-from widemargin._cli.table_options import TableOptions, with_reading_flags
+from widemargin._cli.table_options import with_reading_flags
+from widemargin._tables.read.options import TableOptions
 
 _MOST_LISTED = 12
 

@@ -9,13 +9,8 @@ from widemargin._cli import console
 from widemargin._cli import fit_options as options
 from widemargin._cli.fit_options import Form, refuse
 from widemargin._cli.hardware import Device, Scheduler, Where, require
-from widemargin._cli.table_options import (
-    DataFile,
-    TableOptions,
-    Target,
-    TaskFlag,
-    with_training_flags,
-)
+from widemargin._cli.table_options import DataFile, with_training_flags
+from widemargin._tables.read.options import TableOptions
 
 
 @with_training_flags
@@ -23,8 +18,8 @@ def fit(
     data: DataFile,
     *,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    target: Target = None,
-    task: TaskFlag = None,
+    target: options.Target = None,
+    task: options.TaskFlag = None,
     tune: options.Tune = False,
     learn_kernel: options.Learn = False,
     time_budget: options.Budget = None,
@@ -106,7 +101,7 @@ def fit(
         if not tune:
             _refuse_any(_given(cv=cv, report=report), "with --scheduler, it needs --tune")
 
-    with console.plain_messages():
+    with console.plain_messages() as warned:
         from widemargin._cli.fitting import Job, run
         from widemargin._cli.kernel_choice import choose_kernels
         from widemargin._cli.recipe import Recipe
@@ -136,7 +131,7 @@ def fit(
             report=report,
             scheduler=scheduler,
         )
-        facts = run(job, recipe)
+        facts = run(job, recipe, warned)
         console.say(console.as_json(facts) if as_json else summarise_fit(facts))
 
 

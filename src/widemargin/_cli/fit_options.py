@@ -23,6 +23,11 @@ class Form(StrEnum):
     linear = "linear"
 
 
+class Task(StrEnum):
+    classes = "classes"
+    regression = "regression"
+
+
 class Order(StrEnum):
     shuffled = "shuffled"
     ordered = "ordered"
@@ -64,8 +69,7 @@ def parse_gamma(text: str | None) -> str | float | None:
             return float(text)
     except ValueError:
         pass
-    problem = f"must be 'scale', 'auto' or a number from 0 up, got {text!r}"
-    raise BadParameter(problem, param_hint="'--gamma'")
+    refuse("gamma", f"must be 'scale', 'auto' or a number from 0 up, got {text!r}")
 
 
 def parse_class_weights(texts: Sequence[str]) -> str | dict[str, float] | None:
@@ -79,18 +83,21 @@ def parse_class_weights(texts: Sequence[str]) -> str | dict[str, float] | None:
         except ValueError:
             weight = math.nan
         if not (sign and 0 < weight < math.inf):
-            problem = (
-                f"must be 'balanced' alone, or CLASS=WEIGHT with a weight above 0, got {text!r}"
-            )
-            raise BadParameter(problem, param_hint="'--class-weight'")
+            wanted = "'balanced' alone, or CLASS=WEIGHT with a weight above 0"
+            refuse("class_weight", f"must be {wanted}, got {text!r}")
         if weights.setdefault(name.strip(), weight) != weight:
-            raise BadParameter(f"{name!r} has two weights", param_hint="'--class-weight'")
+            refuse("class_weight", f"{name!r} has two weights")
     return weights or None
 
 
 _positive = _requiring(lambda value: value > 0, "above 0")
 _finite = _requiring(math.isfinite, "a finite number")
 
+Target = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column to predict, by name or number. Default: the last."),
+]
+TaskFlag = Annotated[Task | None, Option("--task", help="Default: inferred from the target.")]
 Formulation = Annotated[
     Form | None,
     Option(

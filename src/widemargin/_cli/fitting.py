@@ -24,12 +24,16 @@ from widemargin._tables.read.cells import quoted
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.training_rows import read_training_data
 from widemargin._workflow.facts import describe_data, describe_model
-from widemargin._workflow.fitting import train_and_validate, tune_and_validate
-from widemargin._workflow.forward import with_order
+from widemargin._workflow.folds import outer_splits, with_order
 from widemargin._workflow.report.page import render
 from widemargin._workflow.sameness import find_sameness
 from widemargin._workflow.training import Trainer
-from widemargin._workflow.validation import Validation, scoring_for
+from widemargin._workflow.validation import (
+    Validation,
+    estimate_for_report,
+    scoring_for,
+    tune_and_validate,
+)
 
 _MOST_LISTED_LINES = 5
 
@@ -53,17 +57,13 @@ class Job:
     scheduler: str | None
 
 
-def run(job: Job, recipe: Recipe) -> dict[str, Any]:
-    """Return the facts that ``--json`` prints."""
+def run(job: Job, recipe: Recipe, warned: list[str]) -> dict[str, Any]:
+    """Return the facts that ``--json`` prints. `warned` gets the warnings as they are shown."""
     require_usable_output(job.output, job.data)
     if job.report:
         require_usable_output(job.report, job.data)
         require_distinct(job.output, job.report)
-    with (
-        console.noted_warnings() as noted,
-        connected(job.scheduler) as client,
-        console.about_file(job.data),
-    ):
+    with connected(job.scheduler) as client, console.about_file(job.data):
         examples = _read(job, recipe, client)
         if examples.is_kernel:
             recipe = replace(recipe, kernels=[])
@@ -71,7 +71,7 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
         model, validation = _train_and_validate(job, recipe, examples)
         seconds = time.perf_counter() - started
         if finding := find_sameness(model, examples, recipe.seed):
-            console.warn(f"{finding}. Try {_remedies(model, examples, recipe)}.")
+            warnings.warn(f"{finding}. Try {_remedies(model, examples, recipe)}.", stacklevel=1)
         examples.annotate(model)
     data = describe_data(
         examples,
@@ -87,7 +87,7 @@ def run(job: Job, recipe: Recipe) -> dict[str, Any]:
         **describe_model(model),
         "validation": validation and validation.facts,
         "seconds": seconds,
-        "warnings": noted,
+        "warnings": warned,
         "model_file": str(job.output),
         "report_file": job.report and str(job.report),
     }
@@ -136,7 +136,10 @@ def _train_and_validate(
     scoring = scoring_for(examples, job.scoring, recipe.settings.get("class_weight"))
     if recipe.tunes:
         return tune_and_validate(examples, trainer, scoring, job.folds, job.budget)
-    return train_and_validate(examples, trainer, scoring, job.folds, for_report=bool(job.report))
+    # Before the fit, so that folds that cannot be made cost no time.
+    splits = outer_splits(examples, job.folds, recipe.seed) if job.folds else None
+    model, is_wanted = trainer.train(examples, "Training"), splits or job.report
+    return model, estimate_for_report(examples, trainer, splits, scoring) if is_wanted else None
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import typer
 
+from widemargin._cli.fit_options import refuse
 from widemargin._estimators.targets import checked_weights
 from widemargin._kernels.base import operands
 from widemargin._kernels.description import describe, rebuild, resolved
@@ -30,7 +30,7 @@ class KernelChoice:
                     self._apply(name, value)
             resolved(self._kernel)
         except ValueError as error:
-            raise typer.BadParameter(str(error), param_hint="'--kernel'") from None
+            refuse("kernel", str(error))
         self.takes_strings = self._terms[0].kernel._takes() == "objects"
         self._name = next(iter(self._kernel._names), None)  # None for a sum or product
         self._has_gamma_list = any(isinstance(t.given.get("gamma"), list) for t in self._terms)
@@ -101,7 +101,7 @@ class KernelChoice:
             problem = f"the {first._names[0]} kernel has no {name}"
             if listing := ", ".join(f"{key}=..." for key in first._defaults):
                 problem += f'. It takes --kernel "{first._names[0]}({listing})".'
-        raise typer.BadParameter(problem, param_hint=f"'--{name}'")
+        refuse(name, problem)
 
 
 def choose_kernels(texts: list[str], flags: dict[str, Any]) -> list[KernelChoice]:
@@ -110,11 +110,9 @@ def choose_kernels(texts: list[str], flags: dict[str, Any]) -> list[KernelChoice
         return choices
     for name in flags:
         if not any(choice.has(name) for choice in choices):
-            raise typer.BadParameter(f"no --kernel has a {name}", param_hint=f"'--{name}'")
+            refuse(name, f"no --kernel has a {name}")
     if any(choice.sets_gamma for choice in choices):
-        problem = "gamma cannot be fixed when several kernels are compared"
-    elif len({choice.takes_strings for choice in choices}) > 1:
-        problem = "spectrum takes text, so it cannot be compared with a kernel on numbers"
-    else:
-        return choices
-    raise typer.BadParameter(problem, param_hint="'--kernel'")
+        refuse("kernel", "gamma cannot be fixed when several kernels are compared")
+    if len({choice.takes_strings for choice in choices}) > 1:
+        refuse("kernel", "spectrum takes text, so it cannot be compared with a kernel on numbers")
+    return choices

@@ -1,4 +1,4 @@
-"""``widemargin predict``."""
+"""``widemargin predict``, ``evaluate`` and ``inspect``, which use a model that has been saved."""
 
 import sys
 from contextlib import nullcontext
@@ -8,10 +8,11 @@ from typing import Annotated
 
 from typer import Option
 
-from widemargin._cli.console import AsJson, ModelFile, about_file, plain_messages, say
+from widemargin._cli.console import AsJson, ModelFile, about_file, as_json, plain_messages, say
 from widemargin._cli.fit_options import refuse
 from widemargin._cli.hardware import Device, Scheduler, Where, connected, place
-from widemargin._cli.table_options import DataFile, TableOptions, with_reading_flags
+from widemargin._cli.table_options import DataFile, with_reading_flags
+from widemargin._tables.read.options import TableOptions
 
 
 @with_reading_flags
@@ -62,3 +63,42 @@ def predict(
                 file.flush()
         if score := predictor.score():
             say(score, err=True)
+
+
+@with_reading_flags
+def evaluate(
+    model_file: ModelFile,
+    data: DataFile,
+    *,
+    target: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The column of true answers. Default: as in training."),
+    ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="A column of weights for the metrics.")
+    ] = None,
+    json: AsJson = False,
+    device: Where = Device.cpu,
+    table: TableOptions,
+) -> None:
+    """Score a model on DATA, with metrics and a confusion matrix."""
+    with plain_messages():
+        from widemargin._cli.summary import summarise_scores
+        from widemargin._workflow.evaluation import evaluate_file
+        from widemargin._workflow.model_files import load_model
+
+        model = place(load_model(model_file), device)
+        with about_file(data):
+            facts = evaluate_file(model, data, table, target, weights)
+        say(as_json(facts) if json else summarise_scores(facts))
+
+
+def inspect(model_file: ModelFile, json: AsJson = False) -> None:
+    """Show a model's settings, columns and certificate."""
+    with plain_messages():
+        from widemargin._cli.summary import summarise_model
+        from widemargin._workflow.facts import describe_model
+        from widemargin._workflow.model_files import load_model
+
+        facts = describe_model(load_model(model_file))
+        say(as_json(facts) if json else summarise_model(facts))

@@ -5,7 +5,6 @@ A command declares one keyword-only parameter, ``table: TableOptions``, and is d
 """
 
 from collections.abc import Callable
-from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
@@ -13,23 +12,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from widemargin._cli.fit_options import refuse
 from widemargin._tables.read.options import TableOptions
-
-__all__ = [
-    "DataFile",
-    "TableOptions",
-    "Target",
-    "Task",
-    "TaskFlag",
-    "with_reading_flags",
-    "with_training_flags",
-]
-
-
-class Task(StrEnum):
-    classes = "classes"
-    regression = "regression"
-
 
 DataFile = Annotated[
     Path,
@@ -39,11 +23,6 @@ DataFile = Annotated[
         "Parquet files, or - for standard input.",
     ),
 ]
-Target = Annotated[
-    str | None,
-    Option(metavar="COLUMN", help="The column to predict, by name or number. Default: the last."),
-]
-TaskFlag = Annotated[Task | None, Option("--task", help="Default: inferred from the target.")]
 
 
 def _flag(name: str, metavar: str, text: str, *aliases: str) -> Parameter:
@@ -110,15 +89,14 @@ def _options(given: dict[str, Any]) -> TableOptions:
     if str(given.get("rare")).isdecimal():
         given["rare"] = int(given["rare"])
     if not all("=" in pair for pair in given.get("fill", ())):
-        raise BadParameter("must be COLUMN=VALUE", param_hint="'--fill'")
+        refuse("fill", "must be COLUMN=VALUE")
     pairs = set(given.get("fill", ()))
     given["fill"] = dict(pair.rsplit("=", 1) for pair in given.get("fill", ()))
     if len(given["fill"]) < len(pairs):
-        raise BadParameter("gives one column two values", param_hint="'--fill'")
+        refuse("fill", "gives one column two values")
     if (header := given.get("header")) is not None:
         if header.lower() != "none" and not (header.isdecimal() and int(header)):
-            problem = f"must be a line number from 1, or none, got {header!r}"
-            raise BadParameter(problem, param_hint="'--header'")
+            refuse("header", f"must be a line number from 1, or none, got {header!r}")
         given["header"] = int(header) if header.isdecimal() else 0
     try:
         return TableOptions(**given, as_flags=True)

@@ -62,12 +62,10 @@ class Examples:
     def annotate(self, model: TableModel) -> TableModel:
         """Tell a fitted model how the file was read, so that it reads others alike."""
         model._origin, model.na = self.origin, self.settings.get("na")
-        if self.is_kernel:
-            return model
-        if model._encoding is None:
+        if model._encoding is None and not self.is_kernel:
             values = model.transform(self.features).data
             model._origin = replace(self.origin, reach=float(abs(values).max(initial=0)))
-        elif not model._verbatim:
+        elif model._encoding is not None and not model._verbatim:
             model._encoding = self.as_read(model._encoding)
         return model
 
@@ -142,8 +140,6 @@ class Examples:
 
     def fit(self, model: Any, **parameters: Any) -> None:
         """With a precomputed kernel, the model must be a `TableModel`."""
-        if self.weights is not None:
-            parameters["sample_weight"] = self.weights
         if (own := self.kernel_columns) is None:
             model.fit(self.features, self.y, **parameters)
             return

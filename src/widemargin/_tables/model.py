@@ -195,8 +195,7 @@ class TableModel(TransformerMixin, StoredEstimator):
         parameters = dict(zip(parameters, others, strict=True))
         cells = target_cells(y)
         estimator, y, origin = estimator_for(self.estimator, y, cells, self._options())
-        verbatim = takes_strings(estimator)
-        if verbatim:
+        if takes_strings(estimator):
             encoding, scaling, rows = _pass_through(X)
         elif get_tags(estimator).input_tags.pairwise:  # a kernel's values are never scaled
             rows = batches.numbers_of_any_width(X)
@@ -208,10 +207,25 @@ class TableModel(TransformerMixin, StoredEstimator):
             given = changed_settings(estimator)
             with_table_defaults(estimator, y, counted, scale=self.scale, given=given)
 
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        self.estimator_ = estimator.fit(rows, y, **weights, **parameters)
-        self._encoding, self._scaling, self._verbatim = encoding, scaling, verbatim
-        self._origin = origin
+        if sample_weight is not None:
+            parameters["sample_weight"] = sample_weight
+        return self._fit_encoded(estimator, rows, y, encoding, scaling, origin, **parameters)
+
+    def _fit_encoded(
+        self,
+        estimator: Any,
+        rows: Any,
+        y: Any,
+        encoding: Encoding | None,
+        scaling: Scaling,
+        origin: Origin,
+        /,
+        **parameters: Any,
+    ) -> Self:
+        """Fit on rows that this encoding and scaling gave, here or on a cluster."""
+        self.estimator_ = estimator.fit(rows, y, **parameters)
+        self._encoding, self._scaling, self._origin = encoding, scaling, origin
+        self._verbatim = takes_strings(estimator)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -276,10 +290,7 @@ class TableModel(TransformerMixin, StoredEstimator):
             numbers = batches.numbers_of_any_width(X)
             self._require_width(numbers.shape[1])
             return self._scaling.apply(numbers)
-        reader = CellReader(self._options())
-        numbers, blocks = encoding.read(reader.typed(X, encoding.columns), findings)
-        reader.report()
-        return encoding.joined(self._scaling.apply(numbers), blocks)
+        return encoded_table(X, self._options(), encoding, self._scaling, findings)
 
     def _encode(
         self, X: Any, sample_weight: Any = None, target: pd.Series | None = None
@@ -303,12 +314,8 @@ class TableModel(TransformerMixin, StoredEstimator):
 
     def _options(self) -> TableOptions:
         given = self.get_params(deep=False)
-        return TableOptions(
-            **{
-                name: given[name]
-                for name in given.keys() - {"estimator", "scale", "adapt_defaults"}
-            }
-        )
+        names = given.keys() - {"estimator", "scale", "adapt_defaults"}
+        return TableOptions(**{name: given[name] for name in names})
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the estimator's prediction for each row of `X`."""
@@ -432,6 +439,15 @@ class TableModel(TransformerMixin, StoredEstimator):
         self._origin = Origin.restore(state["origin"], len(getattr(estimator, "classes_", ())))
         self.estimator_, self._encoding, self._scaling = estimator, encoding, scaling
         self._verbatim = verbatim
+
+
+def encoded_table(
+    X: pd.DataFrame, options: TableOptions, encoding: Encoding, scaling: Scaling, findings: Findings
+) -> Any:
+    reader = CellReader(options)
+    numbers, blocks = encoding.read(reader.typed(X, encoding.columns), findings)
+    reader.report()
+    return encoding.joined(scaling.apply(numbers), blocks)
 
 
 def _learn_encoding(

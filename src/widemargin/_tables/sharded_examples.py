@@ -26,7 +26,7 @@ from widemargin._support.arrays import Floats, Integers
 from widemargin._tables.encode.encoding import Encoding, Findings
 from widemargin._tables.encode.scaling import Scaling, column_statistics
 from widemargin._tables.examples import Examples
-from widemargin._tables.model import TableModel
+from widemargin._tables.model import TableModel, encoded_table
 from widemargin._tables.read.cells import warn
 from widemargin._tables.read.column import Column
 from widemargin._tables.read.layout import Expected
@@ -99,33 +99,25 @@ class ShardedExamples(Examples):
     _loaded: ExitStack = field(default_factory=ExitStack)
 
     def encoded_rows(self, *, scale: bool) -> Any:
-        rows = self._collection(self._prepare(self.table_model(None, scale=scale)))
+        rows, _ = self._collection(self.table_model(None, scale=scale))
         return self._loaded.enter_context(ShardedRows(rows, batches.numbers))
 
     def fit(self, model: Any, **parameters: Any) -> None:
         self._loaded.close()
-        rows = self._collection(self._prepare(model))
-        model.estimator_ = clone(model.estimator).fit(rows, self.y, self.weights)
+        (rows, scaling), estimator = self._collection(model), clone(model.estimator)
+        model._fit_encoded(
+            estimator, rows, self.y, self.encoding, scaling, self.origin, **parameters
+        )
 
-    def annotate(self, model: TableModel) -> TableModel:
-        model._origin, model.na = self.origin, self.settings.get("na")
-        return model
-
-    def _prepare(self, model: TableModel) -> TableModel:
-        model._encoding, model._verbatim = self.encoding, False
-        model._scaling = Scaling.identity(np.empty((0, len(self.encoding.numeric_names))))
-        if model.scale:
-            model._scaling = model._scaling.suited_to(self.statistics)
-        return model
-
-    def _collection(self, model: TableModel) -> Any:
+    def _collection(self, model: TableModel) -> tuple[Any, Scaling]:
+        """Return the rows that the model's estimator is to get, and their scaling."""
         import dask.array as da
         from dask import delayed
 
-        # Only a whole fit is pickled with a model, so these parts go by themselves.
-        encoder = shared(self.client, (clone(model), model._encoding, model._scaling))
-        lines, chunks = self.lines.to_numpy(), []
-        width = model._scaling.width + self.encoding.n_levels
+        scaling = Scaling.identity(np.empty((0, len(self.encoding.numeric_names))))
+        scaling = scaling.suited_to(self.statistics) if model.scale else scaling
+        encoder = shared(self.client, (model._options(), self.encoding, scaling))
+        lines, chunks, width = self.lines.to_numpy(), [], scaling.width + self.encoding.n_levels
         for part in self.parts:
             first, last = np.searchsorted(lines, [part.rows.start, part.rows.stop])
             is_kept = np.zeros(len(part.rows), bool)
@@ -133,7 +125,7 @@ class ShardedExamples(Examples):
             if first < last:
                 rows = delayed(partial(_encoded, part, np.packbits(is_kept)), pure=False)(encoder)
                 chunks.append(da.from_delayed(rows, (int(last - first), width), np.float64))
-        return da.concatenate(chunks)
+        return da.concatenate(chunks), scaling
 
 
 def read_sharded(
@@ -198,9 +190,8 @@ def _empty_rows(names: list[str], part: FolderPart) -> Integers:
     return np.concatenate([chunk.index[empty_rows(chunk)] for chunk in part.chunks(names)])
 
 
-def _encoded(part: FolderPart, kept: Any, encoder: tuple[TableModel, Encoding, Scaling]) -> Any:
-    model, encoding, scaling = clone(encoder[0]), *encoder[1:]
-    model._encoding, model._scaling, model._verbatim = encoding, scaling, False
-    table = pd.concat(part.chunks(encoding.names))
+def _encoded(part: FolderPart, kept: Any, encoder: tuple[TableOptions, Encoding, Scaling]) -> Any:
+    table = pd.concat(part.chunks(encoder[1].names))
+    table = table[np.unpackbits(kept, count=len(table)) > 0]
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # they have been given
-        return model._transform(table[np.unpackbits(kept, count=len(table)) > 0], Findings())
+        return encoded_table(table, *encoder, Findings())

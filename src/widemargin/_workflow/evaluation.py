@@ -128,7 +128,9 @@ def _of_targets(model: Any, rows: Chunk, weigh: Callable[[Flags], Floats | None]
         X, truth = _safe_indexing(X, np.flatnonzero(known)), truth[known]
     if (weights := weigh(known)) is not None and not weights.any():
         raise ValueError("every weight is zero")
-    estimator, X = _encoded(model, X)
+    inside = unwrap(model)
+    # Once, so that what is odd about the rows is said once.
+    estimator, X = inside.estimator, inside.encode(X)
     if is_classifier(model):
         names = class_names(model)
         _note_unknown_classes(rows.target[known], truth < 0, names)
@@ -149,20 +151,16 @@ def _note_unknown_classes(labels: pd.Series, unknown: Flags, names: list[str]) -
         warn(f"{counted(count, 'row')} of a class that the model lacks ({found}) counted as wrong")
 
 
-def _encoded(model: Any, features: Any) -> tuple[Any, Any]:
-    """Encode once, so that what is odd about the rows is said once."""
-    inside = unwrap(model)
-    return inside.estimator, inside.encode(features)
-
-
 def _of_classes(
     estimator: Any, X: Any, truth: np.ndarray, names: list[str], weights: Floats | None
 ) -> Outcomes:
     labels, ranks, probabilities = estimator.classes_, None, None
-    if len(labels) == 2 and hasattr(estimator, "decision_function"):
-        ranks = estimator.decision_function(X)
     if hasattr(estimator, "predict_proba"):
         probabilities = probabilities_of(estimator, X, labels[truth]) * (truth >= 0)
+    if len(labels) == 2 and hasattr(estimator, "decision_function"):
+        ranks = estimator.decision_function(X)
+    elif len(labels) == 2 and probabilities is not None:
+        ranks = estimator.predict_proba(X)[:, 1]
     predicted = np.searchsorted(labels, estimator.predict(X))
     return Outcomes(
         np.where(truth < 0, len(labels), truth), predicted, names, weights, ranks, probabilities
@@ -174,7 +172,8 @@ def _of_outliers(model: Any, rows: Chunk, asked: str | None) -> Bunch:
 
     `asked` names the labels, if the user asked for them to be scored.
     """
-    estimator, X = _encoded(model, rows.features)
+    inside = unwrap(model)
+    estimator, X = inside.estimator, inside.encode(rows.features)
     ranks, is_inside = estimator.decision_function(X), estimator.predict(X) > 0
     facts = Bunch(task=task_of(model), rows=len(ranks), outliers=int((~is_inside).sum()))
     if rows.values is not None and (np.abs(rows.values) == 1).all():

@@ -1,20 +1,26 @@
 """Splitting rows into folds: forward in time, or shuffled with the classes in proportion.
 
-No fold has one group on both of its sides.
+No fold has one group on both of its sides. Forward in time, each trains on rows that are all
+earlier than those it scores.
 """
 
 import warnings
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import model_selection
 
+from widemargin._kernels.features import Linear
+from widemargin._kernels.precomputed import Precomputed
+from widemargin._meta.tuning.splits import USUAL_FOLDS, Split
+from widemargin._solver.duplicates import first_copies
 from widemargin._support.arrays import Integers
 from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import quoted
-from widemargin._workflow.forward import Split, can_train, forward_splits
 
-USUAL_FOLDS = 5
 # A fifth of this many rows gives a narrow enough interval, at a fifth of the cost.
 MOST_ROWS_FOR_FOLDS = 10_000
 # Past this, a search tries each setting on one sample. The model is still fitted on every row.
@@ -27,7 +33,9 @@ def outer_splits(
     """Return the folds that were asked for or, by default, those that are worth their cost."""
     if examples.times is None:
         count = folds or max(min(USUAL_FOLDS, _most_folds(examples)), 2)
-        splits = _splits_of(_k_fold(examples, count, seed), examples)
+        splits = _with_copies_together(
+            _splits_of(_k_fold(examples, count, seed), examples), examples
+        )
     else:
         splits = _ordered_splits(examples, folds, seed, to_tune)
     if folds or len(examples) <= MOST_ROWS_FOR_FOLDS:
@@ -36,7 +44,7 @@ def outer_splits(
 
 
 def _ordered_splits(examples: Examples, folds: int | None, seed: int, to_tune: bool) -> list[Split]:
-    splits = list(forward_splits(examples, folds or USUAL_FOLDS, seed, to_tune=to_tune))[::-1]
+    splits = list(_forward_splits(examples, folds or USUAL_FOLDS, seed, to_tune=to_tune))[::-1]
     lack = "rows" if examples.class_names is None else "rows of two classes"
     lack += " in other groups" * (examples.groups is not None)
     if not splits:
@@ -56,7 +64,7 @@ def _ordered_splits(examples: Examples, folds: int | None, seed: int, to_tune: b
 def held_out(splits: list[Split], examples: Examples, seed: int, *, to_tune: bool) -> list[Split]:
     """Return the one split that stands for them all: a fifth of the rows, in time the last."""
     if examples.times is not None:
-        fifths = forward_splits(examples, USUAL_FOLDS - 1, seed, to_tune=to_tune)
+        fifths = _forward_splits(examples, USUAL_FOLDS - 1, seed, to_tune=to_tune)
         return [next(fifths, splits[-1])]
     usual = len(examples) / len(splits)  # uneven groups can make some nearly empty
     return [min(splits, key=lambda split: abs(len(split[1]) - usual))]
@@ -72,6 +80,8 @@ def search_folds(examples: Examples, seed: int) -> Any:
         most = min(_most_folds(examples), rows // 2 if examples.class_names is None else rows)
         if most < 2:
             raise ValueError(f"too few {'rows' if rows < 4 else 'groups'} to tune on")
+        if (_first_copies(examples) != np.arange(rows)).any():
+            return min(USUAL_FOLDS, most)  # the search's own folds keep copies together
         splitter = _k_fold(examples, min(USUAL_FOLDS, most), seed)
     else:
         scored = min(rows // USUAL_FOLDS, _MOST_SCORED_ROWS)
@@ -90,6 +100,29 @@ def learning_folds(examples: Examples, seed: int) -> Any:
     if _most_folds(examples) < 2:
         raise ValueError("too few groups to learn the kernel on")
     return _k_fold(examples, min(USUAL_FOLDS, _most_folds(examples)), seed)
+
+
+def _with_copies_together(splits: list[Split], examples: Examples) -> list[Split]:
+    """A copy among the training rows would reward the model that only recognises rows."""
+    firsts = _first_copies(examples)
+    held = (np.isin(firsts, test) for _, test in splits)
+    moved = [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in held]
+    moved = [(train, test) for train, test in moved if len(test)]
+    return moved if all(_can_train(examples, train) for train, _ in moved) else splits
+
+
+def _first_copies(examples: Examples) -> Integers:
+    """Return the row that each must share a fold with. The user's groups overrule that."""
+    rows, X = np.arange(len(examples)), examples.features
+    if examples.groups is not None:
+        return rows
+    classes = np.zeros_like(rows) if examples.class_names is None else examples.codes
+    if examples.is_kernel:
+        return first_copies(Precomputed(), X.take(examples.kernel_columns, axis=1), rows, classes)
+    if isinstance(X, pd.DataFrame | pd.Series):  # as codes, so that categories count as discrete
+        columns = (c.astype(str) if c.dtype == object else c for _, c in pd.DataFrame(X).items())
+        X = np.column_stack([pd.factorize(cells)[0] for cells in columns])
+    return first_copies(Linear(), X, rows, classes)
 
 
 def _most_folds(examples: Examples) -> int:
@@ -125,24 +158,20 @@ def _forward_folds(examples: Examples, seed: int) -> list[Split]:
 
     That is also the case for the first rows of a table, if they all have one date.
     """
-    if examples.times is None:
-        return []
     # R² needs two rows in each fold.
     count = min(USUAL_FOLDS, max(len(examples) // 2 - 1, 1))
-    return [split for split in forward_splits(examples, count, seed) if len(split[1]) > 1][::-1]
+    return [split for split in _forward_splits(examples, count, seed) if len(split[1]) > 1][::-1]
 
 
 def _forward_sample(examples: Examples, train: int, test: int, seed: int) -> list[Split]:
     """Return one split, of at most so many of the latest rows and of those before them, or none."""
-    if examples.times is None:
-        return []
     random = np.random.default_rng(seed)
-    for earlier, later in forward_splits(examples, len(examples) // test - 1, seed):
+    for earlier, later in _forward_splits(examples, len(examples) // test - 1, seed):
         split = (
             np.sort(random.permutation(earlier)[:train]),
             np.sort(random.permutation(later)[:test]),
         )
-        if len(later) > 1 and can_train(examples, split[0]):
+        if len(later) > 1 and _can_train(examples, split[0]):
             return [split]
     return []
 
@@ -174,3 +203,72 @@ def usable(splits: list[Split], examples: Examples) -> list[Split]:
 
 def _class_sizes(examples: Examples) -> Integers:
     return np.unique(examples.codes, return_counts=True)[1]
+
+
+def with_order(examples: Examples, order: str | None) -> Examples:
+    """Return the examples with a time for every row if their folds are ordered, or else none."""
+    if order == "shuffled":
+        return replace(examples, times=None, time_column=None)
+    if order is None or examples.times is not None:
+        return examples
+    # The first column of dates, though the file is not in its order, or else the file's own.
+    for column in examples.columns:
+        if column.kind == "date" and (cells := examples.features[column.name]).nunique() > 1:
+            times = cells.rank(method="dense", na_option="top").to_numpy(np.float64)
+            return replace(examples, times=times, time_column=column.name)
+    return replace(examples, times=examples.lines.argsort().argsort().astype(np.float64))
+
+
+def stretches(times: np.ndarray, count: int) -> Integers:
+    """Number `count` stretches of time, or as many as there are times. Equal times stay together.
+
+    Without ties, these are the blocks of scikit-learn's `TimeSeriesSplit`.
+    """
+    _, places, sizes = np.unique(times, return_inverse=True, return_counts=True)
+    count, starts = min(count, len(sizes)), sizes.cumsum() - sizes
+    steps = np.arange(1, count)
+    wanted = len(times) - (count - steps) * (len(times) // count)
+    cuts = np.rint(np.interp(wanted, starts, np.arange(len(sizes))))
+    # Where many rows share a time, several cuts would fall in one place.
+    cuts = np.maximum.accumulate(np.clip(cuts - steps, 0, len(sizes) - count)) + steps
+    return np.searchsorted(cuts, places, side="right")
+
+
+def _forward_splits(
+    examples: Examples, count: int, seed: int, *, to_tune: bool = False
+) -> Iterator[Split]:
+    """Yield, the latest first, those of `count` folds that have enough earlier rows to train on."""
+    if examples.times is None:
+        return
+    stretch = stretches(examples.times, count + 1)
+    for number in range(stretch.max(), 0, -1):
+        split: Split = np.flatnonzero(stretch < number), np.flatnonzero(stretch == number)
+        if examples.groups is not None:
+            split = _without_shared_groups(examples.groups, *split, [seed, number])
+        if len(split[1]) and _can_train(examples, split[0], to_tune=to_tune):
+            yield split
+
+
+def _can_train(examples: Examples, rows: Integers, *, to_tune: bool = False) -> bool:
+    """A search needs rows to score as well, from more than one group."""
+    least = 1 + to_tune
+    if examples.groups is not None and len(pd.unique(examples.groups[rows])) < least:
+        return False
+    if examples.class_names is None:
+        return len(rows) >= 2 * least
+    return bool((np.bincount(examples.codes[rows]) >= least).sum() >= 2)
+
+
+def _without_shared_groups(
+    groups: np.ndarray, train: Integers, test: Integers, seed: list[int]
+) -> Split:
+    """A scored group gives up its earlier rows.
+
+    In a panel that would be all of them, so only as many groups are scored as leave half.
+    """
+    codes = pd.factorize(groups)[0]
+    earlier = np.bincount(codes[train], minlength=codes.max() + 1)
+    scored = np.random.default_rng(seed).permutation(np.unique(codes[test]))
+    scored = scored[2 * earlier[scored] <= len(train)]
+    scored = scored[(earlier[scored] == 0) | (2 * earlier[scored].cumsum() <= len(train))]
+    return train[~np.isin(codes[train], scored)], test[np.isin(codes[test], scored)]

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.targets import checked_weights
+from widemargin._meta.tuning.splits import Split, checked_split
 from widemargin._tables.defaults import estimator_for, target_cells
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.strings import takes_strings
@@ -32,8 +33,7 @@ from widemargin._tables.training_rows import (
     warn_of_no_target,
     with_categories,
 )
-from widemargin._workflow.folds import usable
-from widemargin._workflow.forward import Split, with_order
+from widemargin._workflow.folds import usable, with_order
 from widemargin._workflow.training import Trainer, holds_search
 
 _PANDAS = pd.DataFrame | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
@@ -204,14 +204,10 @@ def _with_times(
 
 def _given_splits(cv: Any, data: Data, examples: Examples) -> list[Split]:
     """They number all of the user's rows, of which some may have been left out since."""
-    splits, rows = [], np.arange(data.n_rows)
-    for number, sides in enumerate(check_cv(cv).split(data.X, data.y, data.groups), 1):
-        try:
-            train, test = (examples.lines.get_indexer(rows[side]) for side in sides)
-        except IndexError as error:
-            raise ValueError(f"split {number} of cv does not number rows of X: {error}") from None
+    splits, units = [], examples.lines if examples.groups is None else examples.groups
+    for number, sides in enumerate(check_cv(cv).split(data.X, data.y, data.groups)):
+        train, test = map(examples.lines.get_indexer, checked_split(sides, number, data.n_rows))
         train, test = train[train >= 0], test[test >= 0]
-        units = rows if examples.groups is None else examples.groups
         if set(units[train]) & set(units[test]):
             unit = "rows" if examples.groups is None else "groups"
             raise ValueError(f"split {number} of cv trains on {unit} that it scores")

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from widemargin._data.cluster.client import map_groups
 from widemargin._tables.encode.encoding import Findings
-from widemargin._tables.model import TableModel
+from widemargin._model.unwrap import unwrap
 from widemargin._tables.new_rows import Chunk, class_names, origin_of, truth_of
 from widemargin._tables.read.cells import text_of
 
@@ -28,7 +28,8 @@ class Predictor:
             remedy = "Fit it with --proba." if is_classifier(model) else "It predicts no classes."
             raise ValueError(f"--proba: the model has no probabilities. {remedy}")
         self._model, self._proba, self._findings = model, proba, Findings()
-        self._estimator = model.estimator_ if isinstance(model, TableModel) else model
+        inside = unwrap(model)
+        self._table, self._estimator = inside.table, inside.estimator
         self._names = class_names(model) if is_classifier(model) else None
         self._n_rows = self._n_known = self._n_right = 0
         self._mean = self._spread = self._error = 0.0
@@ -86,8 +87,8 @@ class Predictor:
             yield self._encoded(rows[start : start + step], chunk.lines[start : start + step])
 
     def _encoded(self, rows: Any, lines: pd.Index) -> Any:
-        if isinstance(self._model, TableModel):
-            rows = self._model._transform(rows, self._findings)
+        if self._table is not None:
+            rows = self._table._transform(rows, self._findings)
         if reach := origin_of(self._model).reach:
             far = np.ravel(abs(sparse.csr_array(rows)).max(axis=1).toarray()) > _FAR * reach
             self._findings.add("far values", None, "far outside the training range", lines, far)

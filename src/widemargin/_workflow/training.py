@@ -6,13 +6,16 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn import get_config
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, TimeSeriesSplit
+from sklearn.pipeline import Pipeline
 
 from widemargin._meta.learning.estimators import LearnedKernelSVC, LearnedKernelSVR
 from widemargin._meta.tuning.estimators import SVCCV, SVRCV
+from widemargin._meta.tuning.splits import USUAL_FOLDS
 from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
-from widemargin._workflow.folds import USUAL_FOLDS, learning_folds, search_folds
+from widemargin._workflow.folds import learning_folds, search_folds
 
 _OUR_SEARCHES = SVCCV | SVRCV
 _LEARNERS = LearnedKernelSVC | LearnedKernelSVR
@@ -30,22 +33,38 @@ class Trainer:
     def train(self, examples: Examples, title: str, **parameters: Any) -> Any:
         """Return the fitted model. `parameters` are set on its estimator."""
         model = self.build(examples)
-        estimator = model.estimator if isinstance(model, TableModel) else model
+        estimator, prefix = _last_step(model)
         estimator.set_params(**parameters)
         # Unless the user chose them, the inner folds respect time and groups as the outer ones do.
         folds = None
         if isinstance(estimator, _OUR_SEARCHES | _LEARNERS) and estimator.cv in (None, USUAL_FOLDS):
             choose = learning_folds if isinstance(estimator, _LEARNERS) else search_folds
             estimator.cv = folds = choose(examples, self.seed)
-        takes_groups = examples.groups is not None and isinstance(estimator, _SEARCHES | _LEARNERS)
+        groups = examples.groups if isinstance(estimator, _SEARCHES | _LEARNERS) else None
+        given = {"sample_weight": examples.weights, "groups": groups}
         with self.watch(title, examples, estimator), warnings.catch_warnings():
             # Of a class with fewer rows than there are folds, which does no harm.
             warnings.filterwarnings("ignore", "The least populated class|y_pred contains classes")
-            examples.fit(model, **({"groups": examples.groups} if takes_groups else {}))
-        if isinstance(folds, list) and isinstance(model, TableModel):
+            examples.fit(model, **{prefix + k: v for k, v in given.items() if v is not None})
+        if (
+            isinstance(folds, list)
+            and isinstance(model, TableModel)
+            and estimator is model.estimator
+        ):
             # These rows' numbers would swell the model's file, and suit no other rows.
             estimator.cv = model.estimator_.cv = TimeSeriesSplit(USUAL_FOLDS)
         return model
+
+
+def _last_step(model: Any) -> tuple[Any, str]:
+    """Return the estimator that predicts, and the prefix that takes a parameter to its `fit`."""
+    if isinstance(model, TableModel) and model.estimator is not None:
+        return _last_step(model.estimator)
+    if not isinstance(model, Pipeline):
+        return model, ""
+    name, step = model.steps[-1]
+    estimator, prefix = _last_step(step)
+    return estimator, "" if get_config()["enable_metadata_routing"] else f"{name}__{prefix}"
 
 
 def holds_search(model: Any) -> bool:

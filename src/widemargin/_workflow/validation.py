@@ -1,6 +1,7 @@
 """Estimating how a way of training does on new rows, by running all of it inside each fold."""
 
 import math
+import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,17 +13,20 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch
 
+from widemargin._meta.tuning.splits import USUAL_FOLDS, Split
 from widemargin._support.arrays import Floats, Integers
+from widemargin._support.deadline import Deadline
 from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS, SCORERS
-from widemargin._workflow.folds import USUAL_FOLDS, outer_splits
-from widemargin._workflow.forward import Split, stretches
+from widemargin._workflow.folds import held_out, outer_splits, stretches
 from widemargin._workflow.inputs import checked_data, prepare
 from widemargin._workflow.scores import Outcomes, probabilities_of
 from widemargin._workflow.training import Trainer
 
 _RESAMPLED_STRETCHES = 15
+# Of the search on all rows, what one on four fifths of them costs.
+_FOLD_COST = 0.8
 
 
 class Validation(NamedTuple):
@@ -109,7 +113,7 @@ def validate(
     examples, trainer, cv = prepare(estimator, data, cv, folds, random_state)
     scoring = own_scoring(estimator, examples, scoring)
     try:
-        return estimate(examples, trainer, cv, scoring).facts
+        return _estimate(examples, trainer, cv, scoring).facts
     except (TypeError, ValueError) as error:
         dtypes = () if isinstance(estimator, TableModel) else getattr(data.X, "dtypes", ())
         if not all(map(is_numeric_dtype, dtypes)):
@@ -119,7 +123,7 @@ def validate(
         raise
 
 
-def estimate(
+def _estimate(
     examples: Examples, trainer: Trainer, cv: int | list[Split] | None, scoring: str
 ) -> Validation:
     """`cv` is a number of folds, the splits themselves, or None for those worth their cost."""
@@ -129,7 +133,47 @@ def estimate(
     def in_fold(part: Examples, number: int) -> Any:
         return trainer.train(part, f"Validating: fold {number + 1:,} of {len(cv):,}")
 
-    return cross_validate(examples, cv, in_fold, scoring, is_tuned=trainer.is_search)
+    return _cross_validate(examples, cv, in_fold, scoring, is_tuned=trainer.is_search)
+
+
+def estimate_for_report(
+    examples: Examples, trainer: Trainer, cv: int | list[Split] | None, scoring: str
+) -> Validation | None:
+    """Unless folds were asked for, a report on too few rows goes without an estimate."""
+    try:
+        return _estimate(examples, trainer, cv, scoring)
+    except ValueError as error:
+        if cv:
+            raise
+        warnings.warn(f"the report has no validation: {error}", stacklevel=3)
+        return None
+
+
+def tune_and_validate(
+    examples: Examples, trainer: Trainer, scoring: str, folds: int | None, budget: float
+) -> tuple[Any, Validation]:
+    """Run the search that gives the model, and then the same search inside outer folds."""
+
+    def search(rows: Examples, seconds: float, title: str) -> Any:
+        limit = None if seconds == math.inf else seconds
+        return trainer.train(rows, title, scoring=SCORERS.get(scoring, scoring), max_time=limit)
+
+    deadline, splits = Deadline(budget), outer_splits(examples, folds, trainer.seed, to_tune=True)
+    allowed = budget / (1 + _FOLD_COST * (folds or 1))
+    started = time.perf_counter()
+    model = search(examples, allowed, "Tuning")
+    seconds = time.perf_counter() - started
+    if not folds and _FOLD_COST * seconds * len(splits) > deadline.seconds_left():
+        splits = held_out(splits, examples, trainer.seed, to_tune=True)
+
+    def search_in_fold(part: Examples, number: int) -> Any:
+        where = f"outer fold {number + 1} of {len(splits)}" if splits[1:] else "held-out rows"
+        # Even if the budget is spent: a token search would say little about the real one.
+        least = _FOLD_COST * min(seconds, allowed) / 2
+        share = max(deadline.seconds_left() / (len(splits) - number), least)
+        return search(part, min(share, allowed), f"Estimating: {where}")
+
+    return model, _cross_validate(examples, splits, search_in_fold, scoring, is_tuned=True)
 
 
 def own_scoring(estimator: Any, examples: Examples, given: str | None) -> str:
@@ -151,7 +195,7 @@ def scoring_for(examples: Examples, given: str | None, class_weight: Any) -> str
     return given or ("balanced_accuracy" if class_weight == "balanced" else names[0])
 
 
-def cross_validate(
+def _cross_validate(
     examples: Examples,
     splits: list[Split],
     train: Callable[[Examples, int], Any],

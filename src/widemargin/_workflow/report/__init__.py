@@ -19,11 +19,10 @@ from widemargin._tables.examples import Examples
 from widemargin._tables.new_rows import class_names, class_places
 from widemargin._tables.read.cells import listed
 from widemargin._workflow.facts import describe_data, describe_model
-from widemargin._workflow.fitting import estimate_for_report
 from widemargin._workflow.inputs import checked_data, prepare
 from widemargin._workflow.report.page import render
 from widemargin._workflow.sameness import find_sameness
-from widemargin._workflow.validation import own_scoring
+from widemargin._workflow.validation import estimate_for_report, own_scoring
 
 
 def report(
@@ -71,7 +70,8 @@ def report(
     >>> report(TableModel().fit(X, y), X, y, "wine.html")  # doctest: +SKIP
     """
     check_is_fitted(model)
-    for part in (model, unwrap(model, deep=True).estimator):
+    inside = unwrap(model, deep=True)
+    for part in (model, inside.estimator):
         if not isinstance(part, StoredEstimator):
             raise TypeError(f"report takes widemargin's own models, not {type(part).__name__}")
     facts = describe_model(model)
@@ -87,6 +87,12 @@ def report(
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         encoding = getattr(model, "_encoding", None)
         examples, trainer, cv = prepare(model, data, cv, folds, random_state, encoding)
+        count = getattr(inside.estimator, "shape_fit_", [data.n_rows])[0]
+        if not len(examples) <= count <= data.n_rows:
+            raise ValueError(
+                f"X has {data.n_rows:,} rows, and the model was fitted on {count:,}. Pass those, "
+                "or score other rows with evaluate"
+            )
         examples = _with_classes_of(model, examples)
         if finding := find_sameness(model, examples, trainer.seed):
             warnings.warn(finding, stacklevel=1)
