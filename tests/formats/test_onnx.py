@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 
 import widemargin as wm
 from widemargin import kernels as k
-from widemargin._formats.onnx import graph, vectors
+from widemargin._formats.onnx import graph, kernels
 from widemargin.io import load_libsvm_model, to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -209,7 +209,7 @@ def test_huge_coefficients():
 
 @pytest.mark.parametrize("model", [wm.SVC(gamma=0.2), wm.SVC(kernel="linear"), wm.LinearSVC()])
 def test_wide_sparse_rows_stay_sparse_in_the_file(model, monkeypatch):
-    monkeypatch.setattr(vectors, "_SMALL_CELLS", 0)
+    monkeypatch.setattr(kernels, "_SMALL_CELLS", 0)
     rows = sparse.random_array((230, 4000), density=0.002, rng=0, dtype=np.float32).tocsr()
     model.fit(rows[:200], np.arange(200) % 3)
     proto = assert_agrees(model, rows[170:].toarray().astype(float))

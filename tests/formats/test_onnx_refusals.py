@@ -12,7 +12,7 @@ from test_onnx import blobs
 
 import widemargin as wm
 from widemargin import kernels as k
-from widemargin._formats.onnx import answers, assembly, conversion, graph, kernels
+from widemargin._formats.onnx import answers, conversion, graph, kernels
 from widemargin._formats.onnx.expansions import KernelSums
 from widemargin.io import to_onnx
 
@@ -68,10 +68,10 @@ def test_a_missing_extra_is_named(module, monkeypatch):
     [(wm.SVC(), "score"), (wm.SVR(), "prediction"), (wm.OneClassSVM(), "score")],
 )
 def test_the_check_notices_a_slightly_wrong_kernel(model, what, monkeypatch):
-    def gaussian(kernel, X, Z):
-        return kernels._gaussian(k.RBF(kernel.gamma * 1.001), X, Z)
+    def gaussian(kernel, X, Z, correctly=kernels._gaussian):
+        return correctly(k.RBF(kernel.gamma * 1.001), X, Z)
 
-    monkeypatch.setitem(kernels._FORMULAS, k.RBF, gaussian)
+    monkeypatch.setattr(kernels, "_gaussian", gaussian)
     with pytest.raises(ValueError, match=f"in ONNX Runtime, row .* gets the {what} "):
         to_onnx(model.fit(X, Y))
 
@@ -88,7 +88,7 @@ def test_the_check_notices_a_small_error_in_large_targets(monkeypatch):
     "model", [wm.SVC(), wm.SVC(break_ties=True), wm.SVC(probability=True), wm.LinearSVC()]
 )
 def test_the_check_notices_labels_out_of_order(model, classes, monkeypatch):
-    monkeypatch.setattr(assembly, "labels_of", lambda estimator: estimator.classes_[::-1])
+    monkeypatch.setattr(conversion, "labels_of", lambda estimator: estimator.classes_[::-1])
     with pytest.raises(ValueError, match="gets the label"):
         to_onnx(model.fit(X, Y % classes))
 
@@ -104,9 +104,9 @@ def test_the_check_runs_on_the_given_rows(monkeypatch):
         def build(self, X):
             return super().build(X.at_most(50))
 
-    def assemble(subject, dtype):
+    def assemble(subject, dtype, correctly=conversion.assemble):
         faulty = Clipping(subject.expansion.expansion, 1)
-        return assembly.assemble(replace(subject, expansion=faulty), dtype)
+        return correctly(replace(subject, expansion=faulty), dtype)
 
     monkeypatch.setattr(conversion, "assemble", assemble)
     model = wm.SVR(kernel="linear").fit(X, Y)

@@ -11,7 +11,7 @@ from scipy import sparse
 from test_onnx import assert_agrees, blobs, input_type
 
 import widemargin as wm
-from widemargin._formats.onnx import levels, tables
+from widemargin._formats.onnx import inputs, levels
 from widemargin.io import to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -155,7 +155,7 @@ def test_a_model_that_cannot_impute_fails_on_a_gap():
 
 
 def test_the_check_notices_forgotten_scaling(penguins, monkeypatch):
-    monkeypatch.setattr(tables, "_scaled", lambda X, scaling: X)
+    monkeypatch.setattr(inputs, "_scaled", lambda X, scaling: X)
     with pytest.raises(ValueError, match="in ONNX Runtime"):
         to_onnx(wm.TableModel().fit(*penguins))
 

@@ -18,6 +18,7 @@ from widemargin.kernels import (
     BSpline,
     Constant,
     FeatureMap,
+    Kernel,
     Laplacian,
     Linear,
     Polynomial,
@@ -160,3 +161,29 @@ def test_every_spline_degree_in_numpy_and_in_the_core(degree, instruction_set):
 
 def test_kernels_of_different_shapes_are_unequal():
     assert RBF(1.0) != RBF(np.array([1.0, 2.0])) == RBF([1, 2])
+
+
+def test_a_kernel_whose_parameters_cannot_be_cloned_is_refused():
+    class Mixture(Kernel):
+        def __init__(self, *parts):
+            self.parts = parts
+
+    with pytest.raises(RuntimeError, match=r"Mixture.*\*args"):
+        clone(Mixture(RBF(), Linear()))
+
+
+def test_a_kernel_without_an_init_is_cloned():
+    class Plain(Kernel):
+        pass
+
+    assert repr(clone(Plain())) == "Plain()"
+
+
+def test_a_large_parameter_is_shortened_in_a_repr():
+    class Lookup(Kernel):
+        def __init__(self, table=None):
+            self.table = table
+
+    text = repr(Lookup(list(range(10_000))))
+    assert text.startswith("Lookup(table=[0, 1, 2")
+    assert len(text) < 300

@@ -65,15 +65,15 @@ def test_training_makes_the_moons_separable(loss, device):
 
 
 def test_the_losses_are_the_textbook_ones():
-    from widemargin._meta.neural import losses
+    from widemargin._meta.neural import training
 
     scores, classes = torch.tensor([[2.0, 1.5, -1], [0, 3, 0.5]]), torch.tensor([0, 2])
-    assert losses.HEADS["hinge"](scores, classes).tolist() == [0.5, 0.5 + 3.5]
+    assert training._HEADS["hinge"](scores, classes).tolist() == [0.5, 0.5 + 3.5]
     expected = np.log(np.exp(scores.numpy()).sum(1)) - [2, 0.5]
-    assert_allclose(losses.HEADS["logistic"](scores, classes), expected, rtol=1e-6)
+    assert_allclose(training._HEADS["logistic"](scores, classes), expected, rtol=1e-6)
     # Each row has a cosine of 1 with its partner, and of -1 with the other two.
     features = torch.tensor([[6.0], [4], [7], [3]])
-    assert float(losses.contrastive(features, 2)) == pytest.approx(np.log(1 + 2 / np.e))
+    assert float(training._contrastive(features, 2)) == pytest.approx(np.log(1 + 2 / np.e))
 
 
 def test_the_final_svm_is_libsvms_on_the_learned_features():

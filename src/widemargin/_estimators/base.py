@@ -8,12 +8,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from widemargin._data.batches import count, has_few_products
 from widemargin._engines import devices
 from widemargin._estimators import kernel_input
-from widemargin._estimators.kernel_estimator import KernelEstimator
+from widemargin._estimators.kernel_estimator import (
+    POSITIVE,
+    POSITIVE_OR_INF,
+    KernelEstimator,
+)
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.remedies import explain, require_hard_constraints
 from widemargin._kernels.base import BuiltIn
@@ -36,7 +39,7 @@ from widemargin._support.progress import current_watcher
 
 _ROWS_OF_A_PANEL = 4
 
-C_RANGE = [Interval(Real, 0, None, closed="right")]
+C_RANGE = [POSITIVE_OR_INF]
 NU_RANGE = [Interval(Real, 0, 1, closed="right")]
 
 
@@ -45,22 +48,16 @@ class KernelSVM(KernelEstimator):
     _trains_on_shards = True
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelEstimator._parameter_constraints,
-        "tol": [Interval(Real, 0, None, closed="neither")],
+        "tol": [POSITIVE],
         "shrinking": ["boolean"],
-        "cache_size": [Interval(Real, 0, None, closed="neither")],
+        "cache_size": [POSITIVE],
         "verbose": ["verbose"],
         "max_iter": [Interval(Integral, -1, None, closed="left")],
-        "max_time": [None, Interval(Real, 0, None, closed="right")],
+        "max_time": [None, POSITIVE_OR_INF],
         "warm_start": ["boolean"],
         "device": [StrOptions({devices.CPU, devices.CUDA})],
     }
-    _trains_on_shards = True
-    _fit_attributes: tuple[str, ...] = (
-        "_certificate",
-        "_fit",
-        "feature_names_in_",
-        "n_features_in_",
-    )
+    _fit_attributes = (*KernelEstimator._fit_attributes, "_certificate", "_fit")
 
     @classmethod
     def _from_fit(
@@ -78,7 +75,7 @@ class KernelSVM(KernelEstimator):
         """
         model = cls(**parameters)
         model._adopt(fit)
-        model._restore_features({"feature_names": feature_names}, fit.shape)
+        model._restore_features(feature_names, fit.shape)
         if classes is not None:
             model.classes_ = classes
             model.class_weight_ = np.ones(len(classes)) if class_weight is None else class_weight
@@ -86,8 +83,8 @@ class KernelSVM(KernelEstimator):
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str | Warning:
         deadline = Deadline(self.max_time)
-        earlier = self._fit if self.warm_start and self.__sklearn_is_fitted__() else None
-        earlier = None if earlier and earlier.is_imported else earlier
+        is_warm = self.warm_start and self.__sklearn_is_fitted__() and not self._fit.is_imported
+        earlier = self._fit if is_warm else None
         earlier_classes = self.classes_.tolist() if earlier and hasattr(self, "classes_") else []
         training = self._arrange(y, weights)
         counted = weights
@@ -182,11 +179,6 @@ class KernelSVM(KernelEstimator):
         """Where users of scikit-learn look for the value that "scale" came to."""
         return getattr(self._fit.expansion.kernel, "gamma", 0.0)
 
-    def _require_fit(self) -> None:
-        # scikit-learn's check builds the tags, which takes longer than predicting a row.
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-
     def _check_rows(self, X: Any) -> Any:
         self._require_fit()
         if isinstance(self._fit.expansion, ImportedExpansion):
@@ -208,13 +200,13 @@ class KernelSVM(KernelEstimator):
         return np.concatenate([values[0] for values in self._values(self._check_rows(X))])
 
     def _export_fit(self) -> State:
-        return {**self._fit.to_state(), **self._export_features()}
+        return {**self._fit.to_state(), "feature_names": getattr(self, "feature_names_in_", None)}
 
     def _restore_fit(self, state: State) -> None:
         fit = FittedModel.from_state(state)
         require(isinstance(fit.formulation, self._formulation), "formulation")
         self._adopt(fit)
-        self._restore_features(state, fit.shape)
+        self._restore_features(state["feature_names"], fit.shape)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)

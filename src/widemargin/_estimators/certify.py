@@ -23,12 +23,13 @@ from widemargin._kernels.precomputed import Precomputed, vectors_of
 from widemargin._model.audit import audit_expansion, audit_linear
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.linear import Recipe
-from widemargin._model.linear_training import Task
 from widemargin._model.unwrap import unwrap
 from widemargin._native import thread_count
 from widemargin._solver.certificate import Certificate, summarise
 from widemargin._solver.formulations import FORMULATIONS, Formulation, OneClass
 from widemargin._solver.training import TrainingSet
+
+_Settings = tuple[BuiltIn, Formulation, float]  # the last is tol
 
 
 def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -65,31 +66,21 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
         given, X = X, inside.encode(X)
         if not is_dask(X):
             _, y, sample_weight = aligned(given, y=y, sample_weight=sample_weight)
-    _require_same_columns(model, X)
-    if _is_linear_svm(model):
-        return _certify_linear(model, *aligned(X, y=y, sample_weight=sample_weight))
-    kernel, formulation, tol = _settings(model)
-    if is_dask(X):
-        with ShardedRows(X, kernel._check, y=y, sample_weight=sample_weight) as rows:
-            return _certify(model, kernel, formulation, tol, rows, *rows.vectors)
-    X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
-    return _certify(model, kernel, formulation, tol, kernel._check(on_host(X)), y, sample_weight)
-
-
-def _require_same_columns(model: Any, X: Any) -> None:
     if hasattr(model, "feature_names_in_") and hasattr(X, "columns"):
         validate_data(model, header(X) if is_dask(X) else X, reset=False, skip_check_array=True)
+    if _is_linear_svm(model):
+        return _certify_linear(model, *aligned(X, y=y, sample_weight=sample_weight))
+    settings = _settings(model)
+    check = settings[0]._check
+    if is_dask(X):
+        with ShardedRows(X, check, y=y, sample_weight=sample_weight) as rows:
+            return _certify(model, settings, rows, *rows.vectors)
+    X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
+    return _certify(model, settings, check(on_host(X)), y, sample_weight)
 
 
-def _certify(
-    model: Any,
-    kernel: BuiltIn,
-    formulation: Formulation,
-    tol: float,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-) -> Certificate:
+def _certify(model: Any, settings: _Settings, X: Any, y: Any, sample_weight: Any) -> Certificate:
+    kernel, formulation, tol = settings
     if shape_of(X)[0] != model.shape_fit_[0] or (
         kernel._takes() == "numbers" and X.shape != tuple(model.shape_fit_)
     ):
@@ -100,7 +91,7 @@ def _certify(
     return summarise(audit_expansion(expansion, formulation, X, training, tol, claimed))
 
 
-def _settings(model: Any) -> tuple[BuiltIn, Formulation, float]:
+def _settings(model: Any) -> _Settings:
     if isinstance(model, KernelSVM):
         check_is_fitted(model)
         if model._fit.is_imported:
@@ -117,7 +108,7 @@ def _settings(model: Any) -> tuple[BuiltIn, Formulation, float]:
         )
     check_is_fitted(model)
     if model.kernel in ("rbf", "poly", "sigmoid"):
-        kernel = named_kernel(model, float(model._gamma))
+        kernel = named_kernel(model, model._gamma)
     else:
         kernel = resolve_kernel(model, None, np.empty(0))
     return kernel, FORMULATIONS[model._impl].of(model), model.tol
@@ -196,7 +187,13 @@ def _is_linear_svm(model: Any) -> bool:
 def _certify_linear(model: Any, X: Any, y: Any, sample_weight: Any) -> Certificate:
     check_is_fitted(model)
     recipe = getattr(model, "_recipe", None) or Recipe.of(model)
-    task = _linear_task(model, recipe, X, y, sample_weight)
+    X = batches.numbers(X)
+    task = checked_task(recipe, X, _targets(model, X, y), sample_weight)
+    if not recipe.is_regression and task.classes.tolist() != list(model.classes_):
+        raise ValueError(
+            f"the classes that have weight in y are {task.classes.tolist()}, but the model's are "
+            f"{np.asarray(model.classes_).tolist()}"
+        )
     weights = np.atleast_2d(np.asarray(batches.dense(model.coef_), dtype=np.float64))
     if weights.shape != (task.outputs, task.X.shape[1]):
         raise ValueError(f"X has shape {task.X.shape}, but coef_ has shape {weights.shape}")
@@ -208,14 +205,3 @@ def _certify_linear(model: Any, X: Any, y: Any, sample_weight: Any) -> Certifica
     claimed = model.certificate_._table if hasattr(model, "certificate_") else None
     threads = thread_count(getattr(model, "n_jobs", None))
     return summarise(audit_linear(task, weights, intercepts, claimed, model.max_iter, threads))
-
-
-def _linear_task(model: Any, recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Task:
-    X = batches.numbers(X)
-    task = checked_task(recipe, X, _targets(model, X, y), sample_weight)
-    if not recipe.is_regression and task.classes.tolist() != list(model.classes_):
-        raise ValueError(
-            f"the classes that have weight in y are {task.classes.tolist()}, but the model's are "
-            f"{np.asarray(model.classes_).tolist()}"
-        )
-    return task

@@ -7,22 +7,26 @@ from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
 
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._kernels.description import NAMED
 from widemargin._kernels.scales import Scaled
-from widemargin._model.state import State, are_names, require
+from widemargin._model.state import are_names, require
 from widemargin._support.arrays import Floats
 
+POSITIVE = Interval(Real, 0, None, closed="neither")
+POSITIVE_OR_INF = Interval(Real, 0, None, closed="right")
+NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 _SIMPLE = frozenset([type(None), bool, int, float, str])
 
 
 class KernelEstimator(StoredEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "kernel": [StrOptions(set(kernel_input.KERNEL_NAMES)), callable],
+        "kernel": [StrOptions({*NAMED, "precomputed"}), callable],
         "degree": [Interval(Integral, 0, 2**31, closed="left")],
-        "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
+        "gamma": [StrOptions({"scale", "auto"}), NOT_NEGATIVE],
         "coef0": [Interval(Real, None, None, closed="neither")],
         "n_jobs": [
             None,
@@ -30,6 +34,7 @@ class KernelEstimator(StoredEstimator):
             Interval(Integral, None, -1, closed="right"),
         ],
     }
+    _fit_attributes: tuple[str, ...] = ("feature_names_in_", "n_features_in_")
     _trains_on_shards: ClassVar[bool] = False  # if not, a Dask collection is computed first
     _last_valid: ClassVar[object] = None  # a class and its settings, which need no second check
 
@@ -69,10 +74,12 @@ class KernelEstimator(StoredEstimator):
         return names
 
     def _validate_params(self) -> None:
-        settings = _plain_settings(tuple([getattr(self, name) for name in self._get_param_names()]))
-        if settings is None or (type(self), settings) != KernelEstimator._last_valid:
+        values = [getattr(self, name) for name in self._get_param_names()]
+        types = tuple(map(type, values))  # since True == 1 == 1.0
+        settings = (type(self), values, types) if _SIMPLE.issuperset(types) else None
+        if settings is None or settings != KernelEstimator._last_valid:
             super()._validate_params()
-            KernelEstimator._last_valid = (type(self), settings)
+            KernelEstimator._last_valid = settings
 
     def _warning_about_scales(self, X: Any, weights: Floats) -> str:
         kind = NAMED.get(self.kernel) if isinstance(self.kernel, str) else None
@@ -86,24 +93,20 @@ class KernelEstimator(StoredEstimator):
         """Become fitted on checked data, and return what the user should be warned of, if any."""
         raise NotImplementedError
 
-    def _export_features(self) -> State:
-        return {"feature_names": getattr(self, "feature_names_in_", None)}
+    def _require_fit(self) -> None:
+        # scikit-learn's check builds the tags, which takes longer than predicting a row.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
 
-    def _restore_features(self, state: State, shape: tuple[int, ...]) -> None:
+    def _restore_features(self, names: Any, shape: tuple[int, ...]) -> None:
         if len(shape) == 2:
             self.n_features_in_ = shape[1]
-        if state["feature_names"] is not None:
-            require(are_names(state["feature_names"], shape[1:]), "feature_names")
-            self.feature_names_in_ = state["feature_names"]
+        if names is not None:
+            require(are_names(names, shape[1:]), "feature_names")
+            self.feature_names_in_ = names
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
-
-
-def _plain_settings(values: tuple[Any, ...]) -> tuple[Any, ...] | None:
-    """Return a key that only the same parameters have, unless some are not simple values."""
-    types = tuple(map(type, values))
-    return (*values, *types) if _SIMPLE.issuperset(types) else None

@@ -25,7 +25,6 @@ from widemargin._kernels.features import Linear, Spectrum
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._support.arrays import Floats, all_finite
 
-KERNEL_NAMES = (*description.NAMED, "precomputed")
 _INPUT_KERNELS = {"precomputed": Precomputed(), "spectrum": Spectrum(), "linear": Linear()}
 
 
@@ -34,9 +33,8 @@ def entered(estimator: Any, X: Any, y: Any, weights: Any) -> Iterator[tuple[Any,
     """Yield checked rows, targets and weights. Shards stay on the workers until the block ends."""
     if is_dask(X) and estimator._trains_on_shards:
         _require_shardable(estimator, y)
-        with ShardedRows(
-            X, input_kernel(estimator.kernel)._check, y=y, sample_weight=weights
-        ) as rows:
+        check = input_kernel(estimator.kernel)._check
+        with ShardedRows(X, check, y=y, sample_weight=weights) as rows:
             y, weights = rows.vectors
             y = _targets_of_shards(estimator, rows, y)
             _record_columns(estimator, _header_of_shards(X, rows))
@@ -119,21 +117,16 @@ def resolve_kernel(estimator: Any, X: Any, weights: Floats) -> BuiltIn:
         return description.resolved(estimator.kernel, X, weights)
     if estimator.kernel == "precomputed":
         return Precomputed()
-    kernel = description.named(estimator.kernel, _parameters(estimator))
+    kernel = named_kernel(estimator, estimator.gamma)
     kernel._resolve(X, weights)
     return kernel
 
 
-def named_kernel(estimator: Any, gamma: float) -> BuiltIn:
+def named_kernel(estimator: Any, gamma: Any) -> BuiltIn:
     """Return the kernel that the estimator names, at this gamma."""
-    return description.named(estimator.kernel, _parameters(estimator) | {"gamma": gamma})
-
-
-def _parameters(estimator: Any) -> dict[str, Any]:
-    """Return those that the estimator has for a named kernel."""
-    gamma = estimator.gamma if isinstance(estimator.gamma, str | None) else float(estimator.gamma)
+    gamma = gamma if isinstance(gamma, str | None) else float(gamma)
     own = {"gamma": gamma, "degree": int(estimator.degree), "coef0": float(estimator.coef0)}
-    return {**own, **getattr(estimator, "_kernel_defaults", {})}
+    return description.named(estimator.kernel, own | getattr(estimator, "_kernel_defaults", {}))
 
 
 def input_kernel(kernel: Any) -> BuiltIn:

@@ -14,9 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from widemargin._data import batches
 from widemargin._engines import devices
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.lazy import lazy_on_dask
+from widemargin._estimators.predictions import Classifier, lazy_on_dask
 from widemargin._estimators.read_only import fitted_attribute
-from widemargin._estimators.scores import Classifier
 from widemargin._estimators.targets import plain_classes, weigh_classes
 from widemargin._kernels.base import BuiltIn
 from widemargin._model import coupling, voting
@@ -90,27 +89,22 @@ class OneVsOneSVM(Classifier, KernelSVM):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`. They are those of the data, whatever `class_weight` is.
         """
-        X = self._check_rows(X)
-        parts = self._calibrated(X, coupling.probabilities)
-        return _gathered("the probabilities", parts, X, len(self.classes_))
+        return self._calibrated(X, coupling.probabilities)
 
     @available_if(_offers_probabilities)
     @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithms of `predict_proba`, which stay finite where it underflows."""
-        X = self._check_rows(X)
-        parts = self._calibrated(X, coupling.log_probabilities)
-        return _gathered("the probabilities", parts, X, len(self.classes_))
+        return self._calibrated(X, coupling.log_probabilities)
 
-    def _calibrated(
-        self, X: Any, convert: Callable[[Floats, Floats, int], Floats]
-    ) -> Iterator[Floats]:
-        sigmoids = self._fit.sigmoids
+    def _calibrated(self, X: Any, convert: Callable[[Floats, Floats, int], Floats]) -> Floats:
+        X, sigmoids, classes = self._check_rows(X), self._fit.sigmoids, len(self.classes_)
         if not sigmoids.size:
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        return (convert(values, sigmoids, len(self.classes_)) for values in self._values(X))
+        parts = (convert(values, sigmoids, classes) for values in self._values(X))
+        return _gathered("the probabilities", parts, X, classes)
 
     def _assign_folds(
         self, kernel: BuiltIn, X: Any, training: TrainingSet, weights: Floats

@@ -7,7 +7,7 @@ from sklearn.base import OutlierMixin
 
 from widemargin._estimators.base import NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.lazy import lazy_on_dask
+from widemargin._estimators.predictions import lazy_on_dask
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._solver.formulations import OneClass
 from widemargin._solver.training import TrainingSet

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import sparse
 from sklearn import get_config
+from sklearn.exceptions import NotFittedError
 
 
 class fitted_attribute:
-    """A property that shows a part of a kernel SVM's fit, and refuses any change."""
+    """A property that shows a part of a kernel model's fit, and refuses any change."""
 
     def __init__(self, read: Callable[[Any], Any]) -> None:
         self._read, self._name, self.__doc__ = read, read.__name__, read.__doc__
@@ -57,7 +58,7 @@ class delegated_attribute:
 
 def _require_fit(model: Any, attribute: str) -> None:
     if not model.__sklearn_is_fitted__():
-        raise AttributeError(f"this {type(model).__name__} has no {attribute} before a fit")
+        raise NotFittedError(f"this {type(model).__name__} has no {attribute} before a fit")
 
 
 def read_only(value: Any) -> Any:

@@ -1,16 +1,14 @@
 """Epsilon and nu support vector regression."""
 
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_array
-from sklearn.utils._param_validation import Interval
 
 from widemargin._estimators.base import C_RANGE, NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.lazy import lazy_on_dask
-from widemargin._estimators.scores import Regressor
+from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE
+from widemargin._estimators.predictions import Regressor, lazy_on_dask
 from widemargin._solver.formulations import EpsilonRegression, NuRegression
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
@@ -53,7 +51,7 @@ class SVR(KernelRegressor):
     _parameter_constraints: ClassVar = {
         **KernelSVM._parameter_constraints,
         "C": C_RANGE,
-        "epsilon": [Interval(Real, 0, None, closed="left")],
+        "epsilon": [NOT_NEGATIVE],
     }
 
     def __init__(
@@ -113,7 +111,7 @@ class NuSVR(KernelRegressor):
     _formulation = NuRegression
     _parameter_constraints: ClassVar = {
         **KernelSVM._parameter_constraints,
-        "C": [Interval(Real, 0, None, closed="neither")],
+        "C": [POSITIVE],
         "nu": NU_RANGE,
     }
 

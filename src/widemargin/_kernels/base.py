@@ -61,7 +61,7 @@ class Kernel:
     def __repr__(self) -> str:
         defaults = _signature(type(self).__init__)
         changed = (
-            f"{name}={value!r}"
+            f"{name}={_shortened(repr(value))}"
             for name, value in sorted(self.get_params(deep=False).items())
             if name not in defaults or repr(value) != repr(defaults[name])
         )
@@ -88,8 +88,15 @@ Operand = float | Callable[[Any, Any], Any]
 def _signature(init: Callable[..., None]) -> dict[str, Any]:
     """Return the default of each argument of ``__init__``, in alphabetical order."""
     _, *arguments = inspect.signature(init).parameters.values()
+    if init is not object.__init__ and any(a.kind == a.VAR_POSITIONAL for a in arguments):
+        # `clone` would silently make a kernel without them.
+        raise RuntimeError(f"{init.__qualname__} must name each parameter, and cannot take *args")
     named = (a for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD))
     return {a.name: a.default for a in sorted(named, key=lambda a: a.name)}
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 200 else f"{text[:200]}..."
 
 
 class BuiltIn(Kernel):

@@ -31,9 +31,8 @@ class OfDistance(Scaled):
         raise NotImplementedError
 
     def _natural_scale(self, rows: Rows, sample: Sample, fineness: float = 1) -> Any:
-        return self._scale_at(
-            sample.usual_square(batches.products, batches.centred(rows)[0]), fineness
-        )
+        square = sample.usual_square(batches.products, batches.centred(rows)[0])
+        return self._scale_at(square, fineness)
 
     def _search_range(self, rows: Rows, sample: Sample) -> tuple[float, float, float]:
         if isinstance(rows, np.ndarray):
@@ -255,9 +254,7 @@ class BSpline(OfDistance, public=True):
         self.width = width
 
     def _validate(self) -> None:
-        holds = (
-            is_whole(self.degree) and self.degree % 2 == 1 and self.degree <= _MOST_SPLINE_DEGREE
-        )
+        holds = is_whole(self.degree) and self.degree in range(1, _MOST_SPLINE_DEGREE + 1, 2)
         self._require("degree", holds, f"an odd number from 1 to {_MOST_SPLINE_DEGREE}")
         holds = is_number(self.width) and self.width > 1e-300
         self._require("width", holds, "a finite number above zero")

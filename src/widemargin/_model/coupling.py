@@ -14,9 +14,8 @@ def probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
     logits = _logits(values, sigmoids, classes)
     if classes == 2:
         return scipy.special.expit(logits * [1, -1])
-    return couple(
-        np.clip(scipy.special.expit(logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY), classes
-    )
+    wins = np.clip(scipy.special.expit(logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    return couple(wins, classes)
 
 
 def log_probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:

@@ -12,9 +12,11 @@ from scipy import sparse
 from widemargin._data import batches
 from widemargin._engines import devices
 from widemargin._engines.sums import KernelSums
+from widemargin._kernels import description
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit, Linear
 from widemargin._model import voting
+from widemargin._model.state import State, array_in, require, restore_vectors, store_vectors
 from widemargin._support.arrays import Flags, Floats, Integers, Rows, all_finite
 from widemargin._support.forks import cached_property
 from widemargin._support.limits import require_room
@@ -37,6 +39,37 @@ class KernelExpansion:
     intercepts: Floats
     sums_to_zero: bool  # see Formulation
     device: str = field(default=devices.CPU, kw_only=True)  # where it is evaluated
+
+    def to_state(self) -> State:
+        return {
+            "kernel": description.describe(self.kernel),
+            "support": self.support,
+            "vectors": store_vectors(self.vectors),
+            "class_sizes": self.class_sizes,
+            "coefficients": self.coefficients,
+            "intercepts": self.intercepts,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, shape: tuple[int, ...], sums_to_zero: bool) -> Self:
+        """Undo `to_state`, checking whatever the native core will take on trust."""
+        kernel = description.checked(state["kernel"])
+        sizes = array_in(state, "class_sizes", np.int32, np.shape(state["class_sizes"])[:1])
+        require(sizes.size > 0 and sizes.min() >= 0, "class_sizes")
+        count = int(sizes.sum())
+        support = array_in(state, "support", np.int32, (count,))
+        require(((support >= 0) & (support < shape[0])).all(), "support")
+        vectors = restore_vectors(state["vectors"], kernel, count, shape)
+        lines, outputs = cls._lines_and_outputs(sizes, state)
+        coefficients = array_in(state, "coefficients", np.float64, (lines, count))
+        intercepts = array_in(state, "intercepts", np.float64, (outputs,))
+        return cls(kernel, support, vectors, sizes, coefficients, intercepts, sums_to_zero)
+
+    @staticmethod
+    def _lines_and_outputs(sizes: Integers, state: State) -> tuple[int, int]:
+        """Return the lengths that a state's coefficients and intercepts must have."""
+        classes = len(sizes)
+        return max(classes - 1, 1), max(classes * (classes - 1) // 2, 1)
 
     def on(self, device: str) -> Self:
         if device == self.device:

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._kernels import description
 from widemargin._model import coupling, voting
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.imported import ImportedExpansion
-from widemargin._model.state import State, array_in, require, restore_vectors, store_vectors
+from widemargin._model.state import State, array_in, require
 from widemargin._solver.certificate import COLUMNS, STATUS, STATUSES
 from widemargin._solver.formulations import FORMULATIONS, Formulation
 from widemargin._support.arrays import Floats, Integers
@@ -54,49 +53,30 @@ class FittedModel:
         return np.concatenate([part.argmax(axis=1) for part in scores])
 
     def to_state(self) -> State:
-        expansion = self.expansion
+        expansion, imported = self.expansion, None
+        if isinstance(expansion, ImportedExpansion):
+            imported = {"listing": expansion.listing, "spread": expansion.spread}
         return {
-            "kernel": description.describe(expansion.kernel),
+            **expansion.to_state(),
             "formulation": {"name": self.formulation.name, **asdict(self.formulation)},
             "tol": self.tol,
             "shape": list(self.shape),
-            "support": expansion.support,
-            "vectors": store_vectors(expansion.vectors),
-            "class_sizes": expansion.class_sizes,
-            "coefficients": expansion.coefficients,
-            "intercepts": expansion.intercepts,
             "steps": self.steps,
             "certificate": self.table,
-            "imported": expansion.to_state() if isinstance(expansion, ImportedExpansion) else None,
+            "imported": imported,
             "sigmoids": self.sigmoids if self.sigmoids.size else None,
             "class_weighted": self.is_class_weighted,
         }
 
     @classmethod
     def from_state(cls, state: State) -> "FittedModel":
-        """Rebuild a fit, checking whatever the native core will take on trust."""
-        kernel = description.checked(state["kernel"])
         settings = dict(state["formulation"])
         formulation = FORMULATIONS[settings.pop("name")](**settings)
         shape = tuple(int(side) for side in state["shape"])
-
-        class_sizes = array_in(state, "class_sizes", np.int32, np.shape(state["class_sizes"])[:1])
-        require(class_sizes.size > 0 and class_sizes.min() >= 0, "class_sizes")
-        count, classes = int(class_sizes.sum()), len(class_sizes)
-        outputs = max(classes * (classes - 1) // 2, 1)
-        support = array_in(state, "support", np.int32, (count,))
-        require(((support >= 0) & (support < shape[0])).all(), "support")
+        expansion = KernelExpansion.from_state(state, shape, formulation.sums_to_zero)
+        classes, outputs = len(expansion.class_sizes), len(expansion.intercepts)
         table = array_in(state, "certificate", np.float64, (outputs, len(COLUMNS)))
         require(np.isin(table[:, STATUS], range(len(STATUSES))).all(), "certificate")
-        expansion = KernelExpansion(
-            kernel,
-            support,
-            restore_vectors(state["vectors"], kernel, count, shape),
-            class_sizes,
-            array_in(state, "coefficients", np.float64, (max(classes - 1, 1), count)),
-            array_in(state, "intercepts", np.float64, (outputs,)),
-            formulation.sums_to_zero,
-        )
         if state["imported"] is not None:
             expansion = ImportedExpansion.restored(expansion, state["imported"])
         steps = array_in(state, "steps", np.int64, (outputs,))

@@ -27,9 +27,6 @@ class ImportedExpansion(KernelExpansion):
     listing: Integers  # the classes in the file's order, which settles ties
     spread: Floats  # a regression's Laplace scale, a one-class model's density marks, or nothing
 
-    def to_state(self) -> State:
-        return {"listing": self.listing, "spread": self.spread}
-
     @classmethod
     def restored(cls, expansion: KernelExpansion, state: State) -> Self:
         classes = len(expansion.class_sizes)

@@ -8,10 +8,9 @@ from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._engines.sums import KernelSums
-from widemargin._kernels import description
 from widemargin._kernels.features import Explicit
 from widemargin._model.expansion import KernelExpansion
-from widemargin._model.state import State, array_in, require, restore_vectors, store_vectors
+from widemargin._model.state import State, require
 from widemargin._solver.relatives.gram import Gram
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.forks import cached_property
@@ -44,42 +43,20 @@ class FullExpansion(KernelExpansion):
         coefficients[:, self.support] = self.coefficients
         return coefficients
 
-    def _is_consistent(self) -> bool:
-        return len(self.coefficients) == len(self.intercepts)
+    @staticmethod
+    def _lines_and_outputs(sizes: Integers, state: State) -> tuple[int, int]:
+        return len(state["intercepts"]), len(state["intercepts"])
 
     def to_state(self) -> State:
-        return {
-            "kernel": description.describe(self.kernel),
-            "support": self.support,
-            "vectors": store_vectors(self.vectors),
-            "class_sizes": self.class_sizes,
-            "coefficients": self.coefficients,
-            "intercepts": self.intercepts,
-            "centred": self.sums_to_zero,
-        }
+        return {**super().to_state(), "centred": self.sums_to_zero}
 
     @classmethod
     def from_state(cls, state: State, shape: tuple[int, ...], sums_to_zero: bool) -> Self:
-        """Rebuild an expansion, checking whatever the native core will take on trust."""
-        kernel = description.checked(state["kernel"])
-        class_sizes = array_in(state, "class_sizes", np.int32, np.shape(state["class_sizes"])[:1])
-        require(class_sizes.size > 0 and class_sizes.min() > 0, "class_sizes")
-        count = int(class_sizes.sum())
-        support = array_in(state, "support", np.int32, (count,))
-        require(((support >= 0) & (support < shape[0])).all(), "support")
-        vectors = restore_vectors(state["vectors"], kernel, count, shape)
-        if sums_to_zero and isinstance(kernel, Explicit):
-            sums_to_zero = bool(state["centred"])
-        expansion = cls(
-            kernel,
-            support,
-            vectors,
-            class_sizes,
-            array_in(state, "coefficients", np.float64, (len(state["coefficients"]), count)),
-            array_in(state, "intercepts", np.float64, (len(state["intercepts"]),)),
-            sums_to_zero,
-        )
-        require(len(expansion.intercepts) > 0 and expansion._is_consistent(), "coefficients")
+        expansion = super().from_state(state, shape, sums_to_zero)
+        require(expansion.class_sizes.all(), "class_sizes")
+        require(len(expansion.intercepts), "coefficients")
+        if sums_to_zero and isinstance(expansion.kernel, Explicit):
+            return replace(expansion, sums_to_zero=bool(state["centred"]))
         return expansion
 
 
@@ -97,9 +74,9 @@ class MeansExpansion(FullExpansion):
             return sparse.csr_array(np.where(own, shares, -shares)[:, None])
         return sparse.csr_array((shares, (np.arange(len(own)), own)), (len(own), classes))
 
-    def _is_consistent(self) -> bool:
-        outputs = score_count(len(self.class_sizes))
-        return len(self.coefficients) == 1 and len(self.intercepts) == outputs
+    @staticmethod
+    def _lines_and_outputs(sizes: Integers, state: State) -> tuple[int, int]:
+        return 1, score_count(len(sizes))
 
 
 def class_means(gram: Gram, X: Any, codes: Integers, weights: Floats) -> MeansExpansion:

@@ -4,20 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from widemargin._formats.libsvm.data_file import read_libsvm, write_libsvm
-    from widemargin._formats.libsvm.loading import load_libsvm_model
-    from widemargin._formats.libsvm.saving import save_libsvm_model
-    from widemargin._formats.onnx.export import to_onnx
-    from widemargin._tables.read.read_table import read_table
-
-__all__ = [
-    "load_libsvm_model",
-    "read_libsvm",
-    "read_table",
-    "save_libsvm_model",
-    "to_onnx",
-    "write_libsvm",
-]
+    from widemargin._formats.libsvm.data_file import read_libsvm as read_libsvm
+    from widemargin._formats.libsvm.data_file import write_libsvm as write_libsvm
+    from widemargin._formats.libsvm.loading import load_libsvm_model as load_libsvm_model
+    from widemargin._formats.libsvm.saving import save_libsvm_model as save_libsvm_model
+    from widemargin._formats.onnx.export import to_onnx as to_onnx
+    from widemargin._tables.read.read_table import read_table as read_table
 
 # Imported on first use, so that one format does not load the libraries of the others.
 _HOMES = {
@@ -28,6 +20,7 @@ _HOMES = {
     "to_onnx": "_formats.onnx.export",
     "write_libsvm": "_formats.libsvm.data_file",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

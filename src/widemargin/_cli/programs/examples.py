@@ -7,8 +7,13 @@ import numpy as np
 
 from widemargin._cli.programs.settings import PRECOMPUTED, Settings
 from widemargin._cli.programs.shell import warn
-from widemargin._data.libsvm_kernel import kernel_columns, training_serials
-from widemargin._data.libsvm_records import LEAST_INT, MOST_INT, Records
+from widemargin._data.libsvm_records import (
+    LEAST_INT,
+    MOST_INT,
+    Records,
+    kernel_columns,
+    training_serials,
+)
 from widemargin._support.arrays import Floats, Integers
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from widemargin._cli.programs import estimates, shell
 from widemargin._cli.programs.shell import ProgramError, UsageError
-from widemargin._data.libsvm_kernel import kernel_columns, without_serials
-from widemargin._data.libsvm_records import Records, read_chunks
+from widemargin._data.libsvm_records import Records, kernel_columns, read_chunks, without_serials
 from widemargin._formats.libsvm.model import REGRESSORS, LibsvmModel
 from widemargin._formats.libsvm.model_text import parse_model
 from widemargin._support.atomic import atomic_output

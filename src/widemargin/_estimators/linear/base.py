@@ -1,7 +1,7 @@
 """What LinearSVC and LinearSVR share."""
 
 import warnings
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,15 +15,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
-from widemargin._estimators.kernel_estimator import KernelEstimator
+from widemargin._estimators.kernel_estimator import (
+    POSITIVE,
+    POSITIVE_OR_INF,
+    KernelEstimator,
+)
 from widemargin._estimators.remedies import explain_linear
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights, require_no_missing, weigh_classes
 from widemargin._model.linear import LinearModel, Recipe
 from widemargin._model.linear_training import Task, train
-from widemargin._model.state import (
-    State,
-)
+from widemargin._model.state import State
 from widemargin._native import thread_count
 from widemargin._solver.certificate import summarise
 from widemargin._solver.linear.problem import Limits
@@ -32,22 +34,21 @@ from widemargin._support.deadline import Deadline
 from widemargin._support.limits import require_few_classes
 from widemargin._support.progress import Progress, current_watcher
 
-_POSITIVE = Interval(Real, 0, None, closed="neither")
 _MOST_CLASSES = 50_000
 
 
 class LinearSVM(StoredEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "dual": ["boolean", StrOptions({"auto"})],
-        "tol": [_POSITIVE],
-        "C": [_POSITIVE],
+        "tol": [POSITIVE],
+        "C": [POSITIVE],
         "fit_intercept": ["boolean"],
-        "intercept_scaling": [_POSITIVE],
+        "intercept_scaling": [POSITIVE],
         "penalize_intercept": ["boolean"],
         "verbose": ["verbose"],
         "random_state": ["random_state"],
         "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "max_time": [None, Interval(Real, 0, None, closed="right")],
+        "max_time": [None, POSITIVE_OR_INF],
         "n_jobs": KernelEstimator._parameter_constraints["n_jobs"],
     }
     _fit_attributes = (

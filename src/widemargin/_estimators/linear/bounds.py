@@ -1,16 +1,16 @@
 """Where an L1-penalised model starts to use its features."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_X_y
-from sklearn.utils._param_validation import Interval, StrOptions, validate_params
+from sklearn.utils._param_validation import StrOptions, validate_params
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 
 from widemargin._data.batches import dense
 from widemargin._data.cluster.alignment import aligned
+from widemargin._estimators.kernel_estimator import POSITIVE
 
 # How steeply each loss falls at a margin of zero.
 _SLOPES = {"squared_hinge": 2.0, "log": 0.5}
@@ -22,7 +22,7 @@ _SLOPES = {"squared_hinge": 2.0, "log": 0.5}
         "y": ["array-like"],
         "loss": [StrOptions(set(_SLOPES))],
         "fit_intercept": ["boolean"],
-        "intercept_scaling": [Interval(Real, 0, None, closed="neither")],
+        "intercept_scaling": [POSITIVE],
     },
     prefer_skip_nested_validation=True,
 )

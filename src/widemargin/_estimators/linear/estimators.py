@@ -1,18 +1,18 @@
 """Linear support vector classification and regression."""
 
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._estimators.docstrings import public
+from widemargin._estimators.kernel_estimator import NOT_NEGATIVE
 from widemargin._estimators.linear.base import LinearSVM
+from widemargin._estimators.predictions import Classifier, Regressor
 from widemargin._estimators.read_only import as_configured
-from widemargin._estimators.scores import Classifier, Regressor
 from widemargin._support.arrays import Floats
 
 
@@ -147,7 +147,7 @@ class LinearSVR(Regressor, LinearSVM):
 
     _parameter_constraints: ClassVar = {
         **LinearSVM._parameter_constraints,
-        "epsilon": [Interval(Real, 0, None, closed="left")],
+        "epsilon": [NOT_NEGATIVE],
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
     }
 

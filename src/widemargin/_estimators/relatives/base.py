@@ -6,13 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
 
 from widemargin._data import batches
 from widemargin._estimators import kernel_input
 from widemargin._estimators.kernel_estimator import KernelEstimator
-from widemargin._estimators.read_only import read_only
-from widemargin._estimators.scores import Classifier
+from widemargin._estimators.predictions import Classifier
+from widemargin._estimators.read_only import fitted_attribute
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
 from widemargin._model.relatives import FullExpansion, score_count
@@ -28,12 +27,7 @@ class Relative(KernelEstimator):
     _expansion_type: ClassVar[type[FullExpansion]] = FullExpansion
     # Whether moving the origin of the feature space leaves the model as it is.
     _has_intercept: ClassVar[bool] = True
-    _fit_attributes: tuple[str, ...] = (
-        "_expansion",
-        "_shape",
-        "feature_names_in_",
-        "n_features_in_",
-    )
+    _fit_attributes = (*KernelEstimator._fit_attributes, "_expansion", "_shape")
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
         self._shape = batches.shape_of(X)
@@ -65,27 +59,24 @@ class Relative(KernelEstimator):
         return (values.T for values in self._expansion.values_by_part(X, thread_count(self.n_jobs)))
 
     def _check_rows(self, X: Any) -> Any:
-        check_is_fitted(self)
+        self._require_fit()
         return kernel_input.new_rows(self, self._expansion.kernel, X)
 
-    def _row_coefficients(self) -> Floats:
-        check_is_fitted(self)
-        return read_only(self._expansion.by_row(self._shape[0]))
-
-    def _feature_coefficients(self) -> Floats:
-        if not self.__sklearn_is_fitted__() or not isinstance(self._expansion.kernel, Explicit):
+    def _normals(self) -> Floats:
+        if not isinstance(self._expansion.kernel, Explicit):
             raise AttributeError("coef_ is only available after fitting with a linear kernel")
         normals = self._expansion.normals
         require_room("coef_", normals.shape, "drop the columns that are empty")
-        return read_only(batches.dense(normals))
+        return batches.dense(normals)
 
     def _export_fit(self) -> State:
-        return {**self._expansion.to_state(), "shape": list(self._shape), **self._export_features()}
+        names = getattr(self, "feature_names_in_", None)
+        return {**self._expansion.to_state(), "shape": list(self._shape), "feature_names": names}
 
     def _restore_fit(self, state: State) -> None:
         self._shape = tuple(int(side) for side in state["shape"])
         self._expansion = self._expansion_type.from_state(state, self._shape, self._has_intercept)
-        self._restore_features(state, self._shape)
+        self._restore_features(state["feature_names"], self._shape)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_expansion" in vars(self)
@@ -114,12 +105,11 @@ class RelativeClassifier(Classifier, Relative):
         ]
         return self.classes_[np.concatenate(winners)]
 
-    @property
+    @fitted_attribute
     def intercept_(self) -> Floats:
         """The constant term of each score."""
-        check_is_fitted(self)
         intercepts = self._expansion.intercepts
-        return read_only(intercepts if len(intercepts) == 1 else intercepts - intercepts.mean())
+        return intercepts if len(intercepts) == 1 else intercepts - intercepts.mean()
 
     def _classify(self, y: Any, weights: Floats) -> tuple[Integers, Integers]:
         """Set `classes_`, and return the rows that have weight, with the class number of each."""

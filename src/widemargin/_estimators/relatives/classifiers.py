@@ -1,13 +1,13 @@
 """The nearest class mean in feature space, and kernel logistic regression."""
 
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
-from sklearn.utils._param_validation import Interval
 
 from widemargin._estimators.docstrings import public
+from widemargin._estimators.kernel_estimator import POSITIVE
+from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.relatives.base import RelativeClassifier
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
@@ -115,7 +115,7 @@ class KernelLogisticRegression(RelativeClassifier):
 
     _parameter_constraints: ClassVar = {
         **RelativeClassifier._parameter_constraints,
-        "C": [Interval(Real, 0, None, closed="neither")],
+        "C": [POSITIVE],
     }
 
     def __init__(
@@ -146,15 +146,15 @@ class KernelLogisticRegression(RelativeClassifier):
             return special.log_expit(np.column_stack([-scores, scores]))
         return special.log_softmax(scores, axis=1)
 
-    @property
+    @fitted_attribute
     def dual_coef_(self) -> Floats:
         """Each score's coefficient on each training row."""
-        return self._row_coefficients()
+        return self._expansion.by_row(self._shape[0])
 
-    @property
+    @fitted_attribute
     def coef_(self) -> Floats:
         """For a linear kernel or a feature map, each score's weights on the features."""
-        return self._feature_coefficients()
+        return self._normals()
 
     def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
         rows, codes = self._classify(y, weights)
@@ -171,9 +171,5 @@ class KernelLogisticRegression(RelativeClassifier):
             raise ValueError(f"{INDEFINITE}, so the objective has no minimum. {USE_MERCER}")
         if indefinite:
             return expansion, f"{INDEFINITE}, so the model is only a stationary point. {USE_MERCER}"
-        if not solution.converged:
-            return (
-                expansion,
-                "KernelLogisticRegression did not converge. Scale the features, or lower C",
-            )
-        return expansion, ""
+        warning = "KernelLogisticRegression did not converge. Scale the features, or lower C"
+        return expansion, "" if solution.converged else warning

@@ -1,18 +1,16 @@
 """Kernel ridge regression, by a penalty or by a budget on the norm."""
 
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted
 
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.read_only import read_only
+from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE_OR_INF
+from widemargin._estimators.predictions import Regressor
+from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.relatives.base import Relative
-from widemargin._estimators.scores import Regressor
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
 from widemargin._model.relatives import FullExpansion
@@ -60,8 +58,8 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
     _kernel_defaults: ClassVar = {"norm": 1}
     _parameter_constraints: ClassVar = {
         **Relative._parameter_constraints,
-        "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
-        "budget": [Interval(Real, 0, None, closed="right"), None],
+        "alpha": [NOT_NEGATIVE, "array-like"],
+        "budget": [POSITIVE_OR_INF, None],
     }
     _fit_attributes = (*Relative._fit_attributes, "_alpha")
 
@@ -88,21 +86,20 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         """Return the predicted targets of each row, shaped like those of the fit."""
         return self._by_target(self._outputs(X).T).T
 
-    @property
+    @fitted_attribute
     def alpha_(self) -> Any:
         """The penalty that gives this model, for each target."""
-        check_is_fitted(self)
-        return read_only(self._alpha)
+        return self._alpha
 
-    @property
+    @fitted_attribute
     def dual_coef_(self) -> Floats:
         """The coefficient of each training row."""
-        return self._by_target(self._row_coefficients()).T
+        return self._by_target(self._expansion.by_row(self._shape[0])).T
 
-    @property
+    @fitted_attribute
     def coef_(self) -> Floats:
         """For a linear kernel or a feature map, the weights on the features."""
-        return self._by_target(self._feature_coefficients())
+        return self._by_target(self._normals())
 
     def _by_target(self, lines: Floats) -> Floats:
         return lines if np.ndim(self._alpha) else lines[0]

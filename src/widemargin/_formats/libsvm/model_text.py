@@ -10,8 +10,7 @@ from scipy import sparse
 
 from widemargin._data import libsvm_records as records
 from widemargin._data.libsvm_blocks import LongLineError, shown
-from widemargin._data.libsvm_kernel import serial_numbers
-from widemargin._data.libsvm_records import LEAST_INT, MOST_INT
+from widemargin._data.libsvm_records import LEAST_INT, MOST_INT, serial_numbers
 from widemargin._formats.libsvm.data_file import lines_of
 from widemargin._formats.libsvm.model import CLASSIFIERS, REGRESSORS, SVM_TYPES, LibsvmModel
 from widemargin._kernels.base import BuiltIn

@@ -13,8 +13,8 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._data.libsvm_records import MOST_INT
-from widemargin._formats.libsvm import scaling as libsvm_scaling
-from widemargin._formats.libsvm.expressing import express, refusal
+from widemargin._formats.libsvm import expressing
+from widemargin._formats.libsvm.expressing import refusal
 from widemargin._formats.libsvm.loading import as_estimator, predict_like
 from widemargin._formats.libsvm.model import LibsvmModel, renumbered
 from widemargin._formats.libsvm.model_text import format_model, parse_model
@@ -61,7 +61,7 @@ def save_libsvm_model(
     found = unwrap(model)
     estimator, table = found.estimator, found.table
     check_is_fitted(estimator)
-    expressed = express(found)
+    expressed = expressing.express(found)
     if range_file is not None:
         if table is None or expressed.is_precomputed:
             raise ValueError("range_file is only for a TableModel's scaling of its features")
@@ -78,17 +78,15 @@ def save_libsvm_model(
         file_rows = np.zeros((len(own_rows), table._scaling.width))
         file_rows[:, columns] = own_rows
     elif table is not None:
-        scaling = libsvm_scaling.scaling_of(table)
-        file_rows = libsvm_scaling.unscaled(own_rows, scaling)
+        scaling = expressing.scaling_of(table)
+        file_rows = expressing.unscaled(own_rows, scaling)
         own_rows = scaling.apply(file_rows)
         if range_file is None:
-            expressed = libsvm_scaling.folded(expressed, scaling)
+            expressed = expressing.folded(expressed, scaling)
         else:
-            files[range_file] = [libsvm_scaling.as_ranges(scaling, first_index).text()]
+            files[range_file] = [expressing.as_ranges(scaling, first_index).text()]
             file_rows = _scaled(file_rows, parse_ranges(iter(files[range_file])), first_index)
-        expressed = replace(
-            expressed, vectors=libsvm_scaling.spread_out(expressed.vectors, scaling)
-        )
+        expressed = replace(expressed, vectors=expressing.spread_out(expressed.vectors, scaling))
     if not expressed.is_precomputed:
         if file_rows.shape[1] >= MOST_INT:
             raise refusal(f"it has {file_rows.shape[1]:,} columns, and indices have 32 bits")

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from widemargin._data import batches
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._formats.onnx.answers import in_onnx_type, labels_of
-from widemargin._formats.onnx.assembly import Subject
-from widemargin._formats.onnx.expansions import Expansion, KernelSums, Planes
+from widemargin._formats.onnx.expansions import Expansion, KernelSums, Planes, Subject
 from widemargin._model import voting
 from widemargin._native import thread_count
 from widemargin._support.arrays import Flags, Floats, Integers, Rows

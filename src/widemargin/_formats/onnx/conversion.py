@@ -1,6 +1,8 @@
 """Choosing the input type, building the graph and checking it."""
 
+import json
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +10,11 @@ import numpy as np
 import onnx
 
 from widemargin._data import batches
-from widemargin._formats.onnx.assembly import Subject, assemble
+from widemargin._formats.onnx.answers import PREDICTION, PROBABILITIES, SCORES, answers, labels_of
 from widemargin._formats.onnx.check import Agreement, Trial, Yardstick, probes, rows_at_a_time
+from widemargin._formats.onnx.expansions import Planes, Subject
+from widemargin._formats.onnx.graph import Graph, Outputs, Value, in_parts
+from widemargin._formats.onnx.inputs import ROWS, Matrix
 from widemargin._formats.onnx.precision import bears_float32
 
 
@@ -73,3 +78,32 @@ def _described(entry: onnx.ValueInfoProto) -> dict[str, Any]:
         "shape": [side.dim_param or side.dim_value for side in tensor.shape.dim],
         "meaning": entry.doc_string,
     }
+
+
+def assemble(subject: Subject, dtype: type) -> onnx.ModelProto:
+    graph, expansion = Graph(), subject.expansion
+    inputs = subject.inputs.declare(graph, dtype)
+    count = len(expansion.intercepts)
+    graph.holds(max(subject.inputs.width, expansion.width, count))
+
+    def compute(part: Sequence[Value]) -> Outputs:
+        return answers(subject.estimator, expansion.build(subject.inputs.encode(part)), count)
+
+    # A bare linear model has nothing much larger than its input and output.
+    is_plain = isinstance(subject.inputs, Matrix) and isinstance(expansion, Planes) and count < 3
+    outputs = compute(inputs) if is_plain else in_parts(inputs, compute)
+    labels = labels_of(subject.estimator)
+    if labels is not None:
+        outputs[PREDICTION] = graph.constant(labels).take(outputs[PREDICTION][0]), []
+    for name in (PREDICTION, PROBABILITIES, SCORES):
+        if name in outputs:
+            graph.output(name, outputs[name][0], [ROWS, *outputs[name][1]])
+
+    proto = graph.model(type(subject.estimator).__name__)
+    facts = {
+        "classes": labels if hasattr(subject.estimator, "classes_") else None,
+        "feature_names": getattr(subject.model, "feature_names_in_", None),
+    }
+    known = {key: json.dumps(fact.tolist()) for key, fact in facts.items() if fact is not None}
+    onnx.helper.set_model_props(proto, known)
+    return proto

@@ -1,19 +1,24 @@
-"""An estimator's raw values, before any vote or calibration: in the graph, and in Python."""
+"""What is exported of a model: its inputs, and its raw values before any vote or calibration."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from widemargin._data import batches
 from widemargin._formats.onnx.graph import Value
-from widemargin._formats.onnx.kernels import kernel_matrix, require_expressible
-from widemargin._formats.onnx.vectors import products
+from widemargin._formats.onnx.inputs import Inputs, Matrix, inputs_of
+from widemargin._formats.onnx.kernels import kernel_matrix, products, require_expressible
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.linear import Rounding
 from widemargin._model.relatives import FullExpansion
-from widemargin._model.unwrap import Unwrapped
+from widemargin._model.unwrap import Unwrapped, unwrap
 from widemargin._native import thread_count
 from widemargin._support.arrays import Floats, Rows
+
+# The input is dense, so one row of this many features takes 32 MB in float64.
+MOST_FEATURES = 2**22
 
 
 @dataclass(frozen=True)
@@ -23,14 +28,11 @@ class Planes:
     normals: Rows
     intercepts: Floats
     rounding: Rounding | None = None  # if the fit measured it
+    training_rows = 0
 
     @property
     def width(self) -> int:
         return self.normals.shape[1]
-
-    @property
-    def training_rows(self) -> int:
-        return 0
 
     def build(self, X: Value) -> Value:
         return products(X, self.normals) + self.intercepts
@@ -78,7 +80,7 @@ class KernelSums:
 Expansion = Planes | KernelSums
 
 
-def expansion_of(inside: Unwrapped) -> Expansion:
+def _expansion_of(inside: Unwrapped) -> Expansion:
     """Return what gives the estimator's values, (rows, outputs)."""
     if linear := inside.linear:
         coef = linear.weights
@@ -107,3 +109,32 @@ def _pair_sums(K: Value, expansion: KernelExpansion) -> Value:
     first, second = (side.astype(np.int32) for side in np.triu_indices(classes, 1))
     of_first = by_class.take(first * (classes - 1) + second - 1, axis=1)
     return of_first + by_class.take(second * (classes - 1) + first, axis=1)
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: Any  # what the export must agree with
+    estimator: Any  # the innermost
+    expansion: Expansion
+    inputs: Inputs
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        inside = unwrap(model)
+        estimator, table = inside.estimator, inside.table
+        if not getattr(estimator, "__sklearn_is_fitted__", lambda: True)():
+            raise NotFittedError(f"this {type(estimator).__name__} is not fitted. Call fit first.")
+        if inside.expansion is None and inside.linear is None:
+            kind = type(estimator)
+            raise TypeError(
+                f"cannot export a {kind.__module__}.{kind.__qualname__}: to_onnx takes "
+                "widemargin's estimators. For scaling and encoding, put one in a TableModel."
+            )
+        expansion = _expansion_of(inside)
+        inputs = Matrix(estimator, expansion.width) if table is None else inputs_of(table)
+        if inputs.width > MOST_FEATURES:
+            raise ValueError(
+                f"it has {inputs.width:,} features, and ONNX's inputs are dense, so the limit is "
+                f"{MOST_FEATURES:,}"
+            )
+        return cls(estimator if table is None else table, estimator, expansion, inputs)

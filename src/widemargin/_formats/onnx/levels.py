@@ -50,14 +50,8 @@ def indicators(cells: Value, column: Column) -> Value:
         number = by_value.unless(number > 0, number)
     if column.pooled:
         number = number.unless(number.op("Equal", 0.0), column.width)
-    if column.fill is None:
-        is_absent = number > column.width
-        return _one_hot(number, column).unless(is_absent, np.nan)
-    return _one_hot(number, column)
-
-
-def _one_hot(number: Value, column: Column) -> Value:
-    return number.op("Equal", np.arange(1.0, column.width + 1)).cast(DOUBLE)
+    one_hot = number.op("Equal", np.arange(1.0, column.width + 1)).cast(DOUBLE)
+    return one_hot.unless(number > column.width, np.nan) if column.fill is None else one_hot
 
 
 def _matched(cells: Value, column: Column, examples: dict[str, str]) -> Value:

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from widemargin._data import batches
-from widemargin._formats.onnx.assembly import Subject
 from widemargin._formats.onnx.check import Yardstick, feet
-from widemargin._formats.onnx.expansions import KernelSums, Planes
+from widemargin._formats.onnx.expansions import KernelSums, Planes, Subject
 from widemargin._model.linear import spreads_of
 from widemargin._support.arrays import Floats
 

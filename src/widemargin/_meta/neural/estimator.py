@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.classification import SVC
+from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE
+from widemargin._estimators.predictions import Classifier
 from widemargin._estimators.read_only import delegated_attribute
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights, require_no_missing
@@ -26,13 +28,10 @@ from widemargin._support.arrays import Floats, Integers
 from widemargin._support.errors import require_extra
 
 _PASSED_TO_SVC = ("C", "tol", "class_weight", "probability", "n_jobs")
-_POSITIVE = [Interval(Real, 0, None, closed="neither")]
 _COUNT = [Interval(Integral, 0, None, closed="left")]
 
 
-class DeepKernelSVC(
-    ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator
-):
+class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
     """Support vector classification with k(x, z) = ⟨Φ(x), Φ(z)⟩, where Φ is a trained network.
 
     Φ is trained in minibatches, together with a linear head. The head is then replaced by an exact,
@@ -108,14 +107,14 @@ class DeepKernelSVC(
         "loss": [StrOptions({"hinge", "logistic"})],
         "max_epochs": _COUNT,
         "batch_size": [Interval(Integral, 2, None, closed="left")],
-        "learning_rate": _POSITIVE,
-        "weight_decay": [Interval(Real, 0, None, closed="left")],
+        "learning_rate": [POSITIVE],
+        "weight_decay": [NOT_NEGATIVE],
         "early_stopping": ["boolean", StrOptions({"auto"})],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "patience": [Interval(Integral, 1, None, closed="left")],
         "augment": [None, callable],
         "pretrain_epochs": _COUNT,
-        "temperature": _POSITIVE,
+        "temperature": [POSITIVE],
         "device": "no_validation",
         "random_state": ["random_state"],
         "verbose": ["verbose"],
@@ -286,12 +285,6 @@ class DeepKernelSVC(
         """Return the logarithms of `predict_proba`."""
         features = self._rows(X)
         return self.estimator_.predict_log_proba(features)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows that are classified correctly."""
-        X, y, weights = aligned(X, y=untensored(y), sample_weight=untensored(sample_weight))
-        require_no_missing(y)
-        return super().score(X, y, weights)
 
     @property
     def kernel_(self) -> FeatureMap:

@@ -11,18 +11,16 @@ from torch import nn
 
 from widemargin._meta.neural import networks, training
 from widemargin._meta.neural.calling import (
+    CPU,
+    DeviceRows,
     float_type,
     outputs,
     own_copy,
-    require_function_of_a_row,
-    try_out,
-)
-from widemargin._meta.neural.devices import (
-    CPU,
-    DeviceRows,
     prediction_device,
+    require_function_of_a_row,
     seeded,
     training_device,
+    try_out,
 )
 from widemargin._meta.neural.inputs import Shape
 from widemargin._meta.tuning.splits import shuffled_hold_out

@@ -5,20 +5,53 @@ The host waits for the device once an epoch, to read the losses.
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TimeRemainingColumn
 from torch import nn
 from torch.nn import functional
 
-from widemargin._meta.neural.bar import Bar, progress_bar
-from widemargin._meta.neural.calling import augmented, float_type, outputs
-from widemargin._meta.neural.devices import DeviceRows
+from widemargin._meta.neural.calling import DeviceRows, augmented, float_type, outputs
 from widemargin._support.arrays import Floats, Integers
 
 _WARM_UP = 0.05  # of the steps
+
+
+class Bar:
+    """A live bar in a terminal. Logs and notebooks get a line for each epoch."""
+
+    _WIDTH = 20
+
+    def __init__(self, display: Progress, stage: str, epochs: int, steps: int) -> None:
+        self._display, self._stage, self._epochs = display, stage, epochs
+        self._task = display.add_task(stage, total=epochs * steps, state="")
+
+    def step(self) -> None:
+        self._display.advance(self._task)
+
+    def end_epoch(self, epoch: int, loss: float, validation_loss: float | None = None) -> None:
+        state = f"epoch {epoch}/{self._epochs}  loss {loss:.3g}"
+        if validation_loss is not None:
+            state += f"  validation {validation_loss:.3g}"
+        self._display.update(self._task, state=state)
+        if self._display.disable:
+            done = "#" * (self._WIDTH * epoch // self._epochs)
+            self._display.console.out(f"[widemargin] {self._stage} |{done:{self._WIDTH}}| {state}")
+
+
+@contextmanager
+def progress_bar(stage: str, epochs: int, steps: int, verbose: bool) -> Iterator[Bar]:
+    console = Console(stderr=True, quiet=not verbose, force_jupyter=False, highlight=False)
+    columns = "{task.description}", BarColumn(), "{task.fields[state]}", TimeRemainingColumn()
+    is_live = verbose and console.is_interactive
+    display = Progress(*columns, console=console, disable=not is_live, redirect_stdout=False)
+    with display if is_live else nullcontext():
+        yield Bar(display, stage, epochs, steps)
 
 
 @dataclass(frozen=True)

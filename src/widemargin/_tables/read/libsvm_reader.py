@@ -10,8 +10,14 @@ import numpy as np
 import pandas as pd
 
 from widemargin._data.libsvm_blocks import blocks_of
-from widemargin._data.libsvm_kernel import kernel_columns, training_serials, without_serials
-from widemargin._data.libsvm_records import Records, read_all, read_chunks
+from widemargin._data.libsvm_records import (
+    Records,
+    kernel_columns,
+    read_all,
+    read_chunks,
+    training_serials,
+    without_serials,
+)
 from widemargin._kernels.precomputed import SYMMETRY_TOLERANCE
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.limits import require_room

@@ -1,4 +1,4 @@
-"""Predictions on Dask collections, which are Dask arrays that have not been computed yet."""
+"""Lazy predictions on Dask collections, and scores that match their rows to targets by index."""
 
 import copy
 from collections.abc import Callable
@@ -6,10 +6,14 @@ from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.base import is_outlier_detector
+from sklearn.base import ClassifierMixin, RegressorMixin, is_outlier_detector
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from widemargin._data.cluster.alignment import aligned
 from widemargin._data.cluster.collections import by_partition, header, is_dask
+from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.targets import require_no_missing
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -48,3 +52,26 @@ def _for_no_rows(model: Any, name: str) -> Any:
         return np.empty(0)
     is_by_pair = name == "decision_function" and model.decision_function_shape == "ovo"
     return np.empty((0, len(model.intercept_) if is_by_pair else classes))
+
+
+class Classifier(ClassifierMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of the predictions for X."""
+        predicted, y, weights = _predicted(self, X, y, sample_weight)
+        require_no_missing(y)
+        return float(accuracy_score(y, predicted, sample_weight=weights))
+
+
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R² of the predictions for X."""
+        predicted, y, weights = _predicted(self, X, y, sample_weight)
+        return float(r2_score(y, predicted, sample_weight=weights))
+
+
+def _predicted(model: Any, X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
+    # Only the kernel SVMs predict by partition.
+    if isinstance(model, KernelSVM):
+        return aligned(X, model.predict, y=y, sample_weight=weights)
+    X, y, weights = aligned(X, y=y, sample_weight=weights)
+    return model.predict(X), y, weights
