@@ -172,7 +172,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     objectives, faults = objectives_table(duals)
     times, more = race_table(measured, options.seconds)
-    machine = report.expansion_remarks(report.describe_expansion([OURS], "distributed"))
+    machine = report.machine_remarks(report.describe_machine([OURS], "distributed"))
     failures = [f"FAILED: {fault}" for fault in faults + more]
     page = [f"The dual objective on {len(labels):,} rows, at `tol={EXACT_TOL:g}`:", objectives]
     page += ["Time and traffic, at the default `tol`:", times]

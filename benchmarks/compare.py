@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             _record(comparison, engine, job, options.timeout)
         comparisons.append(comparison)
 
-    machine = report.describe_expansion(engines)
+    machine = report.describe_machine(engines)
     print(report.as_markdown(comparisons, machine, notes))
     if options.json:
         machine["flops"] = measure.matrix_product_rate()

@@ -1,6 +1,6 @@
 """Time the GPU engine against cuML and ThunderSVM where they are installed, and the CPU engine.
 
-Every fit starts from float64 NumPy rows on the host, so its time includes the copy to the card.
+Every fit starts from float64 NumPy rows on the host, so its time includes the copy to the GPU.
 Each solution is checked in float64 by plain PyTorch, which shares no code with the engine.
 """
 
@@ -119,10 +119,10 @@ def main(arguments: list[str] | None = None) -> int:
     header = ["Workload", "Rows", "Fit, s", "Predict, s", "KKT violation", "Test score"]
     header += [f"{rival.label}: {step}" for rival in rivals for step in ("fit", "predict")]
     print(report.table(header, [line for line, _ in results]))
-    card = torch.cuda.get_device_name() if DEVICE == "cuda" else "Triton's interpreter"
+    name = torch.cuda.get_device_name() if DEVICE == "cuda" else "Triton's interpreter"
     print(
-        f"\n{card}.",
-        *report.expansion_remarks(report.describe_expansion([OURS], "torch", "triton")),
+        f"\n{name}.",
+        *report.machine_remarks(report.describe_machine([OURS], "torch", "triton")),
     )
     if absent := [RIVALS[name].label for name in options.rivals if RIVALS[name] not in rivals]:
         print(f"Not installed: {', '.join(absent)}.")

@@ -75,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     rows, features = split.X.shape
     remarks = [
-        *report.expansion_remarks(report.describe_expansion([OURS, PEER])),
+        *report.machine_remarks(report.describe_machine([OURS, PEER])),
         f"{options.name}, {rows:,} rows × {features:,} features, C={C:g}, tol={TOL:g}. Times are "
         f"the best of {options.repeat} after a warm-up, or of one run where that took over "
         f"{options.once_over:g} s. scikit-learn's time and memory include its matrix.",

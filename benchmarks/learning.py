@@ -126,7 +126,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         tracemalloc.stop()
         remarks.append(f"On the large set, arrays took {peak / 2**20:,.0f} MB at their peak.")
     faults = [f"FAILED {each.name}: {each.fault()}" for each in found if each.fault()]
-    machine = report.expansion_remarks(report.describe_expansion([OURS]))
+    machine = report.machine_remarks(report.describe_machine([OURS]))
     print("\n\n".join([table(found), *remarks, *machine, *faults]))
     return int(bool(faults))
 

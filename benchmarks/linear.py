@@ -94,9 +94,9 @@ def as_markdown(comparisons: Sequence[Comparison]) -> str:
         mean = statistics.geometric_mean(each.speedup for each in accepted)
         over = "" if all(each.peer for each in accepted) else "over "
         rows.append(["geometric mean", "", "", "", f"{over}{mean:.1f}×", ""])
-    machine = report.describe_expansion([OURS, "sklearn"], "liblinear-official")
+    machine = report.describe_machine([OURS, "sklearn"], "liblinear-official")
     notes = [f"FAILED {each.name}: {each.fault()}" for each in comparisons if each.fault()]
-    return "\n\n".join([report.table(header, rows), *report.expansion_remarks(machine), *notes])
+    return "\n\n".join([report.table(header, rows), *report.machine_remarks(machine), *notes])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -76,7 +76,7 @@ def as_markdown(lines: dict[str, Line], machine: dict[str, Any]) -> str:
             ]
         )
     header = ["Workload", "Rows × features", "Fit, s", *LIBRARIES, "Over the floor", "Extra MB"]
-    remarks = report.expansion_remarks(machine)
+    remarks = report.machine_remarks(machine)
     rates = [line.flops / 1e9 for line in lines.values()]
     remarks.append(
         f"Each floor is at its own run's rate: {min(rates):.0f} to {max(rates):.0f} GFLOP/s, "

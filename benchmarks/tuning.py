@@ -149,7 +149,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         table, is_same = compare_leave_one_out(left_out, options.repeat)
         tables.append(table)
         faults += [] if is_same else [f"FAILED {LEFT_OUT}: the predictions differ"]
-    machine = report.expansion_remarks(report.describe_expansion([OURS, "sklearn"]))
+    machine = report.machine_remarks(report.describe_machine([OURS, "sklearn"]))
     print("\n\n".join([*tables, *machine, *faults]))
     return int(bool(faults))
 

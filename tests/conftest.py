@@ -5,7 +5,7 @@ import pytest
 
 from widemargin._native import FORCING_VARIABLE, instruction_sets
 
-# Triton reads this once, as it is imported. Asking PyTorch for a card would slow every start.
+# Triton reads this once, as it is imported. Asking PyTorch for a GPU would slow every start.
 if not shutil.which("nvidia-smi") or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
     os.environ.setdefault("TRITON_INTERPRET", "1")
 

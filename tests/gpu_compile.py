@@ -1,4 +1,4 @@
-"""Compiles recorded launches for a card that need not be there.
+"""Compiles recorded launches for a GPU that need not be there.
 
 Usage: python gpu_compile.py LAUNCHES CAPABILITY. It prints a line of JSON for each launch.
 """

@@ -1,4 +1,4 @@
-"""The GPU tests run on a card if there is one, and otherwise under Triton's interpreter."""
+"""The GPU tests run on a GPU if there is one, and otherwise under Triton's interpreter."""
 
 import os
 import subprocess
@@ -9,18 +9,18 @@ import pytest
 torch = pytest.importorskip("torch")
 pytest.importorskip("triton")
 
-HAS_CARD = not os.environ.get("TRITON_INTERPRET")
-DEVICE = "cuda" if HAS_CARD else "cpu"
-needs_card = pytest.mark.skipif(not HAS_CARD, reason="needs a CUDA card")
+HAS_GPU = not os.environ.get("TRITON_INTERPRET")
+DEVICE = "cuda" if HAS_GPU else "cpu"
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a CUDA GPU")
 
 
-def sized(interpreted, on_card):
+def sized(interpreted, on_gpu):
     """An SMO step takes the interpreter ten thousand times as long."""
-    return on_card if HAS_CARD else interpreted
+    return on_gpu if HAS_GPU else interpreted
 
 
-def without_card(*arguments):
-    """Run Python as on a machine that has neither a card nor the interpreter switched on."""
+def without_gpu(*arguments):
+    """Run Python as on a machine that has neither a GPU nor the interpreter switched on."""
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     environment.pop("TRITON_INTERPRET", None)
     command = [sys.executable, *map(str, arguments)]

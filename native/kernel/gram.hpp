@@ -90,7 +90,7 @@ class Gram {
   }
 };
 
-// A matrix whose float64 entries come from outside. ProblemView them is no slower than rounding
+// A matrix whose float64 entries come from outside. Reading them is no slower than rounding
 // them, so it declares float32 useless, and is never asked for it.
 class GivenGram : public Gram {
  public:

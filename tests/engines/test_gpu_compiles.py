@@ -1,4 +1,4 @@
-"""Every program compiles for real cards, with the arguments that fits give it."""
+"""Every program compiles for real GPUs, with the arguments that fits give it."""
 
 import json
 import pickle
@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from gpu_support import HAS_CARD, torch, without_card
+from gpu_support import HAS_GPU, torch, without_gpu
 from problems import dataset, word_counts
 
 from widemargin import SVC, NuSVC
@@ -14,7 +14,7 @@ from widemargin._engines.gpu import programs, working_sets
 from widemargin._engines.gpu.programs.arrays import Form
 from widemargin.kernels import BSpline, Laplacian, Tanimoto
 
-# The least that a block may use on any card of capability 8.0 or later.
+# The least that a block may use on any GPU of capability 8.0 or later.
 _SHARED_BYTES = 99 * 1024
 _HELPERS = {"tile", "from_products", "keyed"}
 
@@ -46,12 +46,12 @@ def launches(monkeypatch):
     return list(seen.values())
 
 
-@pytest.mark.skipif(HAS_CARD, reason="launches are recorded from the interpreter")
+@pytest.mark.skipif(HAS_GPU, reason="launches are recorded from the interpreter")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("capability", [80, 90])
 def test_every_program_compiles(capability, launches, tmp_path):
     (tmp_path / "launches").write_bytes(pickle.dumps(launches))
-    result = without_card(
+    result = without_gpu(
         Path(__file__).parents[1] / "gpu_compile.py", tmp_path / "launches", capability
     )
     assert result.returncode == 0, result.stderr

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import runner
-from gpu_support import DEVICE, needs_card, torch, without_card
+from gpu_support import DEVICE, needs_gpu, torch, without_gpu
 from problems import dataset, gram
 from sklearn.model_selection import GroupKFold
 
@@ -22,10 +22,10 @@ X, y = dataset("SVC", 12)
 
 @pytest.fixture(autouse=True)
 def tensors_stay_tensors(monkeypatch):
-    """The interpreter's tensors would turn into arrays where those on a card raise."""
+    """The interpreter's tensors would turn into arrays where those on a GPU raise."""
 
     def refuse(*_, **__):
-        raise TypeError("can't convert a tensor on the card to NumPy")
+        raise TypeError("can't convert a tensor on the GPU to NumPy")
 
     monkeypatch.setattr(torch.Tensor, "__array__", refuse)
 
@@ -135,8 +135,8 @@ def test_rows_that_do_not_fit_are_refused(monkeypatch):
         SVC(device="cuda").fit(*dataset("SVC", 9000, 40))
 
 
-@needs_card
-def test_exhausted_memory_is_explained_and_a_tight_card_still_solves():
+@needs_gpu
+def test_exhausted_memory_is_explained_and_a_tight_gpu_still_solves():
     total, model = torch.cuda.mem_get_info()[1], SVR(device="cuda")
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**27) / total)
@@ -148,8 +148,8 @@ def test_exhausted_memory_is_explained_and_a_tight_card_still_solves():
         torch.cuda.set_per_process_memory_fraction(1.0)
 
 
-@needs_card
-def test_a_round_waits_for_the_card_once(monkeypatch):
+@needs_gpu
+def test_a_round_waits_for_the_gpu_once(monkeypatch):
     rounds, waits = [], []
     record, survey = ConvergenceMonitor.record, engine.GpuDescent.recheck
     rows, labels = dataset("SVC", 30_000, classes=3)
@@ -193,14 +193,14 @@ except (RuntimeError, ModuleNotFoundError) as error:
 
 
 @pytest.mark.parametrize(
-    ("lacking", "message"), [("card", "needs an NVIDIA GPU"), ("extra", '[gpu]"')]
+    ("lacking", "message"), [("gpu", "needs an NVIDIA GPU"), ("extra", '[gpu]"')]
 )
 def test_elsewhere_a_model_predicts_with_a_warning_and_will_not_fit(lacking, message, tmp_path):
     model = SVC(device="cuda").fit(X, y)
     save(model, tmp_path / "m.wm")
     (tmp_path / "m.pickle").write_bytes(pickle.dumps(model))
     (tmp_path / "rows").write_bytes(pickle.dumps((X, y, model.decision_function(X))))
-    result = without_card("-c", _ELSEWHERE, tmp_path, lacking)
+    result = without_gpu("-c", _ELSEWHERE, tmp_path, lacking)
     assert message in result.stdout, result.stderr
 
 
@@ -212,6 +212,6 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     assert run("predict m.wm t.csv --device cuda").out == run("predict m.wm t.csv").out
     assert run("evaluate m.wm t.csv --device cuda").out == run("evaluate m.wm t.csv").out
     assert "--device" in run("fit t.csv -o m.wm --device cuda --formulation linear", status=2).err
-    result = without_card("-m", "widemargin", "predict", "m.wm", "t.csv", "--device", "cuda")
+    result = without_gpu("-m", "widemargin", "predict", "m.wm", "t.csv", "--device", "cuda")
     assert result.returncode == 1
     assert result.stderr.startswith("Error: --device cuda needs an NVIDIA GPU")

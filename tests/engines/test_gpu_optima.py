@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpu_support import HAS_CARD, needs_card, sized
+from gpu_support import HAS_GPU, needs_gpu, sized
 from problems import (
     KERNELS,
     NAMES,
@@ -33,8 +33,8 @@ def assert_optimal(model, X, y, weights=None):
         checked.kkt_violation, abs=0.12 * model.tol
     )
     assert checked.dual == pytest.approx(reference.certificate_.dual, rel=max(model.tol / 20, 1e-9))
-    on_card = outputs(model, X)
-    assert on_card == pytest.approx(outputs(model.set_params(device="cpu"), X), rel=1e-9, abs=1e-8)
+    on_gpu = outputs(model, X)
+    assert on_gpu == pytest.approx(outputs(model.set_params(device="cpu"), X), rel=1e-9, abs=1e-8)
     return model
 
 
@@ -66,7 +66,7 @@ def test_a_set_solved_as_several_blocks_at_once(name, small_sets, monkeypatch):
     monkeypatch.setattr(working_sets.Splitter, "split", lambda *a: splits.append(split(*a)))
     monkeypatch.setattr(working_sets, "_PAUSE", 0)
     monkeypatch.setattr(working_sets, "_WINDOW", 1)
-    assert_optimal(make(name, gamma=sized(0.1, 3), tol=sized(5e-3, 1e-3), shrinking=HAS_CARD), X, y)
+    assert_optimal(make(name, gamma=sized(0.1, 3), tol=sized(5e-3, 1e-3), shrinking=HAS_GPU), X, y)
     assert splits
 
 
@@ -174,7 +174,7 @@ def test_the_hard_margin_and_its_refusal():
         model.fit([[0.0], [1], [2]], [0, 1, 0])
 
 
-@needs_card
+@needs_gpu
 @pytest.mark.parametrize("rows", [50, 3000])
 def test_overlapping_classes_have_no_hard_margin(rows):
     with pytest.raises(NotSeparableError):
@@ -210,7 +210,7 @@ def test_a_grid_scores_as_on_the_cpu(search, classes):
     assert model.best_estimator_.device == "cuda"
 
 
-@needs_card
+@needs_gpu
 def test_an_adaptive_search_scores_as_on_the_cpu():
     X, y = dataset("SVC", 1500, classes=3)
     found = SVCCV(device="cuda", scoring="f1_macro").fit(X, y)
@@ -219,7 +219,7 @@ def test_an_adaptive_search_scores_as_on_the_cpu():
     )
 
 
-@pytest.mark.skipif(not HAS_CARD, reason="the interpreter has no races")
+@pytest.mark.skipif(not HAS_GPU, reason="the interpreter has no races")
 def test_a_fit_is_repeatable_to_the_last_bit():
     X, y = dataset("SVC", 20_000, columns=10, classes=3)
     X = sparse.csr_array(X)

@@ -106,7 +106,7 @@ def _with_copies_together(splits: list[Split], examples: Examples) -> list[Split
     """A copy among the training rows would reward the model that only recognises rows."""
     firsts = _first_copies(examples)
     held = (np.isin(firsts, test) for _, test in splits)
-    moved = [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in held]
+    moved: list[Split] = [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in held]
     moved = [(train, test) for train, test in moved if len(test)]
     return moved if all(_can_train(examples, train) for train, _ in moved) else splits
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
 from widemargin._data.cluster.client import map_groups
-from widemargin._tables.encode.encoding import Findings
 from widemargin._model.unwrap import unwrap
+from widemargin._tables.encode.encoding import Findings
 from widemargin._tables.new_rows import Chunk, class_names, origin_of, truth_of
 from widemargin._tables.read.cells import text_of
 
