@@ -73,3 +73,8 @@ def actors_left(client):
 
 if __name__ == "__main__":
     serve_until_input_ends()
+
+
+def shuffled_anew(rows):
+    """It is here because the workers can import this module, and not the tests' own."""
+    return rows.sample(frac=1, random_state=np.random.default_rng()).reset_index(drop=True)

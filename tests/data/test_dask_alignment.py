@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from dask_support import use_workers
+from dask_support import shuffled_anew, use_workers
 from numpy.testing import assert_allclose, assert_array_equal
 
 from widemargin import SVC, SVR, KernelRidge, LinearSVR, TableModel, certify, l1_min_c
@@ -18,10 +18,6 @@ TABLE = TABLE.assign(y=TABLE["a"] - 2 * TABLE["b"], w=np.arange(90.0) % 4, key=n
 X, Y, WEIGHTS = TABLE[["a", "b"]], TABLE["y"], TABLE["w"]
 MODEL = SVR(tol=1e-8).fit(X, Y, WEIGHTS)
 SCORE = MODEL.score(X, Y, WEIGHTS)
-
-
-def shuffled_anew(rows):
-    return rows.sample(frac=1, random_state=np.random.default_rng()).reset_index(drop=True)
 
 
 REORDERINGS = {

@@ -17,6 +17,7 @@ from widemargin._estimators.kernel_estimator import (
     POSITIVE_OR_INF,
     KernelEstimator,
 )
+from widemargin._estimators.parameters import SolverParameters, parameters
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.remedies import explain, require_hard_constraints
 from widemargin._kernels.base import BuiltIn
@@ -43,7 +44,9 @@ C_RANGE = [POSITIVE_OR_INF]
 NU_RANGE = [Interval(Real, 0, 1, closed="right")]
 
 
-class KernelSVM(KernelEstimator):
+@parameters
+class KernelSVM(KernelEstimator, SolverParameters):
+    warm_start: bool = False
     _formulation: ClassVar[type[Formulation]]
     _trains_on_shards = True
     _parameter_constraints: ClassVar[dict[str, Any]] = {

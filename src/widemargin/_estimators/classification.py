@@ -7,12 +7,14 @@ import numpy as np
 from widemargin._estimators.base import C_RANGE, NU_RANGE
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.multiclass import OneVsOneSVM
+from widemargin._estimators.parameters import parameters
 from widemargin._solver.formulations import CClassification, NuClassification
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
 
 
 @public
+@parameters
 class SVC(OneVsOneSVM):
     """Support vector classification: minimise ½‖w‖² + C Σ max(0, 1 - yᵢf(xᵢ)).
 
@@ -31,54 +33,14 @@ class SVC(OneVsOneSVM):
     {attributes}
     """
 
+    C: float = 1.0
+
     _formulation = CClassification
     _parameter_constraints: ClassVar = {**OneVsOneSVM._parameter_constraints, "C": C_RANGE}
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.device = device
-
 
 @public
+@parameters
 class NuSVC(OneVsOneSVM):
     """Support vector classification that is tuned by a share of the rows instead of by C.
 
@@ -97,51 +59,10 @@ class NuSVC(OneVsOneSVM):
     {attributes}
     """
 
+    nu: float = 0.5
+
     _formulation = NuClassification
     _parameter_constraints: ClassVar = {**OneVsOneSVM._parameter_constraints, "nu": NU_RANGE}
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.device = device
 
     def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
         training = super()._arrange(y, weights)

@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._estimators import column_scales, kernel_input
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._kernels.description import NAMED
 from widemargin._kernels.scales import Scaled
@@ -22,7 +23,13 @@ NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 _SIMPLE = frozenset([type(None), bool, int, float, str])
 
 
+@parameters
 class KernelEstimator(StoredEstimator):
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: str | float = "scale"
+    coef0: float = 0.0
+    n_jobs: int | None = None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "kernel": [StrOptions({*NAMED, "precomputed"}), callable],
         "degree": [Interval(Integral, 0, 2**31, closed="left")],

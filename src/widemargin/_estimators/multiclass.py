@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from widemargin._data import batches
 from widemargin._engines import devices
 from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.parameters import ClassifierParameters
 from widemargin._estimators.predictions import Classifier, lazy_on_dask
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.targets import plain_classes, weigh_classes
@@ -26,7 +27,7 @@ from widemargin._support.arrays import Floats, Integers
 from widemargin._support.limits import require_few_classes, require_room
 
 
-class OneVsOneSVM(Classifier, KernelSVM):
+class OneVsOneSVM(Classifier, KernelSVM, ClassifierParameters):
     _parameter_constraints: ClassVar = {
         **KernelSVM._parameter_constraints,
         # "deprecated" is scikit-learn's default, which copied parameters bring along.
@@ -72,7 +73,7 @@ class OneVsOneSVM(Classifier, KernelSVM):
         return self.classes_.take(places)
 
     def _wants_probabilities(self) -> bool:
-        return bool(self.probability) and self.probability != "deprecated"
+        return bool(self.probability) and not isinstance(self.probability, str)
 
     def _offers_probabilities(self) -> bool:
         if self._wants_probabilities() or (self.__sklearn_is_fitted__() and self.probA_.size):

@@ -7,6 +7,7 @@ from sklearn.base import OutlierMixin
 
 from widemargin._estimators.base import NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.predictions import lazy_on_dask
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._solver.formulations import OneClass
@@ -15,6 +16,7 @@ from widemargin._support.arrays import Floats, Integers
 
 
 @public
+@parameters
 class OneClassSVM(OutlierMixin, KernelSVM):
     """Finds a region that holds most of the training rows, and flags rows outside it.
 
@@ -33,41 +35,10 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     {attributes}
     """
 
+    nu: float = 0.5
+
     _formulation = OneClass
     _parameter_constraints: ClassVar = {**KernelSVM._parameter_constraints, "nu": NU_RANGE}
-
-    def __init__(
-        self,
-        *,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        nu: float = 0.5,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.nu = nu
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.device = device
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the region from X. `y` is ignored, and a weight of k counts as k copies."""

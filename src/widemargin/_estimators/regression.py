@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 from widemargin._estimators.base import C_RANGE, NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.predictions import Regressor, lazy_on_dask
 from widemargin._solver.formulations import EpsilonRegression, NuRegression
 from widemargin._solver.training import TrainingSet
@@ -29,6 +30,7 @@ class KernelRegressor(Regressor, KernelSVM):
 
 
 @public
+@parameters
 class SVR(KernelRegressor):
     """Support vector regression: minimise ½‖w‖² + C Σ max(0, |yᵢ - f(xᵢ)| - epsilon).
 
@@ -47,6 +49,9 @@ class SVR(KernelRegressor):
     {attributes}
     """
 
+    C: float = 1.0
+    epsilon: float = 0.1
+
     _formulation = EpsilonRegression
     _parameter_constraints: ClassVar = {
         **KernelSVM._parameter_constraints,
@@ -54,43 +59,9 @@ class SVR(KernelRegressor):
         "epsilon": [NOT_NEGATIVE],
     }
 
-    def __init__(
-        self,
-        *,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.C = C
-        self.epsilon = epsilon
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.device = device
-
 
 @public
+@parameters
 class NuSVR(KernelRegressor):
     """Support vector regression that finds the width of its own tube.
 
@@ -108,44 +79,12 @@ class NuSVR(KernelRegressor):
     {attributes}
     """
 
+    nu: float = 0.5
+    C: float = 1.0
+
     _formulation = NuRegression
     _parameter_constraints: ClassVar = {
         **KernelSVM._parameter_constraints,
         "C": [POSITIVE],
         "nu": NU_RANGE,
     }
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        C: float = 1.0,
-        kernel: str = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.nu = nu
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.tol = tol
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.device = device

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, field
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ import widemargin
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._data.cluster.collections import by_partition, computed, is_dask
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights
 from widemargin._meta.tuning.refitted import READ_BY_PREDICTIONS
@@ -39,6 +40,7 @@ from widemargin._tables.read.missing_codes import with_code_columns
 from widemargin._tables.read.options import COLUMN_LISTS, TableOptions
 
 
+@parameters
 class TableModel(TransformerMixin, StoredEstimator):
     """An estimator that carries the encoding and scaling of its columns.
 
@@ -123,46 +125,26 @@ class TableModel(TransformerMixin, StoredEstimator):
     ['Gentoo']
     """
 
+    estimator: Any = field(default=None, kw_only=False)
+    scale: bool = True
+    adapt_defaults: bool = True
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    text: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    match_case: Sequence[str] = ()
+    decimal: str | None = None
+    date_order: str | None = None
+    stray: str = "error"
+    na: Any = None
+    missing: str = "impute"
+    fill: dict[str, Any] | None = None
+    rare: int | None = None
+
     __module__ = "widemargin"
     _wrapper_kind = "table"  # for `unwrap`
     _fit_attributes = ("estimator_", "_encoding", "_scaling", "_origin", "_verbatim")
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        scale: bool = True,
-        adapt_defaults: bool = True,
-        categorical: Sequence[str] = (),
-        numeric: Sequence[str] = (),
-        text: Sequence[str] = (),
-        drop: Sequence[str] = (),
-        keep: Sequence[str] = (),
-        match_case: Sequence[str] = (),
-        decimal: str | None = None,
-        date_order: str | None = None,
-        stray: str = "error",
-        na: Any = None,
-        missing: str = "impute",
-        fill: dict[str, Any] | None = None,
-        rare: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.scale = scale
-        self.adapt_defaults = adapt_defaults
-        self.categorical = categorical
-        self.numeric = numeric
-        self.text = text
-        self.drop = drop
-        self.keep = keep
-        self.match_case = match_case
-        self.decimal = decimal
-        self.date_order = date_order
-        self.stray = stray
-        self.na = na
-        self.missing = missing
-        self.fill = fill
-        self.rare = rare
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **parameters: Any) -> Self:
         """Learn the encoding and scaling of `X`, and fit the estimator on the result.

@@ -42,7 +42,7 @@ def describe_data(examples: Examples, *, has_folds: bool, **given: Any) -> dict[
 
 
 def describe_model(model: Any) -> dict[str, Any]:
-    inside = unwrap(model, deep=True)
+    inside = unwrap(model)
     core, expansion = inside.estimator, inside.expansion
     is_table, is_pairwise = model is inside.table, get_tags(model).input_tags.pairwise
     encoding, search = model._encoding if is_table else None, inside.having("cv_results_")

@@ -20,6 +20,7 @@ from widemargin._estimators.kernel_estimator import (
     POSITIVE_OR_INF,
     KernelEstimator,
 )
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.remedies import explain_linear
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights, require_no_missing, weigh_classes
@@ -37,7 +38,19 @@ from widemargin._support.progress import Progress, current_watcher
 _MOST_CLASSES = 50_000
 
 
+@parameters
 class LinearSVM(StoredEstimator):
+    dual: bool | str = "auto"
+    tol: float = 1e-4
+    C: float = 1.0
+    fit_intercept: bool = True
+    intercept_scaling: float = 1
+    verbose: int = 0
+    random_state: Any = None
+    max_iter: int = 1000
+    penalize_intercept: bool = True
+    n_jobs: int | None = None
+    max_time: float | None = None
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "dual": ["boolean", StrOptions({"auto"})],
         "tol": [POSITIVE],

@@ -1,5 +1,6 @@
 """Linear support vector classification and regression."""
 
+from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,12 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.kernel_estimator import NOT_NEGATIVE
 from widemargin._estimators.linear.base import LinearSVM
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.predictions import Classifier, Regressor
 from widemargin._estimators.read_only import as_configured
 from widemargin._support.arrays import Floats
 
 
 @public
+@parameters
 class LinearSVC(Classifier, LinearSVM):
     """Linear support vector classification, for many rows or many features.
 
@@ -47,6 +50,11 @@ class LinearSVC(Classifier, LinearSVM):
     {linear_attributes}
     """
 
+    penalty: str = field(default="l2", kw_only=False)
+    loss: str = field(default="squared_hinge", kw_only=False)
+    multi_class: str = "ovr"
+    class_weight: dict[Any, float] | str | None = None
+
     _parameter_constraints: ClassVar = {
         **LinearSVM._parameter_constraints,
         "penalty": [StrOptions({"l1", "l2"})],
@@ -54,41 +62,6 @@ class LinearSVC(Classifier, LinearSVM):
         "multi_class": [StrOptions({"ovr", "crammer_singer"})],
         "class_weight": [StrOptions({"balanced"}), dict, None],
     }
-
-    def __init__(
-        self,
-        penalty: str = "l2",
-        loss: str = "squared_hinge",
-        *,
-        dual: bool | str = "auto",
-        tol: float = 1e-4,
-        C: float = 1.0,
-        multi_class: str = "ovr",
-        fit_intercept: bool = True,
-        intercept_scaling: float = 1,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: int = 0,
-        random_state: Any = None,
-        max_iter: int = 1000,
-        penalize_intercept: bool = True,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-    ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.penalize_intercept = penalize_intercept
-        self.n_jobs = n_jobs
-        self.max_time = max_time
 
     def decision_function(self, X: Any) -> Floats:
         """Return ``X @ coef_.T + intercept_``.
@@ -123,6 +96,7 @@ class LinearSVC(Classifier, LinearSVM):
 
 
 @public
+@parameters
 class LinearSVR(Regressor, LinearSVM):
     """Linear support vector regression, for many rows or many features.
 
@@ -145,42 +119,14 @@ class LinearSVR(Regressor, LinearSVM):
     {linear_attributes}
     """
 
+    epsilon: float = 0.0
+    loss: str = "epsilon_insensitive"
+
     _parameter_constraints: ClassVar = {
         **LinearSVM._parameter_constraints,
         "epsilon": [NOT_NEGATIVE],
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
     }
-
-    def __init__(
-        self,
-        *,
-        epsilon: float = 0.0,
-        tol: float = 1e-4,
-        C: float = 1.0,
-        loss: str = "epsilon_insensitive",
-        fit_intercept: bool = True,
-        intercept_scaling: float = 1.0,
-        dual: bool | str = "auto",
-        verbose: int = 0,
-        random_state: Any = None,
-        max_iter: int = 1000,
-        penalize_intercept: bool = True,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-    ) -> None:
-        self.epsilon = epsilon
-        self.tol = tol
-        self.C = C
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.dual = dual
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.penalize_intercept = penalize_intercept
-        self.n_jobs = n_jobs
-        self.max_time = max_time
 
     def predict(self, X: Any) -> Floats:
         """Return ``X @ coef_ + intercept_``."""

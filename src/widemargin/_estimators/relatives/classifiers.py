@@ -7,6 +7,7 @@ from scipy import special
 
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.kernel_estimator import POSITIVE
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.relatives.base import RelativeClassifier
 from widemargin._kernels.base import BuiltIn
@@ -21,6 +22,7 @@ _COPIES = 12
 
 
 @public
+@parameters
 class ClassMeanClassifier(RelativeClassifier):
     """Give each row the class whose mean is nearest in the kernel's feature space.
 
@@ -52,21 +54,6 @@ class ClassMeanClassifier(RelativeClassifier):
 
     _expansion_type = MeansExpansion
 
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.n_jobs = n_jobs
-
     def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
         rows, codes = self._classify(y, weights)
         order = np.argsort(codes, kind="stable")
@@ -78,6 +65,7 @@ class ClassMeanClassifier(RelativeClassifier):
 
 
 @public
+@parameters
 class KernelLogisticRegression(RelativeClassifier):
     """Logistic regression in feature space: minimise ½‖w‖² + C Σ log loss, with a free intercept.
 
@@ -113,27 +101,12 @@ class KernelLogisticRegression(RelativeClassifier):
     [[0.04, 0.96]]
     """
 
+    C: float = 1.0
+
     _parameter_constraints: ClassVar = {
         **RelativeClassifier._parameter_constraints,
         "C": [POSITIVE],
     }
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.n_jobs = n_jobs
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each class, in the order of `classes_`."""

@@ -1,5 +1,6 @@
 """Kernel ridge regression, by a penalty or by a budget on the norm."""
 
+from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.utils import check_array
 
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE_OR_INF
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.predictions import Regressor
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.relatives.base import Relative
@@ -20,6 +22,7 @@ from widemargin._support.arrays import Floats
 
 
 @public
+@parameters
 class KernelRidge(MultiOutputMixin, Regressor, Relative):
     """Least squares in feature space: minimise Σ (yᵢ - f(xᵢ))² + alpha ‖w‖², with no intercept.
 
@@ -53,6 +56,9 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
     ([1.0], 5.0)
     """
 
+    alpha: Any = field(default=1.0, kw_only=False)
+    budget: float | None = None
+
     _has_intercept = False
     # "laplacian" means the Manhattan distance in scikit-learn's KernelRidge.
     _kernel_defaults: ClassVar = {"norm": 1}
@@ -62,25 +68,6 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         "budget": [POSITIVE_OR_INF, None],
     }
     _fit_attributes = (*Relative._fit_attributes, "_alpha")
-
-    def __init__(
-        self,
-        alpha: Any = 1.0,
-        *,
-        budget: float | None = None,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.budget = budget
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.n_jobs = n_jobs
 
     def predict(self, X: Any) -> Floats:
         """Return the predicted targets of each row, shaped like those of the fit."""

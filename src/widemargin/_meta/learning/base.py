@@ -1,7 +1,7 @@
 """What LearnedKernelSVC and LearnedKernelSVR share."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators import kernel_input
 from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.remedies import LimitWarning
 from widemargin._estimators.targets import checked_weights
 from widemargin._kernels import description
@@ -89,7 +90,18 @@ def usual_gammas(features: int) -> Floats | float:
     return np.ones(features) if features <= _MOST_GAMMAS else 1.0
 
 
+@parameters
 class KernelLearner(Refitted):
+    kernel: Any = field(default=None, kw_only=False)
+    C: float | None = field(default=None, kw_only=False)
+    cv: Any = None
+    max_rows: int | None = 10_000
+    max_iter: int = 300
+    max_time: float | None = None
+    tol: float = 1e-3
+    cache_size: float = 200
+    verbose: bool = False
+    n_jobs: int | None = None
     _fit_attributes = (
         *("_record", "best_estimator_", "C_", "epsilon_"),
         *("history_", "kernel_", "n_iter_"),

@@ -1,13 +1,14 @@
 """Support vector machines that learn their kernel."""
 
 from numbers import Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import Interval
 
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.docstrings import public_with
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.regression import SVR
 from widemargin._meta.learning.base import KernelLearner, constraints_of
 from widemargin._meta.tuning.refitted import RefittedClassifierMixin
@@ -54,6 +55,7 @@ _public = public_with(_PARTS)
 
 
 @_public
+@parameters
 class LearnedKernelSVC(RefittedClassifierMixin, KernelLearner):
     """An `SVC` whose kernel is learned by gradient descent on its cross-validated logistic loss.
 
@@ -77,43 +79,9 @@ class LearnedKernelSVC(RefittedClassifierMixin, KernelLearner):
         SVC, "probability", "class_weight", "decision_function_shape", "break_ties", "random_state"
     )
 
-    def __init__(
-        self,
-        kernel: Any = None,
-        C: float | None = None,
-        *,
-        cv: Any = None,
-        max_rows: int | None = 10_000,
-        max_iter: int = 300,
-        max_time: float | None = None,
-        probability: bool = False,
-        class_weight: dict[Any, float] | str | None = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        verbose: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.cv = cv
-        self.max_rows = max_rows
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.probability = probability
-        self.class_weight = class_weight
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.tol = tol
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-
 
 @_public
+@parameters
 class LearnedKernelSVR(RegressorMixin, KernelLearner):
     """An `SVR` whose kernel is learned by gradient descent on its cross-validated squared error.
 
@@ -133,36 +101,11 @@ class LearnedKernelSVR(RegressorMixin, KernelLearner):
     {attributes}
     """
 
+    epsilon: float | None = None
+
     _plain = SVR
     score = KernelLearner.score
     _parameter_constraints: ClassVar = {
         **constraints_of(SVR),
         "epsilon": [None, Interval(Real, 0, None, closed="left")],
     }
-
-    def __init__(
-        self,
-        kernel: Any = None,
-        C: float | None = None,
-        *,
-        epsilon: float | None = None,
-        cv: Any = None,
-        max_rows: int | None = 10_000,
-        max_iter: int = 300,
-        max_time: float | None = None,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        verbose: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.epsilon = epsilon
-        self.cv = cv
-        self.max_rows = max_rows
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.tol = tol
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.n_jobs = n_jobs

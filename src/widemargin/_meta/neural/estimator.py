@@ -1,6 +1,7 @@
 """An exact SVM on the features that a neural network has learned."""
 
 from collections.abc import Callable
+from dataclasses import field
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.predictions import Classifier
 from widemargin._estimators.read_only import delegated_attribute
 from widemargin._estimators.stored import StoredEstimator
@@ -31,6 +33,7 @@ _PASSED_TO_SVC = ("C", "tol", "class_weight", "probability", "n_jobs")
 _COUNT = [Interval(Integral, 0, None, closed="left")]
 
 
+@parameters
 class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
     """Support vector classification with k(x, z) = ⟨Φ(x), Φ(z)⟩, where Φ is a trained network.
 
@@ -99,6 +102,27 @@ class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixi
         As in `SVC`.
     """
 
+    network: Any = field(default=None, kw_only=False)
+    C: float = 1.0
+    loss: str = "hinge"
+    max_epochs: int = 100
+    batch_size: int = 128
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.01
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    patience: int = 20
+    augment: Callable[[Any], Any] | None = None
+    pretrain_epochs: int = 20
+    temperature: float = 0.2
+    class_weight: dict[Any, float] | str | None = None
+    probability: bool = False
+    tol: float = 1e-3
+    n_jobs: int | None = None
+    device: Any = "cpu"
+    random_state: Any = None
+    verbose: bool = False
+
     __module__ = "widemargin.neural"
     _wrapper_kind = "network"  # for `unwrap`
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -127,51 +151,6 @@ class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixi
     intercept_ = delegated_attribute("estimator_")
     n_support_ = delegated_attribute("estimator_")
     support_ = delegated_attribute("estimator_")
-
-    def __init__(
-        self,
-        network: Any = None,
-        *,
-        C: float = 1.0,
-        loss: str = "hinge",
-        max_epochs: int = 100,
-        batch_size: int = 128,
-        learning_rate: float = 3e-3,
-        weight_decay: float = 0.01,
-        early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
-        patience: int = 20,
-        augment: Callable[[Any], Any] | None = None,
-        pretrain_epochs: int = 20,
-        temperature: float = 0.2,
-        class_weight: dict[Any, float] | str | None = None,
-        probability: bool = False,
-        tol: float = 1e-3,
-        n_jobs: int | None = None,
-        device: Any = "cpu",
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.network = network
-        self.C = C
-        self.loss = loss
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.patience = patience
-        self.augment = augment
-        self.pretrain_epochs = pretrain_epochs
-        self.temperature = temperature
-        self.class_weight = class_weight
-        self.probability = probability
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
 
     def fit(
         self,

@@ -1,7 +1,7 @@
 """What SVCCV and SVRCV share."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from itertools import product
 from typing import Any, Self
@@ -20,6 +20,7 @@ from widemargin._data.cluster.collections import is_dask
 from widemargin._engines.devices import CPU
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.parameters import SolverParameters, parameters
 from widemargin._estimators.read_only import delegated_attribute
 from widemargin._estimators.remedies import LimitWarning
 from widemargin._estimators.targets import checked_weights, require_no_missing
@@ -58,7 +59,16 @@ def constraints_of(plain: type[KernelSVM]) -> dict[str, Any]:
     }
 
 
-class SearchCV(Refitted):
+@parameters
+class SearchCV(Refitted, SolverParameters):
+    Cs: Sequence[float] | None = None
+    gammas: Sequence[float | str] | None = None
+    kernel: Any = "rbf"
+    cv: Any = 5
+    scoring: Any = None
+    degree: int = 3
+    coef0: float = 0.0
+    n_jobs: int | None = None
     n_iter_ = delegated_attribute("best_estimator_")
     _fit_attributes = (
         "_record",

@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.docstrings import public_with
+from widemargin._estimators.parameters import parameters
 from widemargin._estimators.regression import SVR
 from widemargin._meta.tuning.base import AXIS, SearchCV, constraints_of
 from widemargin._meta.tuning.refitted import RefittedClassifierMixin
@@ -50,6 +51,7 @@ _public = public_with(_PARTS)
 
 
 @_public
+@parameters
 class SVCCV(RefittedClassifierMixin, SearchCV):
     """An `SVC` whose C, gamma and kernel are chosen by cross-validation.
 
@@ -70,53 +72,9 @@ class SVCCV(RefittedClassifierMixin, SearchCV):
     _parameter_constraints: ClassVar = constraints_of(SVC)
     score = SearchCV.score
 
-    def __init__(
-        self,
-        *,
-        Cs: Sequence[float] | None = None,
-        gammas: Sequence[float | str] | None = None,
-        kernel: Any = "rbf",
-        cv: Any = 5,
-        scoring: Any = None,
-        degree: int = 3,
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.kernel = kernel
-        self.cv = cv
-        self.scoring = scoring
-        self.degree = degree
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.device = device
-
 
 @_public
+@parameters
 class SVRCV(RegressorMixin, SearchCV):
     """An `SVR` whose C, gamma, epsilon and kernel are chosen by cross-validation.
 
@@ -136,46 +94,11 @@ class SVRCV(RegressorMixin, SearchCV):
     {attributes}
     """
 
+    epsilons: Sequence[float] | None = None
+
     _plain = SVR
     _parameter_constraints: ClassVar = {**constraints_of(SVR), "epsilons": AXIS}
     score = SearchCV.score
-
-    def __init__(
-        self,
-        *,
-        Cs: Sequence[float] | None = None,
-        gammas: Sequence[float | str] | None = None,
-        epsilons: Sequence[float] | None = None,
-        kernel: Any = "rbf",
-        cv: Any = 5,
-        scoring: Any = None,
-        degree: int = 3,
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.epsilons = epsilons
-        self.kernel = kernel
-        self.cv = cv
-        self.scoring = scoring
-        self.degree = degree
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.tol = tol
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.device = device
 
     def _axes(self) -> Axes:
         axes, epsilons = super()._axes(), checked_axis("epsilons", self.epsilons, zero=True)

@@ -23,6 +23,7 @@ from widemargin._kernels.precomputed import Precomputed, matrix_on
 from widemargin._meta.tuning.settings import has_single_gamma
 from widemargin._model import voting
 from widemargin._model.train import WarmStart
+from widemargin._model.unwrap import unwrap
 from widemargin._native import thread_count
 from widemargin._solver.held_out import leave_one_out_values
 from widemargin._solver.settings import Settings
@@ -66,7 +67,9 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
     ``gamma="scale"`` allow no short cut, and are fitted afresh for every row.
     """
     X, y = aligned(X, y=y)
-    model = getattr(model, "best_estimator_", model)
+    inside = unwrap(model)
+    # A table's encoding is learned from the rows, so it must be learned again without each.
+    model = model if inside.table else inside.estimator
     if not (isinstance(model, StoredEstimator) and is_classifier(model)):
         raise TypeError(
             f"leave_one_out takes one of widemargin's classifiers, not {type(model).__module__}."

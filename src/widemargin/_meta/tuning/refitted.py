@@ -8,6 +8,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._estimators.base import KernelSVM
+from widemargin._estimators.parameters import ClassifierParameters
 from widemargin._estimators.read_only import delegated_attribute
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._meta.tuning.splits import requests_of
@@ -57,7 +58,7 @@ class Refitted(StoredEstimator):
         return "best_estimator_" in vars(self)
 
 
-class RefittedClassifierMixin(ClassifierMixin):
+class RefittedClassifierMixin(ClassifierMixin, ClassifierParameters):
     class_weight_ = delegated_attribute("best_estimator_")
     classes_ = delegated_attribute("best_estimator_")
 
