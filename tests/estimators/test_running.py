@@ -15,6 +15,7 @@ import pytest
 from joblib import Parallel, cpu_count, delayed
 from numpy.testing import assert_array_equal
 from problems import ESTIMATORS, NAMES, dataset, make, outputs, word_counts
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from widemargin import SVC
@@ -217,3 +218,10 @@ def test_memory_stays_within_the_cache_and_a_few_copies_of_the_data(classes):
     command = [sys.executable, "-c", MEASURE_MEMORY, str(classes)]
     used, copies = map(float, subprocess.check_output(command).split())
     assert used < 10 + copies
+
+
+def test_a_limit_warns_with_scikit_learns_own_category():
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    with pytest.warns(ConvergenceWarning) as caught:
+        SVC(max_iter=1).fit(X, X[:, 0] > 0)
+    assert [each.category for each in caught] == [ConvergenceWarning]

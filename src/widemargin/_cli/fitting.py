@@ -16,7 +16,6 @@ from widemargin._cli.fit_options import Form, Order, flag_for
 from widemargin._cli.hardware import connected
 from widemargin._cli.outputs import require_distinct, require_usable_output, save_with_report
 from widemargin._cli.recipe import Recipe
-from widemargin._estimators.remedies import LimitWarning
 from widemargin._formats.storage.model_file import save
 from widemargin._support.errors import NotSeparableError
 from widemargin._tables.examples import Examples
@@ -157,9 +156,9 @@ def _watched(title: str, examples: Examples, estimator: Any, *, is_search: bool)
         warnings.warn(_with_flags(warning.message), warning.category, stacklevel=1)
 
 
-def _with_flags(warning: Warning | str) -> str:
+def _with_flags(warning: Any) -> str:
     """The estimators' remedies for a limit are written for Python."""
-    if not isinstance(warning, LimitWarning):
+    if not hasattr(warning, "limit"):
         return str(warning)
     flag = flag_for(warning.limit)
     return {

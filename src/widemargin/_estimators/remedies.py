@@ -14,15 +14,15 @@ from widemargin._support.arrays import Floats
 _HARD_SLACK = 1e-6
 
 
-class LimitWarning(ConvergenceWarning):
-    """A fit stopped at a limit that the user set. The command line words this for its own flags.
+def limit_warning(message: str, stage: str, limit: str, tried: int = 0) -> Warning:
+    """Say that a fit stopped at the user's limit, with data that the command line words anew.
 
-    `stage` is "solver", "search" or "learning", and `limit` is "max_iter" or "max_time".
+    `stage` is "solver", "search" or "learning", and `limit` is "max_iter" or "max_time". It is no
+    subclass, because programs compare a warning's category with scikit-learn's.
     """
-
-    def __init__(self, message: str, stage: str = "", limit: str = "", tried: int = 0) -> None:
-        super().__init__(message)
-        self.stage, self.limit, self.tried = stage, limit, tried
+    warning: Warning = ConvergenceWarning(message)
+    vars(warning).update(stage=stage, limit=limit, tried=tried)
+    return warning
 
 
 def require_hard_constraints(fit: FittedModel, max_iter: int, max_time: float | None) -> None:
@@ -53,7 +53,7 @@ def explain(
     certificate, where = summarise(fit.table), pairs_affected(fit)
     violation = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
     if certificate.status == "max_iter":
-        return LimitWarning(
+        return limit_warning(
             f"The solver stopped at max_iter={max_iter} before the optimum{where} {violation}. "
             "Raise max_iter or set it to -1; scaling the features also shortens a fit.",
             "solver",
@@ -61,7 +61,7 @@ def explain(
         )
     if certificate.status == "max_time":
         goal = "the optimum or its probabilities" if fit.sigmoids.size else "the optimum"
-        return LimitWarning(
+        return limit_warning(
             f"The solver stopped at max_time={max_time:g} s before {goal}{where} {violation}. "
             "Raise max_time, or go on from here by fitting again with warm_start=True.",
             "solver",
@@ -84,7 +84,7 @@ def explain_linear(
             f"To fix this, centre and scale the features{shift}, lower C or raise tol."
         )
     limit = max_iter if certificate.status == "max_iter" else max_time
-    return LimitWarning(
+    return limit_warning(
         f"The solver failed to converge within {certificate.status}={limit}{where} {gap}. "
         f"Raise {certificate.status}; scaling the features or lowering C also shortens a fit.",
         "solver",

@@ -15,7 +15,7 @@ from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators import kernel_input
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.parameters import parameters
-from widemargin._estimators.remedies import LimitWarning
+from widemargin._estimators.remedies import limit_warning
 from widemargin._estimators.targets import checked_weights
 from widemargin._kernels import description
 from widemargin._kernels.base import Called, operands, understood
@@ -154,7 +154,7 @@ class KernelLearner(Refitted):
                 f"Learning the kernel stopped at {status}={getattr(self, status)}, and the best "
                 f"kernel so far was fitted. Raise {status} to learn further."
             )
-            warnings.warn(LimitWarning(message, "learning", status), stacklevel=2)
+            warnings.warn(limit_warning(message, "learning", status), stacklevel=2)
         return self
 
     @property

@@ -22,7 +22,7 @@ from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.parameters import SolverParameters, parameters
 from widemargin._estimators.read_only import delegated_attribute
-from widemargin._estimators.remedies import LimitWarning
+from widemargin._estimators.remedies import limit_warning
 from widemargin._estimators.targets import checked_weights, require_no_missing
 from widemargin._kernels.features import Spectrum
 from widemargin._kernels.precomputed import Precomputed
@@ -210,7 +210,7 @@ class SearchCV(Refitted, SolverParameters):
 
     def _warning(self, best: Result, tried: int, is_whole: bool) -> str | Warning:
         if not is_whole:
-            return LimitWarning(
+            return limit_warning(
                 f"The search stopped at max_time={self.max_time} after {tried} settings, and the "
                 "best of those was refitted. Raise max_time to search further.",
                 "search",
