@@ -6,14 +6,10 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing import dummy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from widemargin._native.bindings import *  # noqa: F403
-    from widemargin._native.bindings import Core
-else:
-    # Only for annotations. Each build has classes of its own, which `core` reaches.
-    Batch = Core = Design = Formula = Gram = RowGram = ThreadPool = object
+from widemargin._native.bindings import *  # noqa: F403
+from widemargin._native.bindings import Core
 
 FORCING_VARIABLE = "WIDEMARGIN_ISA"
 _MOST_THREADS = 1024
