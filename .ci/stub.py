@@ -11,7 +11,7 @@ HEADER = """\
 # Generated from native/bindings/ by .ci/stub.py. To bring it up to date, run `make format`.
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -28,7 +28,7 @@ ARRAYS = {"float64": "_Floats", r"u?int\d+": "_Integers", "bool_?": "_Flags"}
 def statements() -> list[ast.stmt]:
     generator = StubGen(core(), include_docstrings=False)
     generator.put(core())
-    text = re.sub(r"\bCallable\b(?=[,)])", "Callable[..., Any]", generator.get())
+    text = re.sub(r"(?<!import )\bCallable\b(?=[,)])", "Callable[..., Any]", generator.get())
     for dtype, name in ARRAYS.items():
         text = re.sub(rf"Annotated\[NDArray\[numpy\.{dtype}\], dict\(.*?\)\]", name, text)
     return ast.parse(text).body

@@ -1,99 +1,57 @@
-#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings/arrays.hpp"
 #include "linear/feature_gram.hpp"
-#include "linear/smooth_loss.hpp"
-#include "linear/sweeps.hpp"
-#include "solver/cholesky.hpp"
+#include "linear/l2.hpp"
 
 namespace wm {
 namespace {
 
-using Out = Array<double>;
-
-std::span<const double> all(const Numbers& numbers) { return {numbers.data(), numbers.size()}; }
-
-Indices rows_of(const Design& design, const Array<const Index>& rows) {
-  require_below(design.size(), rows);
-  return {rows.data(), rows.size()};
-}
-
 void bind_design(nb::module_& module) {
+  // Without shifts, the columns' medians are taken.
   nb::class_<Design>(module, "Design")
       .def(
           "__init__",
-          [](Design* design, ThreadPool& pool, const Matrix& rows, const Numbers& shifts) {
-            require_length(rows.shape(1), shifts);
+          [](Design* design, ThreadPool& pool, const Matrix& rows,
+             const std::optional<Numbers>& shifts) {
+            if (shifts) require_length(rows.shape(1), *shifts);
             Workers workers = pool.workers();
-            new (design) Design(workers, view(rows), all(shifts));
+            new (design) Design(workers, view(rows),
+                                shifts ? copy(*shifts) : sample_medians(workers, view(rows)));
           },
-          Unlocked())
+          "pool"_a, "rows"_a, "shifts"_a.none(), Unlocked())
       .def(
           "__init__",
           [](Design* design, ThreadPool& pool, const Numbers& values, const Counts& columns,
-             const Counts& starts, const Numbers& shifts) {
+             const Counts& starts, size_t width, const std::optional<Numbers>& shifts) {
+            if (shifts) require_length(width, *shifts);
             Workers workers = pool.workers();
-            new (design) Design(workers, view(values, columns, starts, shifts.size()), all(shifts));
+            const CsrView rows = view(values, columns, starts, width);
+            new (design) Design(workers, rows,
+                                shifts ? copy(*shifts) : sample_medians(workers, rows, width));
           },
-          Unlocked())
+          "pool"_a, "values"_a, "columns"_a, "starts"_a, "width"_a, "shifts"_a.none(), Unlocked())
       .def_prop_ro("size", &Design::size)
       .def_prop_ro("width", &Design::width)
       .def_prop_ro("entries", &Design::entries)
-      .def_prop_ro("stride", [](const Design& design) { return product_stride(design.width()); })
       .def(
           "take",
           [](const Design& design, ThreadPool& pool, const Array<const Index>& rows) {
+            require_below(design.size(), rows);
             Workers workers = pool.workers();
-            return Design(workers, design, rows_of(design, rows));
+            return Design(workers, design, {rows.data(), rows.size()});
           },
           Unlocked())
       .def(
-          "transposed",
-          [](const Design& design, ThreadPool& pool) {
-            Workers workers = pool.workers();
-            return design.transposed(workers);
-          },
-          Unlocked())
-      .def(
-          "squares",
-          [](const Design& design, const Out& out) {
-            require_length(design.size(), out);
-            for (size_t i = 0; i < design.size(); ++i) {
-              const DesignRow row = design.row(i);
-              out(i) = dot(row.values, row.values, row.size);
-            }
-          },
-          "out"_a.noconvert(), Unlocked())
-      .def(
-          "times",
-          [](const Design& design, ThreadPool& pool, const Numbers& weights, const Out& out) {
-            require_length(design.width(), weights);
-            require_length(design.size(), out);
-            Workers workers = pool.workers();
-            design.times(workers, weights.data(), out.data());
-          },
-          "pool"_a, "weights"_a, "out"_a.noconvert(), Unlocked())
-      .def(
-          "transposed_times",
-          [](const Design& design, ThreadPool& pool, const Numbers& factors, bool squared,
-             const Out& out) {
+          "square_of_sum",
+          [](const Design& design, ThreadPool& pool, const Numbers& factors) {
             require_length(design.size(), factors);
-            require_length(design.width(), out);
             Workers workers = pool.workers();
-            design.transposed_times(workers, factors.data(), squared, out.data());
+            const Vector sum = design.transposed_times(workers, design.all(), factors.data());
+            return dot(sum.data(), sum.data(), sum.size() - 1);
           },
-          "pool"_a, "factors"_a, "squared"_a, "out"_a.noconvert(), Unlocked())
-      .def(
-          "add_outer_products",
-          [](const Design& design, ThreadPool& pool, const Array<const Index>& rows,
-             const Numbers& factors, const Array<double, 2>& matrix) {
-            require_length(rows.size(), factors);
-            require_length(design.width() * product_stride(design.width()), matrix);
-            Workers workers = pool.workers();
-            add_outer_products(workers, design, rows_of(design, rows), factors.data(),
-                               matrix.data());
-          },
-          "pool"_a, "rows"_a, "factors"_a, "matrix"_a.noconvert(), Unlocked());
+          Unlocked());
 
   module.def(
       "feature_gram",
@@ -104,84 +62,42 @@ void bind_design(nb::module_& module) {
       nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>());
 }
 
-void bind_newton(nb::module_& module) {
-  // Of the matrix's upper triangle, with `ridge` added to its diagonal.
-  nb::class_<Cholesky>(module, "Cholesky")
-      .def(
-          "__init__",
-          [](Cholesky* factor, ThreadPool& pool, const Matrix& matrix, const Numbers& ridge) {
-            require(std::min(matrix.shape(0), matrix.shape(1)) >= ridge.size(), "too few lines");
-            Workers workers = pool.workers();
-            const auto entries = matrix.view();
-            new (factor) Cholesky(workers, ridge.size(), [&](size_t k, size_t l) {
-              return entries(k, l) + (k == l ? ridge(k) : 0);
-            });
-          },
-          Unlocked())
-      .def(
-          "solve",
-          [](const Cholesky& factor, const Numbers& given, const Out& out) {
-            require_length(factor.size(), given, out);
-            std::vector<double> solution = copy(given);
-            factor.solve(solution);
-            std::ranges::copy(solution, out.data());
-          },
-          "given"_a, "out"_a.noconvert(), Unlocked());
-
-  nb::class_<SmoothLoss>(module, "SmoothLoss")
-      .def(
-          "__init__",
-          [](SmoothLoss* loss, const Numbers& lower, const Numbers& upper, const Numbers& costs,
-             double stiffness, double limit) {
-            require_length(costs.size(), lower, upper);
-            new (loss) SmoothLoss{costs.size(), lower.data(), upper.data(),
-                                  costs.data(), stiffness,    limit};
-          },
-          "lower"_a.noconvert(), "upper"_a.noconvert(), "costs"_a.noconvert(), "stiffness"_a,
-          "limit"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())
-      .def(
-          "derivatives",
-          [](const SmoothLoss& loss, const Numbers& values, const Out& duals,
-             const Out& curvatures) {
-            require_length(loss.size, values, duals, curvatures);
-            loss.derivatives(values.data(), duals.data(), curvatures.data());
-          },
-          "values"_a, "duals"_a.noconvert(), "curvatures"_a.noconvert(), Unlocked())
-      .def(
-          "line_search",
-          [](const SmoothLoss& loss, const Numbers& values, const Numbers& changes, double slope,
-             double curvature, double descent) {
-            require_length(loss.size, values, changes);
-            return loss.line_search(values.data(), changes.data(), slope, curvature, descent);
-          },
-          Unlocked());
-}
-
-std::tuple<double, double, double> sweep_rows(ThreadPool& pool, const Design& design,
-                                              const Numbers& lower, const Numbers& upper,
-                                              const Numbers& costs, bool squared,
-                                              const Numbers& squares, const Numbers& leans,
-                                              double lift, const Out& duals, const Out& pulled,
-                                              double offset, bool frees_offset, double target,
-                                              double most_visits, unsigned seed) {
-  require_length(design.size(), lower, upper, costs, squares, leans, duals);
-  require_length(design.width(), pulled);
-  const Sweeper sweeper{design,         lower.data(), upper.data(), costs.data(), squared,
-                        squares.data(), leans.data(), lift,         duals.data(), pulled.data()};
+// Each loss gets a line of `weights`, `duals` and `figures`. The last has the intercept, the primal
+// objective, the gap, the steps and the status.
+void solve_l2(ThreadPool& pool, const Design& design, const std::vector<Numbers>& lower,
+              const std::vector<Numbers>& upper, const std::vector<Numbers>& costs, bool squared,
+              double scaling, double tol, size_t max_iter, double seconds,
+              const Array<double, 2>& weights, const Array<double, 2>& duals,
+              const Array<double, 2>& figures) {
+  const size_t count = costs.size(), columns = design.width() - 1;
+  require(count > 0 && design.size() > 0, "there is nothing to solve");
+  require_length(count, lower, upper);
+  require_length(count * columns, weights);
+  require_length(count * design.size(), duals);
+  require_length(count * 5, figures);
+  std::vector<l2::Loss> losses;
+  for (size_t k = 0; k < count; ++k) {
+    require_length(design.size(), lower[k], upper[k], costs[k]);
+    losses.push_back({lower[k].data(), upper[k].data(), costs[k].data(), squared});
+  }
   Workers workers = pool.workers();
-  const auto outcome = sweeper.run(workers, offset, frees_offset, target, most_visits, seed);
-  return {outcome.offset, outcome.violation, outcome.visits};
+  auto results = l2::solve(workers, design, losses, scaling, {tol, max_iter, seconds});
+  for (size_t k = 0; k < count; ++k) {
+    const auto [best, steps, status] = std::move(results[k]);
+    std::ranges::copy(best.weights, weights.data() + k * columns);
+    std::ranges::copy(best.duals, duals.data() + k * design.size());
+    const std::array line{best.intercept, best.primal, best.gap, double(steps), double(status)};
+    std::ranges::copy(line, figures.data() + k * line.size());
+  }
 }
 
 }  // namespace
 
 void bind_linear(nb::module_& module) {
   bind_design(module);
-  bind_newton(module);
-  module.def("sweep", &sweep_rows, "pool"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a,
-             "squared"_a, "squares"_a, "leans"_a, "lift"_a, "duals"_a.noconvert(),
-             "pulled"_a.noconvert(), "offset"_a, "frees_offset"_a, "target"_a, "most_visits"_a,
-             "seed"_a, Unlocked());
+  module.def("solve_l2", &solve_l2, "pool"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a,
+             "squared"_a, "scaling"_a, "tol"_a, "max_iter"_a, "seconds"_a, "weights"_a.noconvert(),
+             "duals"_a.noconvert(), "figures"_a.noconvert(), Unlocked());
 }
 
 }  // namespace wm

@@ -1,135 +1,193 @@
 #include "linear/design.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 namespace wm {
+namespace {
+
+constexpr size_t most_sampled = 63;
+
+size_t sample_step(size_t rows) { return rows / most_sampled + 1; }
+
+// Sorts a vector of columns at a time, which takes no branch.
+Vector medians_of_every(size_t step, Workers& workers, DenseView rows) {
+  constexpr size_t wide = lanes<double>;
+  const size_t count = (rows.rows + step - 1) / step, groups = (rows.columns + wide - 1) / wide;
+  Vector medians(groups * wide);
+  workers.for_ranges(groups, double(count * count), [&](size_t first, size_t last, Workers&) {
+    for (size_t column = first * wide; column < last * wide; column += wide) {
+      Vec<double> least[most_sampled / 2 + 1];
+      std::fill_n(least, count / 2 + 1, splat(std::numeric_limits<double>::infinity()));
+      for (size_t k = 0; k < count; ++k) {
+        const double* cells = rows.values + k * step * rows.columns + column;
+        Vec<double> next{};
+        if (column + wide <= rows.columns) {
+          next = load(cells);
+        } else {
+          for (size_t lane = 0; column + lane < rows.columns; ++lane) next[lane] = cells[lane];
+        }
+        for (size_t rank = count / 2; rank > 0; --rank) {
+          least[rank] = smaller(least[rank], larger(least[rank - 1], next));
+        }
+        least[0] = smaller(least[0], next);
+      }
+      store(&medians[column], least[count / 2]);
+    }
+  });
+  medians.resize(rows.columns);
+  return medians;
+}
+
+}  // namespace
+
+Vector sample_medians(Workers& workers, DenseView rows) {
+  return medians_of_every(sample_step(rows.rows), workers, rows);
+}
+
+Vector sample_medians(Workers& workers, CsrView rows, size_t columns) {
+  const size_t step = sample_step(rows.rows), count = (rows.rows + step - 1) / step;
+  const auto for_sampled = [&](auto visit) {
+    for (size_t line = 0; line < count; ++line) {
+      for (auto k = rows.starts[line * step]; k < rows.starts[line * step + 1]; ++k) {
+        visit(line, size_t(rows.columns[k]), rows.values[k]);
+      }
+    }
+  };
+  std::vector<Index> counts(columns), places(columns, -1), common;
+  for_sampled([&](size_t, size_t column, double) {
+    if (size_t(counts[column]++) != count / 2) return;
+    places[column] = Index(common.size());
+    common.push_back(Index(column));
+  });
+  Vector table(count * common.size()), medians(columns);
+  for_sampled([&](size_t line, size_t column, double value) {
+    if (places[column] >= 0) table[line * common.size() + size_t(places[column])] = value;
+  });
+  const Vector found = medians_of_every(1, workers, {table.data(), count, common.size()});
+  for (size_t k = 0; k < common.size(); ++k) medians[size_t(common[k])] = found[k];
+  return medians;
+}
 
 // source(i, emit) calls emit(column, value) in the order of the columns, zeros allowed.
 template <class Source>
-void Design::fill(Workers& workers, size_t rows, double row_cycles, Source source) {
-  starts_.assign(rows + 1, {});
-  workers.for_ranges(rows, row_cycles, [&](size_t first, size_t last, Workers&) {
+void Design::fill(Workers& workers, size_t rows, double cycles, Source source) {
+  const size_t full = width();
+  const auto entries_of = [&](size_t i, auto emit) {
+    if (i < rows) return source(i, emit);
+    for (size_t column = 0; column + 1 < full; ++column) emit(column, -shifts_[column]);
+  };
+  starts_.assign(rows + 2, {});
+  workers.for_ranges(rows + 1, cycles, [&](size_t first, size_t last, Workers&) {
     for (size_t i = first; i < last; ++i) {
       size_t count = 1;
-      source(i, [&](size_t, double value) { count += value != 0; });
-      starts_[i + 1] = 2 * count > width_ ? Start{width_, 0} : Start{count, count};
+      entries_of(i, [&](size_t, double value) { count += value != 0; });
+      starts_[i + 1] = 2 * count > full ? Start{full, 0} : Start{count, count};
     }
   });
-  for (size_t i = 0; i < rows; ++i) {
+  for (size_t i = 0; i <= rows; ++i) {
     starts_[i + 1].value += starts_[i].value;
     starts_[i + 1].column += starts_[i].column;
   }
   values_.resize(starts_.back().value);
   columns_.resize(starts_.back().column);
-  workers.for_ranges(rows, row_cycles, [&](size_t first, size_t last, Workers&) {
+  squares_.resize(rows + 1);
+  workers.for_ranges(rows + 1, cycles, [&](size_t first, size_t last, Workers&) {
     for (size_t i = first; i < last; ++i) {
       double* values = values_.data() + starts_[i].value;
       Index* columns = columns_.data() + starts_[i].column;
       const size_t count = starts_[i + 1].value - starts_[i].value;
-      if (count == width_) {
+      if (count == full) {
         std::fill_n(values, count, 0.0);
-        source(i, [&](size_t column, double value) { values[column] = value; });
+        entries_of(i, [&](size_t column, double value) { values[column] = value; });
       } else {
         // A zero is written too, and then overwritten, which spares a branch.
         size_t at = 0;
-        source(i, [&](size_t column, double value) {
+        entries_of(i, [&](size_t column, double value) {
           values[at] = value;
           columns[at] = Index(column);
           at += value != 0;
         });
-        columns[count - 1] = Index(width_ - 1);
+        columns[count - 1] = Index(full - 1);
       }
       values[count - 1] = 1;
+      squares_[i] = dot(values, values, count - 1);
     }
   });
+  all_.resize(rows);
+  std::iota(all_.begin(), all_.end(), 0);
+  row_cycles_ = 15 + (0.6 * double(entries()) + double(starts_[rows].column)) / double(rows + 1);
 }
 
-Design::Design(Workers& workers, DenseView rows, std::span<const double> shifts)
-    : width_(rows.columns + 1) {
-  fill(workers, rows.rows, 2 * double(width_), [&](size_t i, auto emit) {
+Design::Design(Workers& workers, DenseView rows, Vector shifts, bool are_subtracted)
+    : shifts_(std::move(shifts)) {
+  const Vector none(are_subtracted ? rows.columns : 0);
+  const double* less = are_subtracted ? none.data() : shifts_.data();
+  fill(workers, rows.rows, 2 * double(width()), [rows, less](size_t i, auto emit) {
     const double* row = rows.values + i * rows.columns;
     for (size_t column = 0; column < rows.columns; ++column) {
-      emit(column, row[column] - shifts[column]);
+      emit(column, row[column] - less[column]);
     }
   });
 }
 
-Design::Design(Workers& workers, CsrView rows, std::span<const double> shifts)
-    : width_(shifts.size() + 1) {
+Design::Design(Workers& workers, CsrView rows, Vector shifts) : shifts_(std::move(shifts)) {
   std::vector<size_t> shifted;
-  for (size_t column = 0; column < shifts.size(); ++column) {
-    if (shifts[column] != 0) shifted.push_back(column);
+  for (size_t column = 0; column < shifts_.size(); ++column) {
+    if (shifts_[column] != 0) shifted.push_back(column);
   }
-  shifted.push_back(width_);
+  const size_t end = width();
+  shifted.push_back(end);
   const double cycles = 10 + 4 * double(rows.starts[rows.rows]) / double(rows.rows + 1);
   fill(workers, rows.rows, cycles, [&](size_t i, auto emit) {
     const size_t* next = shifted.data();
     for (auto k = rows.starts[i]; k < rows.starts[i + 1]; ++k) {
       const auto column = size_t(rows.columns[k]);
-      for (; *next < column; ++next) emit(*next, -shifts[*next]);
-      emit(column, *next == column ? rows.values[k] - shifts[*next++] : rows.values[k]);
+      for (; *next < column; ++next) emit(*next, -shifts_[*next]);
+      emit(column, *next == column ? rows.values[k] - shifts_[*next++] : rows.values[k]);
     }
-    for (; *next < width_; ++next) emit(*next, -shifts[*next]);
+    for (; *next < end; ++next) emit(*next, -shifts_[*next]);
   });
 }
 
-Design::Design(Workers& workers, const Design& whole, Indices rows) : width_(whole.width_) {
-  const double cycles = 10 + 2 * double(whole.entries()) / double(whole.size() + 1);
-  fill(workers, rows.size(), cycles, [&](size_t i, auto emit) {
-    DesignRow without_one = whole.row(size_t(rows[i]));
-    --without_one.size;
-    without_one.for_each(emit);
-  });
+Design::Design(Workers& workers, const Design& whole, Indices rows) : shifts_(whole.shifts_) {
+  fill(workers, rows.size(), 2 * whole.row_cycles_,
+       [&](size_t i, auto emit) { whole.row(size_t(rows[i])).without_one().for_each(emit); });
 }
 
-Design Design::transposed(Workers& workers) const {
-  std::vector<std::int64_t> starts(width_ + 2), columns(entries());
-  std::vector<double> values(entries());
-  for (size_t i = 0; i < size(); ++i) {
-    row(i).for_each([&](size_t column, double) { ++starts[column + 2]; });
+Design Design::transposed(Workers& workers, Indices rows) const {
+  // A column that these rows leave empty gets no row.
+  std::vector<std::int64_t> next(width()), starts{0};
+  for (const Index i : rows)
+    row(size_t(i)).for_each([&](size_t column, double) { ++next[column]; });
+  for (std::int64_t& count : next) {
+    const std::int64_t start = starts.back();
+    if (count > 0) starts.push_back(start + count);
+    count = start;
   }
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (size_t i = 0; i < size(); ++i) {
-    row(i).for_each([&](size_t column, double value) {
-      const auto at = size_t(starts[column + 1]++);
-      columns[at] = std::int64_t(i);
+  Aligned<std::int64_t> columns(size_t(starts.back()));
+  Aligned<double> values(columns.size());
+  for (size_t k = 0; k < rows.size(); ++k) {
+    row(size_t(rows[k])).for_each([&](size_t column, double value) {
+      const auto at = size_t(next[column]++);
+      columns[at] = std::int64_t(k);
       values[at] = value;
     });
   }
-  const CsrView view{values.data(), columns.data(), starts.data(), width_ - 1};
-  return Design(workers, view, std::vector<double>(size()));
+  const CsrView view{values.data(), columns.data(), starts.data(), starts.size() - 2};
+  return Design(workers, view, Vector(rows.size()));
 }
 
-void Design::times(Workers& workers, const double* weights, double* out) const {
-  const double cycles = 10 + 2 * double(entries()) / double(size() + 1);
-  workers.for_ranges(size(), cycles, [&](size_t first, size_t last, Workers&) {
-    for (size_t i = first; i < last; ++i) out[i] = row(i).times(weights);
+void Design::times(Workers& workers, Indices rows, const Vector& parameters, Vector& out) const {
+  out.resize(rows.size());
+  workers.for_ranges(rows.size(), row_cycles_, [&](size_t first, size_t last, Workers&) {
+    for (size_t k = first; k < last; ++k) out[k] = row(size_t(rows[k])).times(parameters.data());
   });
 }
 
-void Design::transposed_times(Workers& workers, const double* factors, bool squared,
-                              double* out) const {
-  // The data alone fix the parts, whose sums are then added in order.
-  const size_t parts = std::clamp<size_t>(entries() / (50'000 + 8 * width_), 1, 64);
-  const size_t stride = round_up(width_, 16);
-  Aligned<double> sums(parts * stride, 0.0);
-  workers.for_each(parts, [&](size_t part, Workers&) {
-    double* own = sums.data() + part * stride;
-    for (size_t i = size() * part / parts, last = size() * (part + 1) / parts; i < last; ++i) {
-      const double factor = factors[i];
-      if (factor == 0) continue;
-      if (squared) {
-        row(i).for_each([&](size_t column, double x) { own[column] += factor * x * x; });
-      } else {
-        row(i).add_to(own, factor);
-      }
-    }
+Vector Design::transposed_times(Workers& workers, Indices rows, const double* factors) const {
+  return sum_over(workers, rows, [factors](size_t k, DesignRow row, double* sums) {
+    if (factors[k] != 0) row.add_to(sums, factors[k]);
   });
-  std::copy_n(sums.data(), width_, out);
-  for (size_t part = 1; part < parts; ++part) {
-    for (size_t column = 0; column < width_; ++column) out[column] += sums[part * stride + column];
-  }
 }
 
 }  // namespace wm

@@ -1,4 +1,4 @@
-// Huber's loss of each row's distance from its interval: see _solver/linear/newton.py.
+// Huber's loss of each row's distance from its interval: see l2_newton.hpp.
 //
 // Its second derivative is cost * stiffness, until its slope reaches cost * limit.
 #pragma once
@@ -54,6 +54,19 @@ struct SmoothLoss {
       t = low < guess && guess < high && attempt % 4 != 3 ? guess : middle;
     }
     return low;
+  }
+
+  // Returns the sum of (duals - others)^2 / costs. `others` may be null, for zeros.
+  double weighted_square(const double* duals, const double* others) const {
+    Vec<double> sums{};
+    for_vectors([&](auto read, size_t, size_t) {
+      const Vec<double> change = others ? read(duals) - read(others) : read(duals);
+      const Vec<double> cost = read(costs);
+      sums += change * (change / (cost > 0 ? cost : splat(1.0)));
+    });
+    double sum = 0;
+    for (size_t lane = 0; lane < lanes<double>; ++lane) sum += sums[lane];
+    return sum;
   }
 
  private:

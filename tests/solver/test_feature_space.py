@@ -3,14 +3,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import dataset, dense, make, outputs, word_counts
+from problems import dataset, make, outputs, word_counts
 from scipy import sparse
 
-from widemargin import SVC, _native, certify
+from widemargin import SVC, LinearSVC, LinearSVR, certify
 from widemargin._data.batches import numbers
 from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL
-from widemargin._solver.linear import curvature, l2
-from widemargin._solver.linear.design import Design, medians
+from widemargin._solver.linear import l2
 from widemargin._solver.linear.problem import Limits, Loss
 from widemargin._support.deadline import NEVER, Deadline
 
@@ -23,9 +22,32 @@ def solve(X, loss, scaling=1.0, max_iter=1000, deadline=NEVER, threads=1):
     return l2.solve(numbers(X), [loss], scaling, Limits(1e-4, max_iter, deadline, threads))[0]
 
 
+def words(rows, columns, scales=0):
+    X, y = word_counts(rows, columns)
+    X = X @ sparse.diags_array(10 ** np.random.default_rng(0).uniform(0, scales, columns))
+    # One more column, which gets shifted.
+    return sparse.hstack([X, 2 + X[:, [0]].toarray()], format="csr"), y
+
+
+def genes(first_scale=1):
+    X, y = dataset("SVC", 60, 1000)
+    X[:, 0] *= first_scale
+    X[1], X[2] = X[0], X[4]  # copies, with different labels and with the same
+    return X + 7, y
+
+
+WAYS = {
+    "sweeps": lambda: words(900, 5000),
+    "through the rows": lambda: words(400, 5000, scales=3),
+    "conjugate gradients": lambda: words(2000, 2000, scales=2),
+    "in the rows' space": genes,
+    "beyond what that space resolves": lambda: genes(1e6),
+}
+
+
 def textbook_gap(X, loss, scaling, solution):
     """Return (primal - dual) / primal, from the definitions and in extended precision."""
-    X, w, beta = (dense(a).astype(np.longdouble) for a in (X, solution.weights, solution.duals))
+    X, w, beta = (a.astype(np.longdouble) for a in (X, solution.weights, solution.duals))
     values = X @ w + solution.intercept
     distances = np.maximum(np.maximum(loss.lower - values, values - loss.upper), 0)
     primal = w @ w / 2 + loss.costs @ distances ** (1 + loss.squared)
@@ -46,26 +68,32 @@ def textbook_gap(X, loss, scaling, solution):
     return (primal - dual) / primal
 
 
-@pytest.mark.parametrize("density", [0.02, 0.3, 1])
+@pytest.mark.parametrize(
+    ("rows", "columns", "density"),
+    [
+        (901, 150, 0.02),
+        (901, 150, 0.2),
+        (7001, 75, 1),
+        (501, 331, 1),
+        (19, 900, 1),
+        (150, 9000, 0.005),
+        (53, 9000, 1),
+    ],
+)
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
-def test_native_products_are_numpys(density, convert, instruction_set):
+def test_one_newton_step_solves_ridge_regression(rows, columns, density, convert, instruction_set):
+    # The loss is quadratic, so a second step would mean a wrong product of rows or of columns.
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(301, 150)) * (rng.random((301, 150)) < density)
+    X = rng.normal(size=(rows, columns)) * (rng.random((rows, columns)) < density)
     X[:, 3] += 50
     X[5] = 0
-    shifts = medians(convert(X))
-    design = Design.of(convert(X), shifts, _native.core().ThreadPool(2))
-    A = np.column_stack([X - shifts, np.ones(301)])
-    w, factors, rows = rng.normal(size=151), rng.normal(size=301), np.arange(5, 301, 2)
-    assert_allclose(design.times(w), A @ w)
-    assert_allclose(design.transposed_times(factors), factors @ A, atol=1e-12)
-    assert_allclose(design.transposed_times(factors, squared=True), factors @ A**2, atol=1e-12)
-    assert_allclose(design.squares(), np.square(A).sum(axis=1))
-    assert_allclose(design.take(rows).row_products(), A[rows, :-1] @ A[rows, :-1].T, atol=1e-12)
-    matrix = design.blank_products()
-    design.add_outer_products(rows, factors[rows], matrix)
-    expected = (A[rows].T * factors[rows]) @ A[rows]
-    assert_allclose(np.triu(matrix[:, :151]), np.triu(expected), atol=1e-12)
+    y, A = rng.normal(size=rows), np.column_stack([X, np.ones(rows)])
+    model = LinearSVR(loss="squared_epsilon_insensitive", C=0.01, max_iter=1).fit(convert(X), y)
+    if rows > columns:
+        expected = np.linalg.solve(A.T @ A + 50 * np.eye(columns + 1), y @ A)
+    else:
+        expected = np.linalg.solve(A @ A.T + 50 * np.eye(rows), y) @ A
+    assert_allclose(np.append(model.coef_, model.intercept_), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -87,15 +115,10 @@ def test_random_problems_close_the_gap(seed):
 
 @pytest.mark.parametrize("squared", [False, True])
 @pytest.mark.parametrize("scaling", [0, 1, np.inf])
-@pytest.mark.parametrize("way", ["sweeps", "rows", "gradients"])
-def test_each_way_solves_wide_rows(way, scaling, squared, monkeypatch):
-    X, y = word_counts(900, 5000, per_row=50)
-    X = sparse.hstack([X, 2 + X[:, [0]].toarray()], format="csr")  # a column that gets shifted
+@pytest.mark.parametrize("way", WAYS)
+def test_each_way_solves_wide_rows(way, scaling, squared):
+    X, y = WAYS[way]()
     y[::9] = 1
-    if way != "sweeps":
-        monkeypatch.setattr(l2, "_MOST_PASSES", 0)
-    if way == "gradients":
-        monkeypatch.setattr(curvature, "MOST_FACTORED", 0)
     loss = hinge(y, squared=squared)
     solution = solve(X, loss, scaling)
     assert solution.status == OPTIMAL
@@ -122,9 +145,12 @@ def test_limits_leave_an_honest_gap():
         assert ((X @ solution.weights + solution.intercept > 0) == y).mean() > 0.85
 
 
-def test_threads_do_not_change_the_weights():
-    X, y = dataset("SVC", 6000, 70)
-    assert_array_equal(*(solve(X, hinge(y), threads=count).weights for count in (1, 3)))
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("way", ["tall", *WAYS])
+def test_threads_do_not_change_the_weights(way, classes):
+    X, y = dataset("SVC", 7000, 70) if way == "tall" else WAYS[way]()
+    y[::5] = classes - 1
+    assert_array_equal(*(LinearSVC(n_jobs=count).fit(X, y).coef_ for count in (1, 6)))
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])

@@ -15,9 +15,8 @@ from widemargin._model.linear_training import Task, line, train
 from widemargin._solver.audit import audit
 from widemargin._solver.certificate import OPTIMAL, PROMISE, STALLED, STATUS, qualify
 from widemargin._solver.formulations import Formulation
-from widemargin._solver.linear import l1
+from widemargin._solver.linear import l1, l2
 from widemargin._solver.linear.columns import centred
-from widemargin._solver.linear.objective import primal_and_gap
 from widemargin._solver.linear.problem import Limits
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
@@ -126,5 +125,5 @@ def _objectives(
             dual = l1.dual_objective(loss.costs, l1.feasible(X, loss, scaling, beta))
             found.append((primal, primal - dual))
         else:
-            found.append(primal_and_gap(X, loss, scaling, normal, intercept, beta))
+            found.append(l2.primal_and_gap(X, loss, scaling, normal, intercept, beta))
     return found

@@ -14,15 +14,16 @@ from scipy import sparse
 from widemargin._engines.base import Advance, Descent
 from widemargin._engines.cpu import CpuEngine
 from widemargin._engines.problem import Problems
+from widemargin._native import Design, ThreadPool
 from widemargin._solver.linear import l2
-from widemargin._solver.linear.curvature import MOST_FACTORED, factoring_cycles
-from widemargin._solver.linear.design import Design, dot
 from widemargin._solver.linear.problem import Limits, Loss
 from widemargin._support.arrays import Floats, Integers, Rows
 from widemargin._support.deadline import Deadline
 
 # A problem of fewer rows is a single block.
 _LEAST_ROWS = 256
+# Newton's method factors no more columns than this.
+_MOST_COLUMNS = 4095
 _NEWTON_STEPS, _MOST_NEWTON_STEPS = 60, 400
 # SMO may spend this share of Newton's cost first. Near the optimum, its rounds are the cheaper.
 _SMO_SHARE = 0.25
@@ -44,31 +45,39 @@ class FeatureSpaceEngine(CpuEngine):
         if len(rows) <= _LEAST_ROWS or (sparse.issparse(features) and width > features.nnz):
             return tiles
         shifts = self._shifted[1] if self._shifted else np.zeros(width)
-        design = Design.of(features, shifts, self._pool)
-        if sums_to_zero and width < MOST_FACTORED and 16 * width**2 <= self._cache_bytes:
+        design = l2.design_of(features, self._pool, shifts)
+        if sums_to_zero and width <= _MOST_COLUMNS and 16 * width**2 <= self._cache_bytes:
             self._newton_design = design
-        return self._core.feature_gram(tiles, design.native)
+        return self._core.feature_gram(tiles, design)
 
     def start(self, problems: Problems, tol: Floats) -> Descent:
         design = self._newton_design
         if design and problems.groups == 1 and np.isfinite(problems.high - problems.low).all():
-            return _NewtonStartDescent(super().start, problems, tol, design, self._deadline)
+            return _NewtonStartDescent(
+                super().start, problems, tol, design, self._pool, self._deadline
+            )
         return super().start(problems, tol)
 
 
 class _NewtonStartDescent:
     def __init__(
-        self, start: Any, problems: Problems, tol: Floats, design: Design, deadline: Deadline
+        self,
+        start: Any,
+        problems: Problems,
+        tol: Floats,
+        design: Design,
+        pool: ThreadPool,
+        deadline: Deadline,
     ) -> None:
         self._start, self._problems, self._tol = start, problems, tol
-        self._design, self._deadline = design, deadline
+        self._design, self._pool, self._deadline = design, pool, deadline
         self._descent: Descent = start(problems, tol)
         # In cycles, as counted work: a clock would make the model depend on the machine's load.
         sizes, terms = problems.sizes.astype(np.float64), design.entries / design.size
         self._block = np.minimum(sizes, np.clip(sizes / 16, 128, 1024))
         self._round_cycles = sizes * (2 * terms + 60) + self._block**2 * (terms / 8 + 2) + 1e5
-        factoring = factoring_cycles(design.width, design.width, int(design.width * terms))
-        step_cycles = sizes * (4 * terms + 30) + factoring + 5e5
+        factoring = design.width**3 / 20 + design.width * terms * min(terms, design.width / 10)
+        step_cycles = sizes * (4 * terms + 30) + factoring + 5e4
         self._allowance = _SMO_SHARE * _NEWTON_STEPS * step_cycles
         self._allowance[sizes <= _LEAST_ROWS] = math.inf
 
@@ -107,12 +116,14 @@ class _NewtonStartDescent:
         lower = np.maximum.reduceat(np.where(high > 0, targets, -np.inf), firsts)
         upper = np.minimum.reduceat(np.where(low < 0, targets, np.inf), firsts)
         loss = Loss(lower[kept], upper[kept], costs[kept], squared=False)
-        design = self._design if len(kept) == self._design.size else self._design.take(rows[kept])
+        design, pool = self._design, self._pool
+        if len(kept) < design.size:
+            design = design.take(pool, rows[kept].astype(np.int32))
         limits = Limits(_NEWTON_TOL, _MOST_NEWTON_STEPS, self._deadline, threads=1)
-        found = l2.solve_on(design, loss, math.inf, limits)
+        (found,) = l2.solve_on(design, pool, [loss], math.inf, limits)
 
-        weights = design.transposed_times(np.add.reduceat(beta, firsts)[kept])[:-1]
-        if not found.primal - found.gap > dot(targets, beta) - dot(weights, weights) / 2:
+        square = design.square_of_sum(pool, np.add.reduceat(beta, firsts)[kept])
+        if not found.primal - found.gap > (targets * beta).sum() - square / 2:
             return beta
         duals = np.zeros(len(firsts))
         duals[kept] = found.duals

@@ -1,0 +1,183 @@
+// Which method solves a problem under the L2 penalty, and when it ends.
+//
+// Methods are chosen by counted work, since a clock would make the model depend on the load.
+#include "linear/l2.hpp"
+
+#include <stdexcept>
+
+#include "linear/l2_newton.hpp"
+#include "linear/l2_sweeps.hpp"
+#include "linear/row_space.hpp"
+
+namespace wm::l2 {
+namespace {
+
+// Problems with no more entries than this are solved as far as float64 allows.
+constexpr size_t small_entries = 20'000;
+// Judged solutions in a row that fail to narrow the gap, before and after `tol` is met.
+constexpr size_t patience = 25, polishing_patience = 4;
+// A relative gap that counts as met for that purpose, however small `tol` is.
+constexpr double near_rounding = 1e-12;
+// Sweeps are not tried against a method that costs fewer of them than this.
+constexpr double fewest_sweeps = 18;
+
+double clock_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// Improves a problem's result, for as long as the limits allow.
+class Search {
+ public:
+  Search(Workers& workers, const Problem& problem, const Limits& limits, double aim, Result& result)
+      : workers_(workers), problem_(problem), limits_(limits), aim_(aim), result_(result) {
+    if (!result.best.duals.empty()) return;
+    result.best = blank_solution(workers, problem);
+    if (!std::isfinite(result.best.primal)) {
+      throw std::invalid_argument("the objective overflows float64: scale the targets, or lower C");
+    }
+  }
+
+  // Sweeps while that promises to finish sooner than a method that costs so many cycles.
+  void sweep(double rival_cycles) {
+    const bool has_room = rival_cycles > fewest_sweeps * Sweeps::pass_cycles(problem_.design);
+    if (!has_room || limits_.max_iter < 2 || is_over()) return;
+    Sweeps sweeps(problem_, result_.best);
+    std::vector<std::pair<double, double>> history;  // cycles, and the least gap by then
+    for (double optimism = 0.5; true; sweeps.revisit(workers_)) {
+      const auto [primal, gap] = sweeps.sweep_all(workers_);
+      ++result_.steps;
+      history.emplace_back(sweeps.cycles(),
+                           history.empty() ? gap : std::min(gap, history.back().second));
+      const bool gives_up = 2 * result_.steps >= limits_.max_iter || clock_seconds() >= end_ ||
+                            !promises(history, aim_ * (primal - gap), rival_cycles);
+      if (!gives_up && optimism * gap > aim_ * primal) continue;
+      Solution found = sweeps.solution(workers_);
+      optimism = std::max(found.gap / gap, 0.5);
+      keep_better(result_.best, std::move(found));
+      if (is_over() || gives_up) return;
+    }
+  }
+
+  void take_newton_steps() {
+    if (is_over()) return;
+    Solution& best = result_.best;
+    Newton newton(workers_, problem_, best, aim_);
+    for (size_t idle = 0; true;) {
+      workers_.checkpoint();
+      const bool ends_round = newton.step(workers_);
+      ++result_.steps;
+      if (!ends_round && !is_over()) continue;
+      const double gap = best.gap, dual = best.dual();
+      keep_better(best, newton.solution(workers_));
+      idle = best.gap < 0.9 * gap || best.dual() > 1.1 * dual ? 0 : idle + 1;
+      const bool is_polishing = best.gap <= std::max(limits_.tol, near_rounding) * best.primal;
+      if (is_over() || idle >= (is_polishing ? polishing_patience : patience)) return;
+    }
+  }
+
+  void run() {
+    if (problem_.design.entries() > small_entries) sweep(Newton::expected_cycles(problem_));
+    take_newton_steps();
+  }
+
+  // Solves the problem in the rows' own space, and judges the answer on the rows as they are.
+  void run_within(const RowSpace& space) {
+    if (is_over()) return;
+    const Problem narrow{space.design(), problem_.loss, problem_.scaling};
+    Result inner{{}, result_.steps};
+    Search(workers_, narrow, limits_, aim_, inner).run();
+    Solution& found = inner.best;
+    Vector weights = space.widened(workers_, found.weights);
+    if (problem_.has_free_intercept()) {
+      found.intercept += dot(found.weights, narrow.design.shifts());
+      found.intercept -= dot(weights, problem_.design.shifts());
+    }
+    keep_better(result_.best, judged(workers_, problem_, std::move(weights), found.intercept,
+                                     std::move(found.duals)));
+    result_.steps = inner.steps;
+    if (result_.best.gap > limits_.tol * result_.best.primal) take_newton_steps();
+  }
+
+ private:
+  // Whether the gap, falling as it did in the latter half of the history, gets to `goal` in time.
+  static bool promises(std::span<const std::pair<double, double>> history, double goal,
+                       double rival_cycles) {
+    const auto [cycles, gap] = history.back();
+    if (history.size() < 4 || cycles < rival_cycles / 10)
+      return cycles < rival_cycles && std::isfinite(gap);
+    const auto [earlier_cycles, earlier_gap] = history[history.size() / 2 - 1];
+    const double rate = std::log(earlier_gap / gap) / (cycles - earlier_cycles);
+    return cycles < 2 * rival_cycles && std::log(gap / goal) < rate * rival_cycles;
+  }
+
+  // Each problem gets at least one step, however short the time.
+  bool is_over() {
+    if (result_.best.gap <= aim_ * result_.best.primal) return true;
+    if (result_.steps >= limits_.max_iter) {
+      result_.status = Status::max_iter;
+    } else if (result_.steps > 0 && clock_seconds() >= end_) {
+      result_.status = Status::max_time;
+    }
+    return result_.status != Status::stalled;
+  }
+
+  Workers& workers_;
+  const Problem& problem_;
+  const Limits& limits_;
+  double aim_, end_ = clock_seconds() + limits_.seconds;
+  Result& result_;
+};
+
+}  // namespace
+
+std::vector<Result> solve(Workers& all_workers, const Design& design, std::span<const Loss> losses,
+                          double scaling, const Limits& limits) {
+  const size_t count = losses.size();
+  const bool is_small = design.entries() <= small_entries;
+  const bool repays_threads = count * design.entries() > small_entries / 2;
+  Workers workers = all_workers.at_most(repays_threads ? all_workers.threads() : 1);
+  const size_t side_by_side = std::min(count, workers.threads());
+  const double end = clock_seconds() + limits.seconds;
+  std::vector<Result> results(count);
+
+  const auto for_each_search = [&](auto act) {
+    workers.for_each(count, [&](size_t number, Workers& own) {
+      // Where threads outnumber the problems, each problem has a pool of its own.
+      ThreadPool pool(workers.threads() / side_by_side, [&own] { own.checkpoint(); });
+      Workers nested = pool.workers();
+      const auto turns_left = double((count - number + side_by_side - 1) / side_by_side);
+      const Limits share{limits.tol, limits.max_iter, (end - clock_seconds()) / turns_left};
+      const Problem problem{design, losses[number], scaling};
+      // Going a little beyond `tol` costs a step or two, and a row's value gains more than that.
+      const double exact = problem.loss.squared ? 1e-20 : 1e-12;
+      const double aim = is_small ? std::min(limits.tol, exact) : limits.tol / 10;
+      Search search(count > 1 && nested.threads() > 1 ? nested : own, problem, share, aim,
+                    results[number]);
+      act(search);
+    });
+  };
+  const auto is_proven = [&](const Result& each) {
+    return each.best.gap <= limits.tol * each.best.primal;
+  };
+
+  const bool is_wide = design.mean_terms() > 1.5 * double(design.size());
+  if (is_wide && !is_small && design.size() < most_factored) {
+    for_each_search(
+        [&](Search& search) { search.sweep(RowSpace::cycles(design) / double(count)); });
+    const auto is_open = [&](const Result& each) {
+      return !is_proven(each) && each.status == Status::stalled;
+    };
+    if (std::ranges::any_of(results, is_open)) {
+      const RowSpace space(workers, design);
+      for_each_search([&](Search& search) { search.run_within(space); });
+    }
+  } else {
+    for_each_search([](Search& search) { search.run(); });
+  }
+  for (Result& each : results) {
+    if (is_proven(each)) each.status = Status::optimal;
+  }
+  return results;
+}
+
+}  // namespace wm::l2

@@ -1,0 +1,168 @@
+#include "linear/l2_hessian.hpp"
+
+#include <numeric>
+
+#include "linear/conjugate_gradients.hpp"
+#include "linear/l2.hpp"
+
+namespace wm::l2 {
+namespace {
+
+// As a share of the diagonal, it keeps collinear columns from leaving a pivot to rounding.
+constexpr double ridge = 2e-15;
+constexpr size_t most_gradient_steps = 250;
+// Conjugate gradients are not tried against a factor that costs fewer of their steps than this.
+constexpr double usual_gradient_steps = 60;
+
+template <class Wanted>
+std::vector<Index> rows_where(size_t count, Wanted is_wanted) {
+  std::vector<Index> rows(count + 1);
+  size_t found = 0;
+  for (size_t i = 0; i < count; ++i) {
+    rows[found] = Index(i);
+    found += is_wanted(i);
+  }
+  rows.resize(found);
+  return rows;
+}
+
+double cycles_by_columns(const Design& design, size_t summed_rows) {
+  if (design.width() > most_factored) return infinity;
+  return outer_product_cycles(design, summed_rows) + cholesky_cycles(design.width());
+}
+
+double cycles_by_rows(const Design& design, size_t rows) {
+  if (rows > most_factored) return infinity;
+  return row_product_cycles(design, rows) + cholesky_cycles(rows) +
+         5 * double(rows) * design.row_cycles();
+}
+
+double gradient_step_cycles(const Design& design, size_t rows) {
+  return 1.5 * double(rows) * design.row_cycles() + 5 * double(design.width());
+}
+
+}  // namespace
+
+double Hessian::factoring_cycles(const Design& design, double updates) {
+  const double first = outer_product_cycles(design, design.size());
+  return std::min(2 * first + updates * cycles_by_columns(design, 0),
+                  updates * cycles_by_rows(design, design.size()));
+}
+
+void Hessian::update(Workers& workers, const Vector& rates) {
+  curved_ = rows_where(rates.size(), [&](size_t i) { return rates[i] != 0; });
+  rates_.resize(curved_.size());
+  for (size_t k = 0; k < curved_.size(); ++k) rates_[k] = rates[size_t(curved_[k])];
+  summed_rates_.resize(rates.size());
+  const auto changed =
+      rows_where(rates.size(), [&](size_t i) { return rates[i] != summed_rates_[i]; });
+
+  const double by_columns = cycles_by_columns(design_, std::min(changed.size(), curved_.size()));
+  // The columns' factor is the more accurate, and its sum serves the steps that follow.
+  const double by_rows = 1.5 * cycles_by_rows(design_, curved_.size()) + 1e5;
+  // Conjugate gradients are given up once they have cost more than a factor would.
+  const double by_gradients =
+      std::max({usual_gradient_steps * gradient_step_cycles(design_, curved_.size()),
+                gradient_cycles_, 3e7});
+  factor_.reset();
+  if (std::min(by_columns, by_rows) > by_gradients) {
+    way_ = Way::gradients;
+    find_diagonal(workers);
+  } else if (by_rows < by_columns) {
+    way_ = Way::rows;
+    factor_rows(workers);
+  } else {
+    way_ = Way::columns;
+    factor_columns(workers, rates, changed);
+  }
+}
+
+Vector Hessian::solve(Workers& workers, Vector given) {
+  if (way_ == Way::gradients) return by_gradients(workers, std::move(given));
+  if (way_ == Way::rows) return through_rows(workers, given);
+  factor_->solve(given);
+  return given;
+}
+
+void Hessian::factor_columns(Workers& workers, const Vector& rates, Indices changed) {
+  const size_t width = design_.width();
+  bool is_current = sum_.size() > 0 && changed.size() < curved_.size();
+  if (is_current) {
+    Vector changes;
+    for (const Index i : changed) changes.push_back(rates[size_t(i)] - summed_rates_[size_t(i)]);
+    add_outer_products(workers, design_, changed, changes.data(), sum_);
+    // Large rows that have left leave their rounding behind.
+    for (size_t k = 0; k < width; ++k) is_current &= peak_[k] < 1e6 * (sum_.line(k)[k] + 1);
+  }
+  if (!is_current) {
+    if (sum_.size() == 0) {
+      sum_ = Symmetric(width);
+    } else {
+      sum_.clear();
+    }
+    peak_.assign(width, 0);
+    add_outer_products(workers, design_, curved_, rates_.data(), sum_);
+  }
+  for (size_t k = 0; k < width; ++k) peak_[k] = std::max(peak_[k], sum_.line(k)[k]);
+  summed_rates_ = rates;
+  factor_.emplace(workers, width, [&](size_t k, size_t l) {
+    const double entry = sum_.line(k)[l];
+    return k == l ? entry + (ridge * entry + (k + 1 < width)) : entry;
+  });
+}
+
+// Woodbury's identity. Centring the rows on their weighted mean frees the intercept.
+void Hessian::factor_rows(Workers& workers) {
+  total_rate_ = std::accumulate(rates_.begin(), rates_.end(), 0.0);
+  Vector shares = rates_, with_mean;
+  for (double& share : shares) share /= total_rate_;
+  mean_ = design_.transposed_times(workers, curved_, shares.data());
+  mean_.back() = 0;
+  design_.times(workers, curved_, mean_, with_mean);
+  const double mean_square = dot(with_mean, shares);
+  const Symmetric products = row_products(workers, design_, curved_);
+  factor_.emplace(workers, curved_.size(), [&](size_t k, size_t l) {
+    const double entry = products.line(k)[l];
+    const double centred = entry - with_mean[k] - (with_mean[l] - mean_square);
+    return k == l ? centred + (1 / rates_[k] + 10 * ridge * entry) : centred;
+  });
+}
+
+Vector Hessian::through_rows(Workers& workers, const Vector& given) const {
+  Vector solution = given, amounts;
+  add_scaled(solution, -given.back(), mean_);
+  solution.back() = 0;
+  solution.back() = -dot(mean_, solution);
+  design_.times(workers, curved_, solution, amounts);
+  factor_->solve(amounts);
+  Vector along_rows = design_.transposed_times(workers, curved_, amounts.data());
+  add_scaled(along_rows, -along_rows.back(), mean_);
+  add_scaled(solution, -1, along_rows);
+  solution.back() = given.back() / total_rate_ - dot(mean_, solution);
+  return solution;
+}
+
+void Hessian::find_diagonal(Workers& workers) {
+  diagonal_ = design_.sum_over(workers, curved_, [&](size_t k, DesignRow row, double* sums) {
+    row.for_each([&](size_t column, double x) { sums[column] += rates_[k] * x * x; });
+  });
+  // The diagonal alone would scatter the many eigenvalues of 1 that wide rows leave.
+  Vector sorted = diagonal_;
+  const auto middle = sorted.begin() + std::ptrdiff_t(sorted.size() / 2);
+  std::ranges::nth_element(sorted, middle);
+  for (double& entry : diagonal_) entry = 1 + 0.01 * std::max(entry, *middle);
+}
+
+Vector Hessian::by_gradients(Workers& workers, Vector given) {
+  const auto times = [&](const Vector& direction) {
+    gradient_cycles_ += gradient_step_cycles(design_, curved_.size());
+    Vector image = design_.sum_over(workers, curved_, [&](size_t k, DesignRow row, double* sums) {
+      row.add_to(sums, rates_[k] * row.times(direction.data()));
+    });
+    for (size_t k = 0; k + 1 < image.size(); ++k) image[k] += direction[k];
+    return image;
+  };
+  return conjugate_gradients(std::move(given), diagonal_, most_gradient_steps, times);
+}
+
+}  // namespace wm::l2

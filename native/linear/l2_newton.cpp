@@ -1,0 +1,170 @@
+#include "linear/l2_newton.hpp"
+
+namespace wm::l2 {
+namespace {
+
+constexpr size_t most_steps_in_round = 40;
+// A row's stiffness times its squared norm, at the start. Far stiffer rows come in one at a time.
+constexpr double first_tension = 1e3;
+// Data too large to factor leans on conjugate gradients, which stiff rows slow down as well.
+constexpr double first_tension_unfactored = 10;
+constexpr double most_stiffening = 1e8;
+
+}  // namespace
+
+double Newton::expected_cycles(const Problem& problem) {
+  const Design& design = problem.design;
+  const double steps = problem.loss.squared ? 8 : 40;
+  const double pass = double(design.size()) * (2 * design.row_cycles() + 20);
+  // Conjugate gradients take dozens of passes for each step, and make more steps necessary.
+  return steps * pass +
+         std::min(Hessian::factoring_cycles(design, steps), 8 * steps * steps * pass);
+}
+
+Newton::Newton(Workers& workers, const Problem& problem, const Solution& start, double aim)
+    : problem_(problem),
+      aim_(aim),
+      hessian_(problem.design),
+      parameters_(evaluate(workers, problem.design, start.weights, start.intercept, values_)),
+      intercept_(start.intercept),
+      to_intercept_(problem.design.width()),
+      multipliers_(start.duals) {
+  problem.design.row(problem.design.origin()).add_to(to_intercept_.data(), 1);
+  for (Vector* each : {&lower_, &upper_, &slopes_, &curvatures_}) each->resize(values_.size());
+  choose_stiffness();
+}
+
+void Newton::choose_stiffness() {
+  const auto& [design, loss, scaling] = problem_;
+  double tension = 0, distances = 0, costs_outside = 0;
+  for (size_t i = 0; i < design.size(); ++i) {
+    const double distance = std::max(loss.lower[i] - values_[i], values_[i] - loss.upper[i]);
+    tension += loss.costs[i] * design.square(i);
+    distances += loss.costs[i] * std::max(distance, 0.0);
+    costs_outside += distance > 0 ? loss.costs[i] : 0;
+  }
+  tension /= double(design.size());
+  natural_stiffness_ = loss.squared ? 2 : distances > 0 ? costs_outside / distances : 1;
+  const bool is_large = std::min(design.size(), design.width()) > most_factored;
+  const double first = is_large ? first_tension_unfactored : first_tension;
+  if (natural_stiffness_ * tension > first) {
+    stiffness_ = first / tension;
+  } else {
+    stiffness_ = loss.squared ? infinity : natural_stiffness_;
+  }
+}
+
+void Newton::begin_round() {
+  const auto& [design, loss, scaling] = problem_;
+  double reach = 0;
+  for (size_t k = 0; k + 1 < design.width(); ++k) {
+    reach += std::abs(parameters_[k] * design.shifts()[k]);
+  }
+  const double softness = 1 / stiffness_, has_corners = !loss.squared;
+  for (size_t i = 0; i < design.size(); ++i) {
+    const double lower = loss.lower[i], upper = loss.upper[i];
+    const double rest = softness * multipliers_[i] / loss.costs[i];
+    // Rows must end inside their margins despite rounding, which a huge C would magnify.
+    const double rounding = 1e-13 * std::min(std::abs(lower), std::abs(upper)) + 1e-15 * reach;
+    const double nudge = has_corners * std::min(rounding, (upper - lower) / 2);
+    lower_[i] = lower + rest + nudge;
+    upper_[i] = upper + rest - nudge;
+  }
+  smooth_ = {design.size(), lower_.data(), upper_.data(), loss.costs, stiffness_, 1};
+  if (loss.squared) smooth_.stiffness = 1 / (softness + 0.5), smooth_.limit = infinity;
+}
+
+bool Newton::step(Workers& workers) {
+  const Loss& loss = problem_.loss;
+  if (steps_in_round_++ == 0) begin_round();
+  const auto [promise, length] = move(workers);
+  const double travel =
+      smooth_.weighted_square(slopes_.data(), multipliers_.data()) / (2 * stiffness_);
+  // A squared loss shows its objective in its slopes, which lets it stop early.
+  double objective = 0;
+  if (loss.squared) {
+    objective = dot(parameters_.data(), parameters_.data(), parameters_.size() - 1) / 2 +
+                smooth_.weighted_square(slopes_.data(), nullptr) / 4;
+  }
+  const bool is_solved =
+      promise <= std::max(0.1 * travel, aim_ * objective) && 0.5 < length && length < 2;
+  if (!is_solved && length > 0 && steps_in_round_ < most_steps_in_round) return false;
+  end_round(travel);
+  return true;
+}
+
+void Newton::end_round(double travel) {
+  // The round's intervals have served their turn, and one array takes what is not wanted.
+  smooth_.derivatives(values_.data(), multipliers_.data(), lower_.data());
+  // A stiffer loss needs fewer rounds, but more steps in each, and it magnifies rounding.
+  const size_t steps = std::exchange(steps_in_round_, 0);
+  if (travel > 1e-3 * last_travel_ && stiffness_ < most_stiffening * natural_stiffness_) {
+    stiffness_ *= steps <= 2 ? 8 : steps <= 6 ? 4 : steps <= 15 ? 2 : 1;
+  }
+  last_travel_ = travel;
+}
+
+Newton::Move Newton::move(Workers& workers) {
+  const auto& [design, loss, scaling] = problem_;
+  const size_t columns = design.width() - 1;
+  smooth_.derivatives(values_.data(), slopes_.data(), curvatures_.data());
+  Vector downhill = design.transposed_times(workers, design.all(), slopes_.data());
+  for (size_t k = 0; k < columns; ++k) downhill[k] -= parameters_[k];
+  const Vector step = direction(workers, downhill);
+  design.times(workers, design.all(), step, changes_);
+
+  double slope = dot(parameters_.data(), step.data(), columns);
+  double curvature = dot(step.data(), step.data(), columns), descent = dot(downhill, step);
+  double intercept_step = 0;
+  if (problem_.penalises_intercept()) {
+    intercept_step = dot(to_intercept_, step);
+    const double relative = intercept_step / scaling;
+    slope += intercept_ / scaling * relative;
+    descent -= intercept_ / scaling * relative;
+    curvature += relative * relative;
+  }
+  if (!(descent > 0)) return {descent / 2, 0};
+  const double length =
+      smooth_.line_search(values_.data(), changes_.data(), slope, curvature, descent);
+  bool has_moved = false;
+  for (size_t k = 0; k <= columns; ++k) {
+    has_moved |= std::abs(length * step[k]) > 1e-14 * std::abs(parameters_[k]);
+  }
+  add_scaled(parameters_, length, step);
+  add_scaled(values_, length, changes_);
+  intercept_ += length * intercept_step;
+  return {descent / 2, has_moved ? length : 0};
+}
+
+Vector Newton::direction(Workers& workers, Vector downhill) {
+  // If nothing curves the intercept, a trace of one row does, and the line search mends it.
+  const bool is_flat = std::ranges::all_of(curvatures_, [](double each) { return each == 0; });
+  if (is_flat) curvatures_[0] = 1e-6 * problem_.loss.costs[0];
+  hessian_.update(workers, curvatures_);
+  if (is_flat) curvatures_[0] = 0;
+  if (problem_.has_free_intercept()) return hessian_.solve(workers, std::move(downhill));
+
+  // The intercept's penalty is kept out of the Hessian, which a large shift would let it swamp.
+  const double square = problem_.scaling * problem_.scaling;
+  add_scaled(downhill, -total_dual_, to_intercept_);
+  Vector step = hessian_.solve(workers, std::move(downhill));
+  const Vector response = hessian_.solve(workers, to_intercept_);
+  const double excess = intercept_ + dot(to_intercept_, step) - square * total_dual_;
+  const double more = excess / (square + dot(to_intercept_, response));
+  total_dual_ += more;
+  add_scaled(step, -more, response);
+  // The intercept must follow the parameters exactly: a long step would magnify any rounding.
+  if (square == 0) step.back() -= dot(to_intercept_, step);
+  return step;
+}
+
+Solution Newton::solution(Workers& workers) const {
+  // The slopes that the last step predicted balance the weights exactly.
+  Vector duals(slopes_.size());
+  for (size_t i = 0; i < duals.size(); ++i) duals[i] = slopes_[i] - curvatures_[i] * changes_[i];
+  const bool is_free = problem_.has_free_intercept();
+  return judged(workers, problem_, Vector(parameters_.begin(), parameters_.end() - 1),
+                is_free ? dot(to_intercept_, parameters_) : intercept_, std::move(duals));
+}
+
+}  // namespace wm::l2
