@@ -1,4 +1,4 @@
-"""Compare LinearSVC with scikit-learn's and with LIBLINEAR, at an equal objective.
+"""Compare LinearSVC and LinearSVR with scikit-learn's and with LIBLINEAR, at an equal objective.
 
 Prints Markdown. Exits with 1 if a comparison is not accepted, and 2 on bad input.
 """
@@ -8,18 +8,20 @@ import math
 import statistics
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 
+from sklearn.preprocessing import scale
+
 from benchmarks import measure, report
 from benchmarks.engines import OURS
-from benchmarks.linear_fits import Job, Result, measure_fit
+from benchmarks.linear_fits import Job, Result, measure_ours, measure_peer
 from benchmarks.sources import DataError, Folder
 from benchmarks.workloads import WORKLOADS, Workload
 
 EQUAL = 1e-4  # relative
-TOLERANCES = [10.0**-digits for digits in range(1, 8)]
-START_UP_SECONDS = 15
+ESTIMATORS = ("LinearSVC", "LinearSVR")
 
 PROBLEMS = {
     "a9a": Workload("a9a", "LinearSVC", {}, csr=True),
@@ -31,6 +33,7 @@ PROBLEMS = {
 
 @dataclass(frozen=True)
 class Comparison:
+    estimator: str
     name: str
     shape: tuple[int, int]
     ours: Result
@@ -54,30 +57,44 @@ class Comparison:
 
 
 def compare(name: str, job: Job, patience: float) -> Comparison:
-    ours = measure.call_in_child(measure_fit, job, None)
-    best, label, allowed = None, "", patience * ours.seconds
-    is_wide = job.X.shape[1] > job.X.shape[0]
-    # The likely winner first, so that the others can be dropped early.
-    for dual, library in product((is_wide, not is_wide), ("LIBLINEAR", "scikit-learn")):
-        for tol in TOLERANCES:
-            runs = job.repeat if allowed <= job.once_over or math.isinf(allowed) else 1
-            attempt = replace(job, library=library, dual=dual, tol=tol, repeat=runs)
-            limit = None if math.isinf(allowed) else runs * allowed + START_UP_SECONDS
-            try:
-                result = measure.call_in_child(measure_fit, attempt, limit)
-            except measure.OutOfTime:
-                break
-            if result.seconds >= allowed:
-                break
-            if result.objective <= ours.objective * (1 + EQUAL):
-                best, allowed = result, result.seconds
-                label = f"{library} {'dual' if dual else 'primal'}, tol {tol:g}"
-                break
-    return Comparison(name, job.X.shape, ours, best, label, patience)
+    ours = measure.call_in_child(measure_ours, job, None)
+    job = replace(job, goal=ours.objective * (1 + EQUAL), allowed=patience * ours.seconds)
+    best, label, is_wide = None, "", job.X.shape[1] > job.X.shape[0]
+    # The likely winner first, so that the others can be dropped early. Regression has no primal.
+    duals = (is_wide, not is_wide) if job.estimator == "LinearSVC" else (True,)
+    for dual, library in product(duals, ("LIBLINEAR", "scikit-learn")):
+        attempt = replace(job, library=library, dual=dual)
+        with suppress(measure.OutOfTime):
+            if result := measure.call_in_child(measure_peer, attempt, None):
+                best, job = result, replace(job, allowed=result.seconds)
+                label = f"{library} {'dual' if dual else 'primal'}, tol {result.tol:g}"
+    return Comparison(job.estimator, name, job.X.shape, ours, best, label, patience)
 
 
 def as_markdown(comparisons: Sequence[Comparison]) -> str:
-    header = ["data", "rows × features", "fit, s", "fastest peer, s", "speed-up", "peer's excess"]
+    tables = [
+        _table(estimator, own)
+        for estimator in ESTIMATORS
+        if (own := [each for each in comparisons if each.estimator == estimator])
+    ]
+    machine = report.describe_machine([OURS, "sklearn"], "liblinear-official")
+    notes = [
+        f"FAILED {each.estimator} on {each.name}: {each.fault()}"
+        for each in comparisons
+        if each.fault()
+    ]
+    return "\n\n".join([*tables, *report.machine_remarks(machine), *notes])
+
+
+def _table(estimator: str, comparisons: Sequence[Comparison]) -> str:
+    header = [
+        estimator,
+        "rows × features",
+        "fit, s",
+        "fastest peer, s",
+        "speed-up",
+        "peer's excess",
+    ]
     accepted = [each for each in comparisons if not each.fault()]
     rows = [
         [
@@ -94,14 +111,13 @@ def as_markdown(comparisons: Sequence[Comparison]) -> str:
         mean = statistics.geometric_mean(each.speedup for each in accepted)
         over = "" if all(each.peer for each in accepted) else "over "
         rows.append(["geometric mean", "", "", "", f"{over}{mean:.1f}×", ""])
-    machine = report.describe_machine([OURS, "sklearn"], "liblinear-official")
-    notes = [f"FAILED {each.name}: {each.fault()}" for each in comparisons if each.fault()]
-    return "\n\n".join([report.table(header, rows), *report.machine_remarks(machine), *notes])
+    return report.table(header, rows)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.linear", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(PROBLEMS)} (default: all)")
+    parser.add_argument("--estimator", choices=ESTIMATORS, help="only this one (default: both)")
     Folder.add_options(parser)
     measure.add_repeat_options(parser)
     parser.add_argument(
@@ -118,8 +134,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         for name in options.names or PROBLEMS:
             X, y, _, _ = PROBLEMS[name].load(Folder(options.data, options.download, options.mirror))
-            job = Job(OURS, X, y, options.repeat, options.once_over)
-            comparisons.append(compare(name, job, options.patience))
+            targets = {"LinearSVC": y, "LinearSVR": scale(y.astype(float))}
+            for estimator in [options.estimator] if options.estimator else ESTIMATORS:
+                job = Job(OURS, estimator, X, targets[estimator], options.repeat, options.once_over)
+                comparisons.append(compare(name, job, options.patience))
     except (DataError, measure.EngineError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, DataError) else 1

@@ -1,26 +1,34 @@
-"""One library's one-vs-rest fit with the squared hinge, as the child process runs it."""
+"""One library's LinearSVC or LinearSVR at the default loss and C, as the child process runs it."""
 
+import math
+import signal
 import time
+import timeit
 import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from benchmarks.datasets import Matrix
-from benchmarks.engines import OURS
+
+TOLERANCES = [10.0**-digits for digits in range(1, 8)]
 
 
 @dataclass(frozen=True)
 class Job:
     library: str  # widemargin, scikit-learn or LIBLINEAR
+    estimator: str  # LinearSVC or LinearSVR
     X: Matrix
     y: np.ndarray
     repeat: int
     once_over: float
-    dual: bool = False  # this and `tol` are for the peers
-    tol: float = 0.1
+    dual: bool = True  # for the peers, as are the next two
+    goal: float = 0  # the objective to reach
+    allowed: float = math.inf  # seconds for one fit
 
 
 @dataclass(frozen=True)
@@ -28,19 +36,44 @@ class Result:
     seconds: float
     objective: float
     status: str = ""  # of widemargin's certificate
+    tol: float = 0  # of a peer
 
 
-def measure_fit(job: Job) -> Result:
-    fit = _liblinear(job) if job.library == "LIBLINEAR" else _estimator(job)
-    seconds = np.inf
-    for _ in range(job.repeat):
+def measure_ours(job: Job) -> Result:
+    import widemargin  # here, so that only its own process loads each library
+
+    model = getattr(widemargin, job.estimator)()
+    seconds = _least_seconds(job, lambda: model.fit(job.X, job.y))
+    return Result(seconds, _objective_of(job, model), model.certificate_.status)
+
+
+def measure_peer(job: Job) -> Result | None:
+    """Return the fit at the first tolerance that reaches the goal, if one does in time."""
+    fit = _liblinear(job) if job.library == "LIBLINEAR" else _scikit_learn(job)
+    for tol in TOLERANCES:
+        end_process_in(job.allowed + 0.5)
         start = time.perf_counter()
-        model = fit()
-        seconds = min(seconds, time.perf_counter() - start)
-        if seconds > job.once_over:
+        model = fit(tol)
+        seconds = time.perf_counter() - start
+        end_process_in(math.inf)
+        if (reached := _objective_of(job, model)) <= job.goal:
+            seconds = _least_seconds(job, partial(fit, tol), [seconds])
+            return Result(seconds, reached, tol=tol) if seconds < job.allowed else None
+        if seconds >= job.allowed:
             break
-    status = model.certificate_.status if job.library == OURS else ""
-    return Result(seconds, objective(*_hyperplanes(job, model), job.X, job.y), status)
+    return None
+
+
+def end_process_in(seconds: float) -> None:
+    """A peer's solver cannot be interrupted, but an alarm that nothing handles ends it."""
+    signal.setitimer(signal.ITIMER_REAL, seconds if math.isfinite(seconds) else 0)
+
+
+def _least_seconds(job: Job, fit: Callable[[], Any], so_far: Sequence[float] = ()) -> float:
+    times = list(so_far)
+    while len(times) < job.repeat and min(times, default=0) <= job.once_over:
+        times.append(timeit.timeit(fit, number=1))
+    return min(times)
 
 
 def objective(
@@ -52,33 +85,38 @@ def objective(
     return float(penalty + np.square(np.maximum(1 - margins, 0)).sum())
 
 
-def _estimator(job: Job) -> Any:
-    # Imported here, so that only its own process loads each library.
-    if job.library == OURS:
-        from widemargin import LinearSVC
-
-        model = LinearSVC()
-    else:
-        from sklearn.svm import LinearSVC as PeerSVC
-
-        warnings.simplefilter("ignore")
-        model = PeerSVC(dual=job.dual, tol=job.tol, random_state=0)
-    return lambda: model.fit(job.X, job.y)
+def _objective_of(job: Job, model: Any) -> float:
+    classes, weights, intercepts = _hyperplanes(job, model)
+    if job.estimator == "LinearSVC":
+        return objective(classes, weights, intercepts, job.X, job.y)
+    errors = job.X @ weights[0] + intercepts[0] - job.y
+    return float((weights[0] @ weights[0] + intercepts[0] ** 2) / 2 + np.abs(errors).sum())
 
 
-def _liblinear(job: Job) -> Any:
+def _scikit_learn(job: Job) -> Callable[[float], Any]:
+    from sklearn import svm
+
+    warnings.simplefilter("ignore")
+    # Only `tol` may end a fit, since the default limit on passes can leave it short of the goal.
+    make = partial(getattr(svm, job.estimator), dual=job.dual, max_iter=10**7, random_state=0)
+    return lambda tol: make(tol=tol).fit(job.X, job.y)
+
+
+def _liblinear(job: Job) -> Callable[[float], Any]:
     from liblinear import liblinearutil
 
     problem = liblinearutil.problem(job.y.astype(np.float64), sparse.csr_matrix(job.X), bias=1)
-    settings = liblinearutil.parameter(f"-q -B 1 -s {1 if job.dual else 2} -e {job.tol}")
-    return lambda: liblinearutil.train(problem, settings)
+    solver = "13 -p 0" if job.estimator == "LinearSVR" else "1" if job.dual else "2"
+    flags = f"-q -B 1 -s {solver} -e "
+    return lambda tol: liblinearutil.train(problem, liblinearutil.parameter(flags + str(tol)))
 
 
 def _hyperplanes(job: Job, model: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if job.library != "LIBLINEAR":
-        return model.classes_[-len(model.coef_) :], model.coef_, model.intercept_
-    labels = model.get_labels()
-    count = 1 if len(labels) == 2 else len(labels)
+        weights = np.atleast_2d(model.coef_)
+        return getattr(model, "classes_", np.empty(0))[-len(weights) :], weights, model.intercept_
+    labels = model.get_labels() if job.estimator == "LinearSVC" else []
+    count = len(labels) if len(labels) > 2 else 1
     columns = np.ctypeslib.as_array(model.w, (model.nr_feature + 1, count))
     weights = np.zeros((count, job.X.shape[1]))
     weights[:, : model.nr_feature] = columns[:-1].T

@@ -7,6 +7,7 @@ hindering the next. `call_in_child` starts this module as a program, which then 
 import argparse
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -110,6 +111,8 @@ def call_in_child(
             )
         except subprocess.TimeoutExpired:
             raise OutOfTime(f"stopped after {timeout:g} s") from None
+        if child.returncode == -signal.SIGALRM:
+            raise OutOfTime("stopped by its own alarm")
         if child.returncode != 0:
             last_line = child.stderr.strip().rpartition("\n")[2]
             raise EngineError(f"exit status {child.returncode}. {last_line}".strip())

@@ -1,11 +1,19 @@
 """The comparison of linear models. Nothing here depends on a timing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from problems import dataset
 
-from benchmarks import linear, measure
-from benchmarks.linear_fits import Job, Result, measure_fit, objective
+from benchmarks import linear, linear_fits, measure
+from benchmarks.linear_fits import Job, Result, measure_ours, measure_peer, objective
+
+
+@pytest.fixture(autouse=True)
+def no_alarm(monkeypatch):
+    """Fits run in this process, which an alarm would end."""
+    monkeypatch.setattr(linear_fits, "end_process_in", lambda seconds: None)
 
 
 def test_the_objective_of_a_known_hyperplane():
@@ -14,20 +22,26 @@ def test_the_objective_of_a_known_hyperplane():
     assert objective(np.array([7]), np.array([[2.0]]), np.array([1.0]), X, y) == 2.75
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_all_libraries_solve_the_same_problem(classes):
-    X, y = dataset("SVC", classes=classes)
-    libraries = ("widemargin", "scikit-learn", "LIBLINEAR")
-    found = [measure_fit(Job(name, X, y, 1, 1, tol=1e-8)).objective for name in libraries]
-    np.testing.assert_allclose(found, found[0], rtol=1e-8)
+@pytest.mark.parametrize("library", ["scikit-learn", "LIBLINEAR"])
+@pytest.mark.parametrize(("name", "classes"), [("SVC", 2), ("SVC", 3), ("SVR", 0)])
+def test_all_libraries_solve_the_same_problem(name, classes, library):
+    X, y = dataset(name, 40, 30, classes=classes)
+    job = Job("widemargin", f"Linear{name}", X / 9, y, 1, 1)
+    least, job = measure_ours(job).objective, replace(job, library=library)
+    assert least <= measure_peer(replace(job, goal=least * (1 + 1e-5))).objective * (1 + 1e-12)
+    assert measure_peer(replace(job, goal=least * 0.999)) is None
 
 
 def test_a_worse_objective_does_not_count():
     ours = Result(1, 100, "optimal")
-    assert linear.Comparison("", (1, 1), ours, Result(5, 100), "peer").fault() is None
-    assert "lower" in linear.Comparison("", (1, 1), ours, Result(5, 99.9), "peer").fault()
-    assert "no peer" in linear.Comparison("", (1, 1), ours, None, "").fault()
-    assert "over 4.0×" in linear.as_markdown([linear.Comparison("", (1, 1), ours, None, "", 4)])
+    assert linear.Comparison("LinearSVC", "", (1, 1), ours, Result(5, 100), "peer").fault() is None
+    assert (
+        "lower" in linear.Comparison("LinearSVC", "", (1, 1), ours, Result(5, 99.9), "peer").fault()
+    )
+    assert "no peer" in linear.Comparison("LinearSVC", "", (1, 1), ours, None, "").fault()
+    assert "over 4.0×" in linear.as_markdown(
+        [linear.Comparison("LinearSVC", "", (1, 1), ours, None, "", 4)]
+    )
 
 
 def test_the_program_prints_its_table(tmp_path, capsys, monkeypatch):
@@ -35,5 +49,5 @@ def test_the_program_prints_its_table(tmp_path, capsys, monkeypatch):
     np.savez(tmp_path / "a9a.npz", X_train=X, y_train=y, X_test=X, y_test=y)
     monkeypatch.setattr(measure, "call_in_child", lambda function, job, _: function(job))
     assert linear.main(["--data", str(tmp_path), "a9a", "--repeat", "1"]) == 0
-    assert "| a9a | 120 × 4 |" in capsys.readouterr().out
+    assert capsys.readouterr().out.count("| a9a | 120 × 4 |") == 2
     assert linear.main(["--data", str(tmp_path), "mnist"]) == 2
