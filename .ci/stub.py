@@ -23,6 +23,7 @@ _Flags: TypeAlias = NDArray[np.bool_]
 """
 # The bindings check ranks and widths as they run, since the package's types do not carry them.
 ARRAYS = {"float64": "_Floats", r"u?int\d+": "_Integers", "bool_?": "_Flags"}
+ARRAYS["float32"] = "NDArray[np.float32]"
 
 
 def statements() -> list[ast.stmt]:

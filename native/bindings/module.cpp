@@ -8,6 +8,7 @@ namespace wm {
 void bind_crammer_singer(nb::module_&);
 void bind_kernels(nb::module_&);
 void bind_l1(nb::module_&);
+void bind_relatives(nb::module_&);
 void bind_shortcuts(nb::module_&);
 void bind_solver(nb::module_&);
 void bind_linear(nb::module_&);
@@ -37,6 +38,7 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
   wm::bind_crammer_singer(module);
   wm::bind_kernels(module);
   wm::bind_l1(module);
+  wm::bind_relatives(module);
   wm::bind_shortcuts(module);
   wm::bind_solver(module);
   wm::bind_linear(module);

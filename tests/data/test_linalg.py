@@ -46,15 +46,15 @@ def test_a_root_takes_in_rows(form):
     assert not np.tril(root, -1).any()
 
 
-def test_ridge_with_a_tiny_penalty(monkeypatch):
+def test_ridge_with_a_slack_budget(monkeypatch):
     X, y, sides = RANDOM.normal(size=(150, 8)), RANDOM.normal(size=150), []
     reduce = _linalg.lapack.dsytrd
     monkeypatch.setattr(
         _linalg.lapack, "dsytrd", lambda K, **how: sides.append(len(K)) or reduce(K, **how)
     )
-    model = KernelRidge(alpha=1e-9, gamma=0.2).fit(X, y)
+    model = KernelRidge(budget=np.inf, gamma=0.2).fit(X, y)
     K = np.exp(-0.2 * cdist(X, X, "sqeuclidean"))
-    assert_allclose(model.dual_coef_, np.linalg.solve(K + 1e-9 * np.eye(150), y), rtol=1e-7)
+    assert_allclose(model.dual_coef_, np.linalg.solve(K, y), rtol=1e-7)
     assert max(sides) <= 40
 
 

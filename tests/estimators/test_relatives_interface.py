@@ -20,18 +20,19 @@ from widemargin import (
     load,
     save,
 )
-from widemargin._solver.relatives import gram
 from widemargin.kernels import RBF, FeatureMap, Laplacian, Linear, Spectrum
 
 RELATIVES = [ClassMeanClassifier, KernelLogisticRegression, KernelRidge]
 each_relative = pytest.mark.parametrize("cls", RELATIVES)
 
 
-@pytest.fixture(params=["held", "streamed"])
-def path(request, monkeypatch):
-    if request.param == "streamed":
-        monkeypatch.setattr(gram, "HELD_ROWS", 0)
-        monkeypatch.setattr(gram, "_FACTOR_CELLS", 0)
+@pytest.fixture(params=[200, 0.04, 1e-3], ids=["held", "partly_held", "streamed"])
+def room(request):
+    return {"cache_size": request.param}
+
+
+def within(room, cls, **settings):
+    return cls(**settings, **({} if cls is ClassMeanClassifier else room))
 
 
 def data(rows=90):
@@ -45,7 +46,7 @@ def scores(model, X):
 
 
 @each_relative
-def test_every_way_to_give_a_kernel_agrees(cls, path):
+def test_every_way_to_give_a_kernel_agrees(cls, room):
     X, y = data()
     weights = np.arange(len(X)) % 3
     expected = scores(cls(gamma=0.3).fit(X.repeat(weights, 0), y.repeat(weights)), X)
@@ -56,25 +57,27 @@ def test_every_way_to_give_a_kernel_agrees(cls, path):
         ("precomputed", rbf_kernel(X, gamma=0.3)),
         (lambda A, B: rbf_kernel(X[A], X[B], gamma=0.3), list(range(len(X)))),
     ]:
-        model = cls(kernel=kernel).fit(rows, y, sample_weight=weights)
+        model = within(room, cls, kernel=kernel).fit(rows, y, sample_weight=weights)
         assert_allclose(scores(model, rows), expected, atol=1e-6)
 
 
 @each_relative
-def test_explicit_features_agree_with_their_matrix(cls, path):
+def test_explicit_features_agree_with_their_matrix(cls, room):
     X, y = data()
     expected = scores(cls(kernel="precomputed").fit(X @ X.T, y), X @ X.T)
     wide = sparse.hstack([sparse.csr_array(X), sparse.csr_array((len(X), 10**6))], format="csr")
     for kernel, rows in [("linear", X), ("linear", wide), (FeatureMap(X.__getitem__), range(90))]:
-        assert_allclose(scores(cls(kernel=kernel).fit(rows, y), rows), expected, atol=1e-6)
+        assert_allclose(
+            scores(within(room, cls, kernel=kernel).fit(rows, y), rows), expected, atol=1e-6
+        )
 
 
 @each_relative
-def test_strings_as_rows(cls, path, tmp_path):
+def test_strings_as_rows(cls, room, tmp_path):
     random = np.random.default_rng(0)
     words = ["".join(random.choice(list("abc"), 8)) for _ in range(50)]
     y, K = [word.count("ab") for word in words], Spectrum(2)(words)
-    save(cls(kernel=Spectrum(2)).fit(words, y), tmp_path / "model.wm")
+    save(within(room, cls, kernel=Spectrum(2)).fit(words, y), tmp_path / "model.wm")
     expected = scores(cls(kernel="precomputed").fit(K, y), K)
     assert_allclose(scores(load(tmp_path / "model.wm"), words), expected, atol=1e-6)
 
@@ -142,30 +145,30 @@ def test_the_model_owns_its_rows(cls):
 
 
 @each_relative
-def test_unusable_kernels_are_named(cls, path):
+def test_unusable_kernels_are_named(cls, room):
     X, y = data()
     with pytest.warns(ConvergenceWarning, match="not positive semidefinite"):
-        cls(kernel="sigmoid", gamma=0.05).fit(X, y)
+        within(room, cls, kernel="sigmoid", gamma=0.05).fit(X, y)
     with pytest.raises(ValueError, match="not symmetric"):
-        cls(kernel=lambda A, B: A @ (B + 1).T).fit(X, y)
+        within(room, cls, kernel=lambda A, B: A @ (B + 1).T).fit(X, y)
     with pytest.raises(ValueError, match="overflow"):
-        cls(kernel="poly", gamma=1e100, degree=9).fit(X, y)
+        within(room, cls, kernel="poly", gamma=1e100, degree=9).fit(X, y)
 
 
 @pytest.mark.parametrize("model", [KernelLogisticRegression(C=100), KernelRidge(budget=1)])
-def test_a_problem_with_no_minimum_is_refused(model, path):
+def test_a_problem_with_no_minimum_is_refused(model, room):
     with pytest.raises(ValueError, match="not positive semidefinite"):
-        model.set_params(kernel=lambda A, B: -A @ B.T).fit(*data())
+        model.set_params(kernel=lambda A, B: -A @ B.T, **room).fit(*data())
 
 
 @each_relative
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_rows_that_are_all_zero(cls, kernel, path):
+def test_rows_that_are_all_zero(cls, kernel, room):
     X, y = np.zeros((40, 2)), np.arange(40) % 3
-    assert np.isfinite(scores(cls(kernel=kernel).fit(X, y), X)).all()
+    assert np.isfinite(scores(within(room, cls, kernel=kernel).fit(X, y), X)).all()
 
 
 @each_relative
-def test_threads_do_not_change_the_model(cls, path):
+def test_threads_do_not_change_the_model(cls, room):
     X, y = data(400)
-    assert_array_equal(*(scores(cls(n_jobs=n).fit(X, y), X) for n in (1, 3)))
+    assert_array_equal(*(scores(within(room, cls, n_jobs=n).fit(X, y), X) for n in (1, 3)))

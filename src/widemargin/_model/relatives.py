@@ -25,8 +25,8 @@ class FullExpansion(KernelExpansion):
 
     @classmethod
     def solved(cls, gram: Gram, coefficients: Floats, intercepts: Floats | None = None) -> Self:
-        """Return the expansion with a solver's (rows, outputs) coefficients."""
-        sizes, lines = np.array([gram.size], np.int32), np.ascontiguousarray(coefficients.T)
+        """Return the expansion with a solver's (outputs, rows) coefficients."""
+        sizes, lines = np.array([gram.size], np.int32), np.ascontiguousarray(coefficients)
         zeros, is_free = np.zeros(len(lines)), intercepts is not None
         expansion = cls(gram.kernel, gram.rows, gram.vectors, sizes, lines, zeros, is_free)
         return expansion if intercepts is None else expansion._with_intercepts(intercepts, gram)

@@ -44,9 +44,9 @@ class Relative(KernelEstimator):
         """Return the model, and what the user should be warned of, if anything."""
         raise NotImplementedError
 
-    def _gram(self, kernel: BuiltIn, X: Any, rows: Integers) -> Gram:
-        threads = thread_count(self.n_jobs)
-        return Gram(kernel, X, rows.astype(np.int32), threads, shifted=self._has_intercept)
+    def _gram(self, kernel: BuiltIn, X: Any, rows: Integers, cache_size: float = 0) -> Gram:
+        threads, room = thread_count(self.n_jobs), min(float(cache_size), 2**30) * 2**20
+        return Gram(kernel, X, rows.astype(np.int32), threads, room, shifted=self._has_intercept)
 
     def _outputs(self, X: Any) -> Floats:
         """Return the expansion's values, (rows, outputs)."""

@@ -77,8 +77,10 @@ class KernelLogisticRegression(RelativeClassifier):
     C : float, default=1.0
         The price of the loss. It must be finite.
     {kernel}
+    cache_size : float, default=200
+        The most memory, in MB, that the solver uses beyond copies of the data and the model.
     n_jobs : int, default=None
-        Threads for evaluating the kernel. None and -1 mean every core.
+        Threads for fitting and predicting. None and -1 mean every core.
 
     Attributes
     ----------
@@ -102,10 +104,12 @@ class KernelLogisticRegression(RelativeClassifier):
     """
 
     C: float = 1.0
+    cache_size: float = 200
 
     _parameter_constraints: ClassVar = {
         **RelativeClassifier._parameter_constraints,
         "C": [POSITIVE],
+        "cache_size": [POSITIVE],
     }
 
     def predict_proba(self, X: Any) -> Floats:
@@ -133,7 +137,7 @@ class KernelLogisticRegression(RelativeClassifier):
         rows, codes = self._classify(y, weights)
         shape = (len(self.classes_), len(rows))
         require_room("solving for dual_coef_", shape, "use fewer rows or classes", copies=_COPIES)
-        gram = self._gram(kernel, X, rows)
+        gram = self._gram(kernel, X, rows, self.cache_size)
         indefinite = gram.is_indefinite()
         costs = float(self.C) * weights[rows]
         if not 1e-150 < costs.sum() < 1e150:

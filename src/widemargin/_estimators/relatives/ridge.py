@@ -8,7 +8,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE_OR_INF
+from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE, POSITIVE_OR_INF
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.predictions import Regressor
 from widemargin._estimators.read_only import fitted_attribute
@@ -17,8 +17,11 @@ from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
 from widemargin._model.relatives import FullExpansion
 from widemargin._model.state import State, require
-from widemargin._solver.relatives import least_squares
-from widemargin._support.arrays import Floats
+from widemargin._solver.relatives import least_squares, spectrum
+from widemargin._support.arrays import Floats, all_finite
+
+# The residual, as a share of the targets, that passes without a warning.
+_ACCEPTED = 1e-5
 
 
 @public
@@ -34,8 +37,10 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         If given, minimise the squared error subject to ‖w‖² ≤ budget, for each target, and ignore
         `alpha`.
     {kernel}
+    cache_size : float, default=200
+        The most memory, in MB, that the solver uses beyond copies of the data and the model.
     n_jobs : int, default=None
-        Threads for evaluating the kernel. None and -1 mean every core.
+        Threads for fitting and predicting. None and -1 mean every core.
 
     Attributes
     ----------
@@ -58,6 +63,7 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
 
     alpha: Any = field(default=1.0, kw_only=False)
     budget: float | None = None
+    cache_size: float = 200
 
     _has_intercept = False
     # "laplacian" means the Manhattan distance in scikit-learn's KernelRidge.
@@ -66,6 +72,7 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         **Relative._parameter_constraints,
         "alpha": [NOT_NEGATIVE, "array-like"],
         "budget": [POSITIVE_OR_INF, None],
+        "cache_size": [POSITIVE],
     }
     _fit_attributes = (*Relative._fit_attributes, "_alpha")
 
@@ -92,14 +99,17 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         return lines if np.ndim(self._alpha) else lines[0]
 
     def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        # scikit-learn's check takes a third as long as a small fit.
+        is_plain = type(y) is np.ndarray and y.dtype == np.float64 and y.ndim in (1, 2)
+        if not (is_plain and y.size and all_finite(y)):
+            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         rows = np.flatnonzero(weights)
-        Y = y[rows].reshape(len(rows), -1)
-        alphas = self._alphas(Y.shape[1])
-        gram = self._gram(kernel, X, rows)
+        Y = y[rows].reshape(len(rows), -1).T
+        alphas = self._alphas(len(Y))
+        gram = self._gram(kernel, X, rows, self.cache_size)
         indefinite = gram.is_indefinite()
         if indefinite and self.budget is not None:
-            raise least_squares.no_norm()
+            raise spectrum.no_norm()
         budget = None if self.budget is None else float(self.budget)
         solution = least_squares.solve(gram, weights[rows], Y, alphas, budget)
         self._alpha: Any = solution.alphas if y.ndim == 2 else float(solution.alphas[0])
@@ -114,11 +124,11 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
             raise ValueError(f"alpha must be finite and zero or more, but it is {self.alpha!r}")
         return np.full(targets, alphas)
 
-    def _warning(self, solution: least_squares.RidgeSolution, indefinite: bool) -> str:
+    def _warning(self, solution: spectrum.RidgeSolution, indefinite: bool) -> str:
         if indefinite:
             return f"{INDEFINITE}, so the model does not minimise the ridge objective. {USE_MERCER}"
         remedy = "raise alpha" if self.budget is None else "lower the budget"
-        if solution.residual:
+        if not solution.residual <= _ACCEPTED:
             return (
                 f"KernelRidge did not converge: its equations are off by {solution.residual:.2g} "
                 f"of the targets' size. Scale the features, or {remedy}"

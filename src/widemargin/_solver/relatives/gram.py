@@ -1,48 +1,51 @@
-"""The kernel matrix of the training rows, which is stored only if it is small."""
+"""The kernel matrix of the training rows, of which as much is kept as the cache holds.
+
+Vectors are the rows of their arrays, here and in the solvers. Work is counted in rough cycles.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
+from widemargin import _native
 from widemargin._data import batches
-from widemargin._data import linalg as _linalg
-from widemargin._engines.sums import KernelSums
+from widemargin._engines.called_kernel import BLOCK_SIDE
+from widemargin._engines.layout import NativeKernel
+from widemargin._engines.sums import FAR, KernelSums
 from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
-from widemargin._kernels.features import Explicit
+from widemargin._kernels.features import Explicit, Linear
 from widemargin._kernels.precomputed import Precomputed, matrix_on, require_symmetric, vectors_of
 from widemargin._support.arrays import Floats, Integers, Rows
 from widemargin._support.forks import cached_property
 
-# The most rows whose matrix is kept, in 72 MB.
-HELD_ROWS = 3000
-
-_BLOCK = 64
-_SAMPLE_ROWS = 256
+# For each byte of a number's type: the work of a multiply-add in registers, and of reading it.
+MULTIPLY, READ = 0.017, 0.2
+_SAMPLE_ROWS, _FEW_ROWS = 256, 2000
 # Negative curvature that float32 entries could cause, as a share of the greatest.
 _NOISE = 1e-5
-_FACTOR_CELLS = 2**24
-# What rounding leaves of a diagonal that has been factored away, as a share of its greatest entry.
-_EXHAUSTED = 1e-13
+# The core's tiles write whole panels, so a line of entries is padded to a multiple of this.
+_PANEL = 128
 
 
 class Gram:
-    """K on some rows of X.
+    """K on some rows of X. Products are in `dtype`, and `room` is the bytes that are still free.
 
     With `shifted`, explicit features are measured from their middle, as `KernelExpansion.normals`
     measures them. A model with a free intercept does not change, and large offsets lose no digits.
     """
 
     def __init__(
-        self, kernel: BuiltIn, X: Any, rows: Integers, threads: int, *, shifted: bool = False
+        self, kernel: BuiltIn, X: Any, rows: Integers, threads: int, room: float, *, shifted: bool
     ) -> None:
         self.kernel, self.rows, self.threads, self.size = kernel, rows, threads, len(rows)
-        self.is_small = self.size <= HELD_ROWS
+        self.core, self.pool = _native.core(), _native.core().ThreadPool(threads)
         self.vectors = batches.unshared(vectors_of(kernel, X, rows))
+        self.room, self._X = room, X
+        self.dtype: np.dtype[Any] = np.dtype(np.float64)
         self.origin: Rows = None
-        self._X = X
-        self._sample = np.arange(0, self.size, -(-self.size // _SAMPLE_ROWS))
         self.features: Rows = None
+        self._tiles: Any = None
         if isinstance(kernel, Explicit):
             self.features = kernel._features(self.vectors)
             if shifted:
@@ -51,115 +54,159 @@ class Gram:
                 (self.features,) = batches.without_empty_columns(self.features)
 
     @cached_property
-    def matrix(self) -> Floats:
-        """All of K, for small data."""
+    def _native(self) -> Any:
+        """The core's matrix, or None for a precomputed or callable kernel."""
+        kernel, X = self.kernel, self.vectors
         if self.features is not None:
-            return _finite(_linalg.gram(self.features.T))
-        K = self._columns(np.arange(self.size))
-        K += K.T
-        K /= 2
-        return K
+            kernel, X = Linear(), self.features
+        if (plan := kernel._plan(X)) is None:
+            return None
+        bound, matrix = NativeKernel.bind(self.core, self.pool, plan, X, np.arange(self.size), FAR)
+        self._cycles = max(self.core.entry_cycles(matrix), len(plan) + bound.dense_cells / 16)
+        return matrix
+
+    @cached_property
+    def _stored(self) -> Floats:
+        """The first lines of a precomputed or callable kernel's matrix, or all if they fit."""
+        if isinstance(self.kernel, Precomputed):
+            return self._X if self.size == len(self._X) else self._X[np.ix_(self.rows, self.rows)]
+        stored = self._called(np.arange(int(min(0.6 * self.room / (8 * self.size), self.size))))
+        self.room -= stored.nbytes
+        return stored
 
     @cached_property
     def diagonal(self) -> Floats:
-        if self.features is not None:
-            return _finite(batches.squares(self.features))
-        if self.is_small:
-            return self.matrix.diagonal()
-        parts = np.array_split(self.rows, self.size // _BLOCK + 1)
-        return np.concatenate([self._block(part).diagonal().copy() for part in parts])
+        diagonal = np.empty(self.size)
+        if self._native is not None:
+            self.core.kernel_diagonal(self.pool, self._native, diagonal)
+            return _finite(diagonal)
+        diagonal[: len(self._stored)] = self._stored.diagonal()
+        for top in range(len(self._stored), self.size, 64):
+            diagonal[top : top + 64] = self._block(self.rows[top : top + 64]).diagonal()
+        return diagonal
 
-    def times(self, V: Floats) -> Floats:
-        """Return K @ V."""
-        if self.features is not None:
-            return self.features @ (self.features.T @ V)
-        if self.is_small:
-            return self.matrix @ V
-        if isinstance(self.kernel, Precomputed):
-            spread = np.zeros((len(self._X), V.shape[1]))
-            spread[self.rows] = V
-            return (self._X @ spread)[self.rows]
-        return self._sums(self.vectors, sparse.csr_array(V))
+    def lines(self, places: Integers | None = None) -> Floats:
+        """Return a float64 copy of these rows of K, or of all of them."""
+        wanted = np.arange(self.size) if places is None else places
+        if self._native is None:
+            return self._stored[wanted] if len(self._stored) == self.size else self._called(wanted)
+        # An odd number of cache lines spreads a column over the sets of the cache.
+        out = np.empty((len(wanted), -(-self.size // _PANEL) * _PANEL + 8))
+        if places is None:
+            self.core.kernel_matrix(self.pool, self._native, out)
+            _finite(out.diagonal())
+        else:
+            self.core.kernel_lines(self.pool, self._native, places.astype(np.int32), out)
+        return out[:, : self.size]
 
-    def roughly_times(self, V: Floats, allowed: float) -> Floats:
-        """Return K @ V, in float32 if the errors in K's entries then average under `allowed`."""
-        if self.is_tiled and self._single_error <= allowed:
-            # Scaled, because float32 has a narrow range.
-            scale = np.abs(V).max() or 1.0
-            expansion = KernelSums(self.kernel, self.vectors, sparse.csr_array(V / scale))
-            return scale * expansion(self.vectors, self.threads, single=True)[0].T
-        return self.times(V)
+    def times(self, V: Floats, *, exactly: bool = False) -> Floats:
+        """Return V K. The first product gives the room that is left to the tiles."""
+        if self._through_features:
+            return np.ascontiguousarray(V @ self.features @ self.features.T)
+        if self._native is None:
+            kept, out = len(self._stored), self.inner(V, self._stored)
+            if kept == self.size:
+                return out
+            rest = batches.take(self.vectors, slice(kept, None))
+            far = KernelSums(self.kernel, rest, sparse.csr_array(V[:, kept:].T))(rest, 1)[0]
+            return np.hstack([out, far + self.product(V[:, :kept], self._stored[:, kept:])])
+        if self._tiles is None:
+            kind = self.core.SingleTiles if self.dtype == np.float32 else self.core.DoubleTiles
+            self._tiles = kind(self._native, self._cycles, int(self._for_tiles(self.room)))
+            self.room -= self._tiles.kept_bytes()
+        tiles, out = self._tiles, np.empty(V.shape)
+        if exactly and self.dtype == np.float32:
+            tiles = self.core.DoubleTiles(self._native, self._cycles, 0)
+        tiles.times(self.pool, np.ascontiguousarray(V), out)
+        return out
 
-    @cached_property
-    def is_tiled(self) -> bool:
-        """Whether each product has the native core compute all of K."""
-        is_stored = self.is_small or self.features is not None
-        return not is_stored and self.kernel._plan(self.vectors) is not None
+    def product(self, A: Floats, B: Floats) -> Floats:
+        """Return A B in the precision of a long B, on all threads."""
+        out = np.zeros((len(A), B.shape[1]), B.dtype)
+        self.core.add_product(self.pool, np.ascontiguousarray(A, B.dtype), B, out)
+        return out
+
+    def inner(self, A: Floats, B: Floats) -> Floats:
+        """Return A Bᵀ likewise."""
+        out = np.zeros((len(A), len(B)))
+        self.core.add_inner_products(self.pool, np.ascontiguousarray(A, B.dtype), B, out)
+        return out
+
+    def suits_float32(self, weights: Floats) -> bool:
+        """Whether K is large enough to gain by it, and all values are well within its range."""
+        is_large = self._native is not None and 8 * self.size**2 > self.room / 2
+        return is_large and 1e-10 < self.diagonal.max() < 1e10 and weights.max() < 1e10
+
+    def use_float32_if(self, weights: Floats, allowed: float) -> None:
+        """Use it if it pays, and moves no eigenvalue of the weighted K by more than is allowed."""
+        if 8 * self.size**2 > self.room and self.suits_float32(weights):
+            # Entries err at random, and together where they share the error of exp.
+            noise = self._single_error * linalg.norm(weights) + 1e-8 * self.diagonal @ weights
+            if noise < allowed and not self._through_features:
+                self.dtype = np.dtype(np.float32)
+
+    def use_float64(self) -> None:
+        """Free the tiles, and make later products in float64."""
+        self.room += self._tiles.kept_bytes() if self._tiles else 0
+        self.dtype, self._tiles = np.dtype(np.float64), None
+
+    @property
+    def entry_error(self) -> float:
+        return self._single_error if self.dtype == np.float32 else 1e-16 * abs(self.diagonal).max()
 
     @cached_property
     def _single_error(self) -> float:
-        """The worst row's mean error in float32, over a sample of columns."""
-        sample = batches.take(self.vectors, self._sample)
-        mean = sparse.csr_array(np.full((batches.count(sample), 1), 1 / batches.count(sample)))
-        expansion = KernelSums(self.kernel, sample, mean)
-        values, errors = expansion(self.vectors, self.threads, single=True)
-        return float(errors.max()) if np.isfinite(values).all() else np.inf
+        return self.core.single_error(self._native)
+
+    @property
+    def entry_work(self) -> float:
+        if self._native is None:
+            return 2 if len(self._stored) == self.size else 50
+        return self._cycles * self.dtype.itemsize / 6
+
+    def product_work(self, count: int, taken: float = 0) -> float:
+        """Return the work of a product with so many vectors, once so many more bytes are taken."""
+        size, entries = self.dtype.itemsize, self.size**2 / 2
+        if self._through_features:
+            return self.features.size * (3 * count if sparse.issparse(self.features) else 3)
+        room = self._tiles.kept_bytes() if self._tiles else self._for_tiles(self.room - taken)
+        kept = min(room / (size * entries), 1) if self._native else 0
+        each = kept * READ * size + (1 - kept) * self.entry_work + 2.5 * count * MULTIPLY * size
+        return entries * each
+
+    def _for_tiles(self, room: float) -> float:
+        """Cheap entries are computed faster than they are read, unless the processor holds them."""
+        is_cheap = self.entry_work < 2 * READ * self.dtype.itemsize and self.size > _FEW_ROWS
+        return 0 if is_cheap else max(room, 0)
+
+    @cached_property
+    def _through_features(self) -> bool:
+        """Whether the features are fewer than the entries, or the entries could not be kept."""
+        if self.features is None:
+            return False
+        return 5 * self.features.size < self.size**2 or 8 * self.size**2 > self.room
 
     def is_indefinite(self) -> bool:
         """Look for negative curvature in a sample, and raise ValueError if it is not symmetric."""
         if self.kernel._definiteness() >= SEMIDEFINITE:
             return False
-        sample = self.rows[self._sample]
+        sample = self.rows[:: -(-self.size // _SAMPLE_ROWS)]
         K = self._block(sample)
         require_symmetric(K, sample)
         return has_negative(linalg.eigvalsh(K + K.T))
 
-    def factor(self, most_rank: int) -> tuple[Floats, Floats]:
-        """Return a thin L with LLᵀ ≈ K, and the diagonal of K - LLᵀ, all zero if L is exact.
-
-        This is Cholesky's method, with pivots drawn in proportion to the diagonal that is left.
-        """
-        affordable = max(_FACTOR_CELLS // self.size, _BLOCK // 2)
-        if isinstance(self.features, np.ndarray):
-            affordable = max(affordable, self.features.shape[1])
-        elif self.features is not None and self.features.shape[1] > affordable:
-            # Products with sparse features are cheaper than a wide factor that cannot be exact.
-            affordable = min(affordable, 2 * _BLOCK)
-        L = np.empty((self.size, min(most_rank, affordable, self.size)), order="F")
-        left = np.maximum(self.diagonal, 0)
-        floor, rank, random = _EXHAUSTED * left.max(), 0, np.random.default_rng(0)
-        while rank < L.shape[1] and left.any():
-            drawn = random.choice(self.size, _BLOCK, p=left / left.sum())
-            pivots = np.union1d(drawn, [left.argmax()])
-            columns = self.matrix[:, pivots] if self.is_small else self._columns(pivots)
-            columns -= L[:, :rank] @ L[pivots, :rank].T
-            # A pivot far below the greatest would magnify rounding in the other rows.
-            least = max(floor, 1e-3 * left.max())
-            corner, order, found, _ = linalg.lapack.dpstrf(columns[pivots], tol=least, lower=True)
-            found = min(found, L.shape[1] - rank)
-            if found == 0:
-                break
-            chosen = order[:found] - 1
-            new = linalg.solve_triangular(corner[:found, :found], columns[:, chosen].T, lower=True)
-            L[:, rank : rank + found] = new.T
-            rank += found
-            left -= batches.squares(new.T)
-            left[pivots[chosen]] = left[left <= floor] = 0
-        return L[:, :rank], left
-
     def _block(self, rows: Integers) -> Floats:
         return _finite(matrix_on(self.kernel, self._X, rows))
 
-    def _columns(self, places: Integers) -> Floats:
-        if self.features is not None:
-            return _finite(batches.products(self.features, self.features[places]))
-        if isinstance(self.kernel, Precomputed):
-            return self._X[np.ix_(self.rows, self.rows[places])]
-        identity = sparse.eye_array(len(places), format="csr")
-        return self._sums(batches.take(self.vectors, places), identity)
-
-    def _sums(self, vectors: Any, weights: sparse.csr_array) -> Floats:
-        return _finite(KernelSums(self.kernel, vectors, weights)(self.vectors, self.threads)[0].T)
+    def _called(self, places: Integers) -> Floats:
+        out = np.empty((len(places), self.size))
+        for top in range(0, len(places), BLOCK_SIDE):
+            rows = batches.take(self.vectors, places[top : top + BLOCK_SIDE])
+            for left in range(0, self.size, BLOCK_SIDE):
+                part = slice(left, left + BLOCK_SIDE)
+                block = self.kernel._evaluate(rows, batches.take(self.vectors, part))
+                out[top : top + BLOCK_SIDE, part] = _finite(block)
+        return out
 
 
 def has_negative(eigenvalues: Floats) -> bool:

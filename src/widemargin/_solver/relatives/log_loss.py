@@ -1,27 +1,27 @@
 """Minimising ½‖w‖² + Σ costs × log loss, with free intercepts, by Newton's method."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from widemargin._solver.relatives.gram import Gram
 from widemargin._solver.relatives.newton_step import Curvature, Step, newton_step
+from widemargin._solver.relatives.nystrom import Nystrom
 from widemargin._support.arrays import Floats, Integers
 
 # Changes of any training score: the last step's aim, and the most that passes without a warning.
 _AIM, _ACCEPTED = 1e-6, 1e-3
 _MOST_STEPS = 100
-# Products with K, in all. They cost far less where the matrix is held.
-_MOST_PASSES, _MOST_SMALL_PASSES = 1500, 10_000
-# The side of the preconditioner's matrix, which all classes share, and the least rank worth having.
-_MOST_UNKNOWNS, _LEAST_RANK = 1280, 6
+# The error that a step may have, as a share of its length.
+_FORCING = 0.03
+# Products with K, in all: as many as this work pays for, within these limits.
+_WORK, _MOST_PASSES = 1e11, (1500, 10_000)
 
 
 @dataclass(frozen=True)
 class LogisticSolution:
-    coefficients: Floats  # (rows, scores)
+    coefficients: Floats  # (scores, rows)
     intercepts: Floats
     converged: bool
 
@@ -37,31 +37,34 @@ class _Point:
 
 
 class _Problem:
-    """Scores have one column fewer than there are classes: `contrasts` turns them into logits."""
+    """Scores have one row fewer than there are classes: `contrasts` turns them into logits."""
 
     def __init__(self, codes: Integers, costs: Floats) -> None:
         classes = int(codes.max()) + 1
         # Two classes have one weight vector. More have one each, and those sum to zero.
         self.contrasts = np.array([[-0.5], [0.5]]) if classes == 2 else linalg.helmert(classes).T
-        self._own, self._costs = (np.arange(len(codes)), codes), costs
+        self._own, self._costs = (codes, np.arange(len(codes))), costs
         self._totals = np.bincount(codes, costs)
 
     def start(self) -> _Point:
         """Return the best model that has only intercepts."""
-        zeros = np.zeros((len(self._costs), self.contrasts.shape[1]))
-        return self.at(zeros, zeros, np.linalg.pinv(self.contrasts) @ np.log(self._totals))
+        zeros = np.zeros((self.contrasts.shape[1], len(self._costs)))
+        return self.at(zeros, zeros, np.linalg.pinv(self.contrasts) @ np.log(self._totals)[:, None])
 
     def at(self, coefficients: Floats, images: Floats, intercepts: Floats) -> _Point:
-        logs = special.log_softmax((images + intercepts) @ self.contrasts.T, axis=1)
-        probabilities = np.exp(logs)
+        logits = self.contrasts @ (images + intercepts)
+        logits -= logits.max(axis=0)
+        probabilities = np.exp(logits)
+        probabilities /= (totals := probabilities.sum(axis=0))
         # 1 - p is summed from the other classes, which keeps its digits when it is tiny.
         errors = probabilities.copy()
         errors[self._own] = 0
-        missed = errors.sum(axis=1)
+        missed = errors.sum(axis=0)
         errors[self._own] = -missed
-        losses = np.where(missed < 0.5, -np.log1p(-np.minimum(missed, 0.5)), -logs[self._own])
+        losses = np.log(totals) - logits[self._own]
+        losses = np.where(missed < 0.5, -np.log1p(-np.minimum(missed, 0.5)), losses)
         objective = float(np.vdot(coefficients, images) / 2 + self._costs @ losses)
-        gradient = coefficients + self._costs[:, None] * errors @ self.contrasts
+        gradient = coefficients + self.contrasts.T @ (self._costs * errors)
         return _Point(coefficients, images, intercepts, probabilities, objective, gradient)
 
     def moved(self, point: _Point, step: Step, length: float) -> _Point:
@@ -75,35 +78,42 @@ class _Problem:
 def solve(gram: Gram, codes: Integers, costs: Floats) -> LogisticSolution:
     """Return one score for two classes, and otherwise one for each."""
     problem = _Problem(codes, costs)
-    rank = _MOST_UNKNOWNS // problem.contrasts.shape[1]
-    L, left = gram.factor(rank if rank >= _LEAST_RANK else 0)
-    # The intercepts absorb the mean, which would otherwise cost digits.
-    L -= L.mean(axis=0)
-    point, change, least_gradient = problem.start(), np.inf, np.inf
-    passes = _MOST_SMALL_PASSES if gram.is_small else _MOST_PASSES
-    # Steps may be rough while K's errors move the system's eigenvalues, all 1 or more, only a
-    # little. The scores are then recomputed in float64, so that the optimum is the true one.
-    times = partial(gram.roughly_times, allowed=1 / costs.sum())
+    point, width = problem.start(), problem.contrasts.shape[1]
+    gram.room -= min(20 * point.probabilities.nbytes, 0.4 * gram.room)  # for the vectors
+    # The system's eigenvalues are all 1 or more.
+    gram.use_float32_if(costs / 4, 0.5)
+    passes = int(np.clip(_WORK / (1 + gram.product_work(1)), *_MOST_PASSES))
+    nystrom, change, least_gradient, drift = None, np.inf, np.inf, 0.0
     for _ in range(_MOST_STEPS):
         curvature = Curvature(point.probabilities, costs, problem.contrasts)
-        step = newton_step(
-            times, curvature, curvature.preconditioner(L, left), point.gradient, passes
-        )
+        if nystrom is None or nystrom.left.any():
+            nystrom = None  # to make room
+            nystrom = Nystrom(gram, curvature.weights, 1, width, -np.log(_FORCING), coupled=True)
+            # The intercepts absorb the mean, which would otherwise cost digits.
+            nystrom.L -= nystrom.L.mean(axis=1, keepdims=True)
+        gram.room -= nystrom.nbytes
+        step = newton_step(nystrom, curvature, point.gradient, _FORCING, passes)
+        gram.room += nystrom.nbytes
         passes -= step.passes
         change = np.abs(step.images + step.intercepts).max() if step.is_accurate else np.inf
+        change += drift
         least_gradient = min(least_gradient, float(np.linalg.norm(point.gradient)))
-        rounding = 1e-16 * np.abs(gram.diagonal).max() * np.abs(point.gradient).sum(axis=0).max()
         better = _line_search(problem, point, step, least_gradient)
+        if change <= _AIM or passes <= 0 or (better is None and gram.dtype == np.float64):
+            point = better or point
+            break
+        # How far rounding may have taken the scores from those of the coefficients.
+        moved = np.linalg.norm(point.gradient) + np.linalg.norm(step.coefficients)
+        drift += 4 * gram.entry_error * float(moved)
         if better is None:
-            break
-        point = better
-        if change <= _AIM or passes <= 0:
-            break
-        if gram.is_tiled or rounding > 1e-3 * _AIM:
-            point = problem.at(point.coefficients, gram.times(point.coefficients), point.intercepts)
-    spread = problem.contrasts.T if problem.contrasts.shape[1] > 1 else np.ones((1, 1))
+            gram.use_float64()
+        point = better or point
+        if better is None or drift > 1e-3 * change:
+            images, drift = gram.times(point.coefficients, exactly=True), 0
+            point = problem.at(point.coefficients, images, point.intercepts)
+    spread = problem.contrasts if width > 1 else np.ones((1, 1))
     return LogisticSolution(
-        point.coefficients @ spread, point.intercepts @ spread, change <= _ACCEPTED
+        spread @ point.coefficients, spread @ point.intercepts[:, 0], change <= _ACCEPTED
     )
 
 
@@ -114,6 +124,12 @@ def _line_search(
     for length in 0.5 ** np.arange(30):
         trial = problem.moved(point, step, length)
         if trial.objective < point.objective - 1e-13 * abs(point.objective):
+            # Far from the optimum the loss is nearly exponential, and Newton's steps fall short.
+            while 1 <= length < 8 and trial.objective < 0.99 * point.objective:
+                further = problem.moved(point, step, length := 1.5 * length)
+                if not further.objective < trial.objective:
+                    break
+                trial = further
             return trial
         # Near the optimum the objective's fall is lost in rounding, but the gradient's is not.
         if length == 1 and np.linalg.norm(trial.gradient) < least_gradient / 2:

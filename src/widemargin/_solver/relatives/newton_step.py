@@ -9,14 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from widemargin._solver.newton_parts import ConjugateGradients
+from widemargin._solver.relatives.nystrom import Nystrom
 from widemargin._support.arrays import Floats
-
-# The error that a step may have, as a share of its length.
-_FORCING = 0.03
-_CELLS_AT_A_TIME = 2**21
 
 
 @dataclass(frozen=True)
@@ -32,93 +28,83 @@ class Curvature:
     """The loss's Hessian, a small block for each row, and its root with the intercepts removed."""
 
     def __init__(self, probabilities: Floats, costs: Floats, contrasts: Floats) -> None:
-        self._p, self._costs, self._contrasts = probabilities, costs[:, None], contrasts
-        self._roots = np.sqrt(self._costs * probabilities)
-        mass = self._costs * probabilities
+        self._p, self._costs, self._contrasts = probabilities, costs, contrasts
+        mass = costs * probabilities
+        self._roots = np.sqrt(mass)
+        # Of each row's block, roughly the greatest eigenvalue.
+        self.weights = (mass * (1 - probabilities)).max(axis=0)
         # Built from the off-diagonal entries, which stay exact where a probability is nearly 1.
-        links = mass.T @ probabilities
+        links = mass @ probabilities.T
         np.fill_diagonal(links, 0)
         total = contrasts.T @ (np.diag(links.sum(axis=1)) - links) @ contrasts
-        self._inverse = linalg.pinvh(total)
-
-    def intercepts_for(self, gradient: Floats) -> Floats:
-        """Return the shift of all scores that changes the loss's summed gradient by this sum."""
-        return self._inverse @ gradient.sum(axis=0)
+        self.inverse = np.linalg.pinv(total, hermitian=True)  # of the intercepts' Hessian
 
     def hessian_times(self, scores: Floats) -> Floats:
         return self._root(self._root_transposed(scores))
 
     def root(self, u: Floats) -> Floats:
-        """Return R u, whose columns sum to zero."""
-        raw = self._root(u)
-        return raw - self.hessian_times(self.intercepts_for(raw))
+        """Return R u, whose rows sum to zero."""
+        return self._root(self._without_shifts(u))
 
     def root_transposed(self, scores: Floats) -> Floats:
         """Return Rᵀ scores, which ignores a shift of all scores."""
-        return self._root_transposed(scores - self.intercepts_for(self.hessian_times(scores)))
+        return self._without_shifts(self._root_transposed(scores))
+
+    def _without_shifts(self, u: Floats) -> Floats:
+        scaled = self._roots * u
+        sums = (scaled.sum(axis=1) - self._p @ scaled.sum(axis=0)) @ self._contrasts
+        logits = self._contrasts @ (self.inverse @ sums)
+        return u - self._roots * (logits[:, None] - logits @ self._p)
 
     def _root(self, u: Floats) -> Floats:
         scaled = self._roots * u
-        return (scaled - self._p * scaled.sum(axis=1, keepdims=True)) @ self._contrasts
+        scaled -= self._p * scaled.sum(axis=0)
+        return self._contrasts.T @ scaled
 
     def _root_transposed(self, scores: Floats) -> Floats:
-        logits = scores @ self._contrasts.T
-        return self._roots * (logits - (self._p * logits).sum(axis=1, keepdims=True))
+        logits = self._contrasts @ scores
+        return self._roots * (logits - np.einsum("ij,ij->j", self._p, logits))
 
-    def preconditioner(self, L: Floats, left: Floats) -> Callable[[Floats], Floats]:
-        """Return Woodbury's inverse of the system, up to scale, with LLᵀ in the place of K."""
-        rank, width = L.shape[1], self._contrasts.shape[1]
-        if rank == 0:
-            return np.copy
-        inner, cross = np.zeros((width, rank, width * rank)), np.zeros((width, rank, width))
-        step, tail = max(_CELLS_AT_A_TIME // (width * rank), 1), 0.0
-        for j, unit in enumerate(np.eye(width)):
-            line = self.hessian_times(unit)
-            cross[j] = L.T @ line
-            tail += float(left @ line[:, j]) / (len(L) * width)
-            for top in range(0, len(L), step):
-                part = L[top : top + step]
-                scaled = line[top : top + step, j:, None] * part[:, None, :]
-                inner[j, :, j * rank :] += part.T @ scaled.reshape(len(part), -1)
-        # Only the upper triangle is filled, and only that is read.
-        matrix, coupling = inner.reshape(width * rank, -1), cross.reshape(-1, width)
-        rounding = 1e-13 * matrix.trace()
-        matrix -= coupling @ self._inverse @ coupling.T
-        matrix[np.diag_indices_from(matrix)] += 1 + max(tail, 0) + rounding
-        try:
-            factor = linalg.cho_factor(matrix, check_finite=False)
-        except linalg.LinAlgError:
-            return np.copy
-
-        def apply(residual: Floats) -> Floats:
-            parts = linalg.cho_solve(
-                factor, (self.root(residual).T @ L).ravel(), check_finite=False
-            )
-            return residual - self.root_transposed(L @ parts.reshape(width, rank).T)
-
-        return apply
+    def low_rank_solver(self, nystrom: Nystrom) -> Callable[[Floats], Floats]:
+        """Return the map from G to the u that solves the system with LᵀL in the place of K."""
+        C, L, means = self._contrasts, nystrom.L, self._contrasts.T @ self._p
+        rank, width = len(L), C.shape[1]
+        inner, cross = np.zeros((width, rank, width, rank)), np.zeros((width, rank, width))
+        for j in range(width if rank else 0):
+            entries = self._costs * ((C[:, j:].T * C[:, j]) @ self._p - means[j:] * means[j])
+            inner[j, :, j:] = nystrom.grams(entries).swapaxes(0, 1)
+            cross[j:, :, j] = nystrom.gram.inner(entries, L)
+            cross[j, :, j:] = cross[j:, :, j].T
+        matrix, coupling = inner.reshape(width * rank, width * rank), cross.reshape(-1, width)
+        gram = nystrom.gram
+        gram.core.add_product(gram.pool, -coupling @ self.inverse, coupling.T.copy(), matrix)
+        factor = nystrom.factorised(matrix, 1 + (nystrom.left * self.weights).mean() / width)
+        return lambda gradient: self.root_transposed(nystrom.through(factor, gradient))
 
 
 def newton_step(
-    times: Callable[[Floats], Floats],
-    curvature: Curvature,
-    precondition: Callable[[Floats], Floats],
-    gradient: Floats,
-    most_passes: int,
+    nystrom: Nystrom, curvature: Curvature, gradient: Floats, forcing: float, most_passes: int
 ) -> Step:
-    """Return the step for the gradient G, from coefficients whose columns sum to zero.
+    """Return the step for the gradient G, from coefficients whose rows sum to zero.
 
-    `times` multiplies by K.
+    `forcing` is the error that it may have, as a share of its length.
     """
-    shift = curvature.intercepts_for(gradient)
-    coefficients = curvature.hessian_times(shift) - gradient
-    images = times(coefficients)
-    method, passes = ConjugateGradients(-curvature.root_transposed(images), precondition), 1
-    shift_length = np.vdot(shift, gradient.sum(axis=0))
+    times, solver = nystrom.gram.times, curvature.low_rank_solver(nystrom)
+    shift = curvature.inverse @ gradient.sum(axis=1, keepdims=True)
+    coefficients = curvature.hessian_times(shift.repeat(gradient.shape[1], 1)) - gradient
+    start = -solver(coefficients)
+    coefficients += curvature.root(start)
+    images, passes = times(coefficients), 1
+    method = ConjugateGradients(
+        -curvature.root_transposed(images) - start,
+        lambda residual: residual - solver(curvature.root(residual)),
+    )
+    method.solution += start
+    shift_length = np.vdot(shift, gradient.sum(axis=1))
     while True:
-        length = abs(np.vdot(coefficients, images)) + shift_length
-        length += np.square(curvature.root_transposed(images)).sum()
-        is_accurate = bool(np.square(method.residual).sum() <= _FORCING**2 * length)
+        scaled = method.residual + method.solution  # is -Rᵀ images
+        length = abs(np.vdot(coefficients, images)) + shift_length + np.vdot(scaled, scaled)
+        is_accurate = bool(np.vdot(method.residual, method.residual) <= forcing**2 * length)
         if is_accurate or passes >= most_passes:
             break
         direction = method.next_direction()
@@ -131,5 +117,5 @@ def newton_step(
         share = method.advance(direction + curvature.root_transposed(moved_images), bend)
         coefficients += share * moved
         images += share * moved_images
-    intercepts = -shift - curvature.intercepts_for(curvature.hessian_times(images))
-    return Step(coefficients, images, intercepts, passes, is_accurate)
+    sums = curvature.hessian_times(images).sum(axis=1, keepdims=True)
+    return Step(coefficients, images, -shift - curvature.inverse @ sums, passes, is_accurate)
