@@ -130,12 +130,10 @@ class Search {
 
 }  // namespace
 
-std::vector<Result> solve(Workers& all_workers, const Design& design, std::span<const Loss> losses,
+std::vector<Result> solve(Workers& workers, const Design& design, std::span<const Loss> losses,
                           double scaling, const Limits& limits) {
   const size_t count = losses.size();
   const bool is_small = design.entries() <= small_entries;
-  const bool repays_threads = count * design.entries() > small_entries / 2;
-  Workers workers = all_workers.at_most(repays_threads ? all_workers.threads() : 1);
   const size_t side_by_side = std::min(count, workers.threads());
   const double end = clock_seconds() + limits.seconds;
   std::vector<Result> results(count);

@@ -1,17 +1,15 @@
 """What every estimator with a `kernel` parameter shares."""
 
 import warnings
-from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.parameters import parameters
-from widemargin._estimators.stored import StoredEstimator
+from widemargin._estimators.stored import QuickEstimator
 from widemargin._kernels.description import NAMED
 from widemargin._kernels.scales import Scaled
 from widemargin._model.state import are_names, require
@@ -20,11 +18,10 @@ from widemargin._support.arrays import Floats
 POSITIVE = Interval(Real, 0, None, closed="neither")
 POSITIVE_OR_INF = Interval(Real, 0, None, closed="right")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
-_SIMPLE = frozenset([type(None), bool, int, float, str])
 
 
 @parameters
-class KernelEstimator(StoredEstimator):
+class KernelEstimator(QuickEstimator):
     kernel: Any = "rbf"
     degree: int = 3
     gamma: str | float = "scale"
@@ -43,7 +40,6 @@ class KernelEstimator(StoredEstimator):
     }
     _fit_attributes: tuple[str, ...] = ("feature_names_in_", "n_features_in_")
     _trains_on_shards: ClassVar[bool] = False  # if not, a Dask collection is computed first
-    _last_valid: ClassVar[object] = None  # a class and its settings, which need no second check
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the model. If the fit fails or is interrupted, the estimator stays as it was.
@@ -73,21 +69,6 @@ class KernelEstimator(StoredEstimator):
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
 
-    @classmethod
-    @cache
-    def _get_param_names(cls) -> list[str]:
-        """scikit-learn reads the signature anew each time."""
-        names: list[str] = super()._get_param_names()
-        return names
-
-    def _validate_params(self) -> None:
-        values = [getattr(self, name) for name in self._get_param_names()]
-        types = tuple(map(type, values))  # since True == 1 == 1.0
-        settings = (type(self), values, types) if _SIMPLE.issuperset(types) else None
-        if settings is None or settings != KernelEstimator._last_valid:
-            super()._validate_params()
-            KernelEstimator._last_valid = settings
-
     def _warning_about_scales(self, X: Any, weights: Floats) -> str:
         kind = NAMED.get(self.kernel) if isinstance(self.kernel, str) else None
         if kind is None or not issubclass(kind, Scaled) or self.gamma != "scale":
@@ -99,11 +80,6 @@ class KernelEstimator(StoredEstimator):
     def _train(self, X: Any, y: Any, weights: Floats) -> str | Warning:
         """Become fitted on checked data, and return what the user should be warned of, if any."""
         raise NotImplementedError
-
-    def _require_fit(self) -> None:
-        # scikit-learn's check builds the tags, which takes longer than predicting a row.
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
 
     def _restore_features(self, names: Any, shape: tuple[int, ...]) -> None:
         if len(shape) == 2:

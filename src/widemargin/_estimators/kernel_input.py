@@ -52,8 +52,9 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     """
     targets = estimator.__sklearn_tags__().target_tags
     needs_y, many = targets.required, targets.multi_output
-    kernel, wants_gpu, y = input_kernel(estimator.kernel), _wants_gpu(estimator), on_host(y)
-    is_matrix = isinstance(estimator.kernel, str) and isinstance(kernel, Precomputed)
+    given = getattr(estimator, "kernel", "linear")
+    kernel, wants_gpu, y = input_kernel(given), _wants_gpu(estimator), on_host(y)
+    is_matrix = isinstance(given, str) and isinstance(kernel, Precomputed)
     if needs_y:
         require_no_missing(y)
     if wants_gpu:

@@ -9,7 +9,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin._data import batches
 from widemargin._engines import devices
@@ -17,7 +16,7 @@ from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.parameters import ClassifierParameters
 from widemargin._estimators.predictions import Classifier, lazy_on_dask
 from widemargin._estimators.read_only import fitted_attribute
-from widemargin._estimators.targets import plain_classes, weigh_classes
+from widemargin._estimators.targets import numbered_classes, weigh_classes
 from widemargin._kernels.base import BuiltIn
 from widemargin._model import coupling, voting
 from widemargin._model.state import State, require
@@ -120,11 +119,7 @@ class OneVsOneSVM(Classifier, KernelSVM, ClassifierParameters):
         return bool(np.ptp(self.class_weight_) > 1e-12 * self.class_weight_.max())
 
     def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
-        if (labels := plain_classes(y)) is None:
-            check_classification_targets(y)
-            labels, codes = np.unique(y, return_inverse=True)
-        else:
-            codes = labels.searchsorted(y)
+        labels, codes = numbered_classes(y)
         totals: Any = np.bincount(codes, weights, len(labels))
         multipliers, kept = weigh_classes(self.class_weight, labels, totals)
         classes = labels[kept]

@@ -1,12 +1,16 @@
-"""Pickling an estimator as its parameters and the versioned state of its fit."""
+"""The estimators' base: pickles of parameters and a versioned state, and quick checks."""
 
+from functools import cache
 from inspect import signature
-from typing import Any
+from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from widemargin._model.migrations import migrated
 from widemargin._model.state import FORMAT_VERSION, State, require_known_format
+
+_SIMPLE = frozenset([type(None), bool, int, float, str])
 
 
 class StoredEstimator(BaseEstimator):
@@ -50,3 +54,29 @@ class StoredEstimator(BaseEstimator):
             for name, parameter in signature(cls.__init__).parameters.items()
             if parameter.default is not parameter.empty
         }
+
+
+class QuickEstimator(StoredEstimator):
+    """One whose fits and predictions can take less time than scikit-learn's checks of them."""
+
+    _last_valid: ClassVar[object] = None  # a class and its settings, which need no second check
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn reads the signature anew each time."""
+        names: list[str] = super()._get_param_names()
+        return names
+
+    def _validate_params(self) -> None:
+        values = [getattr(self, name) for name in self._get_param_names()]
+        types = tuple(map(type, values))  # since True == 1 == 1.0
+        settings = (type(self), values, types) if _SIMPLE.issuperset(types) else None
+        if settings is None or settings != QuickEstimator._last_valid:
+            super()._validate_params()
+            QuickEstimator._last_valid = settings
+
+    def _require_fit(self) -> None:
+        # scikit-learn's check builds the tags, which takes longer than predicting a row.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)

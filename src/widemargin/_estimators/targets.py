@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin._data.cluster.collections import computed
 from widemargin._support.arrays import Flags, Floats
@@ -63,6 +64,14 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
         if np.isinf(weights.sum()):
             raise ValueError("the sum of sample_weight overflows float64: scale the weights down")
     return weights
+
+
+def numbered_classes(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the distinct labels in order, and each row's place among them."""
+    if (labels := plain_classes(y)) is not None:
+        return labels, labels.searchsorted(y)
+    check_classification_targets(y)
+    return np.unique(y, return_inverse=True)
 
 
 def weigh_classes(class_weight: Any, labels: NDArray[Any], totals: Floats) -> tuple[Floats, Flags]:

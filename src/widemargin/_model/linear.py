@@ -80,8 +80,7 @@ class Rounding(NamedTuple):
         with np.errstate(all="ignore"):
             cells -= cells.astype(np.float32)
             values = _times(X, weights) + intercepts
-            distances = np.abs(values - _quantile(values, 0.5))
-            spreads = spreads_of(values)
+            distances, spreads = _distances_and_spreads(values)
             moves = np.abs(_times(errors, weights))
             # If all rows have one value, only its size is left to compare with.
             sizes = np.where(spreads > 0, spreads + distances, np.abs(values))
@@ -159,14 +158,15 @@ class LinearModel:
 
 def spreads_of(values: Floats) -> Floats:
     """Return each column's mean distance from its median, unless a few far rows inflate that."""
-    mean, usual = np.abs(values - _quantile(values, 0.5)).mean(axis=0), _quantile(abs(values), 0.75)
-    return np.where(usual > 0, np.minimum(mean, 10 * usual), mean)
+    return _distances_and_spreads(values)[1]
 
 
-def _quantile(values: Floats, share: float) -> Floats:
-    """NumPy's takes as long as a small fit."""
-    place = int(share * len(values))
-    return np.partition(values, place, axis=0)[place]
+def _distances_and_spreads(values: Floats) -> tuple[Floats, Floats]:
+    # NumPy's quantiles and means take as long as a small fit.
+    count = len(values)
+    distances = np.abs(values - np.sort(values, axis=0)[count // 2])
+    mean, usual = distances.sum(axis=0) / count, np.sort(abs(values), axis=0)[3 * count // 4]
+    return distances, np.where(usual > 0, np.minimum(mean, 10 * usual), mean)
 
 
 def _times(X: Rows, weights: Floats) -> Floats:

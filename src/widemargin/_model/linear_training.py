@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from widemargin._data import batches
@@ -21,6 +21,7 @@ from widemargin._support.arrays import Floats, Rows
 
 # Of the total cost times the square of the largest entry. The solvers square such products.
 _MOST_MAGNITUDE = 1e150
+_ONE_THREAD_ENTRIES = 10_000  # of X, over all problems
 
 
 class Task:
@@ -33,9 +34,9 @@ class Task:
         self, recipe: Recipe, X: Rows, y: Any, weights: Floats, classes: Any, multipliers: Floats
     ) -> None:
         self.recipe, self.classes, self._multipliers = recipe, classes, multipliers
-        kept = weights > 0
-        self.X = X if kept.all() else X[kept]
-        self._y, self._weights = y[kept], weights[kept]
+        if np.count_nonzero(weights) < len(weights):
+            X, y, weights = (each[weights > 0] for each in (X, y, weights))
+        self.X, self._y, self._weights = X, y, weights
         if recipe.is_regression:
             _limits.require_targets_in_range(self._y)
         # Crammer and Singer's two classes have opposite weights, whose difference is the model.
@@ -44,6 +45,7 @@ class Task:
         self.is_joint = is_crammer_singer and len(self.classes) > 2
         self.objective_unit = 0.5 if is_crammer_singer and not self.is_joint else 1.0
         self.outputs = len(self.classes) if len(self.classes) > 2 else 1
+        self.repays_threads = self.outputs * X.size > _ONE_THREAD_ENTRIES
         self._require_memory()
         self._require_range()
 
@@ -53,12 +55,12 @@ class Task:
         costs, squared = recipe.C * self._weights, recipe.loss.startswith("squared")
         if recipe.is_regression:
             return [Loss(y - recipe.epsilon, y + recipe.epsilon, costs, squared)]
-        weighted = costs * self._multipliers[y] / self.objective_unit
-        if self.outputs == 1:
-            return [_hinge(y == 1, weighted, squared)]
         # As in LIBLINEAR, a class's weight counts only in its own problem.
-        sides = (y == label for label in range(self.outputs))
-        return [_hinge(side, np.where(side, weighted, costs), squared) for side in sides]
+        sides = y == (np.arange(self.outputs)[:, None] if self.outputs > 1 else [[1]])
+        weighted = costs * (self._multipliers / self.objective_unit)[y]
+        lines = np.where(sides, weighted, costs) if self.outputs > 1 else [weighted]
+        ends = np.where(sides, 1.0, -np.inf), np.where(sides, np.inf, -1.0)
+        return list(map(partial(Loss, squared=squared), *ends, lines))
 
     def joint_problem(self) -> Problem:
         costs = self.recipe.C * self._weights * self._multipliers[self._y]
@@ -91,12 +93,6 @@ class Task:
                 f"C times the least positive weight is {least:.3g}, which underflows float64: "
                 "raise C, or set such weights to zero"
             )
-
-
-def _hinge(is_positive: NDArray[np.bool_], costs: Floats, squared: bool) -> Loss:
-    return Loss(
-        np.where(is_positive, 1.0, -np.inf), np.where(is_positive, np.inf, -1.0), costs, squared
-    )
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
+from widemargin._estimators import kernel_input
 from widemargin._estimators.kernel_estimator import (
     POSITIVE,
     POSITIVE_OR_INF,
@@ -22,8 +22,8 @@ from widemargin._estimators.kernel_estimator import (
 )
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.remedies import explain_linear
-from widemargin._estimators.stored import StoredEstimator
-from widemargin._estimators.targets import checked_weights, require_no_missing, weigh_classes
+from widemargin._estimators.stored import QuickEstimator
+from widemargin._estimators.targets import checked_weights, numbered_classes, weigh_classes
 from widemargin._model.linear import LinearModel, Recipe
 from widemargin._model.linear_training import Task, train
 from widemargin._model.state import State
@@ -36,10 +36,11 @@ from widemargin._support.limits import require_few_classes
 from widemargin._support.progress import Progress, current_watcher
 
 _MOST_CLASSES = 50_000
+_FEW_CELLS = 2**17
 
 
 @parameters
-class LinearSVM(StoredEstimator):
+class LinearSVM(QuickEstimator):
     dual: bool | str = "auto"
     tol: float = 1e-4
     C: float = 1.0
@@ -82,17 +83,15 @@ class LinearSVM(StoredEstimator):
             A weight of k counts as k copies of the row, and zero or less as its removal.
         """
         self._validate_params()
-        require_no_missing(y)
         recipe = Recipe.of(self)
         _require_supported(recipe, self.dual)
         deadline = Deadline(self.max_time)
-        limits = Limits(recipe.tol, int(self.max_iter), deadline, thread_count(self.n_jobs))
         watcher, before = current_watcher(bool(self.verbose)), dict(vars(self))
         try:
             X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
-            X, y = validate_data(self, X, y, **batches.ARRAY_CHECKS)
-            task = checked_task(recipe, batches.canonical(X), y, sample_weight)
-            outcome = train(task, limits)
+            task = checked_task(recipe, *kernel_input.training_data(self, X, y), sample_weight)
+            threads = thread_count(self.n_jobs) if task.repays_threads else 1
+            outcome = train(task, Limits(recipe.tol, int(self.max_iter), deadline, threads))
             self._adopt(outcome.model(task))
         except BaseException:
             self.__dict__ = before
@@ -105,11 +104,14 @@ class LinearSVM(StoredEstimator):
         return self
 
     def _values(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", reset=False)
-        if sparse.issparse(X):
-            X = batches.canonical(X)
-        return LinearModel(self.coef_, self.intercept_).values(X)
+        self._require_fit()
+        # Large arrays are not worth converting: the product takes any type and order.
+        if type(X) is np.ndarray and X.size <= _FEW_CELLS:
+            rows = kernel_input.new_rows(self, kernel_input.input_kernel("linear"), X)
+        else:
+            rows = validate_data(self, X, accept_sparse="csr", reset=False)
+            rows = batches.canonical(rows) if sparse.issparse(rows) else rows
+        return LinearModel(self.coef_, self.intercept_).values(rows)
 
     def _adopt(self, model: LinearModel) -> None:
         """Show a model's parts as plain attributes, since scikit-learn's users assign to them."""
@@ -164,13 +166,14 @@ def checked_task(recipe: Recipe, X: Rows, y: Any, sample_weight: Any) -> Task:
     if recipe.is_regression:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         return Task(recipe, X, y, weights, np.empty(0), np.ones(1))
-    check_classification_targets(y)
-    labels, codes = np.unique(y, return_inverse=True)
-    totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
+    labels, codes = numbered_classes(y)
+    totals: Any = np.bincount(codes, weights, len(labels))
     multipliers, kept = weigh_classes(recipe.class_weight, labels, totals)
-    require_few_classes(kept.sum(), "LinearSVR", _MOST_CLASSES)
-    places = (kept.cumsum(dtype=np.int64) - 1)[codes]
-    return Task(recipe, X, places, weights * kept[codes], labels[kept], multipliers[kept])
+    classes = labels[kept]
+    require_few_classes(len(classes), "LinearSVR", _MOST_CLASSES)
+    if len(classes) < len(labels):
+        codes, weights = (kept.cumsum() - 1)[codes], weights * kept[codes]
+    return Task(recipe, X, codes.astype(np.int64), weights, classes, multipliers[kept])
 
 
 def _require_supported(recipe: Recipe, dual: bool | str) -> None:
