@@ -4,6 +4,8 @@
 #include "bindings/arrays.hpp"
 #include "linear/feature_gram.hpp"
 #include "linear/l2.hpp"
+#include "linear/rounding.hpp"
+#include "support/pieces.hpp"
 
 namespace wm {
 namespace {
@@ -13,25 +15,25 @@ void bind_design(nb::module_& module) {
   nb::class_<Design>(module, "Design")
       .def(
           "__init__",
-          [](Design* design, ThreadPool& pool, const Matrix& rows,
-             const std::optional<Numbers>& shifts) {
+          [](Design* design, ThreadPool& pool, const std::optional<Numbers>& shifts,
+             const Matrix& rows) {
             if (shifts) require_length(rows.shape(1), *shifts);
             Workers workers = pool.workers();
             new (design) Design(workers, view(rows),
                                 shifts ? copy(*shifts) : sample_medians(workers, view(rows)));
           },
-          "pool"_a, "rows"_a, "shifts"_a.none(), Unlocked())
+          "pool"_a, "shifts"_a.none(), "rows"_a, Unlocked())
       .def(
           "__init__",
-          [](Design* design, ThreadPool& pool, const Numbers& values, const Counts& columns,
-             const Counts& starts, size_t width, const std::optional<Numbers>& shifts) {
+          [](Design* design, ThreadPool& pool, const std::optional<Numbers>& shifts,
+             const Numbers& values, const Counts& columns, const Counts& starts, size_t width) {
             if (shifts) require_length(width, *shifts);
             Workers workers = pool.workers();
             const CsrView rows = view(values, columns, starts, width);
             new (design) Design(workers, rows,
                                 shifts ? copy(*shifts) : sample_medians(workers, rows, width));
           },
-          "pool"_a, "values"_a, "columns"_a, "starts"_a, "width"_a, "shifts"_a.none(), Unlocked())
+          "pool"_a, "shifts"_a.none(), "values"_a, "columns"_a, "starts"_a, "width"_a, Unlocked())
       .def_prop_ro("size", &Design::size)
       .def_prop_ro("width", &Design::width)
       .def_prop_ro("entries", &Design::entries)
@@ -91,10 +93,59 @@ void solve_l2(ThreadPool& pool, const Design& design, const std::vector<Numbers>
   }
 }
 
+// Fills `out` with each output's values at every `step`th row, and then with their moves.
+void respond_to_rounding(ThreadPool& pool, auto rows, size_t entries, size_t step,
+                         const Matrix& weights, const Array<double, 3>& out) {
+  require(step > 0, "the step is zero");
+  const size_t count = (rows.rows + step - 1) / step, all = weights.shape(0) * count;
+  require_length(2 * all, out);
+  const double cycles = 10 + 2 * double(entries) / double(rows.rows + 1);
+  pool.workers().for_ranges(all, cycles, [&](size_t first, size_t last, Workers&) {
+    for (size_t at = first; at < last; ++at) {
+      const Response found = respond(rows, at % count * step, &weights(at / count, 0));
+      out.data()[at] = found.value;
+      out.data()[all + at] = found.move;
+    }
+  });
+}
+
+double largest_magnitude(ThreadPool& pool, const Numbers& values) {
+  const auto of_piece = [cells = values.data()](size_t at, size_t last) {
+    Vec<double> most{};
+    for (; at + lanes<double> <= last; at += lanes<double>) {
+      most = larger(most, magnitude<double>(load(cells + at)));
+    }
+    double found = 0;
+    for (size_t lane = 0; lane < lanes<double>; ++lane) found = std::max(found, double(most[lane]));
+    for (; at < last; ++at) found = std::max(found, std::abs(cells[at]));
+    return found;
+  };
+  Workers workers = pool.workers();
+  const Vector found = read_pieces(workers, values.size(), 0.5, of_piece);
+  return found.empty() ? 0 : std::ranges::max(found);
+}
+
 }  // namespace
 
 void bind_linear(nb::module_& module) {
   bind_design(module);
+  module.def("largest_magnitude", &largest_magnitude, Unlocked());
+  module.def(
+      "respond_to_rounding",
+      [](ThreadPool& pool, size_t step, const Matrix& weights, const Array<double, 3>& out,
+         const Matrix& rows) {
+        require(rows.shape(1) == weights.shape(1), "the weights have the wrong width");
+        respond_to_rounding(pool, view(rows), rows.size(), step, weights, out);
+      },
+      Unlocked());
+  module.def(
+      "respond_to_rounding",
+      [](ThreadPool& pool, size_t step, const Matrix& weights, const Array<double, 3>& out,
+         const Numbers& values, const Counts& columns, const Counts& starts) {
+        const CsrView rows = view(values, columns, starts, weights.shape(1));
+        respond_to_rounding(pool, rows, values.size(), step, weights, out);
+      },
+      Unlocked());
   module.def("solve_l2", &solve_l2, "pool"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a,
              "squared"_a, "scaling"_a, "tol"_a, "max_iter"_a, "seconds"_a, "weights"_a.noconvert(),
              "duals"_a.noconvert(), "figures"_a.noconvert(), Unlocked());

@@ -22,10 +22,11 @@ struct Loss {
   Terms at(size_t i, double value, double dual) const {
     const double below = lower[i] - value, above = value - upper[i];
     const double distance = std::max(std::max(below, above), 0.0);
-    const double loss = costs[i] * distance * (squared ? distance : 1);
-    double earned = dual == 0 ? 0 : std::abs(dual) * (dual > 0 ? below : above);
-    if (squared) earned -= dual * dual / (4 * costs[i]);
-    return {loss, std::max(loss - earned, 0.0)};
+    const double size = std::abs(dual), cost = costs[i];
+    const double slack = dual == 0 ? 0 : size * (distance - (dual > 0 ? below : above));
+    if (!squared) return {cost * distance, slack + std::max(cost - size, 0.0) * distance};
+    const double miss = 2 * cost * distance - size;
+    return {cost * distance * distance, slack + miss * (miss / (4 * cost))};
   }
 };
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._data import batches
 from widemargin._model.state import (
     State,
@@ -70,18 +71,20 @@ class Rounding(NamedTuple):
     shares: Floats  # the most that a value moves, over the spread plus its distance from the median
 
     @classmethod
-    def of(cls, X: Rows, weights: Floats, intercepts: Floats) -> Self:
+    def of(cls, X: Rows, weights: Floats, intercepts: Floats, threads: int) -> Self:
         """Measure on a sample of X. `weights` is (outputs, features)."""
         affordable = _MOST_PRODUCTS * X.shape[0] // max(X.size * len(weights), 1)
         count = min(max(affordable, _LEAST_ROWS), _MOST_ROWS)
-        X = X[:: -(-X.shape[0] // count)]
-        errors = X.copy()
-        cells = errors.data if sparse.issparse(X) else errors
+        step, core = -(-X.shape[0] // count), _native.core()
+        if sparse.issparse(X):
+            X, step = X[::step], 1
+        out = np.empty((2, len(weights), -(-X.shape[0] // step)))
+        core.respond_to_rounding(
+            core.ThreadPool(threads), step, weights, out, *batches.native_parts(X)
+        )
         with np.errstate(all="ignore"):
-            cells -= cells.astype(np.float32)
-            values = _times(X, weights) + intercepts
+            values, moves = out[0].T + intercepts, np.abs(out[1].T)
             distances, spreads = _distances_and_spreads(values)
-            moves = np.abs(_times(errors, weights))
             # If all rows have one value, only its size is left to compare with.
             sizes = np.where(spreads > 0, spreads + distances, np.abs(values))
             shares = np.where(moves == 0, 0, moves / sizes).max(axis=0)
@@ -167,10 +170,3 @@ def _distances_and_spreads(values: Floats) -> tuple[Floats, Floats]:
     distances = np.abs(values - np.sort(values, axis=0)[count // 2])
     mean, usual = distances.sum(axis=0) / count, np.sort(abs(values), axis=0)[3 * count // 4]
     return distances, np.where(usual > 0, np.minimum(mean, 10 * usual), mean)
-
-
-def _times(X: Rows, weights: Floats) -> Floats:
-    """Not BLAS, whose result can depend on its number of threads."""
-    if not sparse.issparse(X):
-        return np.einsum("ij,kj->ik", X, weights)
-    return np.column_stack([X @ line for line in weights])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._data import batches
 from widemargin._model.linear import LinearModel, Recipe, Rounding
 from widemargin._solver.linear import l1, l2
@@ -47,7 +48,6 @@ class Task:
         self.outputs = len(self.classes) if len(self.classes) > 2 else 1
         self.repays_threads = self.outputs * X.size > _ONE_THREAD_ENTRIES
         self._require_memory()
-        self._require_range()
 
     def losses(self) -> list[Loss]:
         """Return a loss for each line of ``coef_``, unless the task is joint."""
@@ -77,10 +77,11 @@ class Task:
                 "Use fewer features or classes"
             )
 
-    def _require_range(self) -> None:
+    def require_range(self, threads: int) -> None:
         recipe, values = self.recipe, self.X.data if sparse.issparse(self.X) else self.X
         constant = recipe.scaling if math.isfinite(recipe.scaling) else 1
-        largest = float(max(values.max(initial=1), -values.min(initial=0), constant))
+        core = _native.core()
+        largest = max(core.largest_magnitude(core.ThreadPool(threads), values.ravel()), constant, 1)
         most = recipe.C * float(self._weights.max()) * float(self._multipliers.max())
         least = recipe.C * float(self._weights.min()) * float(self._multipliers.min())
         if not most * len(self._y) * largest * largest < _MOST_MAGNITUDE:
@@ -103,7 +104,7 @@ class Outcome:
     table: Floats  # the certificate's
     steps: int
 
-    def model(self, task: Task) -> LinearModel:
+    def model(self, task: Task, threads: int) -> LinearModel:
         recipe = task.recipe
         return LinearModel(
             coef=self.weights[0] if recipe.is_regression else self.weights,
@@ -112,11 +113,12 @@ class Outcome:
             steps=self.steps,
             recipe=recipe,
             table=self.table,
-            rounding=Rounding.of(task.X, self.weights, self.intercepts),
+            rounding=Rounding.of(task.X, self.weights, self.intercepts, threads),
         )
 
 
 def train(task: Task, limits: Limits) -> Outcome:
+    task.require_range(limits.threads)
     X, used = task.X, None
     if sparse.issparse(X) and X.shape[1] > X.nnz > 0:
         task, used = copy(task), np.unique(X.indices)

@@ -92,7 +92,7 @@ class LinearSVM(QuickEstimator):
             task = checked_task(recipe, *kernel_input.training_data(self, X, y), sample_weight)
             threads = thread_count(self.n_jobs) if task.repays_threads else 1
             outcome = train(task, Limits(recipe.tol, int(self.max_iter), deadline, threads))
-            self._adopt(outcome.model(task))
+            self._adopt(outcome.model(task, threads))
         except BaseException:
             self.__dict__ = before
             raise

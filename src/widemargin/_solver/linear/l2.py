@@ -10,18 +10,15 @@ import numpy as np
 from scipy import sparse
 
 from widemargin import _native
-from widemargin._data.batches import dense
+from widemargin._data.batches import dense, native_parts
 from widemargin._solver.linear.problem import Limits, LinearSolution, Loss
 from widemargin._support.arrays import Floats, Rows
 
 
 def design_of(X: Rows, pool: _native.ThreadPool, shifts: Floats | None = None) -> _native.Design:
     """Copy the rows into the core, less `shifts` or else the columns' medians."""
-    if not sparse.issparse(X):
-        return _native.core().Design(pool, X, shifts)
-    columns, starts = (np.ascontiguousarray(part, np.int64) for part in (X.indices, X.indptr))
-    values = np.ascontiguousarray(X.data)
-    return _native.core().Design(pool, values, columns, starts, X.shape[1], shifts)
+    parts = (*native_parts(X), X.shape[1]) if sparse.issparse(X) else (X,)
+    return _native.core().Design(pool, shifts, *parts)
 
 
 def solve(X: Rows, losses: Sequence[Loss], scaling: float, limits: Limits) -> list[LinearSolution]:

@@ -17,7 +17,9 @@ from widemargin._solver.linear.stopping import Stopping, is_small
 from widemargin._support.arrays import Floats
 from widemargin._support.blas import one_blas_thread
 
-_PASSES_IN_A_STEP = 8
+_FEWEST_PASSES_IN_A_STEP = 8
+# What NumPy's calls in one step cost on the smallest problem, in the units of `_pass_work`.
+_STEP_OVERHEAD = 1e6
 
 
 class Sweeps:
@@ -27,17 +29,16 @@ class Sweeps:
         self._problem, X = problem, problem.X
         self._core = core()
         self._pool = self._core.ThreadPool(1)
-        self._squares = batches.squares(X)
+        self._rows, self._squares = batches.native_parts(X), batches.squares(X)
         self._constant_square = problem.scaling**2
         if math.isinf(problem.scaling):
             self._constant_square = 0.1 * self._squares.mean()
         self.duals = np.zeros((X.shape[0], problem.classes))
         self.intercepts = np.zeros(problem.classes)
         if sparse.issparse(X):
-            self._rows = [X.data, *(np.asarray(part, np.int64) for part in (X.indices, X.indptr))]
             self._stored = self.weights = np.zeros((X.shape[1], problem.classes))
         else:
-            self._rows, self._stored = [X], np.zeros((problem.classes, X.shape[1]))
+            self._stored = np.zeros((problem.classes, X.shape[1]))
             self.weights = self._stored.T
         self.passes = 0.0
         self._steps = 0
@@ -59,7 +60,7 @@ class Sweeps:
             self._stored,
             self.intercepts,
             self._constant_square,
-            _PASSES_IN_A_STEP,
+            max(_FEWEST_PASSES_IN_A_STEP, int(_STEP_OVERHEAD / _pass_work(problem))),
             self._steps,
         )
         return problem.scores(self.weights, self.intercepts)
@@ -119,7 +120,7 @@ def solve(problem: Problem, limits: Limits) -> JointSolution:
             problem = replace(problem, X=X)
         best, stopping = _Best(problem), Stopping(limits, is_small(problem.X))
         is_over = stopping.is_over(best.primal, best.dual)
-        if not is_over and not is_small(problem.X):
+        if not is_over:
             is_over = _sweep(problem, best, stopping, most_steps=max(limits.max_iter // 4, 1))
         if not is_over:
             newton = Newton(problem)
@@ -157,5 +158,8 @@ def _passes_worth_trying(problem: Problem) -> float:
     """Return about half of what Newton's method would cost, in passes."""
     rows, width = problem.X.shape
     side = min(problem.classes * width, 2 * rows, MOST_FACTORED)
-    pass_work = problem.classes * (problem.X.size + 16 * rows)
-    return min(20 * (1.5 + side**3 / (30 * pass_work)), 1000)
+    return min(20 * (1.5 + (side**3 / 30 + _STEP_OVERHEAD / 4) / _pass_work(problem)), 1000)
+
+
+def _pass_work(problem: Problem) -> float:
+    return problem.classes * (problem.X.size + 16 * problem.X.shape[0])
