@@ -22,7 +22,7 @@ void bind_design(nb::module_& module) {
             new (design) Design(workers, view(rows),
                                 shifts ? copy(*shifts) : sample_medians(workers, view(rows)));
           },
-          "pool"_a, "shifts"_a.none(), "rows"_a, Unlocked())
+          "pool"_a, "shifts"_a.none(), "rows"_a.noconvert(), nb::keep_alive<1, 4>(), Unlocked())
       .def(
           "__init__",
           [](Design* design, ThreadPool& pool, const std::optional<Numbers>& shifts,

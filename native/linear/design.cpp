@@ -7,7 +7,10 @@ namespace {
 
 constexpr size_t most_sampled = 63;
 
-size_t sample_step(size_t rows) { return rows / most_sampled + 1; }
+// Of few rows, only a part is worth reading.
+size_t sample_step(size_t rows) {
+  return rows / std::clamp<size_t>(rows / 10, 15, most_sampled) + 1;
+}
 
 // Sorts a vector of columns at a time, which takes no branch.
 Vector medians_of_every(size_t step, Workers& workers, DenseView rows) {
@@ -68,18 +71,23 @@ Vector sample_medians(Workers& workers, CsrView rows, size_t columns) {
   return medians;
 }
 
+Design::Design(size_t rows, Vector shifts)
+    : shifts_(std::move(shifts)), zeros_(shifts_.size()), squares_(rows + 1), all_(rows) {
+  std::iota(all_.begin(), all_.end(), 0);
+}
+
 // source(i, emit) calls emit(column, value) in the order of the columns, zeros allowed.
 template <class Source>
-void Design::fill(Workers& workers, size_t rows, double cycles, Source source) {
-  const size_t full = width();
+void Design::fill(Workers& workers, double cycles, Source source) {
+  const size_t rows = size(), full = shifts_.size();
   const auto entries_of = [&](size_t i, auto emit) {
     if (i < rows) return source(i, emit);
-    for (size_t column = 0; column + 1 < full; ++column) emit(column, -shifts_[column]);
+    for (size_t column = 0; column < full; ++column) emit(column, -shifts_[column]);
   };
   starts_.assign(rows + 2, {});
   workers.for_ranges(rows + 1, cycles, [&](size_t first, size_t last, Workers&) {
     for (size_t i = first; i < last; ++i) {
-      size_t count = 1;
+      size_t count = 0;
       entries_of(i, [&](size_t, double value) { count += value != 0; });
       starts_[i + 1] = 2 * count > full ? Start{full, 0} : Start{count, count};
     }
@@ -90,39 +98,34 @@ void Design::fill(Workers& workers, size_t rows, double cycles, Source source) {
   }
   values_.resize(starts_.back().value);
   columns_.resize(starts_.back().column);
-  squares_.resize(rows + 1);
   workers.for_ranges(rows + 1, cycles, [&](size_t first, size_t last, Workers&) {
+    // A zero is written too, and then overwritten, which spares a branch but needs spare room.
+    Aligned<double> kept(full / 2 + 1);
+    Aligned<Index> places(full / 2 + 1);
     for (size_t i = first; i < last; ++i) {
       double* values = values_.data() + starts_[i].value;
-      Index* columns = columns_.data() + starts_[i].column;
-      const size_t count = starts_[i + 1].value - starts_[i].value;
-      if (count == full) {
-        std::fill_n(values, count, 0.0);
+      if (starts_[i + 1].value - starts_[i].value == full) {
+        std::fill_n(values, full, 0.0);
         entries_of(i, [&](size_t column, double value) { values[column] = value; });
       } else {
-        // A zero is written too, and then overwritten, which spares a branch.
-        size_t at = 0;
+        size_t count = 0;
         entries_of(i, [&](size_t column, double value) {
-          values[at] = value;
-          columns[at] = Index(column);
-          at += value != 0;
+          kept[count] = value;
+          places[count] = Index(column);
+          count += value != 0;
         });
-        columns[count - 1] = Index(full - 1);
+        std::copy_n(kept.data(), count, values);
+        std::copy_n(places.data(), count, columns_.data() + starts_[i].column);
       }
-      values[count - 1] = 1;
-      squares_[i] = dot(values, values, count - 1);
+      squares_[i] = row(i).square();
     }
   });
-  all_.resize(rows);
-  std::iota(all_.begin(), all_.end(), 0);
-  row_cycles_ = 15 + (0.6 * double(entries()) + double(starts_[rows].column)) / double(rows + 1);
+  entries_ = starts_[rows].value + rows;
+  row_cycles_ = 15 + 0.6 * mean_terms() + double(starts_[rows].column) / double(rows + 1);
 }
 
-Design::Design(Workers& workers, DenseView rows, Vector shifts, bool are_subtracted)
-    : shifts_(std::move(shifts)) {
-  const Vector none(are_subtracted ? rows.columns : 0);
-  const double* less = are_subtracted ? none.data() : shifts_.data();
-  fill(workers, rows.rows, 2 * double(width()), [rows, less](size_t i, auto emit) {
+void Design::copy_dense(Workers& workers, DenseView rows, const double* less) {
+  fill(workers, 2 * double(width()), [rows, less](size_t i, auto emit) {
     const double* row = rows.values + i * rows.columns;
     for (size_t column = 0; column < rows.columns; ++column) {
       emit(column, row[column] - less[column]);
@@ -130,7 +133,33 @@ Design::Design(Workers& workers, DenseView rows, Vector shifts, bool are_subtrac
   });
 }
 
-Design::Design(Workers& workers, CsrView rows, Vector shifts) : shifts_(std::move(shifts)) {
+Design::Design(Workers& workers, DenseView rows, Vector shifts)
+    : Design(rows.rows, std::move(shifts)) {
+  size_t cells = 0, non_zeros = 0;
+  for (size_t i = 0; i < rows.rows; i += sample_step(rows.rows), cells += rows.columns) {
+    const double* row = rows.values + i * rows.columns;
+    for (size_t k = 0; k < rows.columns; ++k) non_zeros += row[k] != shifts_[k];
+  }
+  if (2 * non_zeros <= cells) {
+    copy_dense(workers, rows, shifts_.data());
+    return;
+  }
+  borrowed_ = rows.values;
+  entries_ = size() * width();
+  row_cycles_ = 15 + 0.6 * mean_terms();
+  workers.for_ranges(size() + 1, row_cycles_, [&](size_t first, size_t last, Workers&) {
+    for (size_t i = first; i < last; ++i) squares_[i] = row(i).square();
+  });
+}
+
+Design Design::of_shifted(Workers& workers, DenseView rows, Vector shifts) {
+  Design design(rows.rows, std::move(shifts));
+  design.copy_dense(workers, rows, design.zeros_.data());
+  return design;
+}
+
+Design::Design(Workers& workers, CsrView rows, Vector shifts)
+    : Design(rows.rows, std::move(shifts)) {
   std::vector<size_t> shifted;
   for (size_t column = 0; column < shifts_.size(); ++column) {
     if (shifts_[column] != 0) shifted.push_back(column);
@@ -138,7 +167,7 @@ Design::Design(Workers& workers, CsrView rows, Vector shifts) : shifts_(std::mov
   const size_t end = width();
   shifted.push_back(end);
   const double cycles = 10 + 4 * double(rows.starts[rows.rows]) / double(rows.rows + 1);
-  fill(workers, rows.rows, cycles, [&](size_t i, auto emit) {
+  fill(workers, cycles, [&](size_t i, auto emit) {
     const size_t* next = shifted.data();
     for (auto k = rows.starts[i]; k < rows.starts[i + 1]; ++k) {
       const auto column = size_t(rows.columns[k]);
@@ -149,16 +178,18 @@ Design::Design(Workers& workers, CsrView rows, Vector shifts) : shifts_(std::mov
   });
 }
 
-Design::Design(Workers& workers, const Design& whole, Indices rows) : shifts_(whole.shifts_) {
-  fill(workers, rows.size(), 2 * whole.row_cycles_,
-       [&](size_t i, auto emit) { whole.row(size_t(rows[i])).without_one().for_each(emit); });
+Design::Design(Workers& workers, const Design& whole, Indices rows)
+    : Design(rows.size(), whole.shifts_) {
+  fill(workers, 2 * whole.row_cycles_,
+       [&](size_t i, auto emit) { whole.row(size_t(rows[i])).for_each(emit); });
 }
 
 Design Design::transposed(Workers& workers, Indices rows) const {
   // A column that these rows leave empty gets no row.
   std::vector<std::int64_t> next(width()), starts{0};
-  for (const Index i : rows)
+  for (const Index i : rows) {
     row(size_t(i)).for_each([&](size_t column, double) { ++next[column]; });
+  }
   for (std::int64_t& count : next) {
     const std::int64_t start = starts.back();
     if (count > 0) starts.push_back(start + count);
@@ -173,7 +204,7 @@ Design Design::transposed(Workers& workers, Indices rows) const {
       values[at] = value;
     });
   }
-  const CsrView view{values.data(), columns.data(), starts.data(), starts.size() - 2};
+  const CsrView view{values.data(), columns.data(), starts.data(), starts.size() - 1};
   return Design(workers, view, Vector(rows.size()));
 }
 

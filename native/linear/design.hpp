@@ -4,9 +4,7 @@
 // and then b + w'shifts. No sum depends on how work is shared out among threads.
 #pragma once
 
-#include <algorithm>
-
-#include "support/simd.hpp"
+#include "linear/design_row.hpp"
 #include "support/thread_pool.hpp"
 #include "support/views.hpp"
 
@@ -23,88 +21,21 @@ inline void add_scaled(Vector& to, double factor, const Vector& added) {
   for (size_t k = 0; k < std::min(to.size(), added.size()); ++k) to[k] += factor * added[k];
 }
 
-// A row that is mostly non-zero is held in full, without its columns.
-struct DesignRow {
-  const double* values;
-  const Index* columns;  // sorted, or null if the row is full
-  size_t size;
-
-  template <class Visit>
-  WM_INLINE void for_each(Visit&& visit) const {
-    if (columns) {
-      for (size_t k = 0; k < size; ++k) visit(size_t(columns[k]), values[k]);
-    } else {
-      for (size_t k = 0; k < size; ++k) visit(k, values[k]);
-    }
-  }
-
-  DesignRow without_one() const { return {values, columns, size - 1}; }
-
-  WM_INLINE double times(const double* weights) const {
-    if (!columns) {
-      // Several sums, so that no addition waits for the last.
-      Vec<double> sums[4] = {};
-      size_t k = 0;
-      for (; k + 4 * lanes<double> <= size;) {
-        WM_UNROLL for (Vec<double>& sum : sums) {
-          sum += load(values + k) * load(weights + k);
-          k += lanes<double>;
-        }
-      }
-      Vec<double> all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-      for (; k + lanes<double> <= size; k += lanes<double>)
-        all += load(values + k) * load(weights + k);
-      double sum = 0;
-      for (; k < size; ++k) sum += values[k] * weights[k];
-      for (size_t lane = 0; lane < lanes<double>; ++lane) sum += all[lane];
-      return sum;
-    }
-    double even = 0, odd = 0;
-    size_t k = 0;
-    for (; k + 2 <= size; k += 2) {
-      even += values[k] * weights[columns[k]];
-      odd += values[k + 1] * weights[columns[k + 1]];
-    }
-    return even + odd + (k < size ? values[k] * weights[columns[k]] : 0);
-  }
-
-  WM_INLINE void add_to(double* __restrict sums, double factor) const {
-    for_each([&](size_t column, double value) { sums[column] += factor * value; });
-  }
-
-  // The entries in columns [first, last), as visit(column - first, value).
-  template <class Visit>
-  WM_INLINE void for_each_between(size_t first, size_t last, Visit&& visit) const {
-    if (!columns) {
-      for (size_t k = first; k < last; ++k) visit(k - first, values[k]);
-      return;
-    }
-    auto k = size_t(std::lower_bound(columns, columns + size, Index(first)) - columns);
-    for (; k < size && size_t(columns[k]) < last; ++k) visit(size_t(columns[k]) - first, values[k]);
-  }
-
-  WM_INLINE void prefetch() const {
-    for (size_t k = 0; k < std::min<size_t>(size, 192); k += 8) {
-      __builtin_prefetch(values + k);
-      if (columns) __builtin_prefetch(columns + k);
-    }
-  }
-};
-
 // Shifts that keep products from cancelling, and that leave sparse columns alone.
 Vector sample_medians(Workers&, DenseView);
 Vector sample_medians(Workers&, CsrView, size_t columns);
 
 class Design {
  public:
-  // These copy the rows, and subtract the shifts unless that has been done.
-  Design(Workers&, DenseView, Vector shifts, bool are_subtracted = false);
+  // This borrows rows that are mostly non-zero once shifted. All other rows are copied.
+  Design(Workers&, DenseView, Vector shifts);
   Design(Workers&, CsrView, Vector shifts);
   Design(Workers&, const Design& whole, Indices rows);
+  static Design of_shifted(Workers&, DenseView, Vector shifts);
 
   size_t size() const { return all_.size(); }
   size_t width() const { return shifts_.size() + 1; }  // with the 1
-  size_t entries() const { return starts_[size()].value; }
+  size_t entries() const { return entries_; }          // with the 1s
   double mean_terms() const { return double(entries()) / double(std::max<size_t>(size(), 1)); }
   // Roughly what a product with one row costs.
   double row_cycles() const { return row_cycles_; }
@@ -114,12 +45,17 @@ class Design {
   // After the last row comes one more, that of x = 0, whose value is the intercept.
   size_t origin() const { return size(); }
   DesignRow row(size_t i) const {
+    const size_t all = shifts_.size();
+    if (borrowed_) {
+      return {i < size() ? borrowed_ + i * all : zeros_.data(), nullptr, shifts_.data(), all, all};
+    }
     const auto [value, column] = starts_[i];
     const size_t count = starts_[i + 1].value - value;
-    return {values_.data() + value, count == width() ? nullptr : columns_.data() + column, count};
+    const Index* columns = count == all ? nullptr : columns_.data() + column;
+    return {values_.data() + value, columns, zeros_.data(), count, all};
   }
   WM_INLINE void prefetch_place(size_t i) const {
-    __builtin_prefetch(&starts_[i]);
+    if (!borrowed_) __builtin_prefetch(&starts_[i]);
     __builtin_prefetch(&squares_[i]);
   }
   double square(size_t i) const { return squares_[i]; }  // without the 1
@@ -139,15 +75,19 @@ class Design {
     size_t value, column;
   };
 
+  Design(size_t rows, Vector shifts);
   template <class Source>
-  void fill(Workers&, size_t rows, double cycles, Source);
+  void fill(Workers&, double cycles, Source);
+  void copy_dense(Workers&, DenseView, const double* less);
 
-  Vector shifts_, squares_;
+  Vector shifts_, zeros_, squares_;
+  const double* borrowed_ = nullptr;
   std::vector<Index> all_;
   std::vector<Start> starts_;
   Aligned<double> values_;
   Aligned<Index> columns_;
-  double row_cycles_;
+  size_t entries_ = 0;
+  double row_cycles_ = 0;
 };
 
 template <class Add>

@@ -37,12 +37,11 @@ class FeatureGram final : public Gram {
       });
     }
     for (size_t column = 0; column < weights.size(); ++column) weights[column] += lost[column];
-    weights.back() = 0;
     const double travel = travels(terms, 1)[0];
     const double cycles = 60 + 2 * double(design_.entries()) / double(design_.size());
     workers.for_ranges(rows.size(), cycles, [&](size_t first, size_t last, Workers&) {
       for (size_t i = first; i < last; ++i) {
-        value[i] += design_.row(size_t(rows[i])).times(weights.data());
+        value[i] += design_.row(size_t(rows[i])).weighted_sum(weights.data());
         errors[i] = error(Precision::float64, rows[i], 0, travel);
       }
     });

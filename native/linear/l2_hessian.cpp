@@ -144,7 +144,7 @@ Vector Hessian::through_rows(Workers& workers, const Vector& given) const {
 
 void Hessian::find_diagonal(Workers& workers) {
   diagonal_ = design_.sum_over(workers, curved_, [&](size_t k, DesignRow row, double* sums) {
-    row.for_each([&](size_t column, double x) { sums[column] += rates_[k] * x * x; });
+    row.for_each_with_one([&](size_t column, double x) { sums[column] += rates_[k] * x * x; });
   });
   // The diagonal alone would scatter the many eigenvalues of 1 that wide rows leave.
   Vector sorted = diagonal_;

@@ -30,7 +30,7 @@ Sweeps::Sweeps(const Problem& problem, const Solution& blank)
   double squares = 0, costs = 0;
   all_.reserve(design.size());
   for (size_t i = 0; i < design.size(); ++i) {
-    all_.push_back({Index(i), float(visit_cycles(design, double(design.row(i).size))), 0});
+    all_.push_back({Index(i), float(visit_cycles(design, double(design.row(i).size + 1))), 0});
     squares += design.square(i);
     costs += problem.loss.costs[i];
   }

@@ -42,7 +42,7 @@ class Sweeps {
   WM_INLINE void prefetch(size_t soon, size_t later) const;
   void move_intercept();
   double value_of(DesignRow row) const {
-    return row.without_one().times(sums_.data()) + multiplier_ + penalty_ * sums_.back();
+    return row.weighted_sum(sums_.data()) + multiplier_ + penalty_ * sums_.back();
   }
 
   const Problem& problem_;

@@ -1,5 +1,5 @@
 // Three ways to sum outer products, for vectors that are very sparse, sparse and dense.
-// Each entry of the sum has one owner and one order of summation, whatever the number of threads.
+// Each entry of the sum has one order of summation, whatever the number of threads.
 #include "linear/products.hpp"
 
 namespace wm {
@@ -33,14 +33,20 @@ struct Lines {
 
 void scatter(Workers& workers, const Design& design, Indices rows, const double* factors,
              Lines lines, Symmetric& matrix) {
+  Aligned<double> values(design.width());
+  Aligned<size_t> columns(design.width());
   for (size_t k = 0; k < rows.size(); ++k) {
     if (k % 256 == 0) workers.checkpoint();
-    const DesignRow row = design.row(size_t(rows[k]));
-    for (size_t a = 0; a < row.size; ++a) {
-      const size_t line = row.columns ? size_t(row.columns[a]) : a;
-      if (!lines.has(line)) continue;
-      const DesignRow rest{row.values + a, row.columns ? row.columns + a : nullptr, row.size - a};
-      rest.add_to(matrix.line(line) + (row.columns ? 0 : a), factors[k] * row.values[a]);
+    size_t count = 0;
+    design.row(size_t(rows[k])).for_each_with_one([&](size_t column, double value) {
+      values[count] = value;
+      columns[count++] = column;
+    });
+    for (size_t a = 0; a < count; ++a) {
+      if (!lines.has(columns[a])) continue;
+      double* line = matrix.line(columns[a]);
+      const double factor = factors[k] * values[a];
+      for (size_t b = a; b < count; ++b) line[columns[b]] += factor * values[b];
     }
   }
 }
@@ -63,7 +69,7 @@ void by_panels(Workers& workers, const Design& design, Indices rows, const doubl
     std::fill(counts.begin(), counts.end(), 0);
     for (size_t k = first; k < std::min(first + chunk_rows, rows.size()); ++k) {
       const size_t place = (k - first) * panel_width;
-      design.row(size_t(rows[k])).for_each([&](size_t column, double value) {
+      design.row(size_t(rows[k])).for_each_with_one([&](size_t column, double value) {
         const size_t within = column % panel_width;
         panels[(column - within) * chunk_rows + place + within] = value;
         entries[column * (chunk_rows + 1) + counts[column]] = {factors[k] * value, place};
@@ -150,22 +156,33 @@ void add_tiles(Workers& workers, size_t first, size_t last, const double* factor
 }
 
 // A small matrix is too little to share out, so the vectors are, and the parts' sums are added.
-template <class Pack>
-void by_tiles(Workers& workers, size_t count, const double* factors, Pack pack, Symmetric& matrix) {
+// add(workers, first, last, sum) adds the products of those vectors, at so many cycles each.
+template <class Add>
+void in_parts(Workers& workers, size_t count, double cycles, Symmetric& matrix, Add add) {
   const size_t size = matrix.size();
-  if (size > 320) return add_tiles(workers, 0, count, factors, pack, matrix);
-  const size_t parts = std::clamp<size_t>(count / (2000 + 100'000 / size), 1, 16);
+  if (size > 320) return add(workers, 0, count, matrix);
+  const double worthwhile = double(count) * cycles / (1e6 + 100 * double(size * size));
+  const size_t parts = std::bit_floor(size_t(std::clamp(worthwhile, 1.0, 16.0)));
   std::vector<Symmetric> sums(parts - 1, Symmetric(parts > 1 ? size : 0));
   workers.for_each(parts, [&](size_t part, Workers& own) {
     Workers alone = own.at_most(1);
-    Symmetric& sum = part == 0 ? matrix : sums[part - 1];
-    add_tiles(alone, count * part / parts, count * (part + 1) / parts, factors, pack, sum);
+    add(alone, count * part / parts, count * (part + 1) / parts,
+        part == 0 ? matrix : sums[part - 1]);
   });
   for (const Symmetric& sum : sums) {
     for (size_t k = 0; k < size; ++k) {
       for (size_t l = k; l < size; ++l) matrix.line(k)[l] += sum.line(k)[l];
     }
   }
+}
+
+template <class Pack>
+void by_tiles(Workers& workers, size_t count, const double* factors, Pack pack, Symmetric& matrix) {
+  const double cycles = Ways(0, double(matrix.size())).by_tile;
+  in_parts(workers, count, cycles, matrix,
+           [&](Workers& team, size_t first, size_t last, Symmetric& sum) {
+             add_tiles(team, first, last, factors, pack, sum);
+           });
 }
 
 // The cycles of a design's row products, by tiles and through its transpose.
@@ -197,12 +214,16 @@ void add_outer_products(Workers& workers, const Design& design, Indices rows, co
     };
     return by_tiles(workers, rows.size(), factors, pack, matrix);
   }
-  const bool is_long = double(rows.size()) * ways.least() > 1e6;
-  const size_t owners = is_long ? std::min(workers.threads(), design.width() / 32 + 1) : 1;
   const auto add = ways.by_entry < ways.by_panel ? scatter : by_panels;
-  workers.for_each(owners, [&](size_t owner, Workers& own) {
-    add(own, design, rows, factors, {owner, owners}, matrix);
-  });
+  in_parts(workers, rows.size(), ways.least(), matrix,
+           [&](Workers& team, size_t first, size_t last, Symmetric& sum) {
+             const Indices part = rows.subspan(first, last - first);
+             const bool is_long = double(part.size()) * ways.least() > 1e6;
+             const size_t owners = is_long ? std::min(team.threads(), design.width() / 32 + 1) : 1;
+             team.for_each(owners, [&](size_t owner, Workers& own) {
+               add(own, design, part, factors + first, {owner, owners}, sum);
+             });
+           });
 }
 
 Symmetric row_products(Workers& workers, const Design& design, Indices rows) {

@@ -59,7 +59,7 @@ class RowSpace {
       for (size_t i = k; i < size; ++i) rows[i * (size + 1) + k] = factor.line(k)[i];
       shifts[k] = -factor.line(k)[size];
     }
-    return Design(workers, {rows.data(), size, size + 1}, std::move(shifts), true);
+    return Design::of_shifted(workers, {rows.data(), size, size + 1}, std::move(shifts));
   }
 
   const Design& whole_;

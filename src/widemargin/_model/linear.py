@@ -24,7 +24,7 @@ from widemargin._support.arrays import Floats, Rows
 from widemargin._support.limits import require_room
 
 _LEAST_ROWS, _MOST_ROWS = 32, 1024
-_MOST_PRODUCTS = 2**22
+_MOST_PRODUCTS = 2**20
 
 
 @dataclass(frozen=True)
