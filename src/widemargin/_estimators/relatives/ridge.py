@@ -131,7 +131,7 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         if not solution.residual <= _ACCEPTED:
             return (
                 f"KernelRidge did not converge: its equations are off by {solution.residual:.2g} "
-                f"of the targets' size. Scale the features, or {remedy}"
+                f"of the targets' size. Scale the features, raise cache_size, or {remedy}"
             )
         if solution.drowned:
             return (

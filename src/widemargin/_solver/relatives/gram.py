@@ -132,6 +132,10 @@ class Gram:
         self.core.add_inner_products(self.pool, np.ascontiguousarray(A, B.dtype), B, out)
         return out
 
+    def reserve(self, vectors: int) -> None:
+        """Set room aside for an iteration's vectors, and for the scratch space of its products."""
+        self.room -= min(8 * self.size * vectors, self.room / 2) + self.room / 6
+
     def suits_float32(self, weights: Floats) -> bool:
         """Whether K is large enough to gain by it, and all values are well within its range."""
         is_large = self._native is not None and 8 * self.size**2 > self.room / 2

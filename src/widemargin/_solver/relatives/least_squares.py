@@ -26,7 +26,7 @@ def solve(
     roots, rows = np.sqrt(weights), gram.size
     system = _System(gram, roots, roots * Y, alphas, budget)
     # An iteration may spend what the cheaper direct method would, if one fits, before it gives way.
-    each, square = rows**2 * (rows / 60 + gram.entry_work / 2 + 2), 8 * rows * (rows + 256)
+    each, square = rows**2 * (rows / 60 + gram.entry_work / 2 + 2), 8 * rows * (rows + 232)
     cholesky = len(set(alphas)) * each if budget is None and square < gram.room else np.inf
     eigenvalues = each + rows**3 if 24 * rows**2 < gram.room else np.inf
     found = (
@@ -95,12 +95,12 @@ class _System:
         return bool(self.alphas.min() > CLEAR * ROUNDING * abs(self.gram.diagonal @ self.roots**2))
 
     def _iterate(self, most_work: float) -> RidgeSolution | None:
-        gram, vector = self.gram, 8 * self.gram.size
+        gram = self.gram
         # Each target needs 16 vectors, and those that are solved together get 40% of the room.
-        groups = np.ceil(len(self.Y) / max(0.4 * gram.room / (16 * vector), 4))
+        groups = np.ceil(len(self.Y) / max(0.4 * gram.room / (16 * 8 * gram.size), 4))
         parts = np.array_split(self.alphas.argsort(kind="stable"), int(groups))
         count, fall = len(parts[0]), -groups * np.log(AIM)
-        gram.room -= vector * (2 * max(DIRECTIONS, 4 * count) + 8 * count)
+        gram.reserve(2 * max(DIRECTIONS, 4 * count) + 8 * count)
         nystrom = Nystrom(gram, self.roots**2, self.alphas.min(), count, fall, most_work / 4)
         if not (nystrom.left.any() or self._is_clear_of_rounding() or gram.is_indefinite()):
             L = np.multiply(nystrom.L, self.roots, out=nystrom.L).T

@@ -79,7 +79,7 @@ def solve(gram: Gram, codes: Integers, costs: Floats) -> LogisticSolution:
     """Return one score for two classes, and otherwise one for each."""
     problem = _Problem(codes, costs)
     point, width = problem.start(), problem.contrasts.shape[1]
-    gram.room -= min(20 * point.probabilities.nbytes, 0.4 * gram.room)  # for the vectors
+    gram.reserve(20 * (width + 1))
     # The system's eigenvalues are all 1 or more.
     gram.use_float32_if(costs / 4, 0.5)
     passes = int(np.clip(_WORK / (1 + gram.product_work(1)), *_MOST_PASSES))

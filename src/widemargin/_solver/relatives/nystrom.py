@@ -12,6 +12,8 @@ _FEWEST_PIVOTS, _MOST_PIVOTS = 32, 96
 _EXHAUSTED = {4: 5e-7, 8: 1e-13}
 # The interpreter's part of an iteration.
 _OVERHEAD = 1e6
+# An iteration that needs more may not converge at all, so any rank is worth its work.
+_MANY_PASSES = 300
 
 
 class Nystrom:
@@ -77,8 +79,9 @@ class Nystrom:
             ranks, passes = [*ranks, rank], [*passes, self.passes]
             halved = np.interp(rank / 2, ranks, passes)
             rate = np.clip(np.log2(halved / self.passes), 0.3, 1.2)
-            saved = rate * (self.passes - 1) * self.pass_work
-            if work + squares + self.passes * more > saved or work > most or not len(lengths):
+            saved = rate * (self.passes - 1) * self.pass_work / (2 if width > 1 else 1)
+            is_enough = work + squares + self.passes * more > saved and self.passes < _MANY_PASSES
+            if is_enough or work > most or not len(lengths):
                 break
         self.L.resize((rank, rows), refcheck=False)
         return top / max(alpha + greatest, 1e-200)

@@ -12,7 +12,7 @@ from widemargin._support.arrays import Floats
 
 AIM = 1e-8  # for the residual, as a share of the target
 DIRECTIONS = 64  # that are kept, or four for each target
-_PATIENCE = 50  # passes in which the residual must halve
+_PATIENCE = 100  # passes in which the residual must halve
 
 
 class Search:
@@ -60,7 +60,7 @@ class Search:
             if drift.max() > AIM / 30 and (errors <= np.maximum(drift / 2, AIM)).all():
                 U, rough = gram.product(mix, basis), residuals
                 residuals = Y - roots * gram.times(roots * U, exactly=True) - alphas[:, None] * U
-                noise *= max((lengths(residuals - rough) / sizes).max() / drift.max(), 1)
+                noise *= max((lengths(residuals - rough) / sizes).max() / drift.max(), 0.2)
                 errors, drift, best = lengths(residuals) / sizes, 0 * drift, np.inf
                 if not errors.max() < checked / 2:
                     break
