@@ -134,7 +134,7 @@ class Gram:
 
     def reserve(self, vectors: int) -> None:
         """Set room aside for an iteration's vectors, and for the scratch space of its products."""
-        self.room -= min(8 * self.size * vectors, self.room / 2) + self.room / 6
+        self.room -= min(8 * self.size * vectors, self.room / 2) + self.room / 5
 
     def suits_float32(self, weights: Floats) -> bool:
         """Whether K is large enough to gain by it, and all values are well within its range."""
