@@ -23,6 +23,7 @@ using Array = nb::ndarray<T, nb::ndim<Rank>, nb::c_contig, nb::device::cpu>;
 using Numbers = Array<const double>;
 using Matrix = Array<const double, 2>;
 using Counts = Array<const std::int64_t>;
+using Groups = Array<const std::uint8_t>;
 using Unlocked = nb::call_guard<ReleasedGil>;
 
 inline void require(bool holds, const char* fault) {
@@ -52,13 +53,26 @@ std::vector<T> copy(const Array<const T>& array) {
   return {array.data(), array.data() + array.size()};
 }
 
+// For a result whose length the caller cannot know. It needs the GIL.
+template <class T>
+auto owned(std::vector<T> items) {
+  auto* kept = new std::vector<T>(std::move(items));
+  nb::capsule owner(kept, [](void* held) noexcept { delete static_cast<std::vector<T>*>(held); });
+  return nb::ndarray<nb::numpy, T, nb::ndim<1>>(kept->data(), {kept->size()}, owner);
+}
+
+auto unlocked(auto call) {
+  ReleasedGil released;
+  return call();
+}
+
 inline DenseView view(const Matrix& matrix) {
   require(matrix.shape(0) <= size_t(std::numeric_limits<Index>::max()), "too many rows");
   return {matrix.data(), matrix.shape(0), matrix.shape(1)};
 }
 
 inline CsrView view(const Numbers& values, const Counts& columns, const Counts& starts,
-                    size_t width) {
+                    size_t width = std::numeric_limits<Index>::max()) {
   require_length(values.size(), columns);
   require_partition(starts, values.size());
   require_below(width, columns);

@@ -7,8 +7,6 @@
 namespace wm {
 namespace {
 
-using Groups = Array<const std::uint8_t>;
-
 // Calls visit(problem, its place in `chosen`) for each chosen problem.
 template <class Visit>
 void for_chosen(const ConvergenceMonitor& monitor, const Counts& chosen, Visit visit) {

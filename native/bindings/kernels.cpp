@@ -9,15 +9,24 @@ ColumnPlan plan(const Counts& head, const Numbers& shifts) {
   return {copy(head), copy(shifts)};
 }
 
-// A matrix that Python evaluates: see CalledKernel in _engines/called_kernel.py.
-class CalledGram final : public GivenGram {
+// A matrix that Python evaluates: see CalledKernel in _engines/called_kernel.py. Rounding its
+// entries would save nothing, so it declares float32 useless, and is never asked for it.
+class CalledGram final : public Gram {
  public:
+  // `unit` is the share of an entry that may be noise.
   CalledGram(size_t rows, nb::callable block, nb::callable times, double unit)
-      : GivenGram(unit), rows_(rows), block_(std::move(block)), times_(std::move(times)) {}
+      : unit_(unit), rows_(rows), block_(std::move(block)), times_(std::move(times)) {}
 
-  using GivenGram::block;
   size_t size() const override { return rows_; }
+  double entries_per_fetch() const override { return 1; }
+  double reach(Index) const override { return 1; }
+  double error(Precision precision, Index, double mass, double) const override {
+    return precision == Precision::float64 ? unit_ * mass : std::numeric_limits<double>::infinity();
+  }
 
+  void block(Workers&, Indices, float*, size_t) const override {
+    throw std::logic_error("a called kernel has no float32 blocks");
+  }
   void block(Workers&, Indices rows, double* out, size_t stride) const override {
     HeldGil locked;
     const auto values = nb::cast<Matrix>(called(block_, copied(rows)));
@@ -56,6 +65,7 @@ class CalledGram final : public GivenGram {
     return nb::ndarray<nb::numpy, const T>(items.data(), {items.size()}).cast(nb::rv_policy::copy);
   }
 
+  double unit_;
   size_t rows_;
   nb::callable block_, times_;
 };
@@ -86,7 +96,9 @@ void bind_kernels(nb::module_& module) {
       .value("float32", Precision::float32)
       .value("float64", Precision::float64);
   nb::class_<Formula>(module, "Formula").def(nb::init<Formula::Kind, double, double, int, bool>());
-  nb::class_<Gram>(module, "Gram");
+  nb::class_<Gram>(module, "Gram")
+      .def_prop_ro("entry_cycles", &Gram::entry_cycles)
+      .def_prop_ro("entries_per_fetch", &Gram::entries_per_fetch);
 
   nb::class_<RowGram, Gram>(module, "RowGram")
       .def("largest_square",
@@ -139,18 +151,18 @@ void bind_kernels(nb::module_& module) {
       "sparse_gram",
       [](ThreadPool& pool, const Numbers& values, const Counts& columns, const Counts& starts,
          const Counts& head, const Numbers& shifts, Formula formula) {
-        const CsrView rows = view(values, columns, starts, std::numeric_limits<Index>::max());
+        const CsrView rows = view(values, columns, starts);
         Workers workers = pool.workers();
         return sparse_gram(workers, rows, plan(head, shifts), formula);
       },
       Unlocked());
   module.def(
       "precomputed_gram",
-      [](const Matrix& matrix) {
+      [](const Matrix& matrix, double asymmetry) {
         require(matrix.shape(0) == matrix.shape(1), "the kernel matrix is not square");
-        return precomputed_gram(view(matrix));
+        return precomputed_gram(view(matrix), asymmetry);
       },
-      "matrix"_a.noconvert(), nb::keep_alive<0, 1>());
+      "matrix"_a.noconvert(), "asymmetry"_a, nb::keep_alive<0, 1>());
   module.def("take_rows", &take_rows, "pool"_a, "data"_a.noconvert(), "rows"_a, "out"_a.noconvert(),
              Unlocked());
   module.def("constant_gram", &constant_gram);

@@ -6,6 +6,8 @@
 namespace wm {
 
 void bind_crammer_singer(nb::module_&);
+void bind_classes(nb::module_&);
+void bind_survey(nb::module_&);
 void bind_kernels(nb::module_&);
 void bind_l1(nb::module_&);
 void bind_relatives(nb::module_&);
@@ -36,11 +38,13 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
         new (pool) wm::ThreadPool(threads, wm::raise_pending_signal);
       });
   wm::bind_crammer_singer(module);
+  wm::bind_classes(module);
+  wm::bind_survey(module);
   wm::bind_kernels(module);
   wm::bind_l1(module);
   wm::bind_relatives(module);
   wm::bind_shortcuts(module);
-  wm::bind_solver(module);
   wm::bind_linear(module);
   wm::bind_convergence(module);
+  wm::bind_solver(module);
 }

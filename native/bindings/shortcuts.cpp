@@ -12,12 +12,6 @@ Indices checked(const Gram& gram, const RowNumbers& rows) {
   return {rows.data(), rows.size()};
 }
 
-template <class View>
-View checked_data(const Gram& gram, View data) {
-  require(data.rows == gram.size(), "the data does not belong to the matrix");
-  return data;
-}
-
 template <auto Make>
 std::unique_ptr<Gram> by_class(const RowGram& gram, const RowNumbers& rows, const Counts& starts,
                                size_t bytes) {
@@ -37,26 +31,23 @@ void bind_shortcuts(nb::module_& module) {
       [](ThreadPool& pool, const Gram& gram, const Matrix& data, const RowNumbers& rows,
          double gamma) {
         Workers workers = pool.workers();
-        return pruned_gram(workers, gram, checked_data(gram, view(data)), checked(gram, rows),
-                           gamma);
-      },
-      nb::keep_alive<0, 2>(), Unlocked());
-  module.def(
-      "distinct_gram_of_dense",
-      [](ThreadPool& pool, const Gram& gram, const Matrix& data, const RowNumbers& rows) {
-        Workers workers = pool.workers();
-        return distinct_gram(workers, gram, checked_data(gram, view(data)), checked(gram, rows));
+        require(data.shape(0) == gram.size(), "the data does not belong to the matrix");
+        return pruned_gram(workers, gram, view(data), checked(gram, rows), gamma);
       },
       nb::keep_alive<0, 2>(), Unlocked());
   module.def(
       "distinct_gram",
-      [](ThreadPool& pool, const Gram& gram, const Numbers& values, const Counts& columns,
-         const Counts& starts, const RowNumbers& rows) {
-        const CsrView data = view(values, columns, starts, std::numeric_limits<Index>::max());
-        Workers workers = pool.workers();
-        return distinct_gram(workers, gram, checked_data(gram, data), checked(gram, rows));
+      [](const Gram& gram, const RowNumbers& rows, const RowNumbers& firsts) {
+        require_length(rows.size(), firsts);
+        return distinct_gram(gram, checked(gram, rows), checked(gram, firsts));
       },
-      nb::keep_alive<0, 2>(), Unlocked());
+      nb::keep_alive<0, 1>(), Unlocked());
+  module.def(
+      "stored_gram",
+      [](const Gram& gram, const RowNumbers& rows, size_t bytes) {
+        return stored_gram(gram, checked(gram, rows), bytes);
+      },
+      nb::keep_alive<0, 1>());
   module.def("cached_gram", &by_class<cached_gram>, nb::keep_alive<0, 1>());
   module.def("class_block_gram", &by_class<class_block_gram>, nb::keep_alive<0, 1>());
 }

@@ -1,40 +1,111 @@
 #include "bindings/arrays.hpp"
 #include "solver/batch.hpp"
+#include "solver/convergence.hpp"
+#include "solver/definiteness.hpp"
+#include "solver/feasible.hpp"
 #include "solver/small_path.hpp"
+#include "solver/small_problem.hpp"
 
 namespace wm {
 namespace {
 
 Batch::Chosen chosen(const Counts& problems) { return {problems.data(), problems.size()}; }
 
-// The caller keeps the pool, the matrix and the arrays alive.
-void construct_batch(Batch* batch, ThreadPool& pool, const Gram& gram, const Counts& starts,
-                     const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
-                     const Numbers& high, const Array<const std::uint8_t>& group,
-                     const Array<double>& beta, const Array<double>& neg_gradient,
-                     const Numbers& tols, size_t cache_bytes, const Numbers& known_beta,
-                     const Numbers& known_neg_gradient, const Numbers& known_error, bool is_rough) {
+std::vector<Problem> problems_of(const Gram& gram, const Counts& starts,
+                                 const Array<const Index>& rows, const Numbers& linear,
+                                 const Numbers& low, const Numbers& high, const Groups& group,
+                                 const Array<double>& beta, const Array<double>& neg_gradient) {
   require_length(rows.size(), linear, low, high, group, beta, neg_gradient);
   require_partition(starts, rows.size());
-  require_length(starts.size() - 1, tols);
   require_below(gram.size(), rows);
   require_below(2, group);
-  // Empty arrays say that no gradient is known.
-  const bool resumes = known_beta.size() > 0;
-  if (resumes) require_length(rows.size(), known_beta, known_neg_gradient, known_error);
-  std::vector<Known> known;
   std::vector<Problem> problems;
-  for (size_t p = 0; p < tols.size(); ++p) {
+  for (size_t p = 0; p + 1 < starts.size(); ++p) {
     const std::int64_t at = starts(p);
     problems.push_back({size_t(starts(p + 1) - at), rows.data() + at, linear.data() + at,
                         low.data() + at, high.data() + at, group.data() + at, beta.data() + at,
                         neg_gradient.data() + at});
-    if (resumes) {
+  }
+  return problems;
+}
+
+// The caller keeps the pool, the matrix and the arrays alive.
+void construct_batch(Batch* batch, ThreadPool& pool, const Gram& gram, const Counts& starts,
+                     const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
+                     const Numbers& high, const Groups& group, const Array<double>& beta,
+                     const Array<double>& neg_gradient, const Numbers& tols, size_t cache_bytes,
+                     const Numbers& known_beta, const Numbers& known_neg_gradient,
+                     const Numbers& known_error, bool is_rough) {
+  const auto problems =
+      problems_of(gram, starts, rows, linear, low, high, group, beta, neg_gradient);
+  require_length(problems.size(), tols);
+  // Empty arrays say that no gradient is known.
+  std::vector<Known> known;
+  if (known_beta.size() > 0) {
+    require_length(rows.size(), known_beta, known_neg_gradient, known_error);
+    for (const std::int64_t at : std::span(starts.data(), problems.size())) {
       known.push_back(
           {known_beta.data() + at, known_neg_gradient.data() + at, known_error.data() + at});
     }
   }
   new (batch) Batch(pool.workers(), gram, problems, tols.data(), cache_bytes, known, is_rough);
+}
+
+// If all the problems are small, gives the status "optimal" to each that one round solves, and
+// returns true. The others keep their beta, and are left to the loop.
+bool solve_small_problems(ThreadPool& pool, const Gram& gram, const Counts& starts,
+                          const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
+                          const Numbers& high, const Groups& group, const Array<double>& beta,
+                          const Array<double>& neg_gradient, const Array<double>& errors,
+                          ConvergenceMonitor& monitor, size_t cache_bytes, bool is_rough) {
+  const auto problems =
+      problems_of(gram, starts, rows, linear, low, high, group, beta, neg_gradient);
+  require_length(problems.size(), monitor);
+  require_length(rows.size(), errors);
+  size_t largest = 0;
+  for (const Problem& problem : problems) largest = std::max(largest, problem.size);
+  // A rough solve of more would be cheaper on a part of its variables, in float32.
+  if (largest > (is_rough ? small_problem / 4 : small_problem)) return false;
+  Workers workers = pool.workers();
+  forecast_blocks(workers, gram, problems);
+  const size_t at_once = (cache_bytes - gram.kept_bytes()) / bytes_of_round(largest);
+  if (at_once == 0) return false;
+
+  workers = workers.at_most(at_once);
+  std::vector<BlockMemory> memories(workers.threads());
+  const auto solve = [&](size_t p, Workers& own) {
+    const Problem& problem = problems[p];
+    if (problem.is_cone()) return;
+    const std::vector<double> start(problem.beta, problem.beta + problem.size);
+    const auto steps = std::min(monitor.steps_left(p), 1000 + 100 * std::int64_t(problem.size));
+    const auto [block, first_violation, last] =
+        solve_small(own, gram, problem, monitor.tol(p), steps, !is_rough, memories[own.thread_id()],
+                    &errors(starts(p)));
+    if (!monitor.adopt(p, first_violation, block.steps, last.violation, last.rounding)) {
+      std::ranges::copy(start, problem.beta);
+    }
+  };
+  // A few tiny problems are done before a second thread has started.
+  const double cycles = double(largest * largest) * (gram.entry_cycles() + 10) + 5000;
+  workers.for_ranges(problems.size(), problems.size() > 1 ? cycles : 0,
+                     [&](size_t first, size_t last, Workers& own) {
+                       for (size_t p = first; p < last; ++p) solve(p, own);
+                     });
+  return true;
+}
+
+// `sums` is (groups, problems), and `beta` holds the guess.
+void make_feasible(const Counts& starts, const Numbers& low, const Numbers& high,
+                   const Groups& group, const Matrix& sums, const Array<double>& beta) {
+  require_length(beta.size(), low, high, group);
+  require_partition(starts, beta.size());
+  require(sums.shape(0) - 1 < 2 && sums.shape(1) + 1 == starts.size(), "a sum is missing");
+  for (size_t p = 0; p < sums.shape(1); ++p) {
+    const std::int64_t at = starts(p);
+    const double own[] = {sums(0, p), sums(sums.shape(0) - 1, p)};
+    Guess{size_t(starts(p + 1) - at), &low(at), &high(at), &group(at), &beta(at)}.make_feasible(
+        {own, sums.shape(0)});
+  }
 }
 
 // Binds a step that returns a KktViolation, which it writes to a column of `out`.
@@ -84,6 +155,20 @@ void bind_solver(nb::module_& module) {
              "linear"_a, "low"_a, "high"_a, "start"_a, "start_C"_a, "Cs"_a, "tols"_a,
              "most_steps"_a, "beta"_a.noconvert(), "neg_gradient"_a.noconvert(),
              "offsets"_a.noconvert(), "steps"_a.noconvert(), Unlocked());
+  module.def("solve_small_problems", &solve_small_problems, "pool"_a, "gram"_a, "starts"_a,
+             "rows"_a, "linear"_a, "low"_a, "high"_a, "group"_a, "beta"_a.noconvert(),
+             "neg_gradient"_a.noconvert(), "errors"_a.noconvert(), "monitor"_a, "cache_bytes"_a,
+             "is_rough"_a, Unlocked());
+  module.def("make_feasible", &make_feasible, "starts"_a, "low"_a, "high"_a, "group"_a, "sums"_a,
+             "beta"_a.noconvert(), Unlocked());
+  module.def(
+      "negative_curvature",
+      [](const Matrix& kernel, const Numbers& shares) {
+        require(kernel.shape(0) == kernel.shape(1), "the kernel matrix is not square");
+        Alone alone;
+        return negative_curvature(alone.workers, view(kernel), {shares.data(), shares.size()});
+      },
+      Unlocked());
   module.def("largest_whole_block", &largest_whole_block);
   nb::class_<Batch>(module, "Batch")
       .def("__init__", &construct_batch, "pool"_a, "gram"_a, "starts"_a, "rows"_a.noconvert(),

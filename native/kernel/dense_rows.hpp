@@ -28,6 +28,12 @@ struct DenseRows {
   }
 
   size_t width() const { return data.columns; }
+  // Whether blocks are left to WideTiles. Only the width decides, since they round differently.
+  bool is_wide() const
+    requires(!by_difference)
+  {
+    return width() >= 192;
+  }
   double mean_terms() const { return double(width()); }
   double entry_cycles() const { return 0.6 + mean_terms() / (by_difference ? 6 : 16); }
   double fetch_cycles() const { return 2 * mean_terms(); }

@@ -1,6 +1,5 @@
 // Sums over data with many equal rows, in which each row's first copy stands for the others.
 #include <numeric>
-#include <string_view>
 
 #include "kernel/column_table.hpp"
 #include "kernel/wrapper.hpp"
@@ -119,57 +118,18 @@ class DistinctGram final : public Wrapper {
   std::vector<Index> original_;
 };
 
-template <class T>
-std::string_view bytes_of(const T* first, size_t count) {
-  return {reinterpret_cast<const char*>(first), count * sizeof(T)};
-}
-
-// `content(row)` is an array of the byte strings that make up a row.
-std::unique_ptr<Gram> without_copies(Workers& workers, const Gram& inner, Indices rows,
-                                     double row_cycles, auto content) {
-  Aligned<Index> hashes(rows.size());
-  workers.for_ranges(rows.size(), row_cycles, [&](size_t first, size_t last, Workers&) {
-    for (size_t at = first; at < last; ++at) {
-      size_t hash = 0;
-      for (const auto bytes : content(rows[at]))
-        hash = 31 * hash + std::hash<std::string_view>()(bytes);
-      hashes[at] = Index(hash & 0x7FFFFFFF);
-    }
-  });
-  ColumnTable seen(rows.size());
-  Aligned<Index> firsts(rows.size()), numbers(rows.size());
-  for (size_t at = 0; at < rows.size(); ++at) {
-    firsts[seen.size()] = rows[at];  // which stands only if its hash is new
-    numbers[at] = seen.insert(hashes[at]);
-  }
-  if (double(seen.size()) > most_distinct_share * double(rows.size())) return nullptr;
-  std::vector<Index> original(inner.size());
-  std::iota(original.begin(), original.end(), 0);
-  workers.for_ranges(rows.size(), row_cycles, [&](size_t first, size_t last, Workers&) {
-    for (size_t at = first; at < last; ++at) {
-      const Index row = rows[at], alike = firsts[size_t(numbers[at])];
-      if (alike != row && content(alike) == content(row)) original[size_t(row)] = alike;
-    }
-  });
-  return std::make_unique<DistinctGram>(inner, std::move(original));
-}
-
 }  // namespace
 
-std::unique_ptr<Gram> distinct_gram(Workers& workers, const Gram& inner, DenseView data,
-                                    Indices rows) {
-  return without_copies(workers, inner, rows, 4.0 * double(data.columns), [&](Index row) {
-    return std::array{bytes_of(data.values + size_t(row) * data.columns, data.columns)};
-  });
-}
-
-std::unique_ptr<Gram> distinct_gram(Workers& workers, const Gram& inner, CsrView data,
-                                    Indices rows) {
-  const double row_cycles = 8.0 * double(data.starts[data.rows]) / double(data.rows + 1);
-  return without_copies(workers, inner, rows, row_cycles, [&](Index row) {
-    const auto start = size_t(data.starts[row]), count = size_t(data.starts[row + 1]) - start;
-    return std::array{bytes_of(data.values + start, count), bytes_of(data.columns + start, count)};
-  });
+std::unique_ptr<Gram> distinct_gram(const Gram& inner, Indices rows, Indices firsts) {
+  std::vector<Index> original(inner.size());
+  std::iota(original.begin(), original.end(), 0);
+  double distinct = 0;
+  for (size_t at = 0; at < rows.size(); ++at) {
+    original[size_t(rows[at])] = firsts[at];
+    distinct += firsts[at] == rows[at];
+  }
+  if (distinct > most_distinct_share * double(rows.size())) return nullptr;
+  return std::make_unique<DistinctGram>(inner, std::move(original));
 }
 
 }  // namespace wm

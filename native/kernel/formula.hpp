@@ -75,7 +75,10 @@ struct Formula {
   double reach(RowSize row) const {
     if (kind != Kind::polynomial && kind != Kind::sigmoid) return 1;
     const double argument = gamma * row.square + std::abs(coef0);
-    return kind == Kind::sigmoid ? std::sqrt(1 + argument) : std::pow(argument, 0.5 * degree);
+    if (kind == Kind::sigmoid) return std::sqrt(1 + argument);
+    // The usual degrees are worth sparing the cost of pow.
+    if (degree < 1 || degree > 3) return std::pow(argument, 0.5 * degree);
+    return (degree == 2 ? 1 : std::sqrt(argument)) * (degree == 1 ? 1 : argument);
   }
 
   // The error of a computed sum_j w_j k(x, z_j), given mass = sum_j |w_j k(x, z_j)| (needed for

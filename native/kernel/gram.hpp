@@ -42,10 +42,25 @@ class Gram {
   virtual void forget() const {}
   virtual void begin_batch() const {}
   virtual void prepare(Workers&, std::span<const Demand>) const {}
+  // For one that would compute all its entries at once, if that were cheaper than going on: so many
+  // more have been asked for, and so many are likely to be.
+  virtual bool wants_forecast() const { return false; }
+  virtual void forecast(Workers&, double /*asked*/, double /*likely*/) const {}
 
   // out[j * stride + i] = K(rows[i], rows[j]). It may overwrite the padding of a line.
   virtual void block(Workers&, Indices rows, float* out, size_t stride) const = 0;
   virtual void block(Workers&, Indices rows, double* out, size_t stride) const = 0;
+
+  // A block's lines one at a time, of which SMO may need only a few.
+  struct Lines {
+    virtual ~Lines() = default;
+    virtual double diagonal(size_t i) const = 0;
+    virtual void copy(size_t j, float* out) const = 0;
+    virtual void copy(size_t j, double* out) const = 0;
+  };
+  // Only a matrix that lies in memory has them.
+  virtual bool has_lines() const { return false; }
+  virtual std::unique_ptr<Lines> lines(Indices) const { return nullptr; }
 
   // Adds the terms' sum at rows[i] to value[i], and sets error[i] to its rounding error.
   virtual void times(Workers&, Precision, Indices rows, std::span<const Term> terms, double* value,
@@ -88,27 +103,6 @@ class Gram {
       }
     });
   }
-};
-
-// A matrix whose float64 entries come from outside. Reading them is no slower than rounding
-// them, so it declares float32 useless, and is never asked for it.
-class GivenGram : public Gram {
- public:
-  // `unit` is the share of an entry that may be noise.
-  explicit GivenGram(double unit) : unit_(unit) {}
-
-  using Gram::block;
-  double entries_per_fetch() const override { return 1; }
-  double reach(Index) const override { return 1; }
-  double error(Precision precision, Index, double mass, double) const override {
-    return precision == Precision::float64 ? unit_ * mass : std::numeric_limits<double>::infinity();
-  }
-  void block(Workers&, Indices, float*, size_t) const override {
-    throw std::logic_error("a given matrix has no float32 blocks");
-  }
-
- private:
-  double unit_;
 };
 
 class RowGram;
@@ -166,7 +160,8 @@ struct ColumnPlan {
 std::unique_ptr<RowGram> dense_gram(Workers&, DenseView, std::vector<double> shifts, Formula);
 std::unique_ptr<RowGram> sparse_gram(Workers&, DenseView, const ColumnPlan&, Formula);
 std::unique_ptr<RowGram> sparse_gram(Workers&, CsrView, const ColumnPlan&, Formula);
-std::unique_ptr<Gram> precomputed_gram(DenseView);
+// `asymmetry` bounds |K(i, j) - K(j, i)|.
+std::unique_ptr<Gram> precomputed_gram(DenseView, double asymmetry);
 std::unique_ptr<RowGram> constant_gram(double value, size_t rows);
 std::unique_ptr<RowGram> combined_gram(const RowGram& first, const RowGram& second,
                                        bool multiplies);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kernel/slab.hpp"
+#include "kernel/wide_tiles.hpp"
 #include "support/pieces.hpp"
 
 namespace wm {
@@ -53,13 +54,11 @@ class TiledGram final : public RowGram {
 
   void cross(Workers& workers, const RowGram& queries, Indices across, Indices down, float* out,
              size_t stride) const override {
-    fill_tile(workers, rows_of(queries, rows_.width()), across, Side<float>(workers, rows_, down),
-              out, stride);
+    fill_cross(workers, rows_of(queries, rows_.width()), across, down, out, stride);
   }
   void cross(Workers& workers, const RowGram& queries, Indices across, Indices down, double* out,
              size_t stride) const override {
-    fill_tile(workers, rows_of(queries, rows_.width()), across, Side<double>(workers, rows_, down),
-              out, stride);
+    fill_cross(workers, rows_of(queries, rows_.width()), across, down, out, stride);
   }
 
   Crossing crossing(Indices down) const override {
@@ -162,6 +161,19 @@ class TiledGram final : public RowGram {
     return rows;
   }
 
+  static constexpr bool may_be_wide = requires(Rows rows) { rows.is_wide(); };
+
+  template <class T>
+  void fill_cross(Workers& workers, const Rows& queries, Indices across, Indices down, T* out,
+                  size_t stride) const {
+    if constexpr (may_be_wide) {
+      if (rows_.is_wide()) {
+        return WideTiles<Rows, T>::fill(workers, queries, across, rows_, down, false, out, stride);
+      }
+    }
+    fill_tile(workers, queries, across, Side<T>(workers, rows_, down), out, stride);
+  }
+
   template <class T>
   void fill_tile(Workers& workers, const Rows& queries, Indices across, const Side<T>& side, T* out,
                  size_t stride) const {
@@ -177,6 +189,11 @@ class TiledGram final : public RowGram {
 
   template <class T>
   void fill_block(Workers& workers, Indices rows, T* out, size_t stride) const {
+    if constexpr (may_be_wide) {
+      if (rows_.is_wide()) {
+        return WideTiles<Rows, T>::fill(workers, rows_, rows, rows_, rows, true, out, stride);
+      }
+    }
     using Panel = typename Rows::template Panel<T>;
     // Copying an entry across the diagonal is itself worth a few cycles.
     const bool mirrored = rows_.entry_cycles() > 3;

@@ -62,9 +62,10 @@ struct Partition {
 // For a Gaussian kernel with this gamma on `data`: skips entries that are provably negligible.
 std::unique_ptr<Gram> pruned_gram(Workers&, const Gram&, DenseView data, Indices rows,
                                   double gamma);
-// Computes each entry once for all the copies of its rows.
-std::unique_ptr<Gram> distinct_gram(Workers&, const Gram&, DenseView data, Indices rows);
-std::unique_ptr<Gram> distinct_gram(Workers&, const Gram&, CsrView data, Indices rows);
+// Computes each entry once for all the copies of its rows. `firsts` has the first copy of each.
+std::unique_ptr<Gram> distinct_gram(const Gram&, Indices rows, Indices firsts);
+// Computes all entries once, in float64, as soon as that promises to be the cheaper. They must fit.
+std::unique_ptr<Gram> stored_gram(const Gram&, Indices rows, size_t bytes);
 // Keeps lines of costly entries from round to round, and from one pair of classes to the next.
 std::unique_ptr<Gram> cached_gram(const RowGram&, Partition classes, size_t bytes);
 // Keeps each class's own block, for pairs of classes that are solved as one float64 block.

@@ -7,6 +7,17 @@
 
 namespace wm {
 
+// Tells the matrix of the problems that are sure to be solved as one block.
+inline void forecast_blocks(Workers& workers, const Gram& gram, std::span<const Problem> problems) {
+  if (!gram.wants_forecast()) return;
+  const size_t largest = largest_whole_block(gram);
+  double entries = 0;
+  for (const Problem& problem : problems) {
+    if (problem.size <= largest) entries += std::pow(problem.size + block_padding, 2);
+  }
+  gram.forecast(workers, entries, 0);
+}
+
 class Batch {
  public:
   using Chosen = std::span<const std::int64_t>;  // distinct problems
@@ -17,6 +28,7 @@ class Batch {
         size_t cache_bytes, std::span<const Known> known = {}, bool is_rough = false)
       : workers_(workers), gram_(gram), cache_bytes_(cache_bytes), descents_(problems.size()) {
     gram.begin_batch();
+    forecast_blocks(workers_, gram, problems);
     share(problems.size(), [&](size_t p, Workers& own) {
       descents_[p].emplace(own, gram, problems[p], tols[p], cache_bytes,
                            known.empty() ? Known{} : known[p], is_rough);
@@ -73,6 +85,13 @@ class Batch {
       gram_.prepare(workers_, demands);
     }
     each(chosen, [](Descent& descent, size_t, Workers& own) { descent.update(own); });
+    if (!gram_.wants_forecast()) return;
+    double asked = 0, likely = 0;
+    for (const auto p : chosen) {
+      asked += descent(p).last_entries();
+      likely += descent(p).likely_entries();
+    }
+    gram_.forecast(workers_, asked, likely);
   }
 
  private:

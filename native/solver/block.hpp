@@ -26,14 +26,21 @@ inline constexpr double most_round_work = 2e9;
 
 template <class T>
 struct Block {
-  const T* kernel;
+  T* kernel;
   size_t stride;
   std::array<size_t, 3> edges;  // group g is [edges[g], edges[g + 1])
   std::vector<double> beta, low, high;
   Aligned<T> neg_gradient;
+  // If set, a line is copied from here when it is first used.
+  std::unique_ptr<Gram::Lines> source{};
+  mutable std::vector<std::uint8_t> has_line{};
 
   size_t size() const { return beta.size(); }
-  const T* line(size_t i) const { return kernel + i * stride; }
+  const T* line(size_t i) const {
+    if (source && !std::exchange(has_line[i], true)) source->copy(i, kernel + i * stride);
+    return kernel + i * stride;
+  }
+  T diagonal(size_t i) const { return source ? T(source->diagonal(i)) : kernel[i * stride + i]; }
   bool is_free(size_t i) const { return low[i] < beta[i] && beta[i] < high[i]; }
   double room(size_t i, double direction) const {
     return direction > 0 ? high[i] - beta[i] : beta[i] - low[i];

@@ -1,12 +1,13 @@
 #include "solver/descent.hpp"
 
+#include "solver/optimality.hpp"
+
 namespace wm {
 namespace {
 
-// Problems up to this size are one float64 block, polished to the exact solution.
-constexpr size_t small_problem = 512;
 constexpr size_t least_working_set = 32, usual_least_working_set = 128,
                  usual_most_working_set = 1024;
+constexpr size_t few_steps_a_variable = 2;
 constexpr double costly_entry_cycles = 10;
 
 size_t repays_fetch(const Gram& gram) { return size_t(2 * gram.entries_per_fetch()); }
@@ -38,6 +39,13 @@ Descent::Descent(Workers& workers, const Gram& gram, const Problem& problem, dou
 bool Descent::is_small() const {
   return !is_rough_ && problem_.size <= small_problem &&
          bytes_of_round(problem_.size) <= most_block_bytes_;
+}
+
+// Where lines are only copied, one block reads each of them once, and rounds would do so often.
+// That suits a problem that takes few steps. Any other goes on by rounds.
+bool Descent::tries_all_lines() const {
+  return gram_.has_lines() && !has_tried_all_lines_ && !is_rough_ && !is_small() &&
+         bytes_of_round(problem_.size) + gram_.kept_bytes() <= most_block_bytes_;
 }
 
 PrecisionRule Descent::first_rule(Workers& workers, double tol) const {
@@ -95,6 +103,7 @@ void Descent::shrink(Workers& workers) {
 
 size_t Descent::working_set_size() const {
   if (is_small()) return problem_.size;
+  if (tries_all_lines()) return active_.variables().size();
   // Larger sets need fewer passes over the rows, until the block costs as much as a pass.
   const size_t active = active_.variables().size();
   size_t size = std::max({active / 16, extremes_.free * 3 / 2, repays_fetch(gram_)});
@@ -143,11 +152,35 @@ BlockOutcome Descent::solve(Workers& workers, std::span<BlockMemory> memories, d
     if (!round.beta.empty()) adopt(workers, round);
     if (round.steps > 0) return {.steps = round.steps, .decrease = -Extremes::infinity};
   }
+  const bool is_trial = tries_all_lines();
+  if (is_trial)
+    most_steps = std::min(most_steps, std::int64_t(few_steps_a_variable * problem_.size));
   const BlockOutcome outcome = solve_by_smo(workers, memories, tol, most_steps);
+  has_tried_all_lines_ |= is_trial;
   selector_.note(round_.moves().size());
-  fallback_.note(outcome, double(working().size() * working().size() / selector_.sets().size() +
-                                 round_.moves().size() * active_.variables().size()));
+  moving_share_ = double(round_.moves().size()) / double(working().size());
+  last_entries_ = double(working().size() * working().size() / selector_.sets().size() +
+                         round_.moves().size() * active_.variables().size());
+  fallback_.note(outcome, last_entries_);
   return outcome;
+}
+
+double Descent::likely_entries() const {
+  double violators = 0;
+  for (std::uint8_t group = 0; group < 2; ++group) {
+    const double offset =
+        ProblemView{problem_.size,  problem_.linear, problem_.low,         problem_.high,
+                    problem_.group, problem_.beta,   problem_.neg_gradient}
+            .balance(group)
+            .offset;
+    for (const Index v : active_.variables()) {
+      const double excess = problem_.neg_gradient[v] - offset;
+      violators += problem_.group[v] == group && ((excess > tol_ && problem_.can_rise(v)) ||
+                                                  (excess < -tol_ && problem_.can_fall(v)));
+    }
+  }
+  // Where few of a working set move, those few will satisfy most of the other violators too.
+  return violators * moving_share_ * moving_share_ * double(active_.variables().size());
 }
 
 double Descent::objective() const {
@@ -183,7 +216,10 @@ void Descent::adopt(Workers& workers, InteriorFallback::Round& round) {
 
 // A float64 block of the whole problem gives an exact gradient too, which saves two more passes.
 bool Descent::solves_in_float64() const {
-  return !rule_.is_float32() || (working().size() == problem_.size && !is_rough_);
+  if (!rule_.is_float32()) return true;
+  // For a large one that needs many steps, that saves less than the slower steps cost.
+  const bool is_short = problem_.size <= largest_whole_block(gram_) || tries_all_lines();
+  return working().size() == problem_.size && !is_rough_ && is_short;
 }
 
 // Solving a part much further than tenfold is wasted, since the rest will move it again.
@@ -248,32 +284,9 @@ void Descent::update(Workers& workers) {
   if (!has_used_float32_) fallback_.note_rounding(free_rounding(working()), extremes_.violation());
 }
 
-// A model keeps only alpha - alpha* of a regression row, so that is the point which must be
-// checked.
-void Descent::merge_alphas() {
-  double* beta = problem_.beta;
-  for (size_t v = 1; v < problem_.size; ++v) {
-    if (problem_.rows[v] != problem_.rows[v - 1] || problem_.group[v] != problem_.group[v - 1]) {
-      continue;
-    }
-    const double sum = beta[v - 1] + beta[v];
-    beta[v - 1] = std::clamp(sum, problem_.low[v - 1], problem_.high[v - 1]);
-    beta[v] = sum - beta[v - 1];
-  }
-}
-
 double Descent::likely_error(Index v) const {
   const bool is_bound = has_used_float32_ && !gradient_.is_exact(v);
   return gradient_.error(v) * (is_rough_ && is_bound ? typical_share : 1);
-}
-
-bool Descent::might_violate(Index v) const {
-  const size_t group = problem_.group[v];
-  const auto [least, most] = std::minmax(extremes_.top[group], extremes_.bottom[group]);
-  const double neg_gradient = problem_.neg_gradient[v], error = likely_error(v);
-  // Negated, so that a gradient which has overflowed counts too.
-  return (problem_.can_rise(v) & !(neg_gradient + error < least)) |
-         (problem_.can_fall(v) & !(neg_gradient - error > most));
 }
 
 // A pinned variable can violate nothing, but its gradient gives a held-out row's decision value.
@@ -289,7 +302,7 @@ void Descent::refresh_pinned(Workers& workers, double tol) {
 
 KktViolation Descent::recheck(Workers& workers, double tol) {
   active_.restore(workers, precision(), gradient_);
-  merge_alphas();
+  problem_.merge_alphas();
   Aligned<Index> inexact;
   double rounding;
   do {
@@ -297,7 +310,10 @@ KktViolation Descent::recheck(Workers& workers, double tol) {
     gradient_.recompute(workers, Precision::float64, inexact);
     survey(workers);
     inexact = gather_where(
-        workers, problem_.size, [&](size_t v) { return might_violate(Index(v)); },
+        workers, problem_.size,
+        [&](size_t v) {
+          return extremes_.might_violate(problem_, Index(v), likely_error(Index(v)));
+        },
         [](size_t v) { return Index(v); });
     rounding = 0;
     std::erase_if(inexact, [&](Index v) {

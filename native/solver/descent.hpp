@@ -14,6 +14,9 @@ struct KktViolation {
   double rounding;  // how far rounding may have moved the gradients that matter
 };
 
+// Problems up to this size are one float64 block, polished to the exact solution.
+inline constexpr size_t small_problem = 512;
+
 // Problems of up to about this many variables are solved as a single float64 block.
 size_t largest_whole_block(const Gram&);
 
@@ -38,6 +41,10 @@ class Descent {
   // Over all variables, with each gradient that might decide the matter recomputed in float64.
   KktViolation recheck(Workers&, double tol);
 
+  // Kernel entries: those of the last round, and a guess at those that the violators still need.
+  double last_entries() const { return last_entries_; }
+  double likely_entries() const;
+
   // The memory that solve() will use for a block, unless float32 fails it on the way.
   size_t block_bytes() const;
 
@@ -54,12 +61,11 @@ class Descent {
     return rule_.is_float32() ? Precision::float32 : Precision::float64;
   }
   bool is_small() const;
+  bool tries_all_lines() const;
   bool solves_in_float64() const;
   double share_left_by_a_block() const;
-  void merge_alphas();
   void refresh_pinned(Workers&, double tol);
   double likely_error(Index) const;
-  bool might_violate(Index) const;
   void survey(Workers&);
 
   const Gram& gram_;
@@ -76,7 +82,8 @@ class Descent {
   bool has_fallen_back_ = false;  // the point comes from the interior-point method
   bool is_exhausted_ = false;     // further steps would only add noise
   double tol_ = 0;                // of the last block
-  double rounding_of_answer_ = 0;
+  double rounding_of_answer_ = 0, last_entries_ = 0, moving_share_ = 0;
+  bool has_tried_all_lines_ = false;
   Extremes extremes_;
   Round round_;
 };

@@ -30,6 +30,14 @@ struct Extremes {
 
   double violation() const { return std::max({0.0, top[0] - bottom[0], top[1] - bottom[1]}); }
 
+  // Whether a variable could be in a violating pair, if its gradient is off by up to `error`.
+  bool might_violate(const Problem& problem, Index v, double error) const {
+    const auto [least, most] = std::minmax(top[problem.group[v]], bottom[problem.group[v]]);
+    // Negated, so that a gradient which has overflowed counts too.
+    return (problem.can_rise(v) & !(problem.neg_gradient[v] + error < least)) |
+           (problem.can_fall(v) & !(problem.neg_gradient[v] - error > most));
+  }
+
  private:
   static Extremes among(const Problem& problem, Indices variables) {
     // Tolls in place of branches, which would be mispredicted half of the time.

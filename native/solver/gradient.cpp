@@ -82,7 +82,7 @@ void Gradient::stretch(Indices variables) {
   }
 }
 
-void Gradient::recompute_from_block(Indices members, const double* kernel, size_t stride) {
+void Gradient::recompute_from_block(Indices members, const Block<double>& block) {
   const size_t size = members.size();
   std::vector<double> sums(size), masses(size);
   double travel = 0;
@@ -90,17 +90,21 @@ void Gradient::recompute_from_block(Indices members, const double* kernel, size_
     const double weight = members[j] < 0 ? 0 : problem_.beta[members[j]];
     if (weight == 0) continue;
     travel += std::abs(weight) * gram_.reach(problem_.rows[members[j]]);
+    const double* line = block.line(j);
     for (size_t i = 0; i < size; ++i) {
-      sums[i] += weight * kernel[j * stride + i];
-      masses[i] += std::abs(weight * kernel[j * stride + i]);
+      sums[i] += weight * line[i];
+      masses[i] += std::abs(weight * line[i]);
     }
   }
+  std::vector<Index> rows(size);
+  for (size_t i = 0; i < size; ++i) rows[i] = problem_.rows[std::max(members[i], 0)];
+  gram_.errors_of(Precision::float64, rows, masses.data(), travel);
   for (size_t i = 0; i < size; ++i) {
     const Index v = members[i];
     if (v < 0) continue;
     reset(v);
     problem_.neg_gradient[v] -= sums[i];
-    error_[size_t(v)] += gram_.error(Precision::float64, problem_.rows[v], masses[i], travel);
+    error_[size_t(v)] += masses[i];
     exact_[size_t(v)] = true;
   }
 }

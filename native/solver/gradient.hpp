@@ -1,6 +1,7 @@
 // Keeps a problem's negative gradient in step with beta, and accounts for its rounding error.
 #pragma once
 
+#include "solver/block.hpp"
 #include "solver/targets.hpp"
 
 namespace wm {
@@ -29,7 +30,7 @@ class Gradient {
   void apply(Workers&, Precision, Targets&, std::span<const Amount> changes);
   void recompute(Workers&, Precision, Indices variables);
   // From a float64 block whose line k is variable members[k], or padding where that is negative.
-  void recompute_from_block(Indices members, const double* kernel, size_t stride);
+  void recompute_from_block(Indices members, const Block<double>&);
   // Multiplies beta by the factor that lowers the objective most. The problem must be a cone, and
   // `variables` must hold all its support.
   void stretch(Indices variables);

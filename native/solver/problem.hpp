@@ -29,6 +29,16 @@ struct Problem {
   bool can_fall(Index v) const { return beta[v] > low[v]; }
   bool is_free(Index v) const { return can_rise(v) & can_fall(v); }
 
+  // A model keeps only alpha - alpha* of a regression row, so that is the point to be checked.
+  void merge_alphas() const {
+    for (size_t v = 1; v < size; ++v) {
+      if (rows[v] != rows[v - 1] || group[v] != group[v - 1]) continue;
+      const double sum = beta[v - 1] + beta[v];
+      beta[v - 1] = std::clamp(sum, low[v - 1], high[v - 1]);
+      beta[v] = sum - beta[v - 1];
+    }
+  }
+
   // Whether there is one group, and beta = 0 is feasible to within rounding.
   bool sums_to_zero() const {
     double sum = 0, mass = 0;

@@ -38,7 +38,7 @@ Round Round::solve(Workers& workers, const Gram& gram, const Problem& problem, G
     std::ranges::sort(starts, {}, &Amount::variable);
     if constexpr (!is_single<T>) {
       if (sets[at].size() < problem.size) return;
-      gradient.recompute_from_block(part.members, part.block.kernel, part.block.stride);
+      gradient.recompute_from_block(part.members, part.block);
       starts.clear();
     }
   };

@@ -21,11 +21,11 @@ struct Best {
     value = larger(candidate, value);
   }
   WM_INLINE std::pair<T, size_t> winner() const {
-    T top = value[0];
-    for (size_t lane = 1; lane < lanes<T>; ++lane) top = larger(value[lane], top);
-    size_t lane = 0;
-    for (size_t other = lanes<T>; other-- > 0;) lane = value[other] == top ? other : lane;
-    return {top, size_t(place[lane]) + lane};
+    const T top = greatest_lane(value);
+    Vec<SameWidthInt<T>> own{};
+    WM_UNROLL for (size_t lane = 0; lane < lanes<T>; ++lane) own[lane] = SameWidthInt<T>(lane);
+    const auto nowhere = splat(std::numeric_limits<SameWidthInt<T>>::max());
+    return {top, size_t(least_lane(value == top ? place + own : nowhere))};
   }
 };
 
@@ -44,7 +44,7 @@ class Smo {
         conjugate_(is_single<T> ? block.size() : 0) {
     T largest = 0;
     for (size_t i = 0; i < block.size(); ++i) {
-      diagonal_[i] = block.line(i)[i];
+      diagonal_[i] = block.diagonal(i);
       largest = std::max(largest, std::abs(diagonal_[i]));
     }
     least_curvature_ = largest > 0 ? largest * std::numeric_limits<T>::epsilon() : T(1e-12);
@@ -140,8 +140,7 @@ class Smo {
         falling = smaller(neg_gradient + load(fall_penalty + k), falling);
       }
       const auto [top, riser] = rising.winner();
-      T bottom = falling[0];
-      for (size_t lane = 1; lane < step; ++lane) bottom = smaller(falling[lane], bottom);
+      const T bottom = least_lane(falling);
       if (top - bottom > leader.top - leader.bottom) leader = {top, bottom, riser, group};
     }
     leader_ = leader;

@@ -28,6 +28,7 @@ struct Subproblem {
 
   Subproblem(const Problem& problem, const Extremes& extremes, std::vector<Index> set) {
     sort_distinct(set, problem.size);
+    members.reserve(set.size() + 2 * block_padding);
     for (size_t group = 0; group < 2; ++group) {
       std::ranges::copy_if(set, std::back_inserter(members),
                            [&](Index v) { return problem.group[v] == group; });
@@ -42,14 +43,22 @@ struct Subproblem {
     for (size_t k = 0; k < size; ++k) {
       const Index v = members[k];
       if (v < 0) continue;
-      // Only differences within a group count, and centring spends float32's digits on them.
-      const size_t group = problem.group[v];
-      const double middle = (extremes.top[group] + extremes.bottom[group]) / 2;
-      block.neg_gradient[k] = T(problem.neg_gradient[v] - (std::isfinite(middle) ? middle : 0));
       block.beta[k] = problem.beta[v];
       block.low[k] = problem.low[v];
       block.high[k] = problem.high[v];
       rows[k] = problem.rows[v];
+    }
+    take_gradient(problem, extremes);
+  }
+
+  void take_gradient(const Problem& problem, const Extremes& extremes) {
+    for (size_t group = 0; group < 2; ++group) {
+      // Only differences within a group count, and centring spends float32's digits on them.
+      const double middle = (extremes.top[group] + extremes.bottom[group]) / 2;
+      const double centre = std::isfinite(middle) ? middle : 0;
+      for (size_t k = block.edges[group]; k < block.edges[group + 1] && members[k] >= 0; ++k) {
+        block.neg_gradient[k] = T(problem.neg_gradient[members[k]] - centre);
+      }
     }
   }
 
@@ -60,9 +69,10 @@ struct Subproblem {
       // Fresh pages are slow, and those that are never touched cost nothing.
       memory.resize(std::min(4 * bytes, bytes + (size_t{16} << 20)));
     }
-    T* kernel = reinterpret_cast<T*>(memory.data());
-    gram.block(workers, rows, kernel, block.stride);
-    block.kernel = kernel;
+    block.kernel = reinterpret_cast<T*>(memory.data());
+    if (!gram.has_lines()) return gram.block(workers, rows, block.kernel, block.stride);
+    block.source = gram.lines(rows);
+    block.has_line.assign(rows.size(), false);
   }
 };
 

@@ -35,18 +35,26 @@ inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] si
 template <class T>
 struct AlignedAllocator {
   using value_type = T;
-  static constexpr std::align_val_t cache_line{64};
+  static constexpr size_t cache_line = 64;
 
   AlignedAllocator() = default;
   template <class U>
   AlignedAllocator(const AlignedAllocator<U>&) {}
 
+  // Aligned by hand, with the step kept in the byte before, because an aligned new misses the
+  // allocator's per-thread caches and would be a fifth of a tiny solve.
   T* allocate(size_t count) {
-    void* memory = operator new(count * sizeof(T), cache_line);
+    auto* memory = static_cast<unsigned char*>(operator new(count * sizeof(T) + cache_line));
+    const size_t step = cache_line - reinterpret_cast<std::uintptr_t>(memory) % cache_line;
+    memory[step - 1] = static_cast<unsigned char>(step);
     prefer_huge_pages(memory, count * sizeof(T));
-    return static_cast<T*>(memory);
+    return reinterpret_cast<T*>(memory + step);
   }
-  void deallocate(T* memory, size_t) { operator delete(memory, cache_line); }
+  void deallocate(T* aligned, size_t) {
+    auto* memory = reinterpret_cast<unsigned char*>(aligned);
+    operator delete(memory - memory[-1]);
+  }
+  static size_t max_size() { return (PTRDIFF_MAX - cache_line) / sizeof(T); }
   void construct(T*) {}
   void construct(T* place, const T& value) { *place = value; }
   bool operator==(const AlignedAllocator&) const { return true; }

@@ -80,6 +80,28 @@ WM_INLINE Vec<T> root(Vec<T> x) {
   return load(each);
 }
 
+// Combines the lanes in halves, which takes a few short steps in place of one for each lane.
+template <class V, class Combine>
+WM_INLINE auto fold_lanes(V whole, Combine combine) {
+  using T = std::remove_cvref_t<decltype(whole[0])>;
+  if constexpr (sizeof(V) == 2 * sizeof(T)) {
+    return combine(T(whole[0]), T(whole[1]));
+  } else {
+    typedef T Half __attribute__((vector_size(sizeof(V) / 2)));
+    Half halves[2];
+    std::memcpy(halves, &whole, sizeof whole);
+    return fold_lanes(combine(halves[0], halves[1]), combine);
+  }
+}
+template <class V>
+WM_INLINE auto greatest_lane(V x) {
+  return fold_lanes(x, [](auto a, auto b) { return larger(a, b); });
+}
+template <class V>
+WM_INLINE auto least_lane(V x) {
+  return fold_lanes(x, [](auto a, auto b) { return smaller(a, b); });
+}
+
 inline double dot(const double* a, const double* b, std::size_t size) {
   Vec<double> sums{};
   std::size_t k = 0;

@@ -45,11 +45,14 @@ def wide(rows, classes, zeros=0.0):
 
 CASES = {
     "islands": (islands, ["pruned_gram"]),
-    "copies": (copies, ["distinct_gram_of_dense"]),
+    "copies": (copies, ["distinct_gram"]),
     "sparse copies": (lambda: copies(sparse.csr_array), ["distinct_gram"]),
     "wide": (lambda: wide(2400, 3), ["cached_gram"]),
     "wide, mostly zero": (lambda: wide(2100, 2, 0.75), ["cached_gram"]),
     "wide, small classes": (lambda: wide(2090, 9), ["class_block_gram"]),
+    "wide and few": (lambda: wide(1200, 2), ["stored_gram"]),
+    "very wide and few": (lambda: wide(700, 3, 0.01), ["stored_gram"]),
+    "many small classes": (lambda: (*dataset("SVC", 300, 4, 12), 0.3), ["stored_gram"]),
     "none": (lambda: (*dataset("SVC", 2100), 0.3), []),
 }
 
@@ -69,7 +72,7 @@ class Spy:
         return call if "_gram" in name else getattr(_native.core(), name)
 
 
-def prepare(X, y, gamma, *, shortcuts, threads=2, cache_bytes=2**27):
+def prepare(X, y, gamma, *, shortcuts, threads=2, cache_bytes=2**25):
     training = TrainingSet.by_class(y, np.ones(len(y)), ())
     settings = {"sums_to_zero": True, "tol": TOL, "threads": threads, "cache_bytes": cache_bytes}
     engine = CpuEngine(X, training.rows, RBF(gamma), **settings)
@@ -88,7 +91,7 @@ def solve(engine, training, formulation, entries=2**18):
     return [solver.solve(formulation, batch.samples) for batch in training.batches(entries)]
 
 
-def assert_gains_are_true(solution, K):
+def assert_gradient_is_true(solution, K):
     problems, point = solution.problems, solution.point
     assert (solution.table[:, STATUS] == OPTIMAL).all()
     for first, last in zip(problems.starts[:-1], problems.starts[1:], strict=True):
@@ -105,7 +108,7 @@ def test_a_shortcut_is_chosen_from_the_data_and_changes_no_answer(case):
     assert made == expected
     (found,) = solve(engine, training, CClassification(2))
     (plain,) = solve(*prepare(*data, shortcuts=False)[:2], CClassification(2))
-    assert_gains_are_true(found, gram(X, X, gamma=gamma))
+    assert_gradient_is_true(found, gram(X, X, gamma=gamma))
     assert_allclose(found.table[:, DUAL], plain.table[:, DUAL], rtol=1e-5)
     (alone,) = solve(*prepare(*data, shortcuts=True, threads=1)[:2], CClassification(2))
     assert_array_equal(found.coefficients, alone.coefficients)
@@ -118,7 +121,7 @@ def test_kept_entries_outlive_a_batch_and_give_way_in_a_small_cache(case, megaby
     engine, training, _ = prepare(*data, shortcuts=True, cache_bytes=int(megabytes * 2**20))
     K = gram(X, X, gamma=gamma)
     for solution in solve(engine, training, NuClassification(0.2), entries=2000):
-        assert_gains_are_true(solution, K)
+        assert_gradient_is_true(solution, K)
 
 
 @pytest.mark.parametrize("tol", [1e-3, 1e-9])
@@ -150,7 +153,7 @@ def test_more_free_variables_than_a_block_holds():
     X, y = rng.random((3200, 3)), rng.integers(2, size=3200)
     (found,) = solve(*prepare(X, y, 400, shortcuts=False)[:2], CClassification(10))
     assert ((found.point.beta != 0) & (np.abs(found.point.beta) < 10)).sum() > 2200
-    assert_gains_are_true(found, gram(X, X, gamma=400))
+    assert_gradient_is_true(found, gram(X, X, gamma=400))
     (alone,) = solve(*prepare(X, y, 400, shortcuts=False, threads=1)[:2], CClassification(10))
     assert_array_equal(found.coefficients, alone.coefficients)
 
@@ -216,7 +219,7 @@ def test_a_held_out_row_ends_with_a_gain_that_is_within_the_tolerance():
     formulation = CClassification(300)
     whole = formulation.pose(next(training.batches(1)).samples)
     held = np.arange(len(y)) % 5 == 0
-    fold = hold_out(whole, held[None], np.ones(len(y)))
+    fold = hold_out(whole, held, np.ones(len(y)))
     solver = solver_on(engine)
     point = solver.cross_validate(formulation, fold, np.array([TOL])).point
     truth = -fold.linear - gram(X[fold.rows], X[fold.rows], gamma=0.3) @ point.beta

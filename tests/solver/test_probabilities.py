@@ -15,9 +15,8 @@ from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
 
 from widemargin import SVC, SVCCV, LearnedKernelSVC, NuSVC, load, save
-from widemargin._engines.problem import Ragged
 from widemargin._model.coupling import couple
-from widemargin._solver.platt import fit_sigmoids
+from widemargin._native import core
 from widemargin.kernels import RBF, Spectrum
 
 
@@ -33,25 +32,22 @@ def clusters(sizes, distance, seed=0):
     return X, y, softmax(distance * X + np.log(sizes), axis=1)
 
 
-def test_sigmoids_minimise_the_log_loss_under_a_positive_slope():
-    rng = np.random.default_rng(0)
-    sizes, slopes = [2, 30, 400, 50, 200, 80], [1, 0.5, 3, 100, -2, 1]
-    batch = Ragged(np.append(0, np.cumsum(sizes)), np.zeros(sum(sizes), np.int32))
-    scores, weights = rng.normal(size=sum(sizes)) - 1, rng.exponential(size=sum(sizes))
-    targets = np.where(
-        rng.random(len(scores)) < expit(batch.spread(np.array(slopes)) * scores), 0.99, 0.002
-    )
-    found = np.transpose(fit_sigmoids(batch, scores, targets, weights))
-    assert (found[:, 0] > 0).all()
-    for problem, line in enumerate(found):
-        own = batch.owners == problem
+@pytest.mark.parametrize(
+    ("size", "slope"), [(2, 1), (30, 0.5), (400, 3), (50, 100), (200, -2), (80, 1)]
+)
+def test_sigmoids_minimise_the_log_loss_under_a_positive_slope(size, slope):
+    rng = np.random.default_rng(size)
+    scores, weights = rng.normal(size=size) - 1, rng.exponential(size=size)
+    targets = np.where(rng.random(size) < expit(slope * scores), 0.99, 0.002)
 
-        def loss(line, own=own):
-            logits = line[0] * scores[own] + line[1]
-            return np.average(np.logaddexp(0, logits) - targets[own] * logits, weights=weights[own])
+    def loss(line):
+        logits = line[0] * scores + line[1]
+        return np.average(np.logaddexp(0, logits) - targets * logits, weights=weights)
 
-        best = optimize.minimize(loss, [1, 0], bounds=[(0, None), (None, None)], tol=1e-13)
-        assert loss(line) <= best.fun + (1e-3 if best.x[0] == 0 else 1e-7)
+    found = core().fit_sigmoid(scores, targets, weights)
+    best = optimize.minimize(loss, [1, 0], bounds=[(0, None), (None, None)], tol=1e-13)
+    assert found[0] > 0
+    assert loss(found) <= best.fun + (1e-3 if best.x[0] == 0 else 1e-7)
 
 
 def test_coupling_recovers_consistent_chances_and_minimises_the_rest():

@@ -12,7 +12,7 @@ from widemargin import SVR, SVRCV, _native
 HALVES = KFold(2)
 
 
-@pytest.mark.parametrize("shortcut", ["pruned_gram", "distinct_gram_of_dense"])
+@pytest.mark.parametrize("shortcut", ["pruned_gram", "distinct_gram"])
 def test_a_search_takes_the_shortcuts_of_a_fit_at_any_thread_count(shortcut, monkeypatch):
     X, y = dataset("SVR", 2100, 3)
     if shortcut == "pruned_gram":

@@ -12,6 +12,7 @@ from widemargin import SVC, SVR, certify
 from widemargin._solver.held_out import hold_out
 from widemargin._solver.settings import Settings
 from widemargin._solver.solver import Solver
+from widemargin._solver.starts import repeated
 from widemargin._solver.training import TrainingSet
 from widemargin.kernels import RBF
 
@@ -91,8 +92,8 @@ def test_held_out_values_are_those_of_a_fit_without_the_rows(name, rows):
     solver = Solver.for_data(X, training.rows, RBF(0.3), Settings(1e-4))
     whole, per_row = solver.solve(formulation, samples), formulation.variables_per_row
     held = samples.rows % 3 == np.arange(3)[:, None]
-    start = whole.resumed()
-    folds = hold_out(start, held.repeat(per_row, axis=1), samples.weights.repeat(per_row))
+    start = repeated(whole.resumed(), 3)
+    folds = hold_out(start, held.repeat(per_row), np.tile(samples.weights.repeat(per_row), 3))
     found = solver.cross_validate(formulation, folds, np.full(3, 1e-4))
     for out, values, margin in zip(held, found.values.reshape(3, -1), found.margin, strict=True):
         seen, unseen = samples.rows[~out], samples.rows[out]

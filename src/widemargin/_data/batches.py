@@ -7,17 +7,17 @@ and `is_constant`, and need not know which kind they have.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._support.arrays import Floats, Integers, Rows
 
 ARRAY_CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
 _MOST_INDICES = 2**31 - 2
-_CELLS_AT_A_TIME = 2**18
 _FEW_PRODUCTS = 2**20
 # From this many times their spread, values lose digits that matter in their products.
 _FAR = 64
@@ -111,14 +111,37 @@ def variance(X: Rows, shares: Floats) -> float:
         origin = values[cell_shares.argmax()] if zeros == 0 else 0
         mean = origin + (cell_shares * (values - origin)).sum()
         return float((cell_shares * (values - mean) ** 2).sum() + zeros * mean**2)
-    kept = np.flatnonzero(shares)
-    parts = np.array_split(kept, len(kept) * width // _CELLS_AT_A_TIME + 1)
-    origin = X[kept[0], 0]
-    mean = (
-        origin + sum(np.einsum("ij,i->", X[part] - origin, shares[part]) for part in parts) / width
-    )
-    total = sum(np.einsum("ij,i->", (X[part] - mean) ** 2, shares[part]) for part in parts)
-    return float(total / width)
+    core = _native.core()
+    return core.variance(core.ThreadPool(1), X, shares)
+
+
+def native_parts(X: Rows) -> tuple[Any, ...]:
+    """Return the arguments in which the core takes these rows: an array, or CSR's three."""
+    if not sparse.issparse(X):
+        return (X,)
+    columns, starts = (np.ascontiguousarray(part, np.int64) for part in (X.indices, X.indptr))
+    return np.ascontiguousarray(X.data), columns, starts
+
+
+class Columns(NamedTuple):
+    """A summary of each column, in no order. Sparse rows leave out those that are empty."""
+
+    numbers: Integers
+    non_zeros: Integers
+    means: Floats
+    deviations: Floats
+    ranges: Floats
+
+    @classmethod
+    def of(cls, X: Rows, rows: Integers) -> "Columns":
+        if type(X) is not np.ndarray:
+            X, rows = X[rows], np.arange(len(rows))
+        return cls(*_native.core().summarise_columns(rows, *native_parts(X)))
+
+
+def spread_out(rows: Integers, most: int) -> Integers:
+    """Return at most so many of the rows, at even steps."""
+    return rows[np.arange(0, most * len(rows), len(rows)) // most] if len(rows) > most else rows
 
 
 def native_parts(X: Rows) -> tuple[Any, ...]:

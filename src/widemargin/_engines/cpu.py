@@ -20,6 +20,8 @@ from widemargin._kernels.plan import Leaf, Plan
 from widemargin._kernels.precomputed import Precomputed, matrix_on
 from widemargin._support.arrays import Floats, Integers, Rows
 
+_CELLS_IN_CACHE = 2**15
+
 
 class CpuEngine:
     def __init__(
@@ -43,9 +45,10 @@ class CpuEngine:
         self.matrix_on: Callable[[Integers], Floats] = partial(matrix_on, kernel, X)
         far = 1e10 * tol
         if isinstance(kernel, Precomputed):
-            self._gram = core.precomputed_gram(X)
+            self._gram = core.precomputed_gram(X, kernel.asymmetry)
         elif isinstance(kernel, Explicit):
             self._gram = self._linear_gram(kernel._features(X), rows, far, sums_to_zero)
+            self._planned = ([], X)
         elif (plan := kernel._plan(X)) is not None:
             _, self._gram = NativeKernel.bind(core, self._pool, plan, X, rows, far)
             self._planned = (plan, X)
@@ -101,6 +104,20 @@ class CpuEngine:
         )
         return CpuDescent(batch, point, borrowed=(self, problems))
 
+    def solve_small(self, problems: Problems, monitor: _native.ConvergenceMonitor) -> Point | None:
+        """If all the problems are small, take their first round in one call, and return its point.
+
+        The monitor learns which are then optimal. The others are left at their start.
+        """
+        beta, (neg_gradient, error) = problems.start.copy(), np.empty((2, len(problems.start)))
+        are_small = self._core.solve_small_problems(
+            *(self._pool, self._gram, problems.starts, problems.rows, problems.linear),
+            *(problems.low, problems.high, problems.group),
+            *(beta, neg_gradient, error),
+            *(monitor, self._cache_bytes, problems.is_rough),
+        )
+        return Point(beta, neg_gradient, error) if are_small else None
+
     def small_paths(
         self, unit: Problems, start: Floats, start_C: float, Cs: Floats, tol: Floats, max_iter: int
     ) -> tuple[Floats, Floats, Floats, Integers]:
@@ -127,7 +144,9 @@ class CpuEngine:
             return np.zeros(len(rows))
         features, origin = self._shifted
         distinct, place = np.unique(rows, return_inverse=True)
-        return np.einsum("ij,j->i", features[distinct] - origin, origin)[place]
+        parts = np.array_split(distinct, len(distinct) * len(origin) // _CELLS_IN_CACHE + 1)
+        shifts = [np.einsum("ij,j->i", features[part] - origin, origin) for part in parts]
+        return np.concatenate(shifts)[place]
 
 
 class CpuDescent:

@@ -115,7 +115,7 @@ class GpuRows(RemoteRows):
             gaps = self._by_parts(lambda at: (K[at].double() - K[:, at].T.double()).abs().amax(1))
             if gaps.max() <= precomputed.SYMMETRY_TOLERANCE * np.abs(on_host(K.diagonal())).max():
                 return
-        precomputed.require_gram_matrix(self[:])  # which finds the place
+        precomputed.kernel_of(self[:])  # which finds the place
 
     def moment(self, origin: float, power: int, shares: Floats) -> float:
         kept = np.flatnonzero(shares)

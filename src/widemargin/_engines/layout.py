@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin import _native
-from widemargin._data.batches import count, dense, take
+from widemargin._data.batches import Columns, count, dense, native_parts, spread_out, take
 from widemargin._kernels.plan import Leaf, Plan
 from widemargin._support.arrays import Floats, Integers, Rows
 from widemargin._support.forks import cached_property
@@ -20,7 +20,8 @@ _WIDEST_HEAD = 1024
 # A rarer column is cheaper to match through an index than to hold in a panel.
 _HEAD_FREQUENCY = 0.06
 _SAMPLE_ROWS = 63
-_WIDE_SAMPLE_ROWS = 512
+# Wide rows need more to show which columns are common, and fewer to show that all of them are.
+_WIDE_SAMPLE_ROWS, _WIDE_DENSE_SAMPLE_ROWS = 512, 9
 # Sparse rows are expanded if that takes no more cells than this, or than four for each entry.
 _HARMLESS_CELLS = 2**20
 
@@ -52,8 +53,7 @@ class Layout:
             return core.dense_gram(pool, dense(X), self.shifts, formula)
         if not sparse.issparse(X):
             return core.sparse_gram_of_dense(pool, X, self.head, self.shifts, formula)
-        columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
-        values = np.ascontiguousarray(X.data)
+        values, columns, starts = native_parts(X)
         return core.sparse_gram(pool, values, columns, starts, self.head, self.shifts, formula)
 
 
@@ -175,42 +175,58 @@ def lay_out(
 
 
 def _medians(sample: Floats) -> Floats:
-    return np.sort(sample, axis=0)[len(sample) // 2]
+    if len(sample) != _WIDE_DENSE_SAMPLE_ROWS:
+        return np.sort(sample, axis=0)[len(sample) // 2]
+    # Tukey's ninther, since sorting takes a call for each column.
+    for _ in range(2):
+        a, b, c = np.split(sample, 3)
+        sample = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    return sample[0]
 
 
 def _choose(X: Rows, rows: Integers, shift: bool) -> Layout:
     width = X.shape[1]
-    if width <= _WIDEST_HEAD:
-        columns, sample = np.arange(width), dense(_sample(X, rows, _SAMPLE_ROWS))
-    else:
-        columns, sample = _common_columns(X, rows)
-    shifts = _medians(sample) if shift else np.zeros(len(columns))
-    if np.count_nonzero(sample != shifts) >= _SPARSE_BELOW * len(sample) * width and _fits_dense(X):
-        is_narrow = width <= _WIDEST_HEAD
-        return Layout(shifts if is_narrow else Layout(shifts, columns).shift_of_every_column(width))
+    is_narrow = width <= _WIDEST_HEAD
+    if is_narrow or (_fits_dense(X) and 4 * X.size > X.shape[0] * width):
+        columns = np.arange(width)
+        sample = dense(_sample(X, rows, _SAMPLE_ROWS if is_narrow else _WIDE_DENSE_SAMPLE_ROWS))
+        shifts = _medians(sample) if shift else np.zeros(width)
+        if np.count_nonzero(sample != shifts) >= _SPARSE_BELOW * sample.size and _fits_dense(X):
+            return Layout(shifts)
+    if not is_narrow:
+        columns = _common_columns(X, rows)
+        sample = _in_columns(_sample(X, rows, _SAMPLE_ROWS), columns)
+        shifts = _medians(sample) if shift else np.zeros(len(columns))
     shifted = shifts != 0
     head = np.concatenate([columns[shifted], np.sort(columns[~shifted][:_WIDEST_HEAD])])
     return Layout(shifts[shifted], head.astype(np.int64))
 
 
-def _common_columns(X: Rows, rows: Integers) -> tuple[Integers, Floats]:
-    """Return the columns worth a place in a panel, commonest first, and a sample of them."""
-    sample = _sample(X, rows, _WIDE_SAMPLE_ROWS if sparse.issparse(X) else _SAMPLE_ROWS)
-    entries = sparse.coo_array(sample)
-    columns, place, counts = np.unique(entries.col, return_inverse=True, return_counts=True)
-    order = np.argsort(-counts, kind="stable")
+def _common_columns(X: Rows, rows: Integers) -> Integers:
+    """Return the columns worth a place in a panel, commonest first."""
+    affordable = min(len(rows) // 8, _WIDE_SAMPLE_ROWS) if sparse.issparse(X) else 0
+    rows = spread_out(rows, max(affordable, _SAMPLE_ROWS))
+    columns, counts, *_ = Columns.of(X, rows)
+    common = np.flatnonzero(counts >= _HEAD_FREQUENCY * len(rows))
+    common = common[np.lexsort((columns[common], -counts[common]))]
     # Beyond the head, only columns that are mostly non-zero matter: they may need a shift.
-    wanted = np.where(np.arange(len(order)) < _WIDEST_HEAD, _HEAD_FREQUENCY, 0.5)
-    common = order[counts[order] >= wanted * sample.shape[0]]
-    narrow = sparse.csr_array((entries.data, (entries.row, place)), (sample.shape[0], len(columns)))
-    few = _sample(narrow, np.arange(sample.shape[0]), _SAMPLE_ROWS)
-    return columns[common], few[:, common].toarray()
+    return columns[common[: max(_WIDEST_HEAD, np.count_nonzero(2 * counts >= len(rows)))]]
+
+
+def _in_columns(sample: Rows, columns: Integers) -> Floats:
+    """SciPy's indexing would allocate by the column, of which there may be billions."""
+    if not sparse.issparse(sample):
+        return sample[:, columns]
+    order, values = columns.argsort(), np.zeros((sample.shape[0], len(columns)))
+    entries = sample.tocoo()
+    kept = np.isin(entries.col, columns)
+    places = order[columns[order].searchsorted(entries.col[kept])]
+    values[entries.row[kept], places] = entries.data[kept]
+    return values
 
 
 def _sample(X: Rows, rows: Integers, most: int) -> Rows:
-    if len(rows) > most:
-        rows = rows[np.arange(0, most * len(rows), len(rows)) // most]
-    return take(X, rows)
+    return take(X, spread_out(rows, most))
 
 
 def _fits_dense(X: Rows) -> bool:

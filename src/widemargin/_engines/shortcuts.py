@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin import _native
-from widemargin._data.batches import dense
+from widemargin._data.batches import dense, native_parts
 from widemargin._kernels.plan import Leaf, Plan
 from widemargin._support.arrays import Integers, Rows
 
@@ -23,6 +23,10 @@ _KEPT_SHARE = 0.8
 _MOVING_SHARE = 0.2
 # Lines for smaller classes would be mostly padding.
 _LEAST_CLASS_ROWS = 64
+# With so many small classes, fetching the rows of each pair costs more than all the entries.
+_MANY_CLASSES = 8
+# An entry is costly from so many cycles, with a row's fetch shared among the moves of a round.
+_COSTLY_CYCLES, _USUAL_MOVES = 6, 256
 
 
 @dataclass(frozen=True)
@@ -42,15 +46,26 @@ def find_shortcuts(
     cache_bytes: int,
 ) -> Shortcuts:
     """Return a matrix that gives the sums of `gram` on these rows, which come class by class."""
-    if len(rows) < _LEAST_ROWS or len(plan) > 1 or not isinstance(leaf := plan[0], Leaf):
+    rows, room = rows.astype(np.int32), int(_KEPT_SHARE * cache_bytes)
+    if _may_repay_storing(gram, class_sizes) and (stored := core.stored_gram(gram, rows, room)):
+        return Shortcuts(stored)
+    if len(rows) < _LEAST_ROWS or len(plan) != 1 or not isinstance(leaf := plan[0], Leaf):
         return Shortcuts(gram)
-    rows, features = rows.astype(np.int32), leaf.embed(X)
+    features = leaf.embed(X)
     if leaf.kind == "gaussian" and _has_boxes(features):
         pruned = core.pruned_gram(pool, gram, dense(features), rows, leaf.gamma)
         if pruned is not None:
             return Shortcuts(_without_copies(core, pool, pruned, features, rows))
-    kept = _with_kept_entries(core, gram, rows, class_sizes, int(_KEPT_SHARE * cache_bytes))
+    kept = _with_kept_entries(core, gram, rows, class_sizes, room)
     return kept or Shortcuts(_without_copies(core, pool, gram, features, rows))
+
+
+def _may_repay_storing(gram: _native.Gram, class_sizes: Integers) -> bool:
+    """Whether computing every entry once could cost less than computing them as needed."""
+    if len(class_sizes) >= _MANY_CLASSES and class_sizes.mean() < _LEAST_CLASS_ROWS:
+        return True
+    cycles = gram.entry_cycles * (1 + gram.entries_per_fetch / _USUAL_MOVES)
+    return len(class_sizes) > 0 and cycles >= _COSTLY_CYCLES
 
 
 def _has_boxes(X: Rows) -> bool:
@@ -62,11 +77,7 @@ def _has_boxes(X: Rows) -> bool:
 def _without_copies(
     core: _native.Core, pool: _native.ThreadPool, gram: Any, X: Rows, rows: Integers
 ) -> Any:
-    if not sparse.issparse(X):
-        return core.distinct_gram_of_dense(pool, gram, dense(X), rows) or gram
-    columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
-    values = np.ascontiguousarray(X.data)
-    return core.distinct_gram(pool, gram, values, columns, starts, rows) or gram
+    return core.distinct_gram(gram, rows, core.first_copies(pool, rows, *native_parts(X))) or gram
 
 
 def _with_kept_entries(

@@ -74,11 +74,15 @@ class KernelSums:
             terms.shape[1],
         )
 
+    @cached_property
+    def _blocks(self) -> list[tuple[Any, Any]]:
+        """The vectors a few at a time, each time with their weights as (outputs, vectors)."""
+        parts = (slice(at, at + BLOCK_SIDE) for at in range(0, self._weights.shape[0], BLOCK_SIDE))
+        return [(batches.take(self._vectors, part), self._weights[part].T) for part in parts]
+
     def _by_calling(self, X: Any) -> Floats:
-        sums = np.zeros((self._weights.shape[1], batches.count(X)))
-        for left in range(0, self._weights.shape[0], BLOCK_SIDE):
-            part = slice(left, left + BLOCK_SIDE)
-            vectors, weights = batches.take(self._vectors, part), self._weights[part].T
+        sums = np.zeros((self._outputs, batches.count(X)))
+        for vectors, weights in self._blocks:
             for top in range(0, sums.shape[1], BLOCK_SIDE):
                 rows = slice(top, top + BLOCK_SIDE)
                 sums[:, rows] += weights @ self._kernel._evaluate(batches.take(X, rows), vectors).T

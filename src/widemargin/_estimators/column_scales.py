@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widemargin._data.batches import Columns, spread_out
 from widemargin._support.arrays import Floats, Integers, Rows
 
 _SAMPLE_CELLS = 2**18
-_FEWEST_ROWS, _SAMPLE_ROWS = 10, (32, 1000)
+_FEWEST_ROWS, _LEAST_SAMPLED, _MOST_SAMPLED = 10, 32, 1000
 # Columns with fewer non-zeros are rare words or categories, which are meant to be small.
 _COMMON = 0.05
 # A column is drowned if its whole range is under this share of the widest one's deviation, and it
@@ -30,30 +31,30 @@ def warning(X: Rows, weights: Floats, names: Any = None, *, is_searched: bool = 
 
     A gamma that `is_searched` is still one for all columns, but their means do not mislead it.
     """
-    rows = np.flatnonzero(weights)
+    rows: Integers = weights.nonzero()[0]
     if len(rows) < _FEWEST_ROWS:
         return ""
+    cells_per_row = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
+    rows = spread_out(rows, min(max(_SAMPLE_CELLS // cells_per_row, _LEAST_SAMPLED), _MOST_SAMPLED))
+    summary = Columns.of(X, rows)
+    is_common = summary.non_zeros >= _COMMON * len(rows)
+    columns, non_zeros, means, deviations, ranges = (part[is_common] for part in summary)
     with np.errstate(all="ignore"):
-        columns, values, rare_variance = _common_columns(_sample(X, rows))
-        if not len(columns):
-            return ""
-        means, ranges = values.mean(axis=0), np.ptp(values, axis=0)
-        deviations = (values - values[0]).std(axis=0)
         middle = means.sum() / X.shape[1]
         between = np.square(means - middle).sum() + (X.shape[1] - len(columns)) * middle**2
-        within = np.square(deviations).sum() + rare_variance
+        within = np.square(summary.deviations).sum()
         inflation = 1 + between / within
+    if not (len(columns) and 0 < within < np.inf):
+        return ""
 
     def name(place: np.intp) -> str:
         return f"column {columns[place] if names is None else repr(names[columns[place]])}"
 
-    if not 0 < within < np.inf:
-        return ""
-    widest, filled = deviations.argmax(), 2 * np.count_nonzero(values, axis=0) > len(values)
+    widest, filled = deviations.argmax(), 2 * non_zeros > len(rows)
     floors = np.where(filled, _DROWNED, _DROWNED_IF_SPARSE) * deviations[widest]
     drowned = (ranges > 0) & (ranges < floors)
     others = np.count_nonzero(ranges[filled | drowned]) - 1
-    if drowned.sum() >= max(_MANY * others, 1):
+    if np.count_nonzero(drowned) >= max(_MANY * others, 1):
         narrowest = np.where(drowned, deviations, np.inf).argmin()
         cause = (
             f"{name(widest)} has a standard deviation of {deviations[widest]:.3g} and "
@@ -73,23 +74,3 @@ def warning(X: Rows, weights: Floats, names: Any = None, *, is_searched: bool = 
         f"The columns of X differ too much in scale for {gamma}: {cause}. Standardise them, "
         f"as make_pipeline(StandardScaler(), model) does{otherwise}."
     )
-
-
-def _sample(X: Rows, rows: Integers) -> Rows:
-    cells_per_row = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
-    count = min(int(np.clip(_SAMPLE_CELLS // cells_per_row, *_SAMPLE_ROWS)), len(rows))
-    return X[rows[np.arange(count) * len(rows) // count]]
-
-
-def _common_columns(sample: Rows) -> tuple[Integers, Floats, float]:
-    """Return the common columns, their values, and about the total variance of the others."""
-    rows = sample.shape[0]
-    if not sparse.issparse(sample):
-        common = np.count_nonzero(sample, axis=0) >= _COMMON * rows
-        return np.flatnonzero(common), sample[:, common], np.square(sample[:, ~common]).sum() / rows
-    sample.eliminate_zeros()
-    used, place, counts = np.unique(sample.indices, return_inverse=True, return_counts=True)
-    narrow = sparse.csr_array((sample.data, place, sample.indptr), (rows, len(used)))
-    common = counts >= _COMMON * rows
-    rare_variance = np.square(sample.data[~common[place]]).sum() / rows
-    return used[common], narrow[:, common].toarray(), rare_variance

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_consistent_length, check_X_y, column_or_1d, validate_data
 
+from widemargin import _native
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._data.cluster.collections import header, is_dask
@@ -23,8 +24,10 @@ from widemargin._kernels import description, precomputed
 from widemargin._kernels.base import BuiltIn, as_fitted, understood
 from widemargin._kernels.features import Linear, Spectrum
 from widemargin._kernels.precomputed import Precomputed
+from widemargin._native import thread_count
 from widemargin._support.arrays import Floats, all_finite
 
+_CELLS_OF_ONE_THREAD = 2**19
 _INPUT_KERNELS = {"precomputed": Precomputed(), "spectrum": Spectrum(), "linear": Linear()}
 
 
@@ -78,7 +81,9 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
             check_consistent_length(np.empty(len(X), bool), y)
     else:
         X = on_host(X)
-        if _are_plain_rows(X) and (not needs_y or _are_plain_targets(y, len(X))):
+        is_plain = not needs_y or _are_plain_targets(y, X)
+        if is_plain and (plain := _plain_rows(X, estimator)) is not None:
+            X = plain
             vars(estimator).pop("feature_names_in_", None)
             estimator.n_features_in_ = X.shape[1]
         elif needs_y:
@@ -87,7 +92,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
             X = validate_data(estimator, X, **batches.ARRAY_CHECKS)
         X = batches.canonical(X)
         if is_matrix:
-            precomputed.require_gram_matrix(X)
+            precomputed.require_square(X)
     return X, y
 
 
@@ -95,9 +100,9 @@ def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
     """Check X against what the estimator was fitted on."""
     if kernel._takes() == "numbers":
         fitted = vars(estimator)
-        is_plain = _are_plain_rows(X) and "feature_names_in_" not in fitted
-        if is_plain and X.shape[1] == fitted.get("n_features_in_") and X.flags.aligned:
-            return X
+        plain = None if "feature_names_in_" in fitted else _plain_rows(X, estimator)
+        if plain is not None and plain.shape[1] == fitted.get("n_features_in_"):
+            return plain
         if is_tensor(X) and _wants_gpu(estimator) and devices.has_gpu():
             return validate_data(estimator, GpuRows.checked(X), reset=False, skip_check_array=True)
         X = on_host(X)
@@ -117,7 +122,9 @@ def resolve_kernel(estimator: Any, X: Any, weights: Floats) -> BuiltIn:
     if not isinstance(estimator.kernel, str):
         return description.resolved(estimator.kernel, X, weights)
     if estimator.kernel == "precomputed":
-        return Precomputed()
+        if X is None or isinstance(X, GpuRows):
+            return Precomputed()
+        return precomputed.kernel_of(X, thread_count(getattr(estimator, "n_jobs", 1)))
     kernel = named_kernel(estimator, estimator.gamma)
     kernel._resolve(X, weights)
     return kernel
@@ -137,22 +144,19 @@ def input_kernel(kernel: Any) -> BuiltIn:
     return _INPUT_KERNELS.get(kernel, _INPUT_KERNELS["linear"])
 
 
-def _are_plain_rows(X: Any) -> bool:
-    """Whether scikit-learn's checks, which take longer than a small fit, would leave X as it is."""
-    return (
-        type(X) is np.ndarray
-        and X.dtype == np.float64
-        and X.ndim == 2
-        and X.flags.c_contiguous
-        and 0 < X.size <= 2**20  # beyond that the checks' own time no longer matters
-        and all_finite(X)
-    )
+def _plain_rows(X: Any, estimator: Any) -> Floats | None:
+    """Return an array of finite numbers as scikit-learn's slower checks would."""
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+        return None
+    rows, core = X.astype(np.float64, "C", copy=not X.flags.aligned), _native.core()
+    threads = thread_count(getattr(estimator, "n_jobs", 1)) if X.size > _CELLS_OF_ONE_THREAD else 1
+    return rows if core.all_finite(core.ThreadPool(threads), rows) else None
 
 
-def _are_plain_targets(y: Any, count: int) -> bool:
-    if type(y) is not np.ndarray or y.shape != (count,) or not y.flags.c_contiguous:
+def _are_plain_targets(y: Any, X: Any) -> bool:
+    if type(y) is not np.ndarray or type(X) is not np.ndarray or y.shape != X.shape[:1]:
         return False
-    return y.dtype.kind in "biu" or (y.dtype == np.float64 and all_finite(y))
+    return y.dtype.kind in "biuU" or (y.dtype.kind == "f" and all_finite(y))
 
 
 def _wants_gpu(estimator: Any) -> bool:

@@ -115,6 +115,8 @@ class OneVsOneSVM(Classifier, KernelSVM, ClassifierParameters):
         return FoldAssignment.draw(kernel, X, training, weights, random)
 
     def _weighs_classes(self) -> bool:
+        if not self.class_weight:
+            return False
         # "balanced" can leave rounding between classes of equal weight.
         return bool(np.ptp(self.class_weight_) > 1e-12 * self.class_weight_.max())
 

@@ -2,14 +2,12 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-from sklearn.utils import check_array
-
 from widemargin._estimators.base import C_RANGE, NU_RANGE, KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.predictions import Regressor, lazy_on_dask
+from widemargin._estimators.targets import quantities
 from widemargin._solver.formulations import EpsilonRegression, NuRegression
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
@@ -23,7 +21,7 @@ class KernelRegressor(Regressor, KernelSVM):
         return self._single_output(X)
 
     def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
-        targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        targets = quantities(y)
         training = TrainingSet.whole(targets, weights)
         require_targets_in_range(training.targets)
         return training

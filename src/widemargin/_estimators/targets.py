@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin._data.cluster.collections import computed
-from widemargin._support.arrays import Flags, Floats
+from widemargin._support.arrays import Flags, Floats, all_finite
 
 
 def require_no_missing(labels: Any, name: str = "y") -> None:
@@ -32,8 +32,8 @@ def require_no_missing(labels: Any, name: str = "y") -> None:
 
 
 def plain_classes(y: Any) -> NDArray[Any] | None:
-    """Return the distinct labels in order, if they are few, and whole numbers."""
-    if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biuf"):
+    """Return the distinct labels in order, if they are few, and text or whole numbers."""
+    if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biufU"):
         return None
     # Sorting few distinct values takes a fraction of the time in which np.unique hashes them.
     ordered, is_first = np.sort(y), np.empty(len(y), bool)
@@ -41,8 +41,17 @@ def plain_classes(y: Any) -> NDArray[Any] | None:
     labels: NDArray[Any] = ordered[is_first]
     if 2 * len(labels) > len(y):
         return None
+    if y.dtype.kind != "f":
+        return labels
     are_whole = all(abs(label) < 2**31 and label == int(label) for label in labels.tolist())
     return labels if are_whole else None
+
+
+def quantities(y: Any) -> Floats:
+    """Return a regression's targets. scikit-learn's check would take as long as a small fit."""
+    if type(y) is np.ndarray and y.dtype.kind in "biuf" and all_finite(y):
+        return y.astype(np.float64, copy=False)
+    return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
 
 
 def checked_weights(sample_weight: Any, count: int) -> Floats:

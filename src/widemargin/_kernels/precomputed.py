@@ -1,10 +1,12 @@
 """The kernel whose values the caller brings."""
 
+import math
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._data import batches
 from widemargin._kernels.base import ASSUMED, BuiltIn, Definiteness
 from widemargin._support.arrays import Floats, Integers, Rows
@@ -15,6 +17,15 @@ SYMMETRY_TOLERANCE = 1e-4
 
 class Precomputed(BuiltIn):
     """A row holds its values against all training rows, and a model's vector is just a position."""
+
+    # The greatest |K[i, j] - K[j, i]| of the training matrix, once that has been measured.
+    asymmetry = math.inf
+
+    @classmethod
+    def symmetric(cls) -> "Precomputed":
+        kernel = cls()
+        kernel.asymmetry = 0.0
+        return kernel
 
     def _evaluate(self, X: Floats, Z: Integers) -> Floats:
         return X[:, Z]
@@ -30,6 +41,8 @@ def vectors_of(kernel: BuiltIn, X: Any, rows: Any) -> Any:
 
 def matrix_on(kernel: BuiltIn, X: Any, rows: Integers) -> Floats:
     """Return the kernel matrix of some training rows."""
+    if isinstance(kernel, Precomputed) and type(X) is np.ndarray:
+        return X.ravel().take(len(X[0]) * rows.astype(np.intp)[:, None] + rows)
     return kernel._evaluate(batches.take(X, rows), vectors_of(kernel, X, rows))
 
 
@@ -49,19 +62,23 @@ def require_dense(X: Any) -> None:
         raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray()")
 
 
-def require_gram_matrix(K: Rows) -> None:
+def require_square(K: Rows) -> None:
     require_dense(K)
     if K.shape[0] != K.shape[1]:
         raise ValueError(f"Precomputed matrix must be a square matrix, but its shape is {K.shape}")
+
+
+def kernel_of(K: Rows, threads: int = 1) -> Precomputed:
+    """Return the kernel of a finite training matrix, which must be square and symmetric."""
+    require_square(K)
+    kernel, core = Precomputed(), _native.core()
+    kernel.asymmetry = core.asymmetry(core.ThreadPool(threads), K)
     allowed = SYMMETRY_TOLERANCE * (np.abs(K.diagonal()).max() or np.abs(K[0]).max())
-    side = 256
-    for top in range(0, len(K), side):
-        for left in range(0, top + 1, side):
-            rows, columns = slice(top, top + side), slice(left, left + side)
-            mismatch = np.abs(K[rows, columns] - K[columns, rows].T)
-            if mismatch.max() > allowed:
-                i, j = np.add(np.unravel_index(mismatch.argmax(), mismatch.shape), (top, left))
-                raise ValueError(
-                    f"the precomputed kernel is not symmetric: X[{i}, {j}] is {K[i, j]:.6g} but "
-                    f"X[{j}, {i}] is {K[j, i]:.6g}. If it is meant to be, pass (X + X.T) / 2"
-                )
+    if kernel.asymmetry > allowed:
+        i = next(i for i, line in enumerate(K) if np.abs(line - K[:, i]).max() > allowed)
+        j = np.abs(K[i] - K[:, i]).argmax()
+        raise ValueError(
+            f"the precomputed kernel is not symmetric: X[{i}, {j}] is {K[i, j]:.6g} but "
+            f"X[{j}, {i}] is {K[j, i]:.6g}. If it is meant to be, pass (X + X.T) / 2"
+        )
+    return kernel

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._data import batches
 from widemargin._engines import devices
 from widemargin._engines.sums import KernelSums
@@ -24,6 +25,7 @@ from widemargin._support.limits import require_room
 _CELLS_AT_A_TIME = 2**21
 # Products of values this many times their spread keep only half of their digits.
 _RUINOUS = 1e4
+_VECTORS_OF_A_PAIR = 4  # with fewer, the pairs cost more than the kernel values do
 _WORTH_TWO_PASSES = 200_000  # kernel values
 
 
@@ -179,12 +181,31 @@ class KernelExpansion:
         classes = len(self.class_sizes)
         if classes == 2:
             return (~self.is_negative(X, threads)).astype(np.intp)
+        has_many_pairs = _VECTORS_OF_A_PAIR * len(self.intercepts) > len(self.support) > 0
+        if has_many_pairs and self.device == devices.CPU and not self.uses_normals:
+            return np.concatenate([self._by_tournament(part, threads) for part in self.chunks(X)])
         return self.decide(
             X,
             threads,
             exactly=partial(voting.winners, classes=classes),
             roughly=partial(voting.winners_despite, classes=classes),
         )
+
+    @cached_property
+    def _kernel_values(self) -> KernelSums:
+        each_alone = sparse.eye_array(len(self.support), format="csr")
+        return KernelSums(self.kernel, self.vectors, each_alone)
+
+    def _by_tournament(self, X: Any, threads: int) -> Integers:
+        """Evaluate only the pairs that decide the vote. See native/classes/voting.hpp."""
+        core, winners = _native.core(), np.empty(batches.count(X), np.int64)
+        model = self.coefficients, np.append(0, self.class_sizes.cumsum()), self.intercepts
+        values, errors = self._kernel_values(X, threads)
+        core.hold_tournaments(core.ThreadPool(threads), *model, values, errors, winners)
+        if (unsure := np.flatnonzero(winners < 0)).size:
+            values = self.values(batches.take(X, unsure), threads)
+            winners[unsure] = voting.winners(values, len(self.class_sizes))
+        return winners
 
     def decide(
         self,

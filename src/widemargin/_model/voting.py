@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from widemargin import _native
 from widemargin._support.arrays import Flags, Floats, Integers
 
 
@@ -31,16 +32,7 @@ def one_vs_rest(values: Floats, classes: int) -> Floats:
 
 
 def _tally(for_first: NDArray[Any], for_second: NDArray[Any], classes: int) -> NDArray[Any]:
-    kind = np.result_type(for_first, np.int32)
-    totals = np.zeros((classes, for_first.shape[1]), kind)
-    start = 0
-    for first in range(classes - 1):
-        pairs = slice(start, start + classes - 1 - first)
-        if kind == np.float64:
-            # A running sum adds in the same order for one row as for many, and `sum` does not.
-            totals[first] += for_first[pairs].cumsum(axis=0)[-1]
-        else:
-            totals[first] += for_first[pairs].sum(axis=0, dtype=kind)
-        totals[first + 1 :] += for_second[pairs]
-        start = pairs.stop
+    core, are_votes = _native.core(), for_first.dtype == bool
+    totals = np.zeros((classes, for_first.shape[1]), np.int32 if are_votes else np.float64)
+    (core.count_votes if are_votes else core.tally)(for_first, for_second, totals)
     return totals

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from widemargin import _native
 from widemargin._engines.problem import Point, Problems, objectives
 from widemargin._kernels.base import ASSUMED, SEMIDEFINITE, BuiltIn
 from widemargin._support.arrays import Floats, Integers
@@ -105,11 +106,7 @@ def qualify(
         return
     sample = rows if len(rows) <= _SAMPLE_ROWS or len(support) < 3 else support
     sample = np.sort(sample[:: -(-len(sample) // _SAMPLE_ROWS)])
-    K = matrix_of(sample)
-    rounding = 1e-13 * len(K) * np.abs(K).max()
-    K = K - K.mean(axis=0)
-    eigenvalues = np.linalg.eigvalsh(K - K.mean(axis=1)[:, None])
-    bend, greatest = -eigenvalues[0] - rounding, np.abs(eigenvalues).max()
-    table[:, CONVEX] = kernel._definiteness() == ASSUMED and bend <= _NOISE * greatest
-    if bend > _SEVERE * greatest:
+    exceeded = _native.core().negative_curvature(matrix_of(sample), np.array([_NOISE, _SEVERE]))
+    table[:, CONVEX] = kernel._definiteness() == ASSUMED and not exceeded
+    if exceeded == 2:
         table[table[:, STATUS] == OPTIMAL, STATUS] = STALLED

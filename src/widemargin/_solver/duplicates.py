@@ -13,6 +13,7 @@ from uuid import uuid4
 import numpy as np
 from scipy import sparse
 
+from widemargin import _native
 from widemargin._data import batches
 from widemargin._data.tensors import on_host
 from widemargin._kernels.base import BuiltIn
@@ -35,9 +36,17 @@ def duplicate_groups(kernel: BuiltIn, X: Any, rows: Integers) -> Integers:
     """Return a number for each of these rows of X, which is the same just for copies."""
     if isinstance(kernel, Precomputed):
         keys = _first_equal_rows(X)
+    elif _is_native(X):
+        core = _native.core()
+        return core.first_copies(core.ThreadPool(1), rows, *batches.native_parts(X)).astype(np.intp)
     else:
         keys = batches.for_each_row(X, _digests)
     return np.unique(keys[rows], return_inverse=True)[1]
+
+
+def _is_native(X: Any) -> bool:
+    is_csr = sparse.issparse(X) and X.format == "csr" and X.has_canonical_format
+    return (is_csr or type(X) is np.ndarray) and X.ndim == 2 and X.dtype == np.float64
 
 
 def _blocks(X: Any) -> Iterator[tuple[int, Any]]:

@@ -13,7 +13,7 @@ from widemargin._engines.problem import Problems, Samples
 from widemargin._solver.formulations import CClassification, Formulation
 from widemargin._solver.solution import Solution
 from widemargin._solver.solver import Solver
-from widemargin._solver.starts import gather, group_sums, repeated, started_near
+from widemargin._solver.starts import gather, group_sums, started_near
 from widemargin._solver.training import Batch, TrainingSet
 from widemargin._support.arrays import Flags, Floats, Integers
 
@@ -65,26 +65,24 @@ def _joined(group: list[tuple[int, Batch]]) -> Bundle:
 
 
 def hold_out(problems: Problems, shares: Floats | Flags, weights: Floats) -> Problems:
-    """Return a fold for each line of `shares`, starting near the batch's own start.
+    """Return the problems as folds, which start near their own start.
 
-    `shares` is (folds, variables): how much of its sample weight, in `weights`, each variable
-    loses. The sums of the nu forms fall with the weight of the variables that are pinned, and
-    further if a group could not hold them.
+    `shares` is how much of its sample weight, in `weights`, each variable loses. The sums of the nu
+    forms fall with the weight of the variables that are pinned, and further if a group could not
+    hold them.
     """
-    count, pinned, left = len(shares), shares.ravel() == 1, 1.0 - shares.ravel()
-    copies = repeated(problems, count)
-    low, high = (left * np.where(pinned, 0, bound) for bound in (copies.low, copies.high))
-    folds = replace(copies, low=low, high=high)
-    sums = np.tile(group_sums(problems), count)
+    pinned, left = shares == 1, 1.0 - shares
+    low, high = (left * np.where(pinned, 0, bound) for bound in (problems.low, problems.high))
+    folds = replace(problems, low=low, high=high)
     # Where both signs share a group its sum is zero, and all that a start adds is rounding.
     if problems.groups == 1 and (problems.low < 0).any():
-        return started_near(folds, copies.start, np.zeros_like(sums), copies.known)
+        return started_near(folds, problems.start, np.zeros((1, len(folds))), problems.known)
 
-    share = folds.total(np.tile(weights, count) * ~pinned) / np.tile(problems.total(weights), count)
+    sums, share = group_sums(problems), folds.total(weights * ~pinned) / folds.total(weights)
     for group, wanted in enumerate(sums):
         room = folds.total((folds.high - folds.low) * (folds.group == group))
         share = np.minimum(share, room / np.abs(wanted))
-    return started_near(folds, copies.start, share * sums, copies.known)
+    return started_near(folds, problems.start, share * sums, problems.known)
 
 
 def leave_one_out_values(
@@ -118,7 +116,7 @@ def leave_one_out_values(
         part = entries[first : first + at_once]
         copies, variables = _copies(start, samples.owners[part])
         held = variables == part.repeat(copies.sizes)
-        folds = hold_out(copies, held[None], samples.weights[variables])
+        folds = hold_out(copies, held, samples.weights[variables])
         units = np.minimum(margin[samples.owners[part]], 1)
         values[part] = _refitted(solver, whole.formulation, folds, held, units)
     return values

@@ -25,7 +25,7 @@ class ConvergenceMonitor:
         self.status, self.steps = counts[0], counts[1]
         self.clock = Clock(deadline)
         self._most_steps = min(max_iter, 2**62) if max_iter >= 0 else 2**62
-        self._native = _native.core().ConvergenceMonitor(figures, counts, self._most_steps)
+        self.native = _native.core().ConvergenceMonitor(figures, counts, self._most_steps)
 
     def running(self) -> Integers:
         return (self.status == RUNNING).nonzero()[0]
@@ -34,16 +34,16 @@ class ConvergenceMonitor:
         return self._most_steps - self.steps[chosen]
 
     def note(self, chosen: Integers, kkt_violation: KktViolation) -> None:
-        self._native.note(chosen, *kkt_violation)
+        self.native.note(chosen, *kkt_violation)
 
     def record(self, chosen: Integers, advance: Advance) -> None:
-        self._native.record(chosen, *advance)
+        self.native.record(chosen, *advance)
 
     def candidates(self, chosen: Integers) -> Integers:
         """Return those that another round cannot be expected to help."""
         if self.clock.is_up:
             return chosen
-        self._native.seems_over(chosen, seems_over := np.empty(len(chosen), bool))
+        self.native.seems_over(chosen, seems_over := np.empty(len(chosen), bool))
         return chosen[seems_over]
 
     def recheck_tol(self, chosen: Integers) -> Floats:
@@ -55,16 +55,16 @@ class ConvergenceMonitor:
 
     def judge(self, chosen: Integers) -> None:
         """Give a status to those just rechecked that are indeed over."""
-        self._native.judge(chosen, self.clock.is_up)
+        self.native.judge(chosen, self.clock.is_up)
 
     def proves(self, tol: Floats) -> Flags:
         """Say where the last recheck shows that the tolerance is met."""
-        self._native.proves(tol, answers := np.empty(len(tol), bool))
+        self.native.proves(tol, answers := np.empty(len(tol), bool))
         return answers
 
     def can_never_prove(self, tol: Floats) -> Flags:
         """Say where the tolerance is so near float64's own rounding that SMO would only creep."""
-        self._native.can_never_prove(tol, answers := np.empty(len(tol), bool))
+        self.native.can_never_prove(tol, answers := np.empty(len(tol), bool))
         return answers
 
 

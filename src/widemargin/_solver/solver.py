@@ -14,7 +14,7 @@ from widemargin._data.cluster.rows import ShardedRows
 from widemargin._engines.base import Engine
 from widemargin._engines.cpu import CpuEngine
 from widemargin._engines.devices import CPU
-from widemargin._engines.problem import Balance, Problems, Samples
+from widemargin._engines.problem import Balance, Point, Problems, Samples
 from widemargin._kernels.base import MAYBE_INDEFINITE, BuiltIn
 from widemargin._kernels.features import Explicit, Linear
 from widemargin._solver.certificate import MAX_ITER, MAX_TIME, OPTIMAL, STALLED
@@ -115,10 +115,8 @@ class Solver:
 
         `tol` is in the units of the gradient, and is not tightened for a narrow margin.
         """
-        descent = self.engine.start(folds, tol)
         monitor = ConvergenceMonitor(tol, self.settings.max_iter, deadline)
-        descend(descent, monitor, shrinking=self.settings.shrinking, report=report)
-        point = descent.point()
+        point = next(self._optima(folds, tol, monitor, report))
         offsets = Balance.at(folds, point).offsets
         return Solution(formulation, folds, point, offsets, tol, monitor.status, monitor.steps)
 
@@ -185,6 +183,21 @@ class Solver:
         """An indefinite kernel has many local optima, and the final fit will start from zero."""
         return self.kernel._definiteness() == MAYBE_INDEFINITE
 
+    def _optima(
+        self, problems: Problems, tol: Floats, monitor: ConvergenceMonitor, report: Report
+    ) -> Iterator[Point]:
+        """Yield the point at which no problem is running, and again if some are then reopened."""
+        engine = self.engine
+        point = isinstance(engine, CpuEngine) and engine.solve_small(problems, monitor.native)
+        if point:
+            if not monitor.running().size:
+                yield point
+            problems = replace(problems, start=point.beta, known=None)
+        descent = engine.start(problems, tol)
+        while True:
+            descend(descent, monitor, shrinking=self.settings.shrinking, report=report)
+            yield descent.point()
+
     def _certified(
         self,
         formulation: Formulation,
@@ -194,12 +207,9 @@ class Solver:
         deadline: Deadline,
         report: Report,
     ) -> Solution:
-        descent = self.engine.start(problems, tol)
         monitor = ConvergenceMonitor(tol, self.settings.max_iter, deadline)
         monitor.steps += steps
-        while True:
-            descend(descent, monitor, shrinking=self.settings.shrinking, report=report)
-            point = descent.point()
+        for point in self._optima(problems, tol, monitor, report):
             balance = Balance.at(problems, point)
             if not formulation.has_margin:
                 break

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from widemargin import _native
 from widemargin._engines.base import Engine
 from widemargin._engines.problem import Point, Problems, Ragged, Samples
 from widemargin._solver.formulations import Formulation
@@ -14,8 +15,6 @@ from widemargin._solver.solution import Solution
 from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._support.deadline import Deadline
 
-# Relative to a bound or a sum: what storing and rescaling coefficients can leave over.
-_ROUNDING = 1e-13
 # β grows with C if this share of it is at the bounds, and C grows no more than this.
 _BOUNDED_SHARE, _MOST_GROWTH = 0.5, 100
 # The same along a search's path. The native one has its own, in native/solver/small_path.cpp.
@@ -115,49 +114,11 @@ def started_near(
 ) -> Problems:
     """Return the problems with a start that has these group sums and differs little from `guess`.
 
-    Few variables are changed, because each costs a row of the kernel, and free ones go first,
-    because they will move anyway. The bounds must leave room for the sums.
+    The bounds must leave room for the sums.
     """
-    low, high = problems.low, problems.high
-    beta = _snapped(problems, guess)
-    for group, wanted in enumerate(sums):
-        member = problems.group == group
-        rounding = 0.01 * _ROUNDING * problems.total(np.abs(beta) * member)
-        for movable in (member & (low < beta) & (beta < high), member):
-            missing = wanted - problems.total(beta * member)
-            _pour(problems, beta, movable, np.where(np.abs(missing) > rounding, missing, 0))
-    return replace(problems, start=_snapped(problems, beta), known=known)
-
-
-def _snapped(problems: Problems, beta: Floats) -> Floats:
-    """A variable left a rounding error away from a bound would pass for free."""
-    beta = problems.snapped(beta, _ROUNDING)
-    size = np.abs(beta)
-    return np.where(size <= 0.01 * _ROUNDING * problems.spread(problems.most(size)), 0, beta)
-
-
-def _pour(problems: Problems, beta: Floats, movable: Flags, amounts: Floats) -> None:
-    """Add each problem's amount to its movable variables, taking one after another to its bound."""
-    if not amounts.any():
-        return
-    places = np.flatnonzero(movable & (problems.spread(amounts) != 0))
-    owner = problems.owners[places]
-    amount = amounts[owner]
-    bound = np.where(amount > 0, problems.high[places], problems.low[places])
-    room = bound - beta[places]
-    # As shares, so that one running total serves problems of any scale, and infinite bounds.
-    share = np.minimum(np.abs(room), 2 * np.abs(amount)) / np.abs(amount)
-    before = share.cumsum() - share
-    before -= before[np.searchsorted(places, problems.starts[:-1])[owner]]
-    filled = before + share <= 1
-    beta[places[filled]] = bound[filled]
-
-    rest = amounts - np.bincount(owner[filled], room[filled], len(problems))
-    unfilled = np.flatnonzero(~filled)
-    last = unfilled[np.diff(owner[unfilled], prepend=-1) > 0]
-    last = last[np.abs(rest[owner[last]]) > _ROUNDING * np.abs(amount[last])]
-    at = places[last]
-    beta[at] = np.clip(beta[at] + rest[owner[last]], problems.low[at], problems.high[at])
+    beta, limits = guess.copy(), (problems.low, problems.high, problems.group)
+    _native.core().make_feasible(problems.starts, *limits, sums, beta)
+    return replace(problems, start=beta, known=known)
 
 
 def coarsely_started(engine: Engine, problems: Problems, deadline: Deadline) -> Problems:

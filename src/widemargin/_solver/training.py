@@ -95,23 +95,24 @@ class TrainingSet:
             yield Batch(samples, slice(0, 1), np.zeros(len(rows), np.intp))
             return
 
-        first, second = np.triu_indices(count, 1)
+        # Each pair is its first class, as the positive one, and then its second.
+        numbers, class_starts = np.arange(count), self.class_starts
+        pairs = np.array((numbers[:, None] < numbers).nonzero()).T
         # However few its rows, a problem takes about as much memory as this many more.
-        ends = np.cumsum(self.class_sizes[first] + self.class_sizes[second] + 8)
+        ends = (self.class_sizes[pairs].ravel() + 4).cumsum()[1::2]
         done = 0
         while done < len(ends):
             taken = ends[done - 1] if done else 0
-            stop = max(int(np.searchsorted(ends, taken + most_entries, "right")), done + 1)
-            i, j = first[done:stop], second[done:stop]
-            # Each pair is its first class, as the positive one, and then its second.
-            classes = np.column_stack([i, j]).ravel()
-            sizes = self.class_sizes[classes]
-            edges = np.concatenate([[0], sizes.cumsum()])
-            places = np.arange(edges[-1]) + (self.class_starts[classes] - edges[:-1]).repeat(sizes)
-            signs = np.tile([1.0, -1.0], len(i)).repeat(sizes)
+            stop = max(int(ends.searchsorted(taken + most_entries, "right")), done + 1)
+            some = pairs[done:stop]
+            classes = some.ravel()
+            sizes, edges = self.class_sizes[classes], np.zeros(len(classes) + 1, np.int64)
+            sizes.cumsum(out=edges[1:])
+            places = np.arange(edges[-1]) + (class_starts[classes] - edges[:-1]).repeat(sizes)
+            signs = np.sign(some[:, ::-1] - some, dtype=np.float64).ravel().repeat(sizes)
             samples = Samples(
                 edges[::2].copy(), rows[places], signs, self.weights[places], earlier[places]
             )
-            slots = np.column_stack([j - 1, i]).ravel().repeat(sizes)
+            slots = (some[:, ::-1] - [1, 0]).ravel().repeat(sizes)
             yield Batch(samples, slice(done, stop), slots)
             done = stop

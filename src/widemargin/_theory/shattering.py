@@ -184,10 +184,7 @@ def _checked(points: Any, kernel: Any) -> tuple[BuiltIn, Any]:
     elif not isinstance(kernel, str):
         points = understood(kernel)._check(points)
     resolved = resolve_kernel(settings, points, np.ones(count))
-    X = resolved._check(points)
-    if isinstance(resolved, precomputed.Precomputed):
-        precomputed.require_gram_matrix(X)
-    return resolved, X
+    return resolved, resolved._check(points)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from widemargin._data import batches
 from widemargin._formats.libsvm.model import SVM_TYPES, LibsvmModel, renumbered
 from widemargin._formats.libsvm.model_text import KERNELS, MARKS
 from widemargin._kernels.base import BuiltIn
-from widemargin._kernels.precomputed import require_gram_matrix
+from widemargin._kernels.precomputed import kernel_of
 from widemargin._model.fit import FittedModel
 from widemargin._model.imported import ImportedExpansion
 from widemargin._model.stalls import explain_stall
@@ -162,7 +162,7 @@ def _solve(
 ) -> FittedModel:
     rows, count, folds = batches.canonical(examples.rows), len(examples.targets), None
     if examples.serials is not None:
-        require_gram_matrix(rows)
+        kernel = kernel_of(rows)
     if settings.probability and settings.has_classes:
         random = np.random.RandomState(0)
         folds = FoldAssignment.draw(kernel, rows, training, np.ones(count), random)

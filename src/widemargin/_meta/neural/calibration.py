@@ -9,10 +9,9 @@ from itertools import combinations
 
 import numpy as np
 
-from widemargin._engines.problem import Ragged
+from widemargin import _native
 from widemargin._estimators.classification import SVC
 from widemargin._meta.tuning.splits import Split
-from widemargin._solver.platt import fit_sigmoids
 from widemargin._support.arrays import Flags, Floats, Integers
 
 FOLDS = 3
@@ -53,5 +52,4 @@ def _sigmoid(scores: Floats, is_first: Flags, weights: Floats) -> Floats:
     """Return LIBSVM's A and B. Platt's targets stop short of 0 and 1, the more so for few rows."""
     smoothing = 1 / (2 + np.bincount(is_first))
     targets = np.where(is_first, 1 - smoothing[1], smoothing[0])
-    batch = Ragged(np.array([0, len(scores)]), np.arange(len(scores), dtype=np.int32))
-    return -np.ravel(fit_sigmoids(batch, scores, targets, weights))
+    return -np.array(_native.core().fit_sigmoid(scores, targets, weights))

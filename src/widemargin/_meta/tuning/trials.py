@@ -132,7 +132,7 @@ class Trials:
         return Solver.for_data(
             self.X if matrix is None else matrix,
             self._rows,
-            setting.kernel if matrix is None else Precomputed(),
+            setting.kernel if matrix is None else Precomputed.symmetric(),
             Settings.of(self.model, threads),
             deadline=self.deadline if self.board.results else NEVER,
         )

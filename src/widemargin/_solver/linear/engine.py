@@ -27,6 +27,8 @@ _MOST_COLUMNS = 4095
 _NEWTON_STEPS, _MOST_NEWTON_STEPS = 60, 400
 # SMO may spend this share of Newton's cost first. Near the optimum, its rounds are the cheaper.
 _SMO_SHARE = 0.25
+# The kernel matrix of so few wide rows costs less than the rounds would through the weights.
+_MOST_WIDE_ROWS = 1000
 _NEWTON_TOL = 1e-7
 
 
@@ -43,6 +45,8 @@ class FeatureSpaceEngine(CpuEngine):
         width = features.shape[1]
         # Weights that outnumber the data's entries would cost more than the kernel does.
         if len(rows) <= _LEAST_ROWS or (sparse.issparse(features) and width > features.nnz):
+            return tiles
+        if len(rows) <= min(width, _MOST_WIDE_ROWS) and not sparse.issparse(features):
             return tiles
         shifts = self._shifted[1] if self._shifted else np.zeros(width)
         design = l2.design_of(features, self._pool, shifts)

@@ -1,0 +1,79 @@
+// One-vs-one voting. Pairs are in scikit-learn's order, and positive for their first class.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/simd.hpp"
+#include "support/thread_pool.hpp"
+#include "support/views.hpp"
+
+namespace wm {
+
+// Adds each pair's line of `for_first` to its first class's line of `totals`, and likewise for the
+// second. Every line has `rows` entries.
+template <class Part, class Total>
+void tally(const Part* for_first, const Part* for_second, size_t classes, size_t rows,
+           Total* totals) {
+  for (size_t first = 0; first < classes; ++first) {
+    for (size_t second = first + 1; second < classes; ++second) {
+      for (size_t i = 0; i < rows; ++i) totals[first * rows + i] += *for_first++;
+      for (size_t i = 0; i < rows; ++i) totals[second * rows + i] += *for_second++;
+    }
+  }
+}
+
+// Finds the class with the most votes from a few pairs for each class, in place of all of them:
+// the QWeighted algorithm of Park and Fürnkranz (2007). Whichever class has lost the fewest pairs
+// plays on, and once it has played all of its own, no other can overtake it.
+class Tournament {
+ public:
+  static constexpr std::int64_t unsure = -1;
+
+  // `coefficients` is scikit-learn's dual_coef_, and class c has its columns from starts[c].
+  Tournament(DenseView coefficients, std::span<const std::int64_t> starts, const double* intercepts)
+      : coefficients_(coefficients), starts_(starts), intercepts_(intercepts) {}
+
+  // Takes a row's kernel values and their errors. Returns the earliest class with the most votes,
+  // or `unsure` if a pair came so near to zero that another order of summation might turn it.
+  std::int64_t winner(const double* kernel, const double* errors) const {
+    const size_t classes = starts_.size() - 1;
+    std::vector<std::uint32_t> losses(classes), next_rival(classes);
+    for (;;) {
+      const auto leader = size_t(std::ranges::min_element(losses) - losses.begin());
+      for (const auto lost = losses[leader]; losses[leader] == lost;) {
+        if (next_rival[leader] == classes) return std::int64_t(leader);
+        const size_t rival = next_rival[leader]++;
+        if (rival == leader || next_rival[rival] > leader) continue;
+        const auto [first, second] = std::minmax(leader, rival);
+        const double value = decision_value(first, second, kernel, errors);
+        if (value == 0) return unsure;
+        ++losses[value > 0 ? second : first];
+      }
+    }
+  }
+
+ private:
+  // Zero if its sign is open.
+  double decision_value(size_t first, size_t second, const double* kernel,
+                        const double* errors) const {
+    const size_t classes = starts_.size() - 1;
+    double value = intercepts_[first * (2 * classes - first - 1) / 2 + second - first - 1];
+    double noise = 0;
+    for (const auto& [own, line] : {std::pair(first, second - 1), std::pair(second, first)}) {
+      const double* weights = coefficients_.values + line * coefficients_.columns;
+      for (auto v = starts_[own]; v < starts_[own + 1]; ++v) {
+        value += weights[v] * kernel[v];
+        noise += std::abs(weights[v]) * (errors[v] + 0x1p-53 * std::abs(kernel[v]));
+      }
+    }
+    // Errors in float64 are estimates, so they get a wide berth.
+    return std::abs(value) > 1e3 * noise ? value : 0;
+  }
+
+  DenseView coefficients_;
+  std::span<const std::int64_t> starts_;
+  const double* intercepts_;
+};
+
+}  // namespace wm
