@@ -139,7 +139,6 @@ void bind_relatives(nb::module_& module) {
   module.def("kernel_diagonal", &kernel_diagonal, "pool"_a, "gram"_a, "out"_a.noconvert(),
              Unlocked());
   module.def("single_error", &typical_single_error, Unlocked());
-  module.def("entry_cycles", [](const RowGram& gram) { return gram.entry_cycles(); });
   module.def("factorise", &factorise, "pool"_a, "matrix"_a.noconvert(), Unlocked());
   module.def("solve_factored", &solve_factored, "pool"_a, "factor"_a.noconvert(),
              "rows"_a.noconvert(), Unlocked());

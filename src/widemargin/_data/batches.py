@@ -144,14 +144,6 @@ def spread_out(rows: Integers, most: int) -> Integers:
     return rows[np.arange(0, most * len(rows), len(rows)) // most] if len(rows) > most else rows
 
 
-def native_parts(X: Rows) -> tuple[Any, ...]:
-    """Return the arguments in which the core takes these rows: an array, or CSR's three."""
-    if not sparse.issparse(X):
-        return (X,)
-    columns, starts = (np.ascontiguousarray(part, np.int64) for part in (X.indices, X.indptr))
-    return np.ascontiguousarray(X.data), columns, starts
-
-
 def is_constant(X: Rows, weights: Floats) -> bool:
     """Whether all cells are equal in the rows that have weight."""
     cells = X.extremes(weights) if isinstance(X, RemoteRows) else X[np.flatnonzero(weights)]

@@ -113,6 +113,6 @@ class TrainingSet:
             samples = Samples(
                 edges[::2].copy(), rows[places], signs, self.weights[places], earlier[places]
             )
-            slots = (some[:, ::-1] - [1, 0]).ravel().repeat(sizes)
+            slots = (some[:, ::-1] - np.array([1, 0])).ravel().repeat(sizes)
             yield Batch(samples, slice(done, stop), slots)
             done = stop

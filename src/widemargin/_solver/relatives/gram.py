@@ -62,7 +62,7 @@ class Gram:
         if (plan := kernel._plan(X)) is None:
             return None
         bound, matrix = NativeKernel.bind(self.core, self.pool, plan, X, np.arange(self.size), FAR)
-        self._cycles = max(self.core.entry_cycles(matrix), len(plan) + bound.dense_cells / 16)
+        self._cycles = max(matrix.entry_cycles, len(plan) + bound.dense_cells / 16)
         return matrix
 
     @cached_property
