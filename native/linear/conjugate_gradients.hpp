@@ -5,16 +5,16 @@
 
 namespace wm {
 
-// Roughly solves M x = residual, where times(v) is M v and `diagonal` is the preconditioner.
-// It stops once a step adds little to the decrease that the steps before it have earned.
-template <class Times>
-Vector conjugate_gradients(Vector residual, const Vector& diagonal, size_t most_steps,
-                           Times times) {
+// Roughly solves M x = residual, where times(v) is M v and precondition(v) is something like M's
+// inverse times v. It stops once a step adds little to the decrease that all have earned.
+template <class Times, class Precondition>
+Vector conjugate_gradients(Vector residual, size_t most_steps, Times times,
+                           Precondition precondition) {
   const size_t size = residual.size();
-  Vector solution(size), direction(size), scaled(size);
+  Vector solution(size), direction(size);
   double earned = 0, square = std::numeric_limits<double>::infinity();
   for (size_t step = 1; step <= most_steps; ++step) {
-    for (size_t k = 0; k < size; ++k) scaled[k] = residual[k] / diagonal[k];
+    const Vector scaled = precondition(residual);
     const double before = std::exchange(square, dot(residual, scaled)), kept = square / before;
     for (size_t k = 0; k < size; ++k) direction[k] = scaled[k] + kept * direction[k];
     const Vector image = times(direction);

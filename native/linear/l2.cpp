@@ -25,6 +25,38 @@ double clock_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+bool is_within(double tol, const Solution& solution) {
+  return solution.gap <= tol * solution.primal;
+}
+
+// How the sweeps' gap has fallen with their work.
+class History {
+ public:
+  // At first the gap says little, and for longer under a hinge.
+  explicit History(const Loss& loss) : trust_(loss.squared ? 0.03 : 0.1) {}
+
+  void add(double cycles, double gap) {
+    points_.push_back({cycles, points_.empty() ? gap : std::min(gap, points_.back().gap)});
+  }
+
+  // Whether the gap, falling as it did in the latter half, gets to `goal` before a rival would.
+  bool promises(double goal, double rival_cycles) const {
+    const auto [cycles, gap] = points_.back();
+    if (!std::isfinite(gap) || cycles > 2 * rival_cycles) return false;
+    if (points_.size() < 3 || cycles < trust_ * rival_cycles) return true;
+    const Point earlier = points_[(points_.size() - 1) / 2];
+    const double rate = std::log(earlier.gap / gap) / (cycles - earlier.cycles);
+    return std::log(gap / goal) < rate * rival_cycles;
+  }
+
+ private:
+  struct Point {
+    double cycles, gap;
+  };
+  std::vector<Point> points_;
+  double trust_;  // the share of a rival's cost that is spent before the gap counts
+};
+
 // Improves a problem's result, for as long as the limits allow.
 class Search {
  public:
@@ -42,17 +74,19 @@ class Search {
     const bool has_room = rival_cycles > fewest_sweeps * Sweeps::pass_cycles(problem_.design);
     if (!has_room || limits_.max_iter < 2 || is_over()) return;
     Sweeps sweeps(problem_, result_.best);
-    std::vector<std::pair<double, double>> history;  // cycles, and the least gap by then
-    for (double optimism = 0.5; true; sweeps.revisit(workers_)) {
+    History history(problem_.loss);
+    // The true gap over the sweeps' estimate, and the work at which the next step begins.
+    double correction = 0.5, next_step = 0;
+    for (;; sweeps.revisit(workers_)) {
       const auto [primal, gap] = sweeps.sweep_all(workers_);
-      ++result_.steps;
-      history.emplace_back(sweeps.cycles(),
-                           history.empty() ? gap : std::min(gap, history.back().second));
+      // Steps grow longer, or sweeps that are still winning would use up `max_iter`.
+      if (sweeps.cycles() >= next_step) ++result_.steps, next_step = 1.05 * sweeps.cycles();
+      history.add(sweeps.cycles(), gap);
       const bool gives_up = 2 * result_.steps >= limits_.max_iter || clock_seconds() >= end_ ||
-                            !promises(history, aim_ * (primal - gap), rival_cycles);
-      if (!gives_up && optimism * gap > aim_ * primal) continue;
+                            !history.promises(aim_ * (primal - gap), rival_cycles);
+      if (!gives_up && correction * gap > aim_ * primal) continue;
       Solution found = sweeps.solution(workers_);
-      optimism = std::max(found.gap / gap, 0.5);
+      correction = std::max(found.gap / gap, 0.5);
       keep_better(result_.best, std::move(found));
       if (is_over() || gives_up) return;
     }
@@ -70,19 +104,20 @@ class Search {
       const double gap = best.gap, dual = best.dual();
       keep_better(best, newton.solution(workers_));
       idle = best.gap < 0.9 * gap || best.dual() > 1.1 * dual ? 0 : idle + 1;
-      const bool is_polishing = best.gap <= std::max(limits_.tol, near_rounding) * best.primal;
+      const bool is_polishing = is_within(std::max(limits_.tol, near_rounding), best);
       if (is_over() || idle >= (is_polishing ? polishing_patience : patience)) return;
     }
   }
 
   void run() {
-    if (problem_.design.entries() > small_entries) sweep(Newton::expected_cycles(problem_));
-    take_newton_steps();
+    if (problem_.design.entries() <= small_entries) return take_newton_steps();
+    sweep(Newton::expected_cycles(problem_));
+    if (!is_proven()) take_newton_steps();
   }
 
   // Solves the problem in the rows' own space, and judges the answer on the rows as they are.
   void run_within(const RowSpace& space) {
-    if (is_over()) return;
+    if (is_proven() || is_over()) return;
     const Problem narrow{space.design(), problem_.loss, problem_.scaling};
     Result inner{{}, result_.steps};
     Search(workers_, narrow, limits_, aim_, inner).run();
@@ -95,24 +130,15 @@ class Search {
     keep_better(result_.best, judged(workers_, problem_, std::move(weights), found.intercept,
                                      std::move(found.duals)));
     result_.steps = inner.steps;
-    if (result_.best.gap > limits_.tol * result_.best.primal) take_newton_steps();
+    if (!is_proven()) take_newton_steps();
   }
 
  private:
-  // Whether the gap, falling as it did in the latter half of the history, gets to `goal` in time.
-  static bool promises(std::span<const std::pair<double, double>> history, double goal,
-                       double rival_cycles) {
-    const auto [cycles, gap] = history.back();
-    if (history.size() < 4 || cycles < rival_cycles / 10)
-      return cycles < rival_cycles && std::isfinite(gap);
-    const auto [earlier_cycles, earlier_gap] = history[history.size() / 2 - 1];
-    const double rate = std::log(earlier_gap / gap) / (cycles - earlier_cycles);
-    return cycles < 2 * rival_cycles && std::log(gap / goal) < rate * rival_cycles;
-  }
+  bool is_proven() const { return is_within(limits_.tol, result_.best); }
 
   // Each problem gets at least one step, however short the time.
   bool is_over() {
-    if (result_.best.gap <= aim_ * result_.best.primal) return true;
+    if (is_within(aim_, result_.best)) return true;
     if (result_.steps >= limits_.max_iter) {
       result_.status = Status::max_iter;
     } else if (result_.steps > 0 && clock_seconds() >= end_) {
@@ -154,16 +180,14 @@ std::vector<Result> solve(Workers& workers, const Design& design, std::span<cons
       act(search);
     });
   };
-  const auto is_proven = [&](const Result& each) {
-    return each.best.gap <= limits.tol * each.best.primal;
-  };
 
+  // Wide rows are worth narrowing once for all problems, unless sweeps are quicker still.
   const bool is_wide = design.mean_terms() > 1.5 * double(design.size());
   if (is_wide && !is_small && design.size() < most_factored) {
     for_each_search(
         [&](Search& search) { search.sweep(RowSpace::cycles(design) / double(count)); });
     const auto is_open = [&](const Result& each) {
-      return !is_proven(each) && each.status == Status::stalled;
+      return !is_within(limits.tol, each.best) && each.status == Status::stalled;
     };
     if (std::ranges::any_of(results, is_open)) {
       const RowSpace space(workers, design);
@@ -173,7 +197,7 @@ std::vector<Result> solve(Workers& workers, const Design& design, std::span<cons
     for_each_search([](Search& search) { search.run(); });
   }
   for (Result& each : results) {
-    if (is_proven(each)) each.status = Status::optimal;
+    if (is_within(limits.tol, each.best)) each.status = Status::optimal;
   }
   return results;
 }

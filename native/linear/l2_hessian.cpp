@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "linear/conjugate_gradients.hpp"
-#include "linear/l2.hpp"
 
 namespace wm::l2 {
 namespace {
@@ -43,19 +42,29 @@ double gradient_step_cycles(const Design& design, size_t rows) {
 
 }  // namespace
 
+Hessian::Hessian(const Problem& problem)
+    : design_(problem.design),
+      costs_(problem.loss.costs),
+      square_(problem.scaling * problem.scaling),
+      to_intercept_(design_.width()) {
+  design_.row(design_.origin()).add_to(to_intercept_.data(), 1);
+}
+
 double Hessian::factoring_cycles(const Design& design, double updates) {
   const double first = outer_product_cycles(design, design.size());
   return std::min(2 * first + updates * cycles_by_columns(design, 0),
                   updates * cycles_by_rows(design, design.size()));
 }
 
-void Hessian::update(Workers& workers, const Vector& rates) {
+void Hessian::update(Workers& workers, const Vector& rates, double stiffness) {
   curved_ = rows_where(rates.size(), [&](size_t i) { return rates[i] != 0; });
+  // If nothing curves the intercept, a trace of one row does, and the line search mends it.
+  if (curved_.empty()) curved_ = {0}, stiffness = 1e-6;
   rates_.resize(curved_.size());
-  for (size_t k = 0; k < curved_.size(); ++k) rates_[k] = rates[size_t(curved_[k])];
-  summed_rates_.resize(rates.size());
+  for (size_t k = 0; k < curved_.size(); ++k) rates_[k] = stiffness * costs_[curved_[k]];
+  is_summed_.resize(rates.size());
   const auto changed =
-      rows_where(rates.size(), [&](size_t i) { return rates[i] != summed_rates_[i]; });
+      rows_where(rates.size(), [&](size_t i) { return (rates[i] != 0) != is_summed_[i]; });
 
   const double by_columns = cycles_by_columns(design_, std::min(changed.size(), curved_.size()));
   // The columns' factor is the more accurate, and its sum serves the steps that follow.
@@ -73,26 +82,59 @@ void Hessian::update(Workers& workers, const Vector& rates) {
     factor_rows(workers);
   } else {
     way_ = Way::columns;
-    factor_columns(workers, rates, changed);
+    factor_columns(workers, stiffness, changed);
   }
+  if (square_ < infinity) response_ = inverse(workers, to_intercept_);
 }
 
-Vector Hessian::solve(Workers& workers, Vector given) {
-  if (way_ == Way::gradients) return by_gradients(workers, std::move(given));
+Vector Hessian::step(Workers& workers, Vector downhill, double intercept) {
+  const double excess = square_ < infinity ? intercept - square_ * intercept_dual_ : 0;
+  add_scaled(downhill, -intercept_dual_, to_intercept_);
+  Vector found = way_ == Way::gradients ? by_gradients(workers, std::move(downhill), excess)
+                                        : by_inverse(workers, std::move(downhill), excess);
+  intercept_dual_ += found.back();
+  found.pop_back();
+  // A fixed intercept must stay exactly where it is: a long step would magnify any rounding.
+  if (square_ == 0) found.back() -= intercept_of(found);
+  return found;
+}
+
+Vector Hessian::inverse(Workers& workers, Vector given) const {
   if (way_ == Way::rows) return through_rows(workers, given);
-  factor_->solve(given);
+  if (way_ == Way::columns) {
+    factor_->solve(given);
+  } else {
+    for (size_t k = 0; k < given.size(); ++k) given[k] /= diagonal_[k];
+  }
   return given;
 }
 
-void Hessian::factor_columns(Workers& workers, const Vector& rates, Indices changed) {
+Vector Hessian::by_inverse(Workers& workers, Vector given, double excess) const {
+  Vector found = inverse(workers, std::move(given));
+  const double more = (excess + intercept_of(found)) / (square_ + intercept_of(response_));
+  add_scaled(found, -more, response_);
+  found.push_back(more);
+  return found;
+}
+
+void Hessian::factor_columns(Workers& workers, double stiffness, Indices changed) {
   const size_t width = design_.width();
-  bool is_current = sum_.size() > 0 && changed.size() < curved_.size();
+  // A lone row may be the trace, which `changed` does not know of.
+  bool is_current = sum_.size() > 0 && changed.size() < curved_.size() && curved_.size() > 1;
+  const auto add_or_remove = [&](Indices rows) {
+    Vector factors(rows.size());
+    for (size_t k = 0; k < rows.size(); ++k) {
+      const auto i = size_t(rows[k]);
+      factors[k] = is_summed_[i] ? -costs_[i] : costs_[i];
+      is_summed_[i] = !is_summed_[i];
+    }
+    add_outer_products(workers, design_, rows, factors.data(), sum_);
+  };
   if (is_current) {
-    Vector changes;
-    for (const Index i : changed) changes.push_back(rates[size_t(i)] - summed_rates_[size_t(i)]);
-    add_outer_products(workers, design_, changed, changes.data(), sum_);
+    add_or_remove(changed);
     // Large rows that have left leave their rounding behind.
-    for (size_t k = 0; k < width; ++k) is_current &= peak_[k] < 1e6 * (sum_.line(k)[k] + 1);
+    for (size_t k = 0; k < width; ++k)
+      is_current &= peak_[k] < 1e6 * (sum_.line(k)[k] + 1 / stiffness);
   }
   if (!is_current) {
     if (sum_.size() == 0) {
@@ -101,12 +143,12 @@ void Hessian::factor_columns(Workers& workers, const Vector& rates, Indices chan
       sum_.clear();
     }
     peak_.assign(width, 0);
-    add_outer_products(workers, design_, curved_, rates_.data(), sum_);
+    std::ranges::fill(is_summed_, 0);
+    add_or_remove(curved_);
   }
   for (size_t k = 0; k < width; ++k) peak_[k] = std::max(peak_[k], sum_.line(k)[k]);
-  summed_rates_ = rates;
   factor_.emplace(workers, width, [&](size_t k, size_t l) {
-    const double entry = sum_.line(k)[l];
+    const double entry = stiffness * sum_.line(k)[l];
     return k == l ? entry + (ridge * entry + (k + 1 < width)) : entry;
   });
 }
@@ -153,16 +195,28 @@ void Hessian::find_diagonal(Workers& workers) {
   for (double& entry : diagonal_) entry = 1 + 0.01 * std::max(entry, *middle);
 }
 
-Vector Hessian::by_gradients(Workers& workers, Vector given) {
+// The dual takes up the excess at the start. The preconditioner then keeps the intercept's equation
+// met, so the last entry of a residual is always zero.
+Vector Hessian::by_gradients(Workers& workers, Vector given, double excess) {
   const auto times = [&](const Vector& direction) {
     gradient_cycles_ += gradient_step_cycles(design_, curved_.size());
     Vector image = design_.sum_over(workers, curved_, [&](size_t k, DesignRow row, double* sums) {
       row.add_to(sums, rates_[k] * row.times(direction.data()));
     });
     for (size_t k = 0; k + 1 < image.size(); ++k) image[k] += direction[k];
+    add_scaled(image, direction.back(), to_intercept_);
     return image;
   };
-  return conjugate_gradients(std::move(given), diagonal_, most_gradient_steps, times);
+  const auto precondition = [&](Vector residual) {
+    residual.pop_back();
+    return by_inverse(workers, std::move(residual), 0);
+  };
+  const double first = square_ > 0 ? excess / square_ : 0;
+  add_scaled(given, -first, to_intercept_);
+  given.push_back(0);
+  Vector found = conjugate_gradients(std::move(given), most_gradient_steps, times, precondition);
+  found.back() += first;
+  return found;
 }
 
 }  // namespace wm::l2

@@ -24,13 +24,12 @@ double Newton::expected_cycles(const Problem& problem) {
 Newton::Newton(Workers& workers, const Problem& problem, const Solution& start, double aim)
     : problem_(problem),
       aim_(aim),
-      hessian_(problem.design),
+      hessian_(problem),
       parameters_(evaluate(workers, problem.design, start.weights, start.intercept, values_)),
       intercept_(start.intercept),
-      to_intercept_(problem.design.width()),
       multipliers_(start.duals) {
-  problem.design.row(problem.design.origin()).add_to(to_intercept_.data(), 1);
-  for (Vector* each : {&lower_, &upper_, &slopes_, &curvatures_}) each->resize(values_.size());
+  for (Vector* each : {&lower_, &upper_, &slopes_, &curvatures_, &changes_})
+    each->resize(values_.size());
   choose_stiffness();
 }
 
@@ -101,23 +100,25 @@ void Newton::end_round(double travel) {
   if (travel > 1e-3 * last_travel_ && stiffness_ < most_stiffening * natural_stiffness_) {
     stiffness_ *= steps <= 2 ? 8 : steps <= 6 ? 4 : steps <= 15 ? 2 : 1;
   }
+  if (problem_.loss.squared && stiffness_ >= natural_stiffness_) stiffness_ = infinity;
   last_travel_ = travel;
 }
 
 Newton::Move Newton::move(Workers& workers) {
   const auto& [design, loss, scaling] = problem_;
   const size_t columns = design.width() - 1;
-  smooth_.derivatives(values_.data(), slopes_.data(), curvatures_.data());
-  Vector downhill = design.transposed_times(workers, design.all(), slopes_.data());
+  find_slopes(workers);
+  Vector downhill = pull_;
   for (size_t k = 0; k < columns; ++k) downhill[k] -= parameters_[k];
-  const Vector step = direction(workers, downhill);
+  hessian_.update(workers, curvatures_, smooth_.stiffness);
+  const Vector step = hessian_.step(workers, downhill, intercept_);
   design.times(workers, design.all(), step, changes_);
 
   double slope = dot(parameters_.data(), step.data(), columns);
   double curvature = dot(step.data(), step.data(), columns), descent = dot(downhill, step);
   double intercept_step = 0;
   if (problem_.penalises_intercept()) {
-    intercept_step = dot(to_intercept_, step);
+    intercept_step = hessian_.intercept_of(step);
     const double relative = intercept_step / scaling;
     slope += intercept_ / scaling * relative;
     descent -= intercept_ / scaling * relative;
@@ -136,26 +137,18 @@ Newton::Move Newton::move(Workers& workers) {
   return {descent / 2, has_moved ? length : 0};
 }
 
-Vector Newton::direction(Workers& workers, Vector downhill) {
-  // If nothing curves the intercept, a trace of one row does, and the line search mends it.
-  const bool is_flat = std::ranges::all_of(curvatures_, [](double each) { return each == 0; });
-  if (is_flat) curvatures_[0] = 1e-6 * problem_.loss.costs[0];
-  hessian_.update(workers, curvatures_);
-  if (is_flat) curvatures_[0] = 0;
-  if (problem_.has_free_intercept()) return hessian_.solve(workers, std::move(downhill));
-
-  // The intercept's penalty is kept out of the Hessian, which a large shift would let it swamp.
-  const double square = problem_.scaling * problem_.scaling;
-  add_scaled(downhill, -total_dual_, to_intercept_);
-  Vector step = hessian_.solve(workers, std::move(downhill));
-  const Vector response = hessian_.solve(workers, to_intercept_);
-  const double excess = intercept_ + dot(to_intercept_, step) - square * total_dual_;
-  const double more = excess / (square + dot(to_intercept_, response));
-  total_dual_ += more;
-  add_scaled(step, -more, response);
-  // The intercept must follow the parameters exactly: a long step would magnify any rounding.
-  if (square == 0) step.back() -= dot(to_intercept_, step);
-  return step;
+// Under a hinge, most slopes are the same as at the round's last step.
+void Newton::find_slopes(Workers& workers) {
+  const Design& design = problem_.design;
+  Vector& before = changes_;  // which is about to be computed anew
+  before.swap(slopes_);
+  smooth_.derivatives(values_.data(), slopes_.data(), curvatures_.data());
+  if (problem_.loss.squared || steps_in_round_ == 1) {
+    pull_ = design.transposed_times(workers, design.all(), slopes_.data());
+    return;
+  }
+  add_scaled(before, -1, slopes_);
+  add_scaled(pull_, -1, design.transposed_times(workers, design.all(), before.data()));
 }
 
 Solution Newton::solution(Workers& workers) const {
@@ -164,7 +157,7 @@ Solution Newton::solution(Workers& workers) const {
   for (size_t i = 0; i < duals.size(); ++i) duals[i] = slopes_[i] - curvatures_[i] * changes_[i];
   const bool is_free = problem_.has_free_intercept();
   return judged(workers, problem_, Vector(parameters_.begin(), parameters_.end() - 1),
-                is_free ? dot(to_intercept_, parameters_) : intercept_, std::move(duals));
+                is_free ? hessian_.intercept_of(parameters_) : intercept_, std::move(duals));
 }
 
 }  // namespace wm::l2

@@ -35,7 +35,7 @@ class Newton {
   void begin_round();
   void end_round(double travel);
   Move move(Workers&);
-  Vector direction(Workers&, Vector downhill);
+  void find_slopes(Workers&);
 
   const Problem& problem_;
   double aim_;
@@ -44,11 +44,10 @@ class Newton {
   Vector values_, parameters_;
   // A large shift would swamp an intercept that was worked out from the parameters.
   double intercept_;
-  Vector to_intercept_;    // its product with the parameters is the intercept
-  double total_dual_ = 0;  // as the intercept's penalty or constraint wants it
 
   Vector multipliers_;  // the duals that this round's loss is moved by
   Vector lower_, upper_, slopes_, curvatures_, changes_;
+  Vector pull_;  // A' slopes
   SmoothLoss smooth_{};
   double natural_stiffness_, stiffness_, last_travel_ = infinity;
   size_t steps_in_round_ = 0;

@@ -51,7 +51,9 @@ Sweeps::Estimate Sweeps::sweep_all(Workers& workers) {
 void Sweeps::revisit(Workers& workers) {
   Visits moved;
   std::ranges::copy_if(all_, std::back_inserter(moved), [](Visit each) { return each.gain > 0; });
-  descend(workers, std::move(moved), 0.1 * last_gain_, 4 * last_cycles_);
+  // The first few are short, since sweeps may yet be given up.
+  revisits_ = std::min(revisits_ + 1, 4);
+  descend(workers, std::move(moved), 0.1 * last_gain_, (revisits_ - 0.5) * last_cycles_);
 }
 
 void Sweeps::descend(Workers& workers, Visits visits, double least_gain, double cycles) {

@@ -50,6 +50,7 @@ class Sweeps {
   Vector duals_, sums_;  // A' duals with the origin's part: the weights, and then the duals' sum
   double origin_dual_ = 0, multiplier_, penalty_;
   double cycles_ = 0, last_cycles_ = 0, last_gain_ = 0;
+  int revisits_ = 0;
   std::minstd_rand random_;
 };
 
