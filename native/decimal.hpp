@@ -14,6 +14,9 @@ namespace wm {
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 constexpr std::int64_t kHugeWhole = 1'000'000'000'000'000'000;
+constexpr double kPowers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                              1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                              1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 // Returns zero for no digits, and never more than kHugeWhole.
 inline std::int64_t read_whole(const char*& at) {
@@ -39,9 +42,6 @@ inline double convert_slowly(const char* first, const char* digits_end,
 
 // Returns whether there was a finite number. One too small for float64 is zero.
 inline bool read_decimal(const char*& at, double& number) {
-  static constexpr double kPowers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                       1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                       1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
   const char* next = at;
   const bool is_negative = *next == '-';
   next += is_negative | (*next == '+');

@@ -5,6 +5,7 @@
 
 namespace wm {
 
+void bind_cells(nb::module_&);
 void bind_crammer_singer(nb::module_&);
 void bind_classes(nb::module_&);
 void bind_survey(nb::module_&);
@@ -37,6 +38,7 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
       .def("__init__", [](wm::ThreadPool* pool, size_t threads) {
         new (pool) wm::ThreadPool(threads, wm::raise_pending_signal);
       });
+  wm::bind_cells(module);
   wm::bind_crammer_singer(module);
   wm::bind_classes(module);
   wm::bind_survey(module);

@@ -38,6 +38,9 @@ from widemargin._tables.origin import Origin
 from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.missing_codes import with_code_columns
 from widemargin._tables.read.options import COLUMN_LISTS, TableOptions
+from widemargin._tables.read.typed import Typed
+
+_OPTIONS = (*COLUMN_LISTS, "decimal", "date_order", "stray", "na", "missing", "fill", "rare")
 
 
 @parameters
@@ -295,9 +298,7 @@ class TableModel(TransformerMixin, StoredEstimator):
         return encoding, scaling, encoding.joined(rows, blocks) if encoding else rows
 
     def _options(self) -> TableOptions:
-        given = self.get_params(deep=False)
-        names = given.keys() - {"estimator", "scale", "adapt_defaults"}
-        return TableOptions(**{name: given[name] for name in names})
+        return TableOptions(**{name: getattr(self, name) for name in _OPTIONS})
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the estimator's prediction for each row of `X`."""
@@ -427,15 +428,15 @@ def encoded_table(
     X: pd.DataFrame, options: TableOptions, encoding: Encoding, scaling: Scaling, findings: Findings
 ) -> Any:
     reader = CellReader(options)
-    numbers, blocks = encoding.read(reader.typed(X, encoding.columns), findings)
+    numbers, blocks = encoding.read(reader.read_as(X, encoding.schema), findings)
     reader.report()
     return encoding.joined(scaling.apply(numbers), blocks)
 
 
 def _learn_encoding(
     X: pd.DataFrame, options: TableOptions, weights: np.ndarray, target: pd.Series | None
-) -> tuple[Encoding, pd.DataFrame]:
-    names = [str(label) for label in X.columns]
+) -> tuple[Encoding, Typed]:
+    names = [str(label) for label in X.columns.tolist()]
     options = with_code_columns(options, names if target is None else [*names, str(target.name)])
     reader = CellReader(options)
     found = survey(
@@ -443,7 +444,7 @@ def _learn_encoding(
     )
     reader.report()
     found.warn_of_dropped(options)
-    return Encoding.learn(found, names, weights, options), found.table
+    return Encoding.learn(found, names, weights, options), found.typed
 
 
 def _pass_through(X: Any) -> tuple[Encoding | None, Scaling, list[str]]:

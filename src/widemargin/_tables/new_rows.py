@@ -215,18 +215,19 @@ def _table_chunks(
         options, model.na = replace(options, na=options.na or ()), []
     reader = CellReader(options, file.separator, origin.separator)
     scored = replace(origin.target_column, name=target or "")
+    wanted = encoding or Encoding(columns)
     for table in file.chunks():
         cells = None if target is None else reader.without_codes(table[target], scored)
         scan = None if cells is None else scan_as(scored, cells)
         if scan and is_regressor(model):
             reader.observe([(scored, scan)])
         if verbatim:
-            features = strings_of(pd.DataFrame(find(table, [columns[0].name])))
+            features = strings_of(find(table, columns[0].name).to_frame(columns[0].name))
         else:
-            features = reader.typed(table, columns)
-        if not (encoding or verbatim):
-            numbers, _ = Encoding(columns).read(features, Findings())  # refuses missing cells
-            features = features if is_named else numbers
+            typed = reader.read_as(table, wanted.schema)
+            features = typed.frame(columns) if is_named else typed.numbers
+            if not encoding:
+                wanted.read(typed, Findings())  # refuses missing cells
         values = None if scan is None else reader.loosely(scored, scan)
         yield Chunk(features, table.index, cells, values, {name: table[name] for name in carried})
     reader.report()

@@ -42,6 +42,8 @@ from widemargin._tables.read.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.read.source import opened
 from widemargin._tables.read.spellings import is_missing_word
 from widemargin._tables.read.table_file import TableFile, holds_libsvm
+from widemargin._tables.read.text_table import Table
+from widemargin._tables.read.typed import Typed
 
 _SETTINGS = ("stray", "missing", "fill", "rare", "match_case")
 _ROWS_A_FULL_CLASS = 20
@@ -144,7 +146,7 @@ def _from_libsvm(
 
 
 def from_table(
-    table: pd.DataFrame,
+    table: Table,
     file: TableFile,
     options: TableOptions,
     names: dict[str, str],
@@ -170,7 +172,9 @@ def from_table(
     for column, scan in (kind_of(table[one]) for one in names.values()):
         reader.observe([(column, scan)] if scan else [])
     features = table.drop(columns=list(names.values()))
-    options = _with_columns(options, lambda given: [one for one in given if one in features])
+    options = _with_columns(
+        options, lambda given: [one for one in given if one in features.columns]
+    )
     if as_strings:
         found = _strings(features, options)
     else:
@@ -180,7 +184,7 @@ def from_table(
     groups = _groups(table[names["groups"]]) if "groups" in names else None
     reader.report()
 
-    rows = found.table if as_strings else with_categories(found)
+    rows = with_categories(found)
     if target.y is not None and not (usable := pd.notna(target.y)).all():  # "-", or stray cells
         warn_of_no_target(table[name], ~usable)
         rows, target = rows[usable], replace(target, y=target.y[usable], text=table[name][usable])
@@ -193,7 +197,10 @@ def from_table(
     read = file.format, file.notes, found.columns, found.dropped, weights, groups
     settings = model_settings(options, found)
     others = [*found.dropped, *filter(None, [names.get("groups")])]
-    order = find_time_order(rows, table.loc[rows.index, others], reader) or (None, None)
+    order = find_time_order(rows, {one: table[one].loc[rows.index] for one in others}, reader) or (
+        None,
+        None,
+    )
     return Examples(rows, rows.index, target.y, origin, *read, settings, *order)
 
 
@@ -210,16 +217,14 @@ def _with_columns(options: TableOptions, change: Callable[[Any], list[str]]) -> 
     return replace(options, **changed)
 
 
-def _with_a_target(
-    table: pd.DataFrame, name: str, options: TableOptions, *, is_declared: bool
-) -> pd.DataFrame:
+def _with_a_target(table: Table, name: str, options: TableOptions, *, is_declared: bool) -> Table:
     cells = without_codes(table[name], codes_for(options, name))
     missing = lacks_target(cells, options, is_declared=is_declared)
     if missing.all():
         raise ValueError(f"the target column {name!r} is empty. Choose another with --target.")
     if missing.any():
         warn_of_no_target(cells, missing)
-    return table[~missing]
+    return table[~missing] if missing.any() else table
 
 
 def warn_of_no_target(cells: pd.Series, missing: np.ndarray) -> None:
@@ -236,24 +241,27 @@ def _warn_of_lone_classes(labels: pd.Series) -> None:
         warn(f"{first_of(labels, is_lone)} makes a class of one row{others}")
 
 
-def _strings(features: pd.DataFrame, options: TableOptions) -> Survey:
+def _strings(features: Table, options: TableOptions) -> Survey:
     for flag in ("categorical", "numeric", "text"):
         if getattr(options, flag):
             raise ValueError(f"--{flag} does not apply to the spectrum kernel's text")
-    features = features.drop(columns=[*options.drop, ROW_LABELS], errors="ignore")
-    return Survey(strings_of(features), name_column(features).columns, {})
+    features = pd.DataFrame(
+        {k: v for k, v in features.items() if k not in (*options.drop, ROW_LABELS)}
+    )
+    typed = Typed(features.index, np.empty((len(features), 0)), dict(strings_of(features).items()))
+    return Survey(typed, name_column(features).columns, {})
 
 
 def with_categories(found: Survey) -> pd.DataFrame:
     """As a type, "category" holds in a subset whose few words could pass for something else."""
-    table = found.table
+    table = dict(found.typed.others)
     for column in found.columns:
         if column.kind == "category" and column.reason != BY_TYPE:
             cells = table[column.name]
             is_declared = column.reason == ASKED
             missing = is_among(text_of(cells), [""]) if is_declared else is_missing_word(cells)
             table[column.name] = pd.Categorical(as_written(cells).mask(missing))
-    return table
+    return found.typed._replace(others=table).frame(found.columns)
 
 
 def read_weights(cells: pd.Series, reader: CellReader) -> np.ndarray:

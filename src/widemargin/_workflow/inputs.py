@@ -177,9 +177,7 @@ def _survey(
 ) -> Survey:
     """Settle the columns' kinds once, since a fold's few cells could pass for another kind."""
     if encoding:
-        return Survey(
-            reader.typed(table, encoding.columns).copy(), encoding.columns, encoding.dropped
-        )
+        return Survey(reader.read_as(table, encoding.schema), encoding.columns, encoding.dropped)
     found = survey(table, reader.options, reader, y)
     reader.report()
     found.warn_of_dropped(reader.options)

@@ -20,8 +20,9 @@ from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import spelled
 from widemargin._tables.read.column import Column
 from widemargin._tables.read.date_cells import SECONDS_A_DAY, as_moments, scan_dates
-from widemargin._tables.read.missing_codes import coded_days, coded_numbers
+from widemargin._tables.read.missing_codes import coded_values
 from widemargin._tables.read.number_cells import DURATION_UNITS
+from widemargin._tables.read.typed import Schema
 
 ROWS = "rows"
 _MISSING_SHARE = 0.1
@@ -162,7 +163,9 @@ class Columns:
         self.model._rows(X := as_pandas(X))
         if not isinstance(X, pd.DataFrame):
             X = pd.DataFrame(batches.dense(X), columns=self.model.feature_names_in_)
-        return CellReader(self.model._options()).typed(X, self.columns)
+        return (
+            CellReader(self.model._options()).read_as(X, Schema(self.columns)).frame(self.columns)
+        )
 
     def feed(self, X: Any, dtype: type) -> tuple[list[NDArray[Any]], Any]:
         fed, table = [], {}
@@ -197,12 +200,12 @@ def inputs_of(model: TableModel) -> Inputs:
 
 def _numbers(cells: Value, column: Column) -> Value:
     """Return dates in days, and NaN for each code for a missing value."""
+    codes, days = coded_values(tuple(column.na or ()))
     if column.kind == "date":
         values = cells / SECONDS_A_DAY
-        compared, codes = values.op("Floor"), coded_days(column.na)
+        compared, codes = values.op("Floor"), days
     else:
         compared = values = cells.cast(DOUBLE)
-        codes = coded_numbers(column.na)
     for code in codes:
         values = values.unless(compared.op("Equal", float(code)), np.nan)
     return values

@@ -17,7 +17,7 @@ from widemargin._tables.encode.levels import (
     _SHORT_NUMBER,
     ABSENT,
     UNSEEN,
-    level_codes,
+    LevelCodes,
     other_spellings,
 )
 from widemargin._tables.read.cells import _PADDING, MISSING
@@ -60,7 +60,7 @@ def _matched(cells: Value, column: Column, examples: dict[str, str]) -> Value:
     The model says which indicator that is, for the example that comes with each pattern.
     """
     written = pd.Series(list(examples.values()), dtype=object)
-    codes = level_codes(column, without_codes(written, column.na))
+    codes = LevelCodes(column).of(without_codes(written, column.na))
     levels = column.levels or []
     fill = column.width if column.fill is None else levels.index(str(column.fill))
     numbers = np.where(codes == UNSEEN, 0, np.where(codes == ABSENT, fill, codes) + 1)

@@ -1,7 +1,7 @@
 """Named columns as numbers: gaps filled, categories as indicators, and free text as tf-idf."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,23 +11,23 @@ from scipy import sparse
 
 from widemargin._model.state import State
 from widemargin._support.forks import cached_property
-from widemargin._tables.encode.levels import ABSENT, UNSEEN, learn_levels, level_codes
+from widemargin._tables.encode.levels import ABSENT, UNSEEN, LevelCodes, learn_levels
 from widemargin._tables.encode.survey import Survey
 from widemargin._tables.encode.words import WordWeights, learn_words
 from widemargin._tables.read.cell_reader import scan_as
 from widemargin._tables.read.cells import (
-    as_written,
     counted,
+    distinct,
     is_missing,
     listed,
-    place,
     quoted,
     row_name,
     warn,
 )
 from widemargin._tables.read.column import Column, resolve
-from widemargin._tables.read.date_cells import SECONDS_A_DAY, as_moments, scan_dates
+from widemargin._tables.read.date_cells import SECONDS_A_DAY, as_moments
 from widemargin._tables.read.options import TableOptions
+from widemargin._tables.read.typed import Schema, Typed
 
 _MOST_EXAMPLES, _MOST_COLUMNS = 3, 10  # in warnings
 # With more levels than this the rows are sparse, so a column of IDs costs one entry a row.
@@ -78,10 +78,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class Encoding:
-    """The estimator's inputs are the numeric columns, then a block for each other column.
-
-    Its methods take tables as `CellReader.typed` gives them.
-    """
+    """The estimator's inputs are the numeric columns, then a block for each other column."""
 
     columns: list[Column]  # those in use
     dropped: dict[str, str] = field(default_factory=dict)  # the reason for each
@@ -95,11 +92,14 @@ class Encoding:
         names = [column.name for column in survey.columns]
         fills = dict(zip(resolve(map(str, asked), names), asked.values(), strict=True))
         options = replace(options, match_case=resolve(options.match_case, given))
-        columns = []
+        columns, summaries = [], _summaries(survey.typed.numbers, weights)
         for column in survey.columns:
-            cells, fill = survey.table[column.name], fills.get(column.name)
+            cells, fill = survey.typed.others.get(column.name), fills.get(column.name)
             if column.is_numeric:
-                column = _learn_numbers(column, cells, weights)
+                n_missing, median, low, high = next(summaries)
+                column = column.but(
+                    n_missing=n_missing, fill=median, fill_rule="median", low=low, high=high
+                )
             elif column.kind == "words":
                 column = learn_words(column, cells, weights, fill)
             else:
@@ -143,62 +143,69 @@ class Encoding:
 
     @cached_property
     def n_levels(self) -> int:
-        return sum(column.width for column in self.columns)
+        return sum(column.width for column in self.schema.others)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self.columns)
+
+    @cached_property
+    def _levels(self) -> dict[str, LevelCodes]:
+        return {one.name: LevelCodes(one) for one in self.schema.others if one.kind == "category"}
 
     @cached_property
     def _words(self) -> dict[str, WordWeights]:
-        return {one.name: WordWeights(one) for one in self.columns if one.kind == "words"}
+        return {one.name: WordWeights(one) for one in self.schema.others if one.kind == "words"}
 
-    def read(self, table: pd.DataFrame, findings: Findings) -> tuple[np.ndarray, list[Any]]:
-        """Return the numeric columns, and a sparse block for each of the others."""
-        numeric = [column for column in self.columns if column.is_numeric]
-        categories = [column for column in self.columns if column.kind == "category"]
-        texts = [column for column in self.columns if column.kind == "words"]
-        dates = {one.name: _as_days(table[one.name]) for one in numeric if one.kind == "date"}
-        block = table[self.numeric_names]
-        if dates:
-            block = pd.DataFrame({name: one.array for name, one in block.items()} | dates)
-        numbers = np.array(block.to_numpy(np.float64), order="C")
-        codes = [level_codes(column, table[column.name]) for column in categories]
+    def read(self, table: Typed, findings: Findings) -> tuple[np.ndarray, list[Any]]:
+        """Return the numeric columns, and a block for each of the others."""
+        (rows, numbers, cells), schema = table, self.schema
+        codes = {name: levels.of(cells[name]) for name, levels in self._levels.items()}
+        categories = [column for column in schema.others if column.name in codes]
+        texts = [column for column in schema.others if column.name not in codes]
 
-        empty = np.asarray(np.isnan(numbers).all(axis=1))
-        for column, own in zip(categories, codes, strict=True):
-            is_blank_level = column.fill == "" and len(self.columns) > 1  # it sorts first
-            empty &= own == (0 if is_blank_level else ABSENT)
+        # The ends of a column with gaps are NaN.
+        low, high = numbers.min(axis=0, initial=np.inf), numbers.max(axis=0, initial=-np.inf)
+        (unusual,) = (~((low >= schema.far[0]) & (high <= schema.far[1]))).nonzero()
+        empty = np.isnan(numbers[:, unusual]).all(axis=1) & (len(unusual) == len(low))
+        if empty.any():
+            for column in categories:
+                is_blank_level = column.fill == "" and len(self.columns) > 1  # it sorts first
+                empty &= codes[column.name] == (0 if is_blank_level else ABSENT)
+            for column in texts:
+                empty &= is_missing(cells[column.name])
+            what = "with every feature empty, predicted from imputed values alone"
+            findings.add("empty rows", None, what, rows, empty)
+
+        if len(unusual):
+            far, missing = (numbers < schema.far[0]) | (numbers > schema.far[1]), np.isnan(numbers)
+            for at in unusual.tolist():
+                _note_far_values(schema.numeric[at], rows, numbers[:, at], far[:, at], findings)
+                _note_missing(schema.numeric[at], rows, missing[:, at], empty, findings)
+            numbers = np.where(missing, schema.fill, numbers)
+
+        blocks, is_dense = {}, self.n_levels <= _MOST_DENSE_LEVELS
+        for column in categories:
+            if (own := codes[column.name]).min(initial=0) < 0:
+                _note_unseen(column, rows, cells[column.name], own == UNSEEN, findings)
+                _note_missing(column, rows, missing := own == ABSENT, empty, findings)
+                own[own == UNSEEN] = column.width - 1 if column.pooled else UNSEEN
+                if missing.any():
+                    own[missing] = (column.levels or []).index(str(column.fill))
+            blocks[column.name] = _indicators(own, column.width, is_dense)
         for column in texts:
-            empty &= is_missing(table[column.name])
-        what = "with every feature empty, predicted from imputed values alone"
-        findings.add("empty rows", None, what, table.index, empty)
-
-        rows, blocks = table.index, {}
-        for column, values in zip(numeric, numbers.T, strict=True):
-            _note_far_values(column, rows, values, findings)
-            if (missing := np.isnan(values)).any():
-                _note_missing(column, table[column.name], missing, empty, findings)
-                values[missing] = column.fill
-        for column, own in zip(categories, codes, strict=True):
-            _note_unseen(column, table[column.name], own == UNSEEN, findings)
-            if column.pooled:
-                own[own == UNSEEN] = column.width - 1
-            if (missing := own == ABSENT).any():
-                _note_missing(column, table[column.name], missing, empty, findings)
-                own[missing] = (column.levels or []).index(str(column.fill))
-            blocks[column.name] = _indicators(own, column.width)
-        for column in texts:
-            cells = table[column.name]
-            if column.fill is None and (missing := is_missing(cells)).any():
-                _note_missing(column, cells, missing, empty, findings)
+            if column.fill is None:
+                _note_missing(column, rows, is_missing(cells[column.name]), empty, findings)
             # A text's few telling words would drown among many columns of variance 1.
             length = math.sqrt(max(len(self.columns) - len(texts), 1))
-            blocks[column.name] = length * self._words[column.name].of(cells)
-        return numbers, [blocks[column.name] for column in self.columns if not column.is_numeric]
+            block = length * self._words[column.name].of(cells[column.name])
+            blocks[column.name] = block.toarray() if is_dense else block
+        return numbers, [blocks[column.name] for column in schema.others]
 
     def joined(self, numbers: np.ndarray, blocks: list[Any]) -> Any:
-        if not blocks:
-            return numbers
         if self.n_levels > _MOST_DENSE_LEVELS:
             return sparse.hstack([sparse.csr_array(numbers), *blocks], format="csr")
-        return np.hstack([numbers, *(block.toarray() for block in blocks)])
+        return np.hstack([numbers, *blocks]) if blocks else numbers
 
     def export(self) -> State:
         columns = [dict(vars(column)) for column in self.columns]
@@ -222,27 +229,27 @@ def shown(column: Column, value: Any) -> str:
     return f"{value:.7g}" if column.is_numeric else quoted(column.spelling_of(value))
 
 
-def _as_days(cells: pd.Series) -> np.ndarray:
-    return scan_dates(cells).readings[0] / SECONDS_A_DAY
-
-
-def _learn_numbers(column: Column, cells: pd.Series, weights: np.ndarray) -> Column:
-    values = _as_days(cells) if column.kind == "date" else cells.to_numpy(np.float64)
-    missing = np.isnan(values)
-    counts = ~missing & (weights > 0)
-    values, weights = (values[counts], weights[counts]) if counts.any() else (np.zeros(1),) * 2
-    order = np.argsort(values)
-    running = np.cumsum(weights[order])
-    below = values[order[np.searchsorted(running, running[-1] / 2)]]
-    above = values[order[np.searchsorted(running[:-1], running[-1] / 2, "right")]]
-    return replace(
-        column,
-        n_missing=int(missing.sum()),
-        fill=float(below / 2 + above / 2),
-        fill_rule="median",
-        low=float(values.min()),
-        high=float(values.max()),
-    )
+def _summaries(
+    numbers: np.ndarray, weights: np.ndarray
+) -> Iterator[tuple[int, float, float, float]]:
+    """For each column, yield its missing cells, and the weighted median and ends of the others."""
+    n_missing = np.isnan(numbers).sum(axis=0)
+    if not weights.all():
+        numbers, weights = numbers[weights > 0], weights[weights > 0]
+    values = np.ascontiguousarray(numbers.T)
+    ordered, each = np.sort(values), np.arange(len(values))
+    last = np.count_nonzero(~np.isnan(values), axis=1) - 1
+    below, above = last // 2, (last + 1) // 2
+    if (weights != 1).any():
+        running = np.cumsum(weights[np.argsort(values)], axis=1)
+        half = running[each, last, np.newaxis] / 2
+        below, above = (running < half).sum(axis=1), np.minimum((running <= half).sum(axis=1), last)
+    found = [
+        ordered[each, below] / 2 + ordered[each, above] / 2,
+        ordered[:, 0],
+        ordered[each, last],
+    ]
+    return zip(n_missing.tolist(), *np.where(last < 0, 0.0, found).tolist(), strict=True)
 
 
 def _given_number(column: Column, fill: Any) -> float:
@@ -254,13 +261,9 @@ def _given_number(column: Column, fill: Any) -> float:
 
 
 def _note_far_values(
-    column: Column, rows: pd.Index, values: np.ndarray, findings: Findings
+    column: Column, rows: pd.Index, values: np.ndarray, far: np.ndarray, findings: Findings
 ) -> None:
-    """Far is further from the training range than that range is long."""
-    if column.low is None or column.high is None or column.low == column.high:
-        return
-    span = column.high - column.low
-    if (far := (values < column.low - span) | (values > column.high + span)).any():
+    if far.any():
         low, high = shown(column, column.low), shown(column, column.high)
         what = f"far outside the training range, {low} to {high}"
         examples = [shown(column, value) for value in values[far][:3]]
@@ -269,28 +272,32 @@ def _note_far_values(
 
 
 def _note_missing(
-    column: Column, cells: pd.Series, missing: np.ndarray, empty: np.ndarray, findings: Findings
+    column: Column, rows: pd.Index, missing: np.ndarray, empty: np.ndarray, findings: Findings
 ) -> None:
-    if column.fill is None:
+    if column.fill is None and missing.any():
         raise ValueError(
-            f"{place(cells, missing)}: the value is missing, and this model has none to put in "
-            "its place. Fill in or remove such rows."
+            f"{row_name(rows, missing.argmax())}, column {column.name!r}: the value is missing, "
+            "and this model has none to put in its place. Fill in or remove such rows."
         )
     # Gaps like those of training are no news.
-    if not column.n_missing:
+    if not column.n_missing and missing.any():
         what = f"with a missing value, imputed as {shown(column, column.fill)}"
-        findings.add("missing values", column.name, what, cells.index, missing & ~empty)
+        findings.add("missing values", column.name, what, rows, missing & ~empty)
 
 
-def _note_unseen(column: Column, cells: pd.Series, unseen: np.ndarray, findings: Findings) -> None:
+def _note_unseen(
+    column: Column, rows: pd.Index, cells: Any, unseen: np.ndarray, findings: Findings
+) -> None:
     if unseen.any():
         counts_as = "one of the rare ones" if column.pooled else "none of the known ones"
         what = f"with a value not seen in training, which counts as {counts_as}"
-        examples = as_written(cells[unseen].iloc[:100]).unique().tolist()
-        findings.add("unseen values", column.name, what, cells.index, unseen, examples)
+        examples = distinct(cells[unseen].take(range(min(unseen.sum(), 100))))[0]
+        findings.add("unseen values", column.name, what, rows, unseen, examples)
 
 
-def _indicators(codes: np.ndarray, width: int) -> Any:
+def _indicators(codes: np.ndarray, width: int, is_dense: bool) -> Any:
+    if is_dense:
+        return codes[:, np.newaxis] == np.arange(width)
     seen = codes >= 0
     places = np.flatnonzero(seen).astype(np.int32), codes[seen]
     return sparse.csr_array((np.ones(seen.sum()), places), shape=(len(seen), width))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin._tables.read.cells import MISSING, NUMBER, distinct, level_of, spelled, text_of
+from widemargin._tables.read.cells import MISSING, NUMBER, distinct, level_of, spelled
 from widemargin._tables.read.column import ASKED, BY_TYPE, Column
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.spellings import case_matters, missing_spellings
@@ -25,7 +25,7 @@ def learn_levels(
     column: Column, cells: pd.Series, weights: np.ndarray, options: TableOptions, given_fill: Any
 ) -> Column:
     """Marks such as "NA" are levels too if the column was declared to hold categories."""
-    words, codes = distinct(text_of(cells).filter(weights > 0))
+    words, codes = distinct(cells if weights.all() else cells[weights > 0])
     weights = weights[weights > 0]
     rows_of_word, weight_of_word = np.bincount(codes), np.bincount(codes, weights)
     by_spelling = dict(zip(words, rows_of_word.tolist(), strict=True))
@@ -81,19 +81,24 @@ def other_spellings(level: str) -> list[str]:
     return [stem if stem != level else f"{level}."] if any(map(str.isalpha, stem)) else []
 
 
-def level_codes(column: Column, cells: pd.Series) -> np.ndarray:
-    """Return the position of each cell's indicator, or UNSEEN, or ABSENT."""
-    levels = column.levels or []
-    known = dict.fromkeys(column.pooled, len(levels)) | {one: at for at, one in enumerate(levels)}
-    known = {one: at for level, at in known.items() for one in other_spellings(level)} | known
-    words, codes = distinct(text_of(cells))
-    found = np.array([known.get(column.level_of(word), UNSEEN) for word in words], np.int32)
-    if len(strangers := np.flatnonzero(found == UNSEEN)):
+class LevelCodes:
+    """Gives the position of each cell's indicator, or UNSEEN, or ABSENT."""
+
+    def __init__(self, column: Column) -> None:
+        levels, self._column = column.levels or [], column
+        own = dict.fromkeys(column.pooled, len(levels)) | {one: at for at, one in enumerate(levels)}
+        self._known = {one: at for level, at in own.items() for one in other_spellings(level)} | own
         # A spreadsheet turns the code 007 into 7, and pandas into 7.0.
-        numbers = {Decimal(one): at for one, at in known.items() if _SHORT_NUMBER.fullmatch(one)}
-        for at in strangers:
-            if words[at].lower() in MISSING:
-                found[at] = known.get("", ABSENT)
-            elif numbers and _SHORT_NUMBER.fullmatch(words[at]):
-                found[at] = numbers.get(Decimal(words[at]), UNSEEN)
-    return found[codes]
+        numbers = filter(_SHORT_NUMBER.fullmatch, self._known)
+        self._numbers = {Decimal(one): self._known[one] for one in numbers}
+
+    def of(self, cells: pd.Series) -> np.ndarray:
+        words, codes = distinct(cells)
+        return np.array([*map(self._code, words)], np.int32)[codes]
+
+    def _code(self, word: str) -> int:
+        if (level := self._column.level_of(word)) in self._known:
+            return self._known[level]
+        if word.lower() in MISSING:
+            return self._known.get("", ABSENT)
+        return self._numbers.get(Decimal(word), UNSEEN) if _SHORT_NUMBER.fullmatch(word) else UNSEEN

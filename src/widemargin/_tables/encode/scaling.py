@@ -51,7 +51,8 @@ class Scaling:
         with np.errstate(over="ignore", invalid="ignore"):
             if sparse.issparse(X):
                 return self._apply_sparse(X)
-            rows = (X if len(self.kept) == self.width else X[:, self.kept]) - self.centre
+            X = X if len(self.kept) == self.width else X[:, self.kept]
+            rows = np.subtract(X, self.centre, order="C")
             rows /= self.divisor
             return rows
 

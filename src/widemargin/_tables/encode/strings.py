@@ -45,7 +45,7 @@ def read_strings(X: Any, encoding: Encoding | None) -> list[str]:
     """Return one string a row. Case and padding count, and "NA" is a string like any other."""
     if not isinstance(X, pd.DataFrame):
         return Spectrum()._check(X)
-    (cells,) = find(X, (encoding or name_column(X)).names).values()
+    cells = find(X, (encoding or name_column(X)).names[0])
     strings = cells.tolist()
     bad = np.array([not isinstance(cell, str) for cell in strings], bool)
     if bad.any():

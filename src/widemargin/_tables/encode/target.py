@@ -104,7 +104,7 @@ def ask_about_target_codes(cells: pd.Series, reader: CellReader) -> None:
 def task_of(cells: pd.Series, options: TableOptions, *, is_libsvm: bool = False) -> str:
     """Return "classes" or "regression". Stray text does not turn quantities into classes."""
     column, scan = kind_of(cells)
-    if column.kind == "date" and duration_unit(cells):  # 3:41:07 is no time of day here
+    if scan and column.kind == "date" and duration_unit(scan):  # 3:41:07 is no time of day here
         column, scan = kind_of(cells, "numeric")
     if column.kind == "date" and cells.nunique() > _MOST_NUMBERED_CLASSES:
         remedy = "Choose another with --target" if options.as_flags else "Convert them to numbers"
@@ -113,7 +113,7 @@ def task_of(cells: pd.Series, options: TableOptions, *, is_libsvm: bool = False)
     values = scan.values(scan.evidence) if scan else numbers_or_nan(cells)
     is_number = np.isfinite(values)
     numbers, rows = np.unique(values[is_number], return_counts=True)
-    words = [] if types.is_numeric_dtype(cells) else distinct(text_of(cells).filter(~is_number))[0]
+    words = [] if types.is_numeric_dtype(cells) else distinct(cells[~is_number])[0]
     if column.reason == BY_TYPE or len(numbers) <= 2 or len(numbers) < len(words):
         return "classes"
     if not types.is_numeric_dtype(cells) and as_written(cells).str.fullmatch(_ZERO_PADDED).any():

@@ -23,9 +23,12 @@ def find_time_order(
     """Return the column, and a time for each row. The latest may be first or last.
 
     Dates come before numbers with a name such as "week". `features` have been read. The `others`
-    tell the order too, so they are read leniently. Both map names to columns.
+    tell the order too, so they are read leniently. They map names to columns.
     """
-    columns = dict(features.items())
+    kinds = getattr(features, "dtypes", {}).items()
+    columns = {
+        name: features[name] for name, one in kinds if one.kind == "M" or names.says_when(name)
+    }
     for name, cells in others.items():
         column, scan = kind_of(cells)
         if scan:

@@ -10,7 +10,7 @@ import pandas as pd
 from widemargin._tables.read.cells import first_of, quoted
 from widemargin._tables.read.layout import Layout, require_distinct
 from widemargin._tables.read.source import require_few_columns, require_size
-from widemargin._tables.read.text_file import TextFile
+from widemargin._tables.read.text_file import TextFile, lines_of
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _WORD = re.compile(rf"%.*|{_QUOTED}|[{{}},]|[^\s{{}},]+")
@@ -29,7 +29,7 @@ def is_arff(lines: list[str]) -> bool:
 
 class ArffTable:
     def __init__(self, file: TextFile, *, whole: bool) -> None:
-        lines = enumerate(map(_words, chain.from_iterable(file)), 1)
+        lines = enumerate(map(_words, chain.from_iterable(map(lines_of, file))), 1)
         self._lines, self._whole = ((line, words) for line, words in lines if words), whole
         names, line = [], 0
         self._types: list[Any] = []  # the categories, a date's format, or None

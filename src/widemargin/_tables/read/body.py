@@ -12,6 +12,7 @@ from widemargin._tables.read.date_cells import is_date
 from widemargin._tables.read.number_cells import read_number
 
 _MOST_JUDGED_COLUMNS = 200
+_PLAIN = re.compile(r"-?[0-9]{1,30}(?:[.,][0-9]{1,30})?")
 _IN_BRACKETS = re.compile(r"\(.*\)|\[.*\]")
 _UNIT = re.compile(
     r"[kcmnµμd]?(?:g|m|l|s|w|v|pa|hz|j)[23²³]?|in|ft|lbs?|oz|h|min|sec|days?|y(?:ea)?rs?|°[cf]?|deg"
@@ -134,7 +135,7 @@ class Body:
 
 def shape(cell: str) -> str | None:
     """Return "1" for a number, "1mm" for one with a unit, "date", or None for words."""
-    point, comma, unit = read_number(cell)
+    point, comma, unit = (0, 0, "") if _PLAIN.fullmatch(cell) else read_number(cell)
     if not (math.isnan(point) and math.isnan(comma)):
         return "1" + unit * unit[:1].isalpha()
     return "date" if is_date(cell) else None

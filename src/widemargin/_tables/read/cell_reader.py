@@ -1,27 +1,31 @@
 """Settling how one table writes its numbers and dates, and reading them that way throughout."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from widemargin._tables.read.bulk import Bulk, read_in_bulk
 from widemargin._tables.read.cells import (
     NOTATIONS,
     Scan,
     StrayTextError,
     counted,
+    ends_of,
     first_of,
     row_name,
     warn,
 )
-from widemargin._tables.read.column import Column, find
+from widemargin._tables.read.column import Column, labels_of
 from widemargin._tables.read.date_cells import as_moments, has_year_first, scan_dates
 from widemargin._tables.read.missing_codes import (
     ask_about_codes,
     ask_about_new_codes,
     codes_for,
-    is_very_far,
     without_codes,
 )
 from widemargin._tables.read.names import unit_in
@@ -34,6 +38,8 @@ from widemargin._tables.read.number_cells import (
     scan_numbers,
 )
 from widemargin._tables.read.options import TableOptions
+from widemargin._tables.read.text_table import Table, TextTable
+from widemargin._tables.read.typed import Schema, Typed
 
 _OPTION = {"number": "decimal", "date": "date_order"}
 NOTATION_NAMES = {
@@ -68,17 +74,56 @@ class CellReader:
         self._relied_on: dict[str, str] = {}
         self._strays: dict[str, tuple[int, str]] = {}
 
-    def typed(self, table: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-        """Return the columns under their training names, with numbers and dates as such."""
-        names = [column.name for column in columns]
-        if table.columns.tolist() == names and not self.options.na and _is_typed(table, columns):
-            return table
-        found = find(table, names)
-        cells = {column.name: self.without_codes(found[column.name], column) for column in columns}
-        scans = [(one, scan_as(one, cells[one.name])) for one in columns if one.is_numeric]
-        arrays = {name: one.array for name, one in cells.items()}
-        arrays.update((column.name, values) for column, values in self.read(scans))
-        return pd.DataFrame(arrays, table.index)
+    def read_as(self, table: Table, schema: Schema) -> Typed:
+        """Read the schema's columns, under their names in it."""
+        labels, places = labels_of(table, schema.names)
+        # pandas hands out a whole row sooner than a few of its columns.
+        row = None
+        if len(table) == 1 and schema.others and not isinstance(table, TextTable):
+            row = table.iloc[0].to_numpy()[np.newaxis]
+        bulk = read_in_bulk(table, places[schema.is_numeric], row)
+        is_plain = bulk.is_read & schema.is_literal
+        if is_plain.any():
+            low, high = ends_of(bulk.numbers)
+            is_plain &= ~((low < schema.very_far[0]) | (high > schema.very_far[1]))
+        trained = compress(schema.numeric, bulk.proves & is_plain) if bulk.mark else ()
+        is_open = ~self.accept(
+            bulk, is_plain, schema.numeric_names, {one.notation for one in trained}
+        )
+        unread = ~schema.is_numeric
+        unread[schema.is_numeric] = is_open
+        scans, others = [], {}
+        for at in unread.nonzero()[0].tolist():
+            column = schema.columns[at]
+            is_as_given = column.kind == "category" and not (column.na or self.options.na)
+            # A row keeps its text as it is, but may change the type of a number.
+            if is_as_given and row is not None and isinstance(row[0, places[at]], str | np.bool_):
+                others[column.name] = row[:, places[at]]
+                continue
+            cells = self.without_codes(table[labels[at]], column)
+            if column.is_numeric:
+                scans.append((column, scan_as(column, cells)))
+            else:
+                others[column.name] = cells
+        return Typed(table.index, bulk.numbers, others).with_values(
+            is_open.nonzero()[0], self.read(scans)
+        )
+
+    def accept(
+        self, bulk: Bulk, is_plain: np.ndarray, names: list[str], trained: set[str | None]
+    ) -> np.ndarray:
+        """Take note of what the plain columns prove, and return which of them are thereby read.
+
+        None is, if anything speaks for the other mark. `trained` has their notations in training.
+        """
+        marks = {*trained, self.options.decimal, *self._proven.values(), *self._relied_on.values()}
+        if self.options.na or (bulk.mark and {".": ",", ",": "."}[bulk.mark] in marks):
+            return np.zeros_like(is_plain)
+        if bulk.mark and (proves := bulk.proves & is_plain).any():
+            self._proven |= dict.fromkeys(compress(names, proves), bulk.mark)
+            self._relied_on |= dict.fromkeys(compress(names, proves & bulk.is_ambiguous), bulk.mark)
+            self._news |= {bulk.mark} if None in trained else set()
+        return is_plain
 
     def without_codes(self, cells: pd.Series, column: Column) -> pd.Series:
         """Empty the cells that hold a code for a missing value, of training or of this table."""
@@ -106,7 +151,14 @@ class CellReader:
 
     def loosely(self, column: Column, scan: Scan) -> np.ndarray:
         """Return values that are only for a score: NaN, and no error, where a cell has none."""
-        return scan.values(self.options.decimal or self._shown(column, scan) or column.notation)
+        return scan.values(
+            self.options.decimal or self._shown(column.name, scan.kind) or column.notation
+        )
+
+    def decimal_marks(self) -> dict[str, str | None]:
+        """Return the notation of any column that was read in bulk."""
+        given, usual = self.options.decimal, self._shown(None, "number")
+        return defaultdict(lambda: given or usual, {} if given else self._proven)
 
     def report(self) -> None:
         """Warn of the stray cells that were taken as missing."""
@@ -117,23 +169,25 @@ class CellReader:
     def _read(self, column: Column, scan: Scan) -> tuple[Column, np.ndarray]:
         notation = self._notation(column, scan)
         values = scan.values(notation)
-        stray = ~(np.isfinite(values) | scan.missing) | _has_other_unit(scan, column)
-        if stray.any():
+        stray = ~(np.isfinite(values) | scan.missing)
+        if scan.units is not None:
+            stray |= _has_other_unit(scan, scan.units, column)
+        if n_stray := np.count_nonzero(stray):
             self._meet_strays(column, scan, stray, notation)
             values = np.where(stray, np.nan, values)
         ask_about_new_codes(column, scan.cells, values, self.options)
-        column = replace(column, notation=notation, n_stray=int(stray.sum()))
+        column = column.but(notation=notation, n_stray=int(n_stray))
         return column, as_moments(values) if column.kind == "date" else values
 
     def _notation(self, column: Column, scan: Scan) -> str | None:
         if given := self.options.date_order if scan.kind == "date" else self.options.decimal:
             return given
-        if column.kind == "date" and column.low is None and has_year_first(scan.cells):
+        if column.kind == "date" and column.low is None and has_year_first(scan):
             raise ValueError(
                 f"{first_of(scan.cells, scan.readable)} seems to have the year first. Write its "
                 f"years with four digits, or if they come last, pass {self._choices('date')}."
             )
-        notation, earlier = self._shown(column, scan), self._relied_on.get(column.name)
+        notation, earlier = self._shown(column.name, scan.kind), self._relied_on.get(column.name)
         if earlier and notation and notation != earlier and column.name in self._proven:
             raise ValueError(
                 f"{first_of(scan.cells, np.isnan(scan.values(earlier)) & scan.readable)} has "
@@ -158,9 +212,9 @@ class CellReader:
         self._relied_on[column.name] = notation
         return notation
 
-    def _shown(self, column: Column, scan: Scan) -> str | None:
-        news = self._news.intersection(NOTATIONS[scan.kind])
-        return self._proven.get(column.name) or (news.pop() if len(news) == 1 else None)
+    def _shown(self, name: Any, kind: str) -> str | None:
+        news = self._news.intersection(NOTATIONS[kind])
+        return self._proven.get(name) or (news.pop() if len(news) == 1 else None)
 
     def _assumed(self, column: Column, scan: Scan) -> str | None:
         if scan.kind == "date":
@@ -206,18 +260,6 @@ class CellReader:
         )
 
 
-def _is_typed(table: pd.DataFrame, columns: Sequence[Column]) -> bool:
-    """A check in bulk, since going through thousands of columns one by one takes seconds."""
-    numeric = np.array([column.is_numeric for column in columns], bool)
-    if any(column.kind == "date" or column.na for column in columns):
-        return False
-    if not all(dtype in (np.float64, np.int64) for dtype in table.dtypes[numeric]):
-        return False
-    values = table.iloc[:, numeric].to_numpy(np.float64)
-    low, high = np.array([(one.low, one.high) for one in columns], float)[numeric].T
-    return not (np.isinf(values) | is_very_far(values, low, high)).any()
-
-
 def scan_as(column: Column, cells: pd.Series) -> Scan:
     """Scan new cells for a column whose kind is settled."""
     if column.unit in DURATION_UNITS:
@@ -229,19 +271,17 @@ def scan_as(column: Column, cells: pd.Series) -> Scan:
     if column.low is None or not 0 <= column.low <= (column.high or 0) < 1:
         return scan
     seconds = np.where(scan.readable, scan.readings[0], scan_durations(cells, HOURS).readings[0])
-    return replace(scan, readings=(seconds, seconds)) if duration_unit(cells) else scan
+    return replace(scan, readings=(seconds, seconds)) if duration_unit(scan) else scan
 
 
-def _has_other_unit(scan: Scan, column: Column) -> np.ndarray:
-    if scan.units is None:
-        return np.zeros(len(scan.cells), bool)
+def _has_other_unit(scan: Scan, units: np.ndarray, column: Column) -> np.ndarray:
     # A spreadsheet adds these signs to the numbers that it saves, and takes them off again.
     unit = column.unit
     allowed = [unit, ""] if unit else ["", *CURRENCIES, "%", unit_in(column.name)]
-    is_other = ~pd.Series(scan.units).isin(allowed).to_numpy(bool)
-    if (is_percent := scan.units == "%").any():
+    is_other = ~pd.Series(units).isin(allowed).to_numpy(bool)
+    if (is_percent := units == "%").any():
         # Beside 12%, a bare 15 may mean 15% or 1500%.
-        is_bare = (scan.units == "") & scan.readable & (scan.readings[0] != 0)
+        is_bare = (units == "") & scan.readable & (scan.readings[0] != 0)
         if is_bare.any():
             is_other |= is_bare if unit == "%" else is_percent
     return is_other

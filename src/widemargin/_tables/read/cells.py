@@ -3,10 +3,12 @@
 A row is named by the table's index: "line 7" if the index is named "line", else "row 7".
 """
 
+import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -15,13 +17,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
+from widemargin._native import core, thread_count
+from widemargin._support.forks import cached_property
+
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
 # Among words these may be values. Among numbers or dates they can only mean that there is none.
 NO_VALUE = (*MISSING, "-", "--", "–", "—", ".", "..", "none", "nat", "missing", "n.a.")
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 NOTATIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
-_AMBIGUOUS_A_PROOF = 20
+AMBIGUOUS_A_PROOF = 20
+# Python goes through so many cells in the time that it takes to set up a few calls of Arrow.
+FEW = 50
 
 
 class TableWarning(UserWarning):
@@ -41,19 +48,32 @@ def warn(message: str) -> None:
     warnings.warn(message, TableWarning, stacklevel=3)
 
 
-def text_of(cells: pd.Series) -> Any:
-    """Return an Arrow array of the cells without padding, and "" where there is nothing."""
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        names = text_of(pd.Series(cells.cat.categories))
-        codes = cells.cat.codes.to_numpy()
-        return names.take(pa.array(codes, mask=codes < 0)).fill_null("")
+def in_threads(work: Callable[[Any], Any], items: Sequence[Any], *, is_large: bool) -> list[Any]:
+    if not is_large:
+        return [*map(work, items)]
+    with ThreadPoolExecutor(thread_count(None)) as pool:
+        return [*pool.map(work, items)]
+
+
+def stored_text(cells: pd.Series) -> Any:
+    """Return the cells in Arrow, perhaps in chunks, with "" where there is nothing."""
     if isinstance(cells.dtype, pd.StringDtype):
         text = pa.array(cells.array, pa.large_string())
+    elif isinstance(cells.dtype, pd.CategoricalDtype):
+        codes = cells.cat.codes.to_numpy()
+        text = text_of(pd.Series(cells.cat.categories)).take(pa.array(codes, mask=codes < 0))
     else:
         text = pa.array(map(spelled, cells.tolist()), pa.large_string(), size=len(cells))
-    if isinstance(text, pa.ChunkedArray):
-        text = text.combine_chunks()
-    return pc.utf8_trim(text.fill_null(""), _PADDING)
+    return text.fill_null("") if text.null_count else text
+
+
+def text_of(cells: pd.Series) -> Any:
+    """Return the cells as one Arrow array, without padding."""
+    return _whole(pc.utf8_trim(stored_text(cells), _PADDING))
+
+
+def _whole(text: Any) -> Any:
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
 def spelled(cell: Any) -> str:
@@ -70,10 +90,30 @@ def as_written(cells: pd.Series) -> pd.Series:
     return pd.Series(text_of(cells).to_numpy(zero_copy_only=False), cells.index, object, cells.name)
 
 
-def distinct(text: Any) -> tuple[list[str], np.ndarray]:
-    """Return the different values of an Arrow array, and each cell's position among them."""
-    encoded = text.dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+class Words(NamedTuple):
+    """A column's different cells without padding, in Arrow, and each cell's position among them."""
+
+    text: Any
+    codes: np.ndarray
+
+
+def words_of(stored: Any) -> Words:
+    encoded = _whole(stored.dictionary_encode())
+    text, codes = pc.utf8_trim(encoded.dictionary, _PADDING), encoded.indices.to_numpy()
+    if not text.equals(encoded.dictionary):
+        encoded = text.dictionary_encode()
+        text, codes = encoded.dictionary, encoded.indices.to_numpy()[codes]
+    return Words(text, codes.astype(np.intp))
+
+
+def distinct(cells: pd.Series) -> tuple[list[str], np.ndarray]:
+    """As `words_of`, with a list for the text."""
+    if len(cells) > FEW:
+        text, codes = words_of(stored_text(cells))
+        return text.to_pylist(), codes
+    seen: dict[str, int] = {}
+    found = [seen.setdefault(spelled(cell).strip(_PADDING), len(seen)) for cell in cells.tolist()]
+    return list(seen), np.array(found, np.intp)
 
 
 def flags(truths: Any) -> np.ndarray:
@@ -81,7 +121,15 @@ def flags(truths: Any) -> np.ndarray:
 
 
 def is_among(text: Any, marks: Collection[str]) -> np.ndarray:
-    return flags(pc.is_in(pc.ascii_lower(text), pa.array(marks, text.type)))
+    if len(text) > FEW:
+        return flags(pc.is_in(pc.ascii_lower(text), pa.array(marks, text.type)))
+    return np.array([cell.lower() in marks for cell in text.to_pylist()], bool)
+
+
+def matching(text: Any, pattern: str) -> np.ndarray:
+    if len(text) > FEW:
+        return flags(pc.match_substring_regex(text, pattern))
+    return np.array([bool(re.search(pattern, cell)) for cell in text.to_pylist()], bool)
 
 
 def is_missing(cells: pd.Series) -> np.ndarray:
@@ -101,12 +149,27 @@ def numbers_or_nan(cells: pd.Series) -> np.ndarray:
 
 
 def plain_numbers(text: Any) -> np.ndarray:
-    try:
-        numbers = text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        is_number = pc.match_substring_regex(text, f"^{NUMBER}$")
-        numbers = pc.if_else(is_number, text, None).cast(pa.float64())
-    return numbers.to_numpy(zero_copy_only=False, writable=True)
+    return np.where(flags(pc.match_substring(text, ",")), np.nan, plain_readings(text)[0])
+
+
+def plain_readings(text: Any) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Read cells like -1234.5 with a decimal point and with a decimal comma. The others are NaN.
+
+    Also return whether any may be a code such as 007, which as a number would lose digits.
+    """
+    point, comma, start, has_codes = np.empty(len(text)), np.empty(len(text)), 0, False
+    for chunk in filter(len, getattr(text, "chunks", [text])):
+        (_, offsets, data), end = chunk.buffers(), start + len(chunk)
+        offsets = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset)
+        readings = point[start:end], comma[start:end]
+        has_codes |= core().read_plain_numbers(offsets, np.frombuffer(data, np.uint8), *readings)
+        start = end
+    return point, comma, has_codes
+
+
+def ends_of(values: np.ndarray) -> tuple[Any, Any]:
+    """Return the least and the greatest value of each column, or NaN if it has none."""
+    return np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
 
 
 def quoted(text: str) -> str:
@@ -136,7 +199,7 @@ def first_of(cells: pd.Series, bad: np.ndarray) -> str:
     return f"{place(cells, bad)}: {quoted(spelled(cells.iloc[bad.argmax()]).strip())}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scan:
     cells: pd.Series
     kind: str  # "number" or "date"
@@ -144,27 +207,23 @@ class Scan:
     readings: tuple[np.ndarray, np.ndarray]
     missing: np.ndarray
     units: np.ndarray | None = None  # such as "mm", "$" or "%"; "" for a bare number
+    may_hold_codes: bool = False  # such as 007
+    is_iso: bool = False  # whether all are dates such as 2024-01-31, which leave nothing open
 
-    @property
-    def readable(self) -> np.ndarray:
-        return np.isfinite(self.readings[0]) | np.isfinite(self.readings[1])
+    def __post_init__(self) -> None:
+        first, second = map(np.isfinite, self.readings)
+        self.readable = first | second
+        self.ambiguous = first & second & (self.readings[0] != self.readings[1])
+        self.is_clean = np.count_nonzero(self.readable | self.missing) == len(first)
+        lead = np.count_nonzero(second) - np.count_nonzero(first)
+        # The notation under which more of the cells can be read, if there is one.
+        self.evidence = NOTATIONS[self.kind][int(lead > 0)] if lead else None
+        # Whether a slip or two would settle what many cells mean.
+        self.is_evidence_thin = AMBIGUOUS_A_PROOF * abs(lead) < np.count_nonzero(self.ambiguous)
 
-    @property
-    def ambiguous(self) -> np.ndarray:
-        first, second = self.readings
-        return np.isfinite(first) & np.isfinite(second) & (first != second)
-
-    @property
-    def evidence(self) -> str | None:
-        """The notation under which more of the cells can be read, if there is one."""
-        first, second = (np.count_nonzero(np.isfinite(values)) for values in self.readings)
-        return None if first == second else NOTATIONS[self.kind][int(second > first)]
-
-    @property
-    def is_evidence_thin(self) -> bool:
-        """Whether a slip or two would settle what many cells mean."""
-        first, second = (np.count_nonzero(np.isfinite(values)) for values in self.readings)
-        return bool(_AMBIGUOUS_A_PROOF * abs(first - second) < self.ambiguous.sum())
+    @cached_property
+    def words(self) -> Words:
+        return words_of(stored_text(self.cells))
 
     def values(self, notation: str | None) -> np.ndarray:
         return self.readings[int(notation == NOTATIONS[self.kind][1])]

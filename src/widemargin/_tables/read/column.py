@@ -4,13 +4,15 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 from widemargin._model.state import State
 from widemargin._tables.read.cells import level_of, listed
+from widemargin._tables.read.text_table import Table
 
 # The reasons of a kind that was declared, and not inferred from text.
 ASKED, BY_TYPE = "as asked", "its type"
@@ -55,6 +57,12 @@ class Column:
     def width(self) -> int:
         """The number of its indicators or words."""
         return len(self.levels or ()) + bool(self.pooled) + len(self.vocabulary)
+
+    def but(self, **changes: Any) -> Self:
+        """As `dataclasses.replace`, which is too slow for thousands of columns."""
+        changed = object.__new__(type(self))
+        object.__setattr__(changed, "__dict__", vars(self) | changes)
+        return changed
 
     def level_of(self, spelling: str) -> str:
         return normalize("NFKC", spelling) if self.match_case else level_of(spelling)
@@ -126,19 +134,24 @@ def resolve(given: Iterable[str], present: Sequence[str]) -> list[str]:
     return names
 
 
-def find(table: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.Series]:
-    """Return the named columns, each of which must be there once."""
-    matches = match_names(names, [str(label) for label in table.columns])
+def labels_of(table: Table, names: list[str]) -> tuple[list[Any], np.ndarray]:
+    """Return the labels and the positions of the named columns. Each must be there once."""
+    present = [*map(str, labels := table.columns.tolist())]
+    if present == names and len({*names}) == len(names):
+        return labels, np.arange(len(names))
+    matches = match_names(names, present)
     if absent := [name for name in names if name not in matches]:
         raise ValueError(
             f"missing column{'s' * (len(absent) > 1)} {listed(absent)}, which the model was "
             f"trained on. The columns here are {listed(table.columns)}."
         )
-    wanted = set(matches.values())
-    found: dict[str, pd.Series] = {}
-    for label, cells in table.items():
-        if str(label) in found:
-            raise ValueError(f"more than one column is named {str(label)!r}")
-        if str(label) in wanted:
-            found[str(label)] = cells
-    return {name: found[matches[name]] for name in names}
+    wanted, found = set(matches.values()), dict[str, int]()
+    for at, name in enumerate(present):
+        if name in wanted and found.setdefault(name, at) != at:
+            raise ValueError(f"more than one column is named {name!r}")
+    places = [found[matches[name]] for name in names]
+    return [labels[at] for at in places], np.array(places, np.intp)
+
+
+def find(table: Table, name: str) -> pd.Series:
+    return table[labels_of(table, [name])[0][0]]

@@ -6,12 +6,14 @@ What one cell leaves open, such as the century of a year of two digits, its colu
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
@@ -19,11 +21,14 @@ from widemargin._tables.read import names
 from widemargin._tables.read.cells import (
     NO_VALUE,
     Scan,
-    distinct,
+    Words,
+    ends_of,
     flags,
     is_among,
+    matching,
     plain_numbers,
-    text_of,
+    stored_text,
+    words_of,
 )
 
 SECONDS_A_DAY = 86_400
@@ -49,7 +54,10 @@ _MONTHS = [
     )
 ]
 _DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:^|t| at |,? +)(?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
+_ISO = r"^[1-9]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?Z?)?$"
+_WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+_WEEKDAY = re.compile(rf"^(?:{_WEEKDAYS})[a-z]*,? ")
+_DATE_START = rf"^(?:[^a-z]|[qt]\d|{_WEEKDAYS}|{'|'.join({n[:3] for one in _MONTHS for n in one})})"
 _YEAR, _DAY = r"(?P<year>[0-9]{4}|[0-9]{2})", r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th|\.)?"
 _NAME = r"(?P<month>[^\W\d_]{3,10})\.?"
 _CENTURY_YEAR = r"(?P<year>(?:19|20)[0-9]{2})"
@@ -99,28 +107,45 @@ _FIRST_MONTH, _FIRST_DAY = 190001, 19000101
 _YEARS_AHEAD = 10  # that a table's dates may be, and still be no surprise
 
 
-def scan_dates(cells: pd.Series, first_year: int = FIRST_YEAR, *, serials: bool = False) -> Scan:
+def scan_dates(
+    cells: pd.Series,
+    first_year: int = FIRST_YEAR,
+    *,
+    serials: bool = False,
+    words: Words | None = None,
+) -> Scan:
     """With `serials`, a number such as 45322 is a date that has lost its format."""
-    if types.is_datetime64_any_dtype(cells):
-        moments = pd.to_datetime(cells, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
-        seconds = np.where(np.isnat(moments), np.nan, moments.view(np.int64) / 1e6)
+    if types.is_datetime64_any_dtype(cells.dtype):
+        seconds = as_seconds(flags(pa.array(cells)))  # Arrow's are in UTC
         return Scan(cells, "date", (seconds, seconds), np.isnan(seconds))
 
-    text = text_of(cells)
-    seconds = _read(lower := pc.utf8_lower(text), first_year)
-    unread = np.isnan(seconds).all(axis=1) & flags(pc.match_substring_regex(lower, r"\d{4}"))
-    if unread.any():
+    text, codes = words = words or words_of(stored_text(cells))
+    seconds, missing = np.full((2, len(text)), np.nan), is_among(text, NO_VALUE)
+    if (is_iso := matching(text, _ISO)).any():
+        with suppress(pa.ArrowInvalid):  # for a day such as 30 February
+            iso = pc.ascii_rtrim(text if is_iso.all() else text.filter(is_iso), "Z")
+            seconds[:, is_iso] = as_seconds(flags(iso.cast(pa.timestamp("s"))))
+    if (unread := np.isnan(seconds[0]) & ~missing).any():
+        unread &= matching(lower := pc.utf8_lower(text), _DATE_START)
+        seconds[:, unread] = _read(lower.filter(unread), first_year)
+        unread &= np.isnan(seconds).all(axis=0)
+    if unread.any() and (unread := unread & matching(lower, r"[0-9]{4}")).any():
         lower = lower.filter(unread)
         for pattern, replacement in _REWRITTEN.items():
             lower = pc.replace_substring_regex(lower, pattern, replacement)
-        seconds[unread] = _read(lower, first_year)
-    missing = is_among(text, NO_VALUE)
-    seconds[missing] = np.nan
-    if serials:
-        numbers = plain_numbers(text)
-        is_serial = are_serials(numbers)
-        seconds[is_serial] = (numbers[is_serial, np.newaxis] - _SERIAL_OF_EPOCH) * SECONDS_A_DAY
-    return Scan(cells, "date", (seconds[:, 0], seconds[:, 1]), missing)
+        seconds[:, unread] = _read(lower, first_year)
+    if serials and not is_iso.all():
+        is_serial = are_serials(numbers := plain_numbers(text))
+        seconds[:, is_serial] = (numbers[is_serial] - _SERIAL_OF_EPOCH) * SECONDS_A_DAY
+    scan = Scan(
+        cells,
+        "date",
+        (seconds[0][codes], seconds[1][codes]),
+        missing[codes],
+        is_iso=bool((is_iso | missing).all()),
+    )
+    scan.words = words
+    return scan
 
 
 def are_serials(numbers: np.ndarray) -> np.ndarray:
@@ -138,15 +163,23 @@ def as_moments(seconds: np.ndarray) -> np.ndarray:
     return np.round(seconds * 1e6).astype("datetime64[us]")
 
 
+def as_seconds(moments: np.ndarray) -> np.ndarray:
+    return np.where(
+        np.isnat(moments), np.nan, moments.astype("datetime64[us]").view(np.int64) / 1e6
+    )
+
+
 def _read(text: Any, first_year: int) -> np.ndarray:
+    if not len(text):
+        return np.empty((2, 0))
     parts = pc.extract_regex(text, _DAY_AND_CLOCK)
-    days = _each(partial(_read_day, first_year=first_year), parts.field("day")).reshape(-1, 2)
-    return days * SECONDS_A_DAY + _each(_read_clock, parts.field("clock"))[:, np.newaxis]
+    days = _each(partial(_read_day, first_year=first_year), parts.field("day"))
+    return days.T * SECONDS_A_DAY + _each(_read_clock, parts.field("clock"))
 
 
 def _each(read: Callable[[str], Any], text: Any) -> np.ndarray:
-    words, codes = distinct(text)
-    return np.array([read(word) for word in words], np.float64)[codes]
+    encoded = text.dictionary_encode()
+    return np.array([*map(read, encoded.dictionary.to_pylist())], float)[flags(encoded.indices)]
 
 
 def _read_day(text: str, first_year: int) -> tuple[float, float]:
@@ -203,43 +236,56 @@ def has_compact_dates(numbers: Scan) -> bool:
     """Whether 20240131 and 2024Q1 are dates. Hardly any other numbers are valid throughout."""
     if numbers.units is not None and any(unit[:1].isalpha() for unit in set(numbers.units)):
         return bool(scan_dates(numbers.cells[numbers.readable]).readable.all())
-    values = numbers.readings[0][np.isfinite(numbers.readings[0])]
-    if not len(values) or values.max() < _FIRST_MONTH or (values % 1).any():
+    if not np.fmax.reduce(numbers.readings[0], initial=0) >= _FIRST_MONTH:
         return False
-    name, cells = numbers.cells.name, numbers.cells[~numbers.missing]
-    if names.says_time(name) or names.says_birth(name):
+    values = numbers.readings[0][np.isfinite(numbers.readings[0])]
+    if not len(values) or values.max() < _FIRST_MONTH or (np.floor(values) < values).any():
+        return False
+    name, first = numbers.cells.name, values.min()
+    is_named = names.says_time(name) or names.says_birth(name)
+    if not is_named and (first < _FIRST_MONTH or names.says_id(name)):
+        return False
+    cells = numbers.cells[~numbers.missing]
+    if is_named:
         return bool(scan_dates(cells).readable.mean() >= 0.9)
-    if names.says_id(name) or len(np.unique(values)) < (3 if values.min() >= _FIRST_DAY else 8):
+    if len(np.unique(values)) < (3 if first >= _FIRST_DAY else 8):
         return False
     return all(scan_dates(part).readable.all() for part in (cells.iloc[:10], cells))
 
 
 def has_serial_dates(numbers: Scan) -> bool:
     """Whether a column named for dates holds numbers such as 45322, as spreadsheets count."""
-    values = numbers.readings[0][~numbers.missing]
-    is_named = names.says_date(numbers.cells.name) and not names.says_id(numbers.cells.name)
-    return bool(is_named and numbers.units is None and len(values) and are_serials(values).all())
+    values, name = numbers.readings[0], numbers.cells.name
+    if numbers.units is not None or not are_serials(np.fmax.reduce(values, initial=np.nan)):
+        return False
+    is_named = names.says_date(name) and not names.says_id(name)
+    return bool(is_named and are_serials(values[~numbers.missing]).all())
 
 
-def has_seasons(cells: pd.Series) -> bool:
+def may_be_dates(low: np.ndarray, high: np.ndarray, is_whole: np.ndarray) -> np.ndarray:
+    """For columns of numbers: False where they have neither compact nor serial dates."""
+    return (is_whole & (high >= _FIRST_MONTH)) | (are_serials(low) & are_serials(high))
+
+
+def has_seasons(dates: Scan) -> bool:
     """Whether 2010-11 is a season or a financial year, as 2011-12 and 2012-13 beside it show."""
-    parts = _parts(cells, r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
+    parts = _parts(dates, r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
     return len(parts) > 1 and all((first + 1) % 100 == second for first, second in parts)
 
 
-def has_year_first(cells: pd.Series) -> bool:
+def has_year_first(dates: Scan) -> bool:
     """Whether 24-01-31 is year, month and day: a few first parts, and last ones from 1 to 31."""
-    if cells.dtype.kind == "M":
+    if dates.cells.dtype.kind == "M":
         return False
-    parts = _parts(cells, r"([0-9]{2})[-/.](0[1-9]|1[0-2])[-/.]([0-9]{2})(?:[ T].*)?")
+    parts = _parts(dates, r"([0-9]{2})[-/.](0[1-9]|1[0-2])[-/.]([0-9]{2})(?:[ T].*)?")
     firsts, lasts = {one[0] for one in parts}, {one[2] for one in parts}
     return len(lasts) >= max(15, 2 * len(firsts)) and min(lasts) >= 1 and 28 <= max(lasts) <= 31
 
 
-def _parts(cells: pd.Series, form: str) -> list[tuple[int, ...]]:
+def _parts(dates: Scan, form: str) -> list[tuple[int, ...]]:
     """Return the numbers in each different cell, or nothing unless all are of this form."""
     parts = []
-    for word in distinct(text_of(cells))[0]:
+    for word in map(str, dates.words.text):
         if found := re.fullmatch(form, word):
             parts.append(tuple(map(int, found.groups())))
         elif word.lower() not in NO_VALUE:
@@ -249,14 +295,15 @@ def _parts(cells: pd.Series, form: str) -> list[tuple[int, ...]]:
 
 def first_year_of(dates: Scan) -> int:
     """Return the start of the century in which the column's dates lie together, in the middle."""
-    now, years = date.today().year, _years(dates)
+    now, (first, last) = date.today().year, _years(np.array(ends_of(np.fmin(*dates.readings))))
     if names.says_birth(dates.cells.name):
         return now - 99
-    if years.max() > now + _YEARS_AHEAD:
-        is_short = years != _years(scan_dates(dates.cells, FIRST_YEAR - 400))
-        if is_short.any():
+    if last > now + _YEARS_AHEAD:
+        earlier = scan_dates(dates.cells, FIRST_YEAR - 400, words=dates.words)
+        years, others = (_years(np.fmin(*one.readings)) for one in (dates, earlier))
+        if (is_short := years != others).any():
             return _around_the_widest_gap(np.unique(years[is_short]), now)
-    return int(years.min() + years.max()) // 2 - 49 if np.ptp(years) < 98 else FIRST_YEAR
+    return int(first + last) // 2 - 49 if last - first < 98 else FIRST_YEAR
 
 
 def _around_the_widest_gap(years: np.ndarray, now: int) -> int:
@@ -269,7 +316,6 @@ def _around_the_widest_gap(years: np.ndarray, now: int) -> int:
     return start - 100 * is_ahead - gap // 2
 
 
-def _years(dates: Scan) -> np.ndarray:
-    seconds = np.fmin(*dates.readings)
+def _years(seconds: np.ndarray) -> np.ndarray:
     moments = as_moments(np.where(np.isnan(seconds), np.nanmin(seconds), seconds))
     return moments.astype("datetime64[Y]").astype(np.int64) + 1970

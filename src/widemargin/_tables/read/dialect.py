@@ -46,6 +46,10 @@ class Dialect:
         )
 
     def lengths(self, lines: list[str]) -> Iterator[int]:
+        marks = '" \t' if self.separator == " " else '"'
+        if not (self.starts or any(mark in line for mark in marks for line in lines)):
+            yield from (line.count(self.separator) + 1 for line in lines)
+            return
         with suppress(csv.Error):
             yield from map(len, self.reader(lines, strict=False))
 
@@ -67,7 +71,8 @@ def find_dialect(lines: list[str], options: TableOptions, expected: Expected) ->
     if not lines:
         return Dialect(",")
 
-    scores = {Dialect(one): _agreement(Dialect(one), lines) for one in _SEPARATORS}
+    used = [one for one in _SEPARATORS if one == "\t" or any(one in line for line in lines)]
+    scores = {Dialect(one): _agreement(Dialect(one), lines) for one in used}
     best = max(scores, key=lambda dialect: scores[dialect])
     if len(expected.names) == 1 and name_key(lines[0]) == name_key(expected.names[0]):
         return Dialect("\x1f")  # one column, whose cells may have commas and spaces

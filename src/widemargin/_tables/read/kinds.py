@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from widemargin._tables.read.cells import Scan, distinct, text_of
+from widemargin._tables.read.cells import Scan
 from widemargin._tables.read.column import ASKED, BY_TYPE, Column, resolve
 from widemargin._tables.read.date_cells import (
     FIRST_YEAR,
@@ -25,6 +25,7 @@ _MANY = 20  # different values
 _FEWEST_DURATIONS = 8  # fewer, such as 50:50 and 60:40, may be categories
 _BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|[a-d]|(?:or )?more|[-–] ?\d+)|more")
 _FEWEST_ROWS_A_BAND = 5
+NUMBERS = "its cells are numbers"
 _ORDINALS = ("st", "nd", "rd", "th")
 
 
@@ -43,24 +44,28 @@ def asked_kinds(names: list[str], options: TableOptions) -> dict[str, str]:
     return asked
 
 
-def kind_of(cells: pd.Series, asked: str | None = None) -> tuple[Column, Scan | None]:
-    """Return the column's kind, and its cells as scanned if they are numbers or dates."""
+def kind_of(
+    cells: pd.Series, asked: str | None = None, numbers: Scan | None = None
+) -> tuple[Column, Scan | None]:
+    """Return the column's kind, and its cells as scanned if they are numbers or dates.
+
+    `numbers` is the result of `scan_numbers`, if the caller has it.
+    """
     name = str(cells.name)
     if asked == "categorical":
         return Column(name, "category", ASKED, levels=[]), None
     if asked == "text":
         return Column(name, "words", ASKED, levels=[]), None
-    if types.is_complex_dtype(cells):
+    if (dtype := cells.dtype).kind == "c":
         raise ValueError(f"column {name!r} holds complex numbers: split them into real ones")
-    is_category = isinstance(cells.dtype, pd.CategoricalDtype) or types.is_bool_dtype(cells)
-    if is_category and not asked:
+    if not asked and (isinstance(dtype, pd.CategoricalDtype) or dtype.kind == "b"):
         return Column(name, "category", BY_TYPE, levels=[]), None
-    if types.is_datetime64_any_dtype(cells):
+    if dtype.kind == "M":
         return Column(name, "date", BY_TYPE), scan_dates(cells)
-    if types.is_timedelta64_dtype(cells):
+    if dtype.kind == "m" and types.is_timedelta64_dtype(dtype):
         return _as_durations(cells, HOURS)
 
-    numbers = scan_numbers(cells)
+    numbers = numbers or scan_numbers(cells)
     if not asked and has_serial_dates(numbers):
         column = Column(name, "date", "its cells are a spreadsheet's dates")
         return column, scan_dates(cells, serials=True)
@@ -69,15 +74,17 @@ def kind_of(cells: pd.Series, asked: str | None = None) -> tuple[Column, Scan | 
     if clock and asked:
         return _as_durations(cells, clock)
     if asked or (not clock and _holds_numbers(numbers, unit) and not has_compact_dates(numbers)):
-        reason = ASKED if asked else "its cells are numbers"
+        reason = ASKED if asked else NUMBERS
         return Column(name, "number", reason, unit=unit), numbers
-    dates = scan_dates(cells)
+    dates = scan_dates(cells, words=numbers.words)
     if clock and (clock != HOURS or (scan_durations(cells, clock).readable > dates.readable).any()):
         return _as_durations(cells, clock)
-    if _is_mostly(dates, dates.readable) and not has_seasons(cells):
+    if _is_mostly(dates, dates.readable) and not has_seasons(dates):
         column = Column(name, "date", "its cells are dates", first_year=first_year_of(dates))
-        is_moved = column.first_year != FIRST_YEAR
-        return column, scan_dates(cells, column.first_year) if is_moved else dates
+        is_moved = column.first_year != FIRST_YEAR and not dates.is_iso
+        return column, scan_dates(
+            cells, column.first_year, words=dates.words
+        ) if is_moved else dates
     return Column(name, "category", "its cells are text", levels=[]), None
 
 
@@ -88,13 +95,15 @@ def _as_durations(cells: pd.Series, unit: str) -> tuple[Column, Scan]:
 
 def _duration_unit(numbers: Scan, unit: str, is_asked: bool) -> str | None:
     """Numbers that all have one unit, such as 5 min, stay in that unit."""
+    if numbers.is_clean and numbers.units is None:
+        return None
     is_plain = numbers.missing | numbers.readable
     if numbers.units is not None:
         is_plain &= (numbers.units == unit) | (numbers.units == "")
     if is_plain.all() or (unit and is_plain.mean() >= 0.9):
         return None
-    is_varied = is_asked or len(distinct(text_of(numbers.cells))[0]) >= _FEWEST_DURATIONS
-    return duration_unit(numbers.cells) if is_varied or says_time(numbers.cells.name) else None
+    is_varied = is_asked or len(numbers.words.text) >= _FEWEST_DURATIONS
+    return duration_unit(numbers) if is_varied or says_time(numbers.cells.name) else None
 
 
 def _common_unit(scan: Scan) -> str:
@@ -108,11 +117,11 @@ def _common_unit(scan: Scan) -> str:
 
 def _holds_numbers(scan: Scan, unit: str) -> bool:
     """Whether the column is meant as numbers, even if some of its cells are not."""
-    is_number = scan.readable
-    is_plain = scan.units is None and (is_number | scan.missing).all()
-    if is_plain or types.is_numeric_dtype(scan.cells):
+    if (scan.is_clean and scan.units is None) or types.is_numeric_dtype(scan.cells):
         return True
-    words, codes = distinct(text_of(scan.cells))
+    if not (is_number := scan.readable).any():
+        return False
+    words, codes = scan.words.text.to_pylist(), scan.words.codes
     has_fractions = (np.fmin(*map(abs, scan.readings))[is_number] % 1 != 0).any()
     if scan.units is not None:
         # A few values such as 2B or 3rd are categories. Many are measurements in mixed units.
@@ -141,5 +150,5 @@ def _is_mostly(scan: Scan, chosen: np.ndarray) -> bool:
         return False
     if 2 * chosen.sum() >= (~scan.missing).sum():
         return True
-    _, codes = distinct(text_of(scan.cells))
+    codes = scan.words.codes
     return 2 * len(np.unique(codes[chosen])) > len(np.unique(codes[~scan.missing]))

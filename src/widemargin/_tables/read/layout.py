@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from widemargin._tables.read.body import Body, Row, shape
-from widemargin._tables.read.cells import listed, spelled, warn
+from widemargin._tables.read.cells import listed, warn
 from widemargin._tables.read.column import match_names, name_key
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.source import require_few_columns
@@ -51,7 +51,7 @@ class _Merit(NamedTuple):
 def find_layout(
     rows: list[Row], options: TableOptions, expected: Expected, separator: str | None = None
 ) -> Layout:
-    rows = [Row(line, [spelled(cell).strip() for cell in cells]) for line, cells in rows]
+    rows = [Row(line, [*map(str.strip, cells)]) for line, cells in rows]
     require_few_columns(max((len(row.cells) for row in rows), default=0))
     filled = [row for row in rows if any(row.cells) and not _is_dashes(row)]
     if not filled:
@@ -165,7 +165,7 @@ def _find_header(
             above.append((row, verdict))
 
     def merit(row: Row) -> _Merit:
-        is_named = not wanted.isdisjoint(map(name_key, row.cells))
+        is_named = bool(wanted) and not wanted.isdisjoint(map(name_key, row.cells))
         share = body.share([*row.cells, *[ROW_LABELS] * (not row.cells[0])])
         n_filled = sum(map(bool, row.cells))
         excess = min(0, body.length - n_filled)
@@ -183,7 +183,8 @@ def _find_header(
         candidates = [row for row in candidates if merit(row) == best]
         gap = max((line for line in gaps if candidates and line < candidates[-1].line), default=0)
         candidates = [row for row in candidates if row.line > gap]
-        candidates = [row for row in candidates if body.names_all_values(row)][-1:] or candidates
+        if len(candidates) > 1:
+            candidates = [*filter(body.names_all_values, candidates)][-1:] or candidates
     if header := max(candidates, key=merit, default=None):
         has_expected_name, names_most_columns, share_filled, _ = merit(header)
         if has_expected_name or names_most_columns or share_filled > 0.5:

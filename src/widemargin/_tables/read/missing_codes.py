@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
-from widemargin._tables.read.cells import counted, first_of, flags, listed, text_of
+from widemargin._tables.read.cells import counted, ends_of, first_of, flags, listed, text_of
 from widemargin._tables.read.column import Column, name_key, resolve
 from widemargin._tables.read.date_cells import SECONDS_A_DAY, as_moments, is_date, scan_dates
 from widemargin._tables.read.names import says_price
@@ -54,9 +55,10 @@ def without_codes(cells: pd.Series, codes: Sequence[str] | None) -> pd.Series:
     if not codes:
         return cells
     found = np.zeros(len(cells), bool)
-    if len(numbers := coded_numbers(codes)):
+    numbers, days = coded_values(tuple(codes))
+    if len(numbers):
         found |= np.isin(scan_numbers(cells).readings, numbers).any(axis=0)
-    if len(days := coded_days(codes)):
+    if len(days):
         found |= np.isin(np.floor(scan_dates(cells).readings[0] / SECONDS_A_DAY), days)
     if not types.is_numeric_dtype(cells):
         words = pa.array([code.lower() for code in codes])
@@ -64,18 +66,15 @@ def without_codes(cells: pd.Series, codes: Sequence[str] | None) -> pd.Series:
     return cells.mask(found) if found.any() else cells
 
 
-def coded_numbers(codes: Sequence[str] | None) -> np.ndarray:
-    """Return the codes that are numbers, also as they come out of float32."""
+@lru_cache
+def coded_values(codes: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the codes that are numbers, also as they come out of float32, and those of days."""
     point, comma = scan_numbers(pd.Series(codes, dtype="string")).readings
     numbers = np.where(np.isnan(point), comma, point)
     with np.errstate(over="ignore"):
         numbers = np.union1d(numbers, numbers.astype(np.float32))
-    return numbers[np.isfinite(numbers)]
-
-
-def coded_days(codes: Sequence[str] | None) -> np.ndarray:
-    dates = pd.Series([code for code in codes or () if is_date(code)], dtype="string")
-    return np.floor(scan_dates(dates).readings[0] / SECONDS_A_DAY)
+    dates = scan_dates(pd.Series([*filter(is_date, codes)], dtype="string"))
+    return numbers[np.isfinite(numbers)], np.floor(dates.readings[0] / SECONDS_A_DAY)
 
 
 def ask_about_codes(
@@ -109,7 +108,8 @@ def ask_about_new_codes(
     """Raise ValueError for a well-known code in new rows, if training had nothing like it."""
     if column.na is None or column.low is None or column.kind != "number" or options.na == ():
         return
-    far = np.unique(values[is_very_far(values, column.low, column.high)])
+    least, most = very_far(column.low, column.high)
+    far = np.unique(values[(values < least) | (values > most)])
     if codes := [float(value) for value in far if _is_well_known(value)]:
         raise ValueError(
             f"{first_of(cells, values == codes[0])} looks like a code for a missing value: "
@@ -119,15 +119,40 @@ def ask_about_new_codes(
         )
 
 
-def is_very_far(values: np.ndarray, low: Any, high: Any) -> np.ndarray:
-    """Also if negative, where training had no such value."""
-    reach = _VERY_FAR * np.maximum(high - low, abs(high))
-    return np.asarray((values > high + reach) | (values < np.where(low < 0, low - reach, 0)))
+def very_far(low: Any, high: Any) -> tuple[Any, Any]:
+    """Return what new values must pass to be so. A negative one is, if training had none."""
+    with np.errstate(over="ignore"):
+        reach = _VERY_FAR * np.maximum(high - low, abs(high))
+        return np.where(low < 0, low - reach, 0), high + reach
+
+
+def have_suspects(numbers: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Return which columns of a matrix `ask_about_codes` may ask about, given their ends."""
+    is_low, is_high = _may_be_code(low), _may_be_code(high)
+    (unsure,) = (is_low | is_high).nonzero()
+    # Most are cleared by a few true values that are near their ends.
+    top, low, high = numbers[:32, unsure], low[unsure], high[unsure]
+    least, most = ends_of(np.where(_may_be_code(top), np.nan, top))
+    is_near = (low >= 0) | ((least < 0) & (least / 2 - low / 2 <= most / 2 - least / 2))
+    is_near = (is_near | ~is_low[unsure]) & ((high / 2 <= most) | ~is_high[unsure]) & (most > 0)
+    found, column = np.zeros(len(is_low), bool), Column("", "number")
+    for at in unsure[~is_near]:
+        found[at] = bool(_suspects(column, numbers[:, at]))
+    return found
+
+
+def _may_be_code(values: np.ndarray) -> np.ndarray:
+    """In bulk, and true of more values than `_looks_like_code` is."""
+    size = np.clip(abs(values), 0.5, _HUGE)
+    leading = size / 10 ** np.floor(np.log10(size))
+    is_round = (values < 0) & (abs(leading - np.rint(leading)) < 1e-5)
+    is_limit = np.isin(values, [*_INTEGER_LIMITS]) | (size == _HUGE)
+    return (size > 0.99) & ((leading > 6.9) | (leading < 1) | is_round | is_limit)
 
 
 def _suspects(column: Column, values: np.ndarray) -> list[float]:
     looks_so = _is_first_or_last_day if column.kind == "date" else _looks_like_code
-    values = values[np.isfinite(values)]
+    values = values if (is_finite := np.isfinite(values)).all() else values[is_finite]
     if not (len(values) and (looks_so(values.min()) or looks_so(values.max()))):
         return []
     found, counts = np.unique(values, return_counts=True)
@@ -140,7 +165,9 @@ def _suspects(column: Column, values: np.ndarray) -> list[float]:
     if len(rest) < 2:  # with one other value, it serves as an indicator either way
         return []
     # Where most values are near the least, as with capital gains, the largest lie far apart.
-    is_skewed = np.median(values[values <= rest[-1]]) < rest[0] + np.ptp(rest) / 10
+    is_skewed = (
+        end < len(found) and np.median(values[values <= rest[-1]]) < rest[0] + np.ptp(rest) / 10
+    )
     return [
         float(found[at])
         for at in (*range(start), *range(end, len(found)))
@@ -173,12 +200,14 @@ def _stands_apart(kind: str, code: float, rows: int, rest: np.ndarray, is_skewed
     return is_far or bool(low >= 0 and rows > 2 and gap > rest[_MANY_VALUES - 1] - low)
 
 
+@lru_cache
 def _is_well_known(value: float) -> bool:
     text = f"{value:.7g}" if value % 1 else f"{value:.0f}"
     has_nines = not -99 < value < 100 and _NINES.fullmatch(text)
     return bool(has_nines or value in _INTEGER_LIMITS or _HUGE <= abs(value) < np.inf)
 
 
+@lru_cache
 def _looks_like_code(value: float) -> bool:
     text = f"{value:.7g}"
     return bool(_NINES.fullmatch(text) or _ROUND_NEGATIVE.fullmatch(text) or _is_well_known(value))

@@ -1,6 +1,7 @@
 """What a column's name says about its cells, where the cells alone cannot tell."""
 
 import re
+from functools import lru_cache
 
 from widemargin._tables.read.cells import level_of
 
@@ -30,11 +31,13 @@ _RECORD = _PERSON | _set(
     "invoice account ticket transaction policy claim loan phone sr sl s"
 )
 _NUMBER = _set("no nr num number code key ref idx index n numero número accession")
+_IDS = frozenset(record + end for record in _RECORD for end in _NUMBER | {"id"})
 _COUNTER = _NUMBER | _set("i ix sno rowname rownames rownum rowid seq pk lfd rec pid uid 序号 编号")
 _NAME = _set("name nom nombre nome naam vorname nachname 姓名 氏名")
 _CLASS = _set("class label category type species")
 
 
+@lru_cache(typed=True)
 def _words(name: object) -> list[str]:
     """Split "bodyMass (g)" and "body_mass_g" alike."""
     return re.findall(r"[^\W\d_]+", level_of(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))))
@@ -81,10 +84,7 @@ def says_quantity(name: object) -> bool:
 def says_id(name: object) -> bool:
     """As "id", "PassengerId" and "order_no" do, whatever the cells are."""
     words = _words(name)
-    if {"id", "uuid", "guid"}.intersection(words[:1] + words[-1:]):
-        return True
-    text = "".join(words)
-    return any(text.endswith(end) and text.removesuffix(end) in _RECORD for end in _NUMBER | {"id"})
+    return "".join(words) in _IDS or not {"id", "uuid", "guid"}.isdisjoint(words[:1] + words[-1:])
 
 
 def hints_at_id(name: object) -> bool:

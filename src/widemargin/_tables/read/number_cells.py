@@ -7,22 +7,22 @@ import math
 import re
 from decimal import Decimal
 from numbers import Real
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 from pandas.api import types
 
 from widemargin._tables.read.cells import (
+    FEW,
     NO_VALUE,
     Scan,
-    distinct,
-    flags,
     is_among,
+    matching,
     plain_numbers,
-    text_of,
+    plain_readings,
+    stored_text,
+    words_of,
 )
 
 CURRENCIES = "$€£¥₹₩₽"
@@ -41,7 +41,8 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_ONE_GROUP = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+# Words, dates and IDs, of which a column may have too many to try `_WRITTEN` on each.
+_PLAINLY_NO_NUMBER = r"^(?:[\x00-/:-\x7f]*$|[0-9]+[-/:][0-9]|[a-z]|[A-Z][a-z]{2}|[A-Z]+[-_0-9])"
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _LONGEST = 64
 _NOT_A_NUMBER = math.nan, math.nan, ""
@@ -55,45 +56,48 @@ _WITH_UNITS = re.compile(
     r"P(?:[0-9]+[DW])?(?:T[0-9.HMS]+)?(?<=[DWHMS])|"
     r"(?:[0-9]+(?:\.[0-9]+)? ?(?:days?|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s) ?){1,4}"
 )
+_DURATION_START = r"^(?:P|-?[0-9.]+(?::| ?[dhms]))"
 
 
 def scan_numbers(cells: pd.Series) -> Scan:
-    is_duration = types.is_timedelta64_dtype(cells)
-    if is_duration or types.is_any_real_numeric_dtype(cells):
-        numbers = cells.dt.total_seconds() if is_duration else cells
+    if _is_quantity(cells):
+        numbers = cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
         values = numbers.to_numpy(np.float64, na_value=np.nan)
         return Scan(cells, "number", (values, values), np.isnan(values))
 
-    text = text_of(cells)
-    point, comma = _plain_readings(text)
-    missing, units = np.zeros(len(cells), bool), None
-    if len(rest := np.flatnonzero(np.isnan(point))):
-        text = text.take(rest)
-        missing[rest] = is_among(text, NO_VALUE)
-        comma[rest], point[rest] = _plain_readings(pc.replace_substring(text, ",", "."))
-        unread = np.isnan(comma[rest]) & flags(pc.match_substring_regex(text, r"\pN"))
-        if unread.any():
-            words, codes = distinct(text.filter(unread))
-            rest, units = rest[unread], np.full(len(cells), "", object)
-            parts = zip(*map(read_number, words), strict=True)
-            for whole, part in zip((point, comma, units), parts, strict=True):
-                whole[rest] = np.array(part, whole.dtype)[codes]
-    if types.is_object_dtype(cells):
+    point, comma, may_hold_codes = plain_readings(text := stored_text(cells))
+    missing, units = np.zeros(len(point), bool), None
+    (rest,) = (np.isnan(point) & np.isnan(comma)).nonzero()
+    if len(rest):
+        words, codes = found = words_of(text if len(rest) == len(point) else text.take(rest))
+        *readings, has_padded_codes = plain_readings(words)  # now without their padding
+        is_missing, may_hold_codes = is_among(words, NO_VALUE), may_hold_codes or has_padded_codes
+        unread = np.isnan(readings).all(axis=0) & ~is_missing
+        if len(words) > FEW:
+            unread &= ~matching(words, _PLAINLY_NO_NUMBER)
+        read = [*map(read_number, words.filter(unread).to_pylist())] if unread.any() else []
+        if any(one is not _NOT_A_NUMBER for one in read):
+            units, own = np.full(len(point), "", object), np.full(len(words), "", object)
+            readings[0][unread], readings[1][unread], own[unread] = zip(*read, strict=True)
+            units[rest] = own[codes]
+        missing[rest] = is_missing[codes]
+        if not np.isnan(readings).all():
+            point[rest], comma[rest] = readings[0][codes], readings[1][codes]
+    if cells.dtype == object:
         # A workbook mixes text with true numbers, which have no notation.
         is_true = np.array([isinstance(cell, Real | Decimal) for cell in cells], bool)
         comma[is_true] = point[is_true]
-    return Scan(cells, "number", (point, comma), missing, units)
+    scan = Scan(cells, "number", (point, comma), missing, units, may_hold_codes)
+    if len(rest) == len(point) > 0:
+        scan.words = found
+    return scan
 
 
-def _plain_readings(text: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Read cells like -1234.5 in bulk: with the point as decimal mark, and as thousands mark."""
-    values = plain_numbers(text)
-    has_point = flags(pc.match_substring(text, "."))
-    grouped = np.where(has_point, np.nan, values)
-    if has_point.any():
-        is_group = flags(pc.match_substring_regex(text, _ONE_GROUP))
-        grouped[is_group] = np.round(values[is_group] * 1000)
-    return values, grouped
+def _is_quantity(cells: pd.Series) -> bool:
+    is_typed = not isinstance(dtype := cells.dtype, pd.StringDtype)
+    return is_typed and (
+        types.is_timedelta64_dtype(dtype) or types.is_any_real_numeric_dtype(dtype)
+    )
 
 
 def read_number(cell: str) -> tuple[float, float, str]:
@@ -122,24 +126,26 @@ def read_number(cell: str) -> tuple[float, float, str]:
 
 def scan_durations(cells: pd.Series, unit: str) -> Scan:
     """A bare number counts as seconds, unless it is text among durations."""
-    if types.is_timedelta64_dtype(cells) or types.is_any_real_numeric_dtype(cells):
+    if _is_quantity(cells):
         return scan_numbers(cells)
-    text = text_of(cells)
-    words, codes = distinct(text)
-    values = np.array([_seconds(word, unit) for word in words], np.float64)[codes]
-    bare = plain_numbers(text)
+    words, codes = words_of(stored_text(cells))
+    values = np.array([_seconds(word, unit) for word in words.to_pylist()], np.float64)[codes]
+    bare = plain_numbers(words)[codes]
     is_seconds = (bare == 0) | np.isnan(values).all()
     if types.is_object_dtype(cells):
         is_seconds |= np.array([isinstance(cell, Real) for cell in cells], bool)
     values = np.where(is_seconds, bare, values)
-    return Scan(cells, "number", (values, values), is_among(text, NO_VALUE))
+    return Scan(cells, "number", (values, values), is_among(words, NO_VALUE)[codes])
 
 
-def duration_unit(cells: pd.Series) -> str | None:
+def duration_unit(scan: Scan) -> str | None:
     """Return the unit of a column that is mostly durations, or else None."""
-    if types.is_timedelta64_dtype(cells):
+    if types.is_timedelta64_dtype(scan.cells):
         return HOURS
-    words = [word for word in distinct(text_of(cells))[0] if word.lower() not in NO_VALUE][:1000]
+    text = scan.words.text.filter(~is_among(scan.words.text, NO_VALUE))[:1000]
+    if 2 * matching(text, _DURATION_START).sum() <= len(text):
+        return None
+    words = text.to_pylist()
     seconds = np.array([_seconds(word, HOURS) for word in words])
     # 5m is as likely metres or months, so another cell must show that it is minutes.
     read = [word for word, one in zip(words, seconds, strict=True) if not math.isnan(one)]

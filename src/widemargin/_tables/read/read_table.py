@@ -2,24 +2,41 @@
 
 import os
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from widemargin._tables.read.bulk import read_in_bulk
 from widemargin._tables.read.cell_reader import CellReader
-from widemargin._tables.read.cells import MISSING, as_written, is_among, text_of
+from widemargin._tables.read.cells import (
+    MISSING,
+    Scan,
+    Words,
+    as_written,
+    flags,
+    in_threads,
+    is_among,
+    matching,
+    stored_text,
+    words_of,
+)
+from widemargin._tables.read.column import Column
 from widemargin._tables.read.kinds import asked_kinds, kind_of
 from widemargin._tables.read.layout import Expected
 from widemargin._tables.read.missing_codes import codes_for, with_code_columns, without_codes
+from widemargin._tables.read.number_cells import scan_numbers
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.source import Source, opened
-from widemargin._tables.read.spellings import is_missing_word
+from widemargin._tables.read.spellings import are_missing
 from widemargin._tables.read.table_file import TableFile, holds_libsvm
+from widemargin._tables.read.text_table import Table
 
 # As numbers, these would lose their leading zeros or their last digits.
 _CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
+_ROWS_FOR_THREADS = 20_000
 
 
 def read_table(
@@ -98,48 +115,68 @@ def read_table(
             named = Expected([*options.categorical, *options.numeric])
             file = TableFile(content, options, named, whole=True)
             cells = file.whole()
-        return _typed(cells, options, CellReader(options, file.separator))
+        return _typed(cells, options, file.separator)
     except ValueError as error:
         if isinstance(path, str | os.PathLike):
             raise ValueError(f"{os.fspath(path)}: {error}") from None
         raise
 
 
-def _typed(table: pd.DataFrame, options: TableOptions, reader: CellReader) -> pd.DataFrame:
-    asked = asked_kinds(list(table.columns), options)
-    options = with_code_columns(options, list(table.columns))
-    arrays: dict[str, Any] = {}
-    scans = []
-    for name, written in table.items():
-        cells = without_codes(written, codes_for(options, name))
-        column, scan = kind_of(cells, asked.get(name))
-        if scan and (name in asked or column.kind == "date" or not _has_codes(cells)):
-            scans.append((column, scan))
-        elif name in asked or isinstance(cells.dtype, pd.CategoricalDtype):
-            arrays[name] = pd.Categorical(as_written(cells).replace("", None))
-        else:
-            arrays[name] = _words(cells)
+def _typed(table: Table, options: TableOptions, separator: str | None) -> pd.DataFrame:
+    names = table.columns.tolist()
+    asked, reader = asked_kinds(names, options), CellReader(options, separator)
+    options = with_code_columns(options, names)
+
+    def scanned(name: str) -> tuple[Column, Scan | None, Any]:
+        """Return the column's kind, and either its scan or its finished array."""
+        cells = without_codes(table[name], codes_for(options, name))
+        numbers = scan_numbers(cells) if isinstance(cells.dtype, pd.StringDtype) else None
+        column, scan = kind_of(cells, asked.get(name), numbers)
+        if scan and (name in asked or column.kind == "date" or not _has_codes(scan)):
+            return column, scan, None
+        if name in asked or isinstance(cells.dtype, pd.CategoricalDtype):
+            return column, None, pd.Categorical(as_written(cells).replace("", None))
+        return column, None, _as_text(numbers.words if numbers else words_of(stored_text(cells)))
+
+    bulk = read_in_bulk(table, np.arange(len(names)))
+    is_plain = bulk.are_just_numbers() & [name not in asked for name in names]
+    is_plain = reader.accept(bulk, is_plain, names, {None})
+    arrays = dict(compress(zip(names, bulk.numbers.T, strict=True), is_plain))
+    if arrays:
+        for name in compress(names, is_plain & _are_whole(bulk.numbers)):
+            arrays[name] = arrays[name].astype(np.int64)
+    found = in_threads(
+        scanned, [*compress(names, ~is_plain)], is_large=len(table) >= _ROWS_FOR_THREADS
+    )
+    arrays |= {column.name: array for column, _, array in found}
+    scans = [(column, scan) for column, scan, _ in found if scan]
     for column, values in reader.read(scans):
-        is_whole = column.kind == "number" and ((values % 1 == 0) & (abs(values) < 2**53)).all()
-        arrays[column.name] = values.astype(np.int64) if is_whole else values
+        arrays[column.name] = values
+        if column.kind == "number" and _are_whole(values[:20]) and _are_whole(values):
+            arrays[column.name] = values.astype(np.int64)
     # A date such as 9999-12-31 harms only once it is counted in days.
     numbers = [(one, scan) for one, scan in scans if one.kind == "number" and one.name not in asked]
     reader.ask_about_codes(numbers)
     reader.report()
-    return pd.DataFrame({name: arrays[name] for name in table.columns})
+    # A copy joins the columns into blocks, which only a wide table gains from.
+    return pd.DataFrame({name: arrays[name] for name in names}, copy=len(names) > len(table))
 
 
-def _has_codes(cells: pd.Series) -> bool:
-    if pd.api.types.is_float_dtype(cells):
+def _are_whole(numbers: np.ndarray) -> Any:
+    low, high = numbers.min(axis=0, initial=0), numbers.max(axis=0, initial=0)
+    return (np.floor(numbers) == numbers).all(axis=0) & (np.maximum(-low, high) < 2**53)
+
+
+def _has_codes(scan: Scan) -> bool:
+    if not (scan.may_hold_codes or scan.cells.dtype.kind in "iu"):
         return False
-    text = text_of(cells)
-    if not pc.any(pc.match_substring_regex(text, _CODE)).as_py():
-        return False
-    return pc.all(pc.ascii_is_decimal(text.filter(~is_among(text, MISSING)))).as_py()
+    text = scan.words.text
+    is_digits = flags(pc.ascii_is_decimal(text)) | is_among(text, MISSING)
+    return bool(is_digits.all() and matching(text, _CODE).any())
 
 
-def _words(cells: pd.Series) -> np.ndarray:
-    text = text_of(cells)
+def _as_text(words: Words) -> Any:
+    text, codes = words
     if is_among(text, ["true", "false"]).all():
-        return is_among(text, ["true"])
-    return np.where(is_missing_word(cells), np.nan, text.to_numpy(zero_copy_only=False))
+        return is_among(text, ["true"])[codes]
+    return pd.Index(np.where(are_missing(text), np.nan, flags(text))).take(codes)

@@ -6,12 +6,20 @@ Each function takes the number of rows that have each spelling.
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from widemargin._tables.read.cells import MISSING, distinct, level_of, text_of
+from widemargin._tables.read.cells import (
+    MISSING,
+    distinct,
+    is_among,
+    level_of,
+    stored_text,
+    words_of,
+)
 
 _VOWELLED = re.compile(r"(?=[a-z]*[aeiouy])[a-z]{3}|(?![a-z]{3})[^\W\d_]{3}")
 _ALLELES = re.compile(r"(?:(.)\1+)+")
@@ -22,7 +30,7 @@ _LIKE_NA = {"NA": r"[A-Z]{2,5}", "Na": r"[A-Z][a-z]?", "na": r"[a-z]{2}"}
 
 
 def rows_by_spelling(cells: pd.Series) -> dict[str, int]:
-    words, codes = distinct(text_of(cells))
+    words, codes = distinct(cells)
     return dict(zip(words, np.bincount(codes).tolist(), strict=True))
 
 
@@ -60,11 +68,19 @@ def code_like_na(rows: Mapping[str, int]) -> str | None:
     return None
 
 
+def are_missing(words: Any) -> np.ndarray:
+    """Return which of a column's different cells, in Arrow, mean that there is no value."""
+    missing = is_among(words, MISSING)
+    if not _LIKE_NA.keys().isdisjoint(words.filter(missing).to_pylist() if missing.any() else ()):
+        mark = code_like_na(dict.fromkeys(spellings := words.to_pylist(), 1))
+        missing &= np.array(spellings, object) != mark
+    return missing
+
+
 def missing_spellings(rows: Mapping[str, int]) -> set[str]:
     return {word for word in rows if word.lower() in MISSING} - {code_like_na(rows)}
 
 
 def is_missing_word(cells: pd.Series) -> np.ndarray:
-    words, codes = distinct(text_of(cells))
-    missing = missing_spellings(dict.fromkeys(words, 1))
-    return np.array([word in missing for word in words], bool)[codes]
+    words, codes = words_of(stored_text(cells))
+    return are_missing(words)[codes]

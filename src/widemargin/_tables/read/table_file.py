@@ -19,6 +19,7 @@ from widemargin._tables.read.cells import (
     quoted,
     row_name,
     spelled,
+    stored_text,
     text_of,
     warn,
 )
@@ -29,6 +30,7 @@ from widemargin._tables.read.number_cells import scan_numbers
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.source import Content
 from widemargin._tables.read.text_file import TextFile, first_lines
+from widemargin._tables.read.text_table import Table, row_of, stacked
 from widemargin._tables.read.workbook_reader import Sheet
 
 _TOTAL = re.compile(
@@ -104,7 +106,7 @@ class TableFile:
             notes.insert(0, f"{self._text.encoding} text")
         return notes
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
+    def chunks(self) -> Iterator[Table]:
         """Yield every row, empty ones too, up to the last one that has data."""
         chunks = self._table.chunks()
         if self.format not in ("Parquet", "ARFF"):  # these have neither unused rows nor a footer
@@ -117,24 +119,26 @@ class TableFile:
         if is_empty:
             raise ValueError("the file has no row of data")
 
-    def whole(self) -> pd.DataFrame:
+    def whole(self) -> Table:
         """Return the rows that are not empty."""
         parts = [one[~empty] if (empty := empty_rows(one)).any() else one for one in self.chunks()]
-        return pd.concat(parts) if len(parts) > 1 else parts[0]
+        return stacked(parts)
 
-    def _as_declared(self, chunk: pd.DataFrame) -> pd.DataFrame:
-        if self._layout.categorical or self._layout.target:
-            chunk = chunk[self.names].copy()
+    def _as_declared(self, chunk: Table) -> Table:
+        if not (self._layout.categorical or self._layout.target):
+            return chunk
+        columns = {name: chunk[name] for name in self.names}
         for name in self._layout.categorical:
-            cells = as_written(chunk[name])
-            chunk[name] = cells.mask(cells.isin(["", "?"])).astype("category")
-        return chunk
+            cells = as_written(columns[name])
+            columns[name] = cells.mask(cells.isin(["", "?"])).astype("category")
+        return pd.DataFrame(columns)
 
-    def _without_headers(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def _without_headers(self, chunks: Iterator[Table]) -> Iterator[Table]:
         """Files that were joined end to end have their header again."""
         first, count = "", 0
-        for chunk in chunks:
-            again = _rows_like(chunk, ["" if name == ROW_LABELS else name for name in chunk])
+        for chunk in filter(len, chunks):
+            names = chunk.columns.tolist()
+            again = _rows_like(chunk, ["" if name == ROW_LABELS else name for name in names])
             if self.has_header and len(self.names) > 1 and again.any():
                 first, count = first or row_name(chunk.index, again.argmax()), count + again.sum()
                 chunk = chunk[~again]
@@ -142,9 +146,9 @@ class TableFile:
         if count:
             warn(f"{first} repeats the header: {counted(count, 'such row')} skipped")
 
-    def _without_tail(self, chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def _without_tail(self, chunks: Iterator[Table]) -> Iterator[Table]:
         """Hold back the last two chunks that have data, or all, to compare totals with."""
-        held: list[pd.DataFrame] = []
+        held: list[Table] = []
         n_older, is_whole = 0, True
         for chunk in chunks:
             if not (self._whole or empty_rows(chunk).all()):
@@ -153,10 +157,11 @@ class TableFile:
                 n_older = len(held)
             held.append(chunk)
         if held:
-            table = pd.concat(held)
-            end = np.flatnonzero(~empty_rows(table)).max(initial=-1) + 1
+            table = stacked(held)
+            filled = np.flatnonzero(~empty_rows(table))
+            end = filled.max(initial=-1) + 1
             self.n_empty_at_end = len(table) - end
-            yield _without_totals(table.iloc[:end], is_whole=is_whole)
+            yield _without_totals(_head(table, end), filled, is_whole=is_whole)
 
     def warn_of_empty_end(self) -> None:
         if self.n_empty_at_end and self._text and len(self.names) > 1:
@@ -164,32 +169,39 @@ class TableFile:
             warn(f"the table ends at its last row with data: {rows} below it skipped")
 
 
-def empty_rows(chunk: pd.DataFrame) -> np.ndarray:
-    return _rows_like(chunk, [""] * chunk.shape[1])
+def _head(chunk: Table, count: int) -> Table:
+    return chunk[:count] if count < len(chunk) else chunk
 
 
-def _rows_like(chunk: pd.DataFrame, words: list[str]) -> np.ndarray:
-    found = np.ones(len(chunk), bool)
-    for (_, cells), word in zip(chunk.items(), words, strict=True):
+def empty_rows(chunk: Table) -> np.ndarray:
+    return _rows_like(chunk, [""] * len(chunk.columns))
+
+
+def _rows_like(chunk: Table, words: list[str]) -> np.ndarray:
+    # Few cells start with padding, which is below "!" or not ASCII, or with the word.
+    first = stored_text(chunk[chunk.columns[0]])
+    found = flags(pc.or_(pc.less(first, "!"), pc.greater_equal(first, "\x7f")))
+    found = found | flags(pc.starts_with(first, words[0])) if words[0] else found.copy()
+    for name, word in zip(chunk.columns, words, strict=True):
         if not len(rows := np.flatnonzero(found)):
             break
-        found[rows] = flags(pc.equal(text_of(cells.iloc[rows]), word))
+        found[rows] = flags(pc.equal(text_of(chunk[name].iloc[rows]), word))
     return found
 
 
-def _without_totals(chunk: pd.DataFrame, *, is_whole: bool) -> pd.DataFrame:
+def _without_totals(chunk: Table, filled: np.ndarray, *, is_whole: bool) -> Table:
     """Cut the end of a table at its totals or notes, below which only statistics may follow."""
-    filled, cut = np.flatnonzero(~empty_rows(chunk)), None
+    cut = None
     for at in filled[:0:-1][:_MOST_CLOSING_ROWS]:
-        part = chunk.iloc[: at + 1]
-        last = part.iloc[-1].map(spelled).astype(object)
-        last = last[~is_among(text_of(last), NO_VALUE)].str.strip()
+        part, cells = _head(chunk, at + 1), [spelled(cell).strip() for cell in row_of(chunk, at)]
+        last = pd.Series(cells, chunk.columns, object)
+        last = last[~is_among(text_of(last), NO_VALUE)]
         if last.empty:
             break
         is_lone = len(last) == 1 < len(chunk.columns)
         if _says_total(part, last, is_whole) or (is_whole and _adds_up(part, last)):
             cut = at, f"totals ({quoted(last.iloc[0])})"
-        elif is_lone and last.index[0] == chunk.columns[0] and _is_note(part.iloc[:, 0], last):
+        elif is_lone and last.index[0] == chunk.columns[0] and _is_note(part[last.index[0]], last):
             cut = at, f"a note ({quoted(last.iloc[0])})"
         elif _label(last) not in _STATISTICS and not is_lone:
             break
@@ -198,7 +210,7 @@ def _without_totals(chunk: pd.DataFrame, *, is_whole: bool) -> pd.DataFrame:
     at, what = cut
     below = " with all below it" * bool(at < filled[-1])
     warn(f"{row_name(chunk.index, at)} is taken for {what}, and skipped{below}")
-    return chunk.iloc[: filled[filled < at].max(initial=-1) + 1]
+    return chunk[: filled[filled < at].max(initial=-1) + 1]
 
 
 def _is_note(column: pd.Series, last: pd.Series) -> bool:
@@ -210,7 +222,7 @@ def _label(cells: pd.Series) -> str:
     return str(cells.iloc[0]).lower().removesuffix(":")
 
 
-def _says_total(chunk: pd.DataFrame, last: pd.Series, is_whole: bool) -> bool:
+def _says_total(chunk: Table, last: pd.Series, is_whole: bool) -> bool:
     """A row may be named "Total" and be data, so its numbers must bear the word out."""
     label = _label(last)
     if len(last) < 2 or not (_TOTAL.fullmatch(label) or label in _AVERAGE):
@@ -247,7 +259,7 @@ def _compared(scan: Scan) -> tuple[bool, bool, bool, bool]:
     return is_sum, is_mean, abs(last) > largest, abs(last) / 2 > largest
 
 
-def _adds_up(chunk: pd.DataFrame, last: pd.Series) -> bool:
+def _adds_up(chunk: Table, last: pd.Series) -> bool:
     """Whether each cell is the sum of its column. The first of several may be any label."""
     stands_out = False
     for name in last.index[1:] if len(last) > 1 else last.index:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 import chardet
+import numpy as np
 
 from widemargin._tables.read.cells import warn
 from widemargin._tables.read.options import TableOptions
@@ -30,16 +31,24 @@ def first_lines(content: Content, options: TableOptions) -> list[str]:
     return text.lstrip("\ufeff").splitlines()
 
 
+def lines_of(block: bytes) -> list[str]:
+    return block.decode().split("\n")[:-1]
+
+
+def count_lines(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
 class TextFile:
-    """Yields lists of lines without their ends."""
+    """Yields blocks of UTF-8, in which each line ends with a line feed."""
 
     def __init__(self, content: Content, options: TableOptions, *, whole: bool) -> None:
-        self._file, self._options, self._whole = content.file, options, whole
+        self._file, self._options, self.whole = content.file, options, whole
         self.encoding, self._n_lines = options.encoding, 0
         self._remedy = f"name its encoding, as in {options.spell('encoding', 'cp1251')}"
         self._decoder = codecs.getincrementaldecoder(options.encoding or "utf-8")()
 
-    def __iter__(self) -> Iterator[list[str]]:
+    def __iter__(self) -> Iterator[bytes]:
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         rest, size, piece, odd = "", 0, b"start", None
         while piece:
@@ -48,18 +57,20 @@ class TextFile:
             text = newlines.decode(self._decode(piece), final=not piece)
             if self.encoding == "Windows-1252" and not self._options.encoding:
                 odd = odd or _GARBLED.search(text)
-            *lines, rest = (rest + (text if size else text.lstrip("\ufeff"))).split("\n")
+            text = rest + (text if size else text.lstrip("\ufeff"))
             size += len(piece)
-            require_size(size, size, whole=self._whole)
-            if len(lines[0] if lines else rest) > LONGEST_LINE:
+            require_size(size, size, whole=self.whole)
+            if len(text) > LONGEST_LINE and "\n" not in text[: LONGEST_LINE + 1]:
                 raise ValueError(
                     f"line {self._n_lines + 1} is longer than the limit of {LONGEST_LINE >> 20} MiB"
                 )
-            if not piece and rest.strip("\x1a"):  # DOS ends its files so
-                lines.append(rest)
-            self._n_lines += len(lines)
-            if lines:
-                yield lines
+            if not piece and text.rpartition("\n")[2].strip("\x1a"):  # DOS ends its files so
+                text += "\n"
+            end = text.rfind("\n") + 1
+            block, rest = text[:end].encode(), text[end:]
+            self._n_lines += count_lines(block)
+            if block:
+                yield block
         if odd:
             warn(f"read as Windows-1252, the file has {odd[0]!r}. If wrong, {self._remedy}.")
 

@@ -117,7 +117,7 @@ def _sample(cells: np.ndarray, count: int) -> list[Row]:
     is_filled = (cells != "").any(axis=1)
     wanted = np.flatnonzero(is_filled | np.roll(is_filled, 1))
     rows = wanted[np.cumsum(is_filled[wanted]) <= count]
-    return [Row(int(at) + 1, cells[at].tolist()) for at in rows]
+    return [Row(int(at) + 1, [*map(spelled, cells[at])]) for at in rows]
 
 
 def _merit(sample: list[Row], wanted: set[str]) -> tuple[bool, bool, bool, int]:
@@ -125,7 +125,7 @@ def _merit(sample: list[Row], wanted: set[str]) -> tuple[bool, bool, bool, int]:
     widths = [len(row.cells) - row.cells.count("") for row in sample]
     n_rows = sum(width > 1 for width in widths)
     has_names = not wanted or any(
-        wanted <= {name_key(spelled(cell)) for cell in row.cells} for row in sample[:100]
+        wanted <= {name_key(cell) for cell in row.cells} for row in sample[:100]
     )
     is_table = n_rows > 10 or (n_rows > 1 and (max(widths) > 2 or (has_names and bool(wanted))))
     return has_names, is_table, n_rows > 1, 0 if n_rows > 1 else len(sample)

@@ -1,0 +1,120 @@
+"""Wide tables are read in bulk, long ones in threads and one row by itself, all to one effect."""
+
+import io
+from datetime import datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from benchmarks import tables
+from widemargin import SVC, TableModel, TableWarning
+from widemargin.io import read_table
+
+
+def read(columns, separator=";", **options):
+    lines = map(separator.join, [columns, *zip(*columns.values(), strict=True)])
+    return read_table(io.StringIO("\n".join(lines)), **options)
+
+
+def noise(rows, columns):
+    values = np.random.default_rng(0).normal(size=(rows, columns)).round(4)
+    return pd.DataFrame(values).add_prefix("x")
+
+
+@pytest.mark.parametrize("mark", [".", ","])
+def test_numbers_are_correctly_rounded(mark):
+    rng = np.random.default_rng(0)
+    values = rng.uniform(1, 10, 2000) * 10.0 ** rng.integers(-3, 12, 2000)
+    # These lie as near to the middle between two doubles as their digits allow.
+    middles = [Decimal(one) + Decimal(np.spacing(one)) / 2 for one in values]
+    cells = {f"d{n}": [f"{-one:.{n}g}" for one in middles] for n in (5, 15, 16, 17, 19, 20, 70)}
+    cells["forms"] = ["+.5", "5.", "-0.0", "1E-400", "1.5e+3", " 2.25", "\xa03.5", "0.1"] * 250
+    written = {name: [one.replace(".", mark) for one in own] for name, own in cells.items()}
+    table = read(written, na=[])
+    for name, own in cells.items():
+        assert table[name].tolist() == [*map(float, own)]
+
+
+@pytest.mark.parametrize("cell", ["1e", "1e+", "1.2.3", "--1", "+", "1e999", "inf", "0x10"])
+def test_what_only_starts_like_a_number_is_stray(cell):
+    with pytest.raises(ValueError, match="line 4, column 'a'"):
+        read({"a": ["0.5", "1.5", cell, "2.5"], "b": ["1"] * 4}, stray="error", numeric="a")
+
+
+@pytest.mark.parametrize("copies", [1, 7000])
+def test_a_column_among_plain_ones_keeps_its_meaning(copies):
+    cases = {
+        "proof": (["0,5", "", "NA"], [0.5, np.nan, np.nan]),
+        "thousands": (["1.250", "2.500", "3.000"], [1250, 2500, 3000]),
+        "whole": (["1", "-2", "3"], [1, -2, 3]),
+        "zip": (["01234", "5", "7"], ["01234", "5", "7"]),
+        "day": (["20240131"] * 3, [datetime(2024, 1, 31)] * 3),
+        "sale_date": (["45322"] * 3, [datetime(2024, 1, 31)] * 3),
+    }
+    cells = {name: written * copies for name, (written, _) in cases.items()}
+    with pytest.raises(ValueError, match=r"column 'thousands'.* may have a decimal point"):
+        read(cells | {"other proof": ["0.25", "1.5", "2"] * copies})
+    expected = pd.DataFrame({name: values * copies for name, (_, values) in cases.items()})
+    table = read(cells)
+    pd.testing.assert_frame_equal(table, expected, check_dtype=False)
+    assert [one.kind for one in table.dtypes] == [one.kind for one in expected.dtypes]
+
+
+def test_times_in_iso_form_agree_with_python():
+    moments = pd.date_range("1969-12-25", periods=90, freq="4001min")
+    forms = {"a": "%Y-%m-%d %H:%M:%S", "b": "%Y-%m-%dT%H:%MZ", "c": "%d %b %Y %H:%M"}
+    cells = {name: moments.strftime(form).tolist() for name, form in forms.items()}
+    assert all(column.tolist() == moments.tolist() for _, column in read(cells).items())
+    cells["a"][70] = "1970-02-30 00:00:00"
+    with pytest.raises(ValueError, match=r"line 72, column 'a'.* is not a date"):
+        read(cells)
+
+
+@pytest.mark.parametrize("code", [-9999, -1, 99, 999.9, 65535, 1e30, 10**15 - 1])
+def test_a_code_is_found_in_a_wide_table(code):
+    table = noise(60, 300).abs() + 1
+    table.loc[[40, 45, 50], "x250"] = code
+    with pytest.raises(ValueError, match=r"row 40, column 'x250'.* a code"):
+        TableModel().fit(table, np.arange(60) % 2)
+    with pytest.raises(ValueError, match=r"line 42, column 'x250'.* a code"):
+        read_table(io.StringIO(table.to_csv(index=False)))
+
+
+def test_a_wide_frame_gets_the_decisions_of_each_column():
+    rng, numbers = np.random.default_rng(1), noise(60, 300)
+    numbers = numbers.mask(rng.random(numbers.shape) < 0.1)
+    weights, y = rng.integers(0, 4, 60), np.arange(60) % 2
+    table = numbers.assign(index=np.arange(60), user_id=rng.permutation(60), void=np.nan)
+    for given, repeats in ((None, 1), (weights, weights)):
+        with pytest.warns(TableWarning, match="is left out"):
+            model = TableModel(scale=False).fit(table, y, given)
+        medians = np.nanmedian(np.repeat(numbers.to_numpy(), repeats, axis=0), axis=0)
+        assert [one["kind"] for one in model.columns_] == ["number"] * 300 + ["dropped"] * 3
+        assert_array_equal(model.transform(table), np.where(numbers.isna(), medians, numbers))
+
+
+@pytest.mark.parametrize("names", [["x0", "big"], ["x0", "big", "colour", "day", "code", "flag"]])
+def test_one_row_is_read_as_it_is_among_others(names):
+    table = noise(60, 1).assign(
+        big=pd.Categorical(10**17 + np.arange(60) % 3),
+        colour=np.resize(["red", " Blue", None, "blue"], 60),
+        day=pd.date_range("2024", periods=60, tz="Asia/Tokyo"),
+        code=np.resize(np.float32([1, 2, 0.1]), 60),
+        flag=np.arange(60) % 3 == 0,
+    )[names]
+    model = TableModel(SVC(), categorical=names[1::3]).fit(table, np.arange(60) % 2)
+    rows = [model.transform(table.iloc[[at]]) for at in range(6)]
+    assert_array_equal(np.vstack(rows), model.transform(table)[:6])
+    with pytest.warns(TableWarning, match=r"column 'big': 1 row \(row 5: '7'\) with a value not"):
+        model.predict(table.iloc[[5]].assign(big=7))
+
+
+def test_the_benchmark_fails_only_if_a_value_is_misread(monkeypatch, capsys):
+    arguments = ["--scale", "0.001", "--repeat", "1"]
+    assert tables.main(arguments) == 0
+    assert capsys.readouterr().out.count("| yes |") == len(tables.FILES)
+    monkeypatch.setattr(tables, "read_table", lambda path: read_table(path)[::-1])
+    assert tables.main(arguments) == 1
