@@ -8,7 +8,12 @@ Vector evaluate(Workers& workers, const Design& design, const Vector& weights, d
                 Vector& values) {
   Vector parameters(design.width());
   std::ranges::copy(weights, parameters.begin());
-  parameters.back() = intercept + dot(weights, design.shifts());
+  // Large shifts cancel in this sum, and its rounding would move every row's value alike.
+  long double centred = intercept;
+  for (size_t k = 0; k < weights.size(); ++k) {
+    centred += static_cast<long double>(weights[k]) * design.shifts()[k];
+  }
+  parameters.back() = double(centred);
   if (std::ranges::all_of(weights, [](double weight) { return weight == 0; })) {
     values.assign(design.size(), intercept);
   } else {

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import validate_data
 
@@ -23,7 +22,12 @@ from widemargin._estimators.kernel_estimator import (
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.remedies import explain_linear
 from widemargin._estimators.stored import QuickEstimator
-from widemargin._estimators.targets import checked_weights, numbered_classes, weigh_classes
+from widemargin._estimators.targets import (
+    checked_weights,
+    numbered_classes,
+    quantities,
+    weigh_classes,
+)
 from widemargin._model.linear import LinearModel, Recipe
 from widemargin._model.linear_training import Task, train
 from widemargin._model.state import State
@@ -164,8 +168,7 @@ def checked_task(recipe: Recipe, X: Rows, y: Any, sample_weight: Any) -> Task:
     """Check the targets and weights of checked rows, and leave out classes without weight."""
     weights = checked_weights(sample_weight, X.shape[0])
     if recipe.is_regression:
-        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        return Task(recipe, X, y, weights, np.empty(0), np.ones(1))
+        return Task(recipe, X, quantities(y), weights, np.empty(0), np.ones(1))
     labels, codes = numbered_classes(y)
     totals: Any = np.bincount(codes, weights, len(labels))
     multipliers, kept = weigh_classes(recipe.class_weight, labels, totals)

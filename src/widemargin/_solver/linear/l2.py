@@ -17,7 +17,11 @@ from widemargin._support.arrays import Floats, Rows
 
 def design_of(X: Rows, pool: _native.ThreadPool, shifts: Floats | None = None) -> _native.Design:
     """Give the core the rows, less `shifts` or else the columns' medians."""
-    parts = (*native_parts(X), X.shape[1]) if sparse.issparse(X) else (np.require(X, float, ["C", "A"]),)
+    parts = (
+        (*native_parts(X), X.shape[1])
+        if sparse.issparse(X)
+        else (np.require(X, float, ["C", "A"]),)
+    )
     return _native.core().Design(pool, shifts, *parts)
 
 
