@@ -39,6 +39,7 @@ from widemargin._support.deadline import Deadline
 from widemargin._support.progress import current_watcher
 
 _ROWS_OF_A_PANEL = 4
+_FITS_WITH_FOLDS = 3  # what a fit with probabilities costs, at most
 
 C_RANGE = [POSITIVE_OR_INF]
 NU_RANGE = [Interval(Real, 0, 1, closed="right")]
@@ -96,7 +97,7 @@ class KernelSVM(KernelEstimator, SolverParameters):
             counted[training.rows] = weights[training.rows]
         kernel = kernel_input.resolve_kernel(self, X, counted)
         folds = self._assign_folds(kernel, X, training, weights)
-        is_slight = folds is None and has_few_products(X, len(weights))
+        is_slight = has_few_products(X, len(weights) * (1 if folds is None else _FITS_WITH_FOLDS))
         settings = Settings.of(self, threads=1 if is_slight else thread_count(self.n_jobs))
         fit = train(
             X,

@@ -30,6 +30,7 @@ class FoldAssignment:
     counts: Floats  # at an original, the sample weight of all its copies, without class weights
     keys: Floats  # at an original, a number in [0, 1) that decides its fold
     is_discrete: bool
+    has_conflicts: bool  # equal rows in different classes
 
     @classmethod
     def draw(
@@ -47,11 +48,11 @@ class FoldAssignment:
         keys[rows[np.sort(firsts)]] = random.random(len(firsts))
         distinct = rows[np.unique(groups, return_index=True)[1]]
         # Rows that are repeated evenly stand for weights, whatever their columns.
-        discrete = _vary_by_chance(np.bincount(places), training.labels[firsts]) and (
-            is_discrete(kernel, X, distinct, len(rows))
+        discrete = is_discrete(kernel, X, distinct, len(rows)) and (
+            _vary_by_chance(np.bincount(places), training.labels[firsts])
         )
         counts = np.bincount(originals, weights, count).astype(np.float64)
-        return cls(all_groups, originals, counts, keys, discrete)
+        return cls(all_groups, originals, counts, keys, discrete, len(distinct) < len(firsts))
 
     def merged(self, samples: Samples, solved: Problems) -> tuple[Samples, Problems]:
         """Return a batch and its solved problems, with copies added to their originals."""
@@ -59,13 +60,12 @@ class FoldAssignment:
         is_original = originals == samples.rows
         if is_original.all():
             return samples, solved
-        _, firsts, places = np.unique(
-            samples.owners * len(self.keys) + originals, return_index=True, return_inverse=True
-        )
-        kept = np.flatnonzero(is_original)
+        kept, keys = is_original.nonzero()[0], samples.owners * len(self.keys) + originals
+        order = keys[kept].argsort()
+        places = order[keys[kept].searchsorted(keys, sorter=order)]
 
         def summed(values: Floats) -> Floats:
-            return np.bincount(firsts[places], values)[kept].astype(np.float64)
+            return np.bincount(places, values).astype(np.float64, copy=False)
 
         problems = gather(solved, kept, np.bincount(samples.owners[kept]))
         assert problems.known is not None
@@ -88,6 +88,8 @@ class FoldAssignment:
     def held_out_shares(self, samples: Samples) -> Floats:
         """Return the share of each entry of a merged batch that its fold leaves out."""
         counts = self.counts[samples.rows]
+        if not (self.is_discrete or self.has_conflicts):
+            return np.ones(len(counts))
         _, places, classes = np.unique(
             samples.owners * len(self.keys) + self.groups[samples.rows],
             return_inverse=True,
