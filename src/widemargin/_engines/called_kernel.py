@@ -13,20 +13,6 @@ from widemargin._support.arrays import Floats, Integers
 BLOCK_SIDE = 512
 
 
-def _evaluate_in_blocks(kernel: BuiltIn, X: Any, Z: Any) -> Floats:
-    values = np.empty((batches.count(X), batches.count(Z)))
-    # A thin block may be long, which spares calls.
-    width = max(BLOCK_SIDE, BLOCK_SIDE**2 // max(len(values), 1))
-    for left in range(0, values.shape[1], width):
-        columns = slice(left, left + width)
-        for top in range(0, len(values), BLOCK_SIDE):
-            lines = slice(top, top + BLOCK_SIDE)
-            values[lines, columns] = kernel._evaluate(
-                batches.take(X, lines), batches.take(Z, columns)
-            )
-    return values
-
-
 class CalledKernel:
     """The two products that the native solver asks of a kernel matrix.
 
@@ -104,5 +90,15 @@ class CalledKernel:
         return slots
 
     def _compute(self, lines: Integers, columns: Integers) -> Floats:
-        X = self._X
-        return _evaluate_in_blocks(self._kernel, batches.take(X, lines), batches.take(X, columns))
+        X, Z = batches.take(self._X, lines), batches.take(self._X, columns)
+        values = np.empty((len(lines), len(columns)))
+        # A thin block may be long, which spares calls.
+        width = max(BLOCK_SIDE, BLOCK_SIDE**2 // max(len(lines), 1))
+        for left in range(0, len(columns), width):
+            across = slice(left, left + width)
+            for top in range(0, len(lines), BLOCK_SIDE):
+                down = slice(top, top + BLOCK_SIDE)
+                values[down, across] = self._kernel._evaluate(
+                    batches.take(X, down), batches.take(Z, across)
+                )
+        return values

@@ -101,10 +101,10 @@ class GpuRows(RemoteRows):
         return len(self.tensor)
 
     def __getitem__(self, rows: Any) -> Floats:
-        return np.ascontiguousarray(self.tensor[_index(rows)].cpu().double().numpy())
+        return np.ascontiguousarray(self.select(rows).tensor.cpu().double().numpy())
 
     def select(self, rows: Integers | slice) -> "GpuRows":
-        return GpuRows(self.tensor[_index(rows)])
+        return GpuRows(self.tensor[rows.astype(np.int64) if isinstance(rows, np.ndarray) else rows])
 
     def as_given(self, rows: Integers) -> Any:
         return self.select(rows).tensor
@@ -121,7 +121,3 @@ class GpuRows(RemoteRows):
         kept = np.flatnonzero(shares)
         means = self._by_parts(lambda at: ((self.tensor[at].double() - origin) ** power).mean(1))
         return float(means[kept] @ shares[kept])
-
-
-def _index(rows: Any) -> Any:
-    return rows.astype(np.int64) if isinstance(rows, np.ndarray) else rows

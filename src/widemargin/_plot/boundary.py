@@ -1,19 +1,16 @@
 """A classifier's boundary, margins and support vectors, and a one-class model's region."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from widemargin._data.cluster.alignment import aligned
-from widemargin._plot.canvas import DASHED, MOST_CLASSES, SOLID, Canvas, colour, mark_area
+from widemargin._plot.canvas import DASHED, MOST_CLASSES, SOLID, Axes, Canvas, colour, mark_area
 from widemargin._plot.subject import Subject, over_the_rest
 from widemargin._plot.view import View, one_per_row
 from widemargin._support.arrays import Flags, Floats, Integers
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 WRONG_SIDE = "they can seem to be on the wrong side"
 

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._support.errors import require_matplotlib
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    import matplotlib.axes
+
+Axes: TypeAlias = "matplotlib.axes.Axes"  # in quotes, since Matplotlib is optional
 
 # Okabe and Ito's colours, less the yellow. Shapes repeat the distinction for those who print.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#777777")
@@ -41,13 +43,13 @@ class Canvas:
 
     def __init__(self, ax: "Axes | None", size: tuple[float, float] = (7.0, 4.6)) -> None:
         require_matplotlib()
-        from matplotlib.axes import Axes
+        from matplotlib import axes
 
         if ax is None:
             from matplotlib import pyplot
 
             _, ax = pyplot.subplots(figsize=size, layout="constrained")
-        elif not isinstance(ax, Axes):
+        elif not isinstance(ax, axes.Axes):
             raise TypeError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
         self.ax: Any = ax
         self.keys: list[tuple[Any, str]] = []

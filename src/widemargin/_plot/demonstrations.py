@@ -2,21 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.classification import SVC
 from widemargin._plot.boundary import WRONG_SIDE, Boundary
-from widemargin._plot.canvas import INK, PLAIN, Canvas, colour, mark_area, marker
+from widemargin._plot.canvas import INK, PLAIN, Axes, Canvas, colour, mark_area, marker
 from widemargin._plot.subject import Subject
 from widemargin._plot.view import View
 from widemargin._support.arrays import Floats
 from widemargin._support.errors import require_matplotlib
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_VALUES = 8
 _CORNERS = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])

@@ -1,18 +1,15 @@
 """How far on the right side the rows are."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from widemargin._data.cluster.alignment import aligned
-from widemargin._plot.canvas import COLOURS, DASHED, SOLID, Canvas, colour
+from widemargin._plot.canvas import COLOURS, DASHED, SOLID, Axes, Canvas, colour
 from widemargin._plot.subject import Subject
 from widemargin._plot.view import one_per_row
 from widemargin._support.arrays import Floats
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _BINS = 30
 

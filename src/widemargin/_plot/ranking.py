@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._model.unwrap import unwrap
-from widemargin._plot.canvas import PLAIN, Canvas, colour
+from widemargin._plot.canvas import PLAIN, Axes, Canvas, colour
 from widemargin._tables.read.cells import counted
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _LONGEST_NAME = 36
 

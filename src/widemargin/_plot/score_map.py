@@ -3,17 +3,14 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._model.unwrap import unwrap
-from widemargin._plot.canvas import COLOURS, INK, PLAIN, Canvas
+from widemargin._plot.canvas import COLOURS, INK, PLAIN, Axes, Canvas
 from widemargin._support.arrays import Floats
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _POINTS = 7.5
 _RING = {"edgecolor": COLOURS[5], "linewidth": 2.5, "fill": False}
@@ -30,7 +27,7 @@ class Lattice:
     @classmethod
     def of(cls, model: Any) -> Self:
         """Read the search in `model`: ours, or one of scikit-learn's."""
-        search = search_in(model)
+        search = unwrap(model, pipelines=True).having("cv_results_")
         if search is None:
             check_is_fitted(model)
             raise TypeError(
@@ -74,11 +71,6 @@ class Lattice:
         lowest, middle, highest = np.nanpercentile(self.scores, [0, 50, 100]).tolist()
         low = max(lowest, highest - max(2.5 * (highest - middle), 0.04 * abs(highest)))
         return (low if low < highest else highest - (abs(highest) or 1) / 100), highest
-
-
-def search_in(model: Any) -> Any:
-    """Return the fitted search inside any wrappers, or None."""
-    return unwrap(model, pipelines=True).having("cv_results_")
 
 
 def tick(value: Any) -> str:

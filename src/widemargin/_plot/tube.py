@@ -1,17 +1,14 @@
 """A regressor's curve, and an SVM's tube around it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from widemargin._data.cluster.alignment import aligned
-from widemargin._plot.canvas import DASHED, SOLID, Canvas, colour, mark_area
+from widemargin._plot.canvas import DASHED, SOLID, Axes, Canvas, colour, mark_area
 from widemargin._plot.subject import Subject
 from widemargin._plot.view import one_per_row
 from widemargin._support.arrays import Floats
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def tube(model: Any, X: Any, y: Any, *, features: Any = None, ax: "Axes | None" = None) -> "Axes":

@@ -44,10 +44,6 @@ class View:
         self._held = _typical_row(table)
 
     @property
-    def is_slice(self) -> bool:
-        return self._width > len(self._shown)
-
-    @property
     def is_all_numeric(self) -> bool:
         return all(map(self._is_numeric, range(self._width)))
 
@@ -66,9 +62,9 @@ class View:
 
     def notes(self, warning: str) -> list[str]:
         """Return the sentences that say which slice this is. `warning` is what may mislead."""
-        if not self.is_slice:
-            return []
         others = self._width - len(self._shown)
+        if not others:
+            return []
         if others > _MOST_LISTED:
             held = f"with the other {others:,} features at their medians"
             if not self.is_all_numeric:

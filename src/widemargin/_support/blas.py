@@ -12,6 +12,9 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from widemargin._native import library_lock
 
+_holders: dict[object, int] = {}  # of the limit, and the thread of each
+_counts_before: list[int] = []
+
 
 @cache
 def _libraries() -> Any:
@@ -26,38 +29,33 @@ def _set_threads(counts: list[int]) -> None:
             library.clear_controlling_thread()
 
 
-class _Limit:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """The limit belongs to the process, so the first to come sets it and the last lifts it."""
-
-    def __init__(self) -> None:
-        self._holders: dict[object, int] = {}  # and the thread of each
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        holder = object()
-        try:
-            with library_lock:
-                if not self._holders:
-                    self._before = [library.num_threads for library in _libraries()]
-                    _set_threads([1] * len(self._before))
-                self._holders[holder] = threading.get_ident()
-            yield
-        finally:
-            self._release(holder)
-
-    def _release(self, holder: object) -> None:
+    holder = object()
+    try:
         with library_lock:
-            if self._holders.keys() == {holder}:
-                _set_threads(self._before)
-            self._holders.pop(holder, None)
-
-    def forget_other_threads(self) -> None:
-        """A child has only the thread that forked it, so the others will never lift the limit."""
-        for holder, thread in list(self._holders.items()):
-            if thread != threading.get_ident():
-                self._release(holder)
+            if not _holders:
+                _counts_before[:] = [library.num_threads for library in _libraries()]
+                _set_threads([1] * len(_counts_before))
+            _holders[holder] = threading.get_ident()
+        yield
+    finally:
+        _release(holder)
 
 
-_limit = _Limit()
-os.register_at_fork(after_in_child=_limit.forget_other_threads)
-one_blas_thread = _limit.held
+def _release(holder: object) -> None:
+    with library_lock:
+        if _holders.keys() == {holder}:
+            _set_threads(_counts_before)
+        _holders.pop(holder, None)
+
+
+def _forget_other_threads() -> None:
+    """A child has only the thread that forked it, so the others will never lift the limit."""
+    for holder, thread in list(_holders.items()):
+        if thread != threading.get_ident():
+            _release(holder)
+
+
+os.register_at_fork(after_in_child=_forget_other_threads)

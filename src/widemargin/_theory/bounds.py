@@ -21,13 +21,7 @@ from widemargin._solver.formulations import Formulation
 from widemargin._solver.settings import Settings
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers, Rows
-from widemargin._theory.hyperplane import (
-    Hyperplane,
-    class_places,
-    classifier_in,
-    is_training_set,
-    rows_for,
-)
+from widemargin._theory.hyperplane import Hyperplane, classifier_in, rows_for
 
 # As shares of R²: the solver's target, and the duality gap that deserves a warning.
 _TOL, _POOR = 1e-7, 1e-4
@@ -104,16 +98,15 @@ def radius_margin_bound(
         raise ValueError("with over two classes, y is needed to find the rows of the pair")
     X = rows_for(model, X)
     count = batches.count(X)
-    places = None if y is None else class_places(svm, y, count)
-    if not is_training_set(svm, X, places):
+    places = None if y is None else plane.class_places(y, count)
+    if not plane.is_training_set(X, places):
         raise ValueError(
             f"the bound is about the training set: pass the {svm.shape_fit_[0]} rows that the "
             "model was fitted on, in the same order and with the same labels"
         )
     rows = np.arange(count) if places is None else np.flatnonzero(np.isin(places, plane.places))
-    square = _squared_radius(
-        plane.expansion.kernel, X, rows, threads=thread_count(svm.n_jobs), cache_size=svm.cache_size
-    )
+    settings = Settings(_TOL, cache_size=svm.cache_size, threads=thread_count(svm.n_jobs))
+    square = _squared_radius(plane.expansion.kernel, X, rows, settings)
     return square * plane.squared_norm(X) / len(rows)
 
 
@@ -145,20 +138,13 @@ class EnclosingBall(Formulation):
         return tol * samples.most(samples.targets) / 4
 
 
-def _squared_radius(
-    kernel: BuiltIn, X: Rows, rows: Integers, *, threads: int, cache_size: float
-) -> float:
+def _squared_radius(kernel: BuiltIn, X: Rows, rows: Integers, settings: Settings) -> float:
     """Return R² for these rows of the training set X."""
     distances = _squared_distances_from_first(kernel, X, rows)
     if not distances.max() > 0:
         return 0.0
-    fit = train(
-        X,
-        TrainingSet(rows, np.array([len(rows)]), np.ones(len(rows)), distances),
-        kernel,
-        EnclosingBall(),
-        Settings(_TOL, cache_size=cache_size, threads=threads),
-    )
+    training = TrainingSet(rows, np.array([len(rows)]), np.ones(len(rows)), distances)
+    fit = train(X, training, kernel, EnclosingBall(), settings)
     certificate = summarise(fit.table)
     if not certificate.gap <= _POOR * certificate.dual:
         warnings.warn(

@@ -46,33 +46,6 @@ def rows_for(model: Any, X: Any) -> Any:
     return classifier_in(model)._check_rows(on_host(unwrap(model).encode(X)))
 
 
-def class_places(svm: OneVsOneSVM, y: Any, count: int) -> Integers:
-    """Return each label's place in `classes_`."""
-    y = column_or_1d(on_host(y))
-    if len(y) != count:
-        raise ValueError(f"y has {len(y)} entries, but X has {count} rows")
-    labels, codes = np.unique(y, return_inverse=True)
-    return np.array([_place(svm, label, "y") for label in labels.tolist()])[codes]
-
-
-def is_training_set(svm: OneVsOneSVM, X: Any, places: Integers | None) -> bool:
-    """Judge by all that a model keeps: the number of rows, and its support vectors."""
-    expansion = svm._fit.expansion
-    if batches.count(X) != svm.shape_fit_[0]:
-        return False
-    if places is not None and not np.array_equal(
-        places[expansion.support], _own_classes(expansion)
-    ):
-        return False
-    if not isinstance(expansion.kernel, Precomputed):
-        return batches.are_same(batches.take(X, expansion.support), expansion.vectors)
-    # Other rows' values against the training rows would not be symmetric.
-    sample = expansion.support[:: len(expansion.support) // _SAMPLE_ROWS + 1]
-    K = X[np.ix_(sample, sample)]
-    allowed = precomputed.SYMMETRY_TOLERANCE * np.abs(X.diagonal()).max()
-    return bool(np.abs(K - K.T).max(initial=0) <= allowed)
-
-
 @dataclass(frozen=True)
 class Hyperplane:
     """`expansion` has the one output, which is positive for the later class."""
@@ -102,9 +75,32 @@ class Hyperplane:
         )
         return cls(svm, (first, second), output, expansion)
 
+    def class_places(self, y: Any, count: int) -> Integers:
+        """Return each label's place in `classes_`."""
+        y = column_or_1d(on_host(y))
+        if len(y) != count:
+            raise ValueError(f"y has {len(y)} entries, but X has {count} rows")
+        labels, codes = np.unique(y, return_inverse=True)
+        return np.array([_place(self.svm, label, "y") for label in labels.tolist()])[codes]
+
+    def is_training_set(self, X: Any, places: Integers | None) -> bool:
+        """Judge by all that a model keeps: the number of rows, and its support vectors."""
+        expansion = self.svm._fit.expansion
+        if batches.count(X) != self.svm.shape_fit_[0]:
+            return False
+        if places is not None and (places[expansion.support] != _own_classes(expansion)).any():
+            return False
+        if not isinstance(expansion.kernel, Precomputed):
+            return batches.are_same(batches.take(X, expansion.support), expansion.vectors)
+        # Other rows' values against the training rows would not be symmetric.
+        sample = expansion.support[:: len(expansion.support) // _SAMPLE_ROWS + 1]
+        K = X[np.ix_(sample, sample)]
+        allowed = precomputed.SYMMETRY_TOLERANCE * np.abs(X.diagonal()).max()
+        return bool(np.abs(K - K.T).max(initial=0) <= allowed)
+
     def values(self, X: Any) -> Floats:
-        expansion, threads = self.expansion, thread_count(self.svm.n_jobs)
-        return np.concatenate([expansion.values(part, threads)[0] for part in expansion.chunks(X)])
+        parts = self.expansion.values_by_part(X, thread_count(self.svm.n_jobs))
+        return np.concatenate([values[0] for values in parts])
 
     def squared_norm(self, training_rows: Any | None) -> float:
         """Return ‖w‖², or NaN if there is none or it cannot be known."""

@@ -12,13 +12,7 @@ from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._solver.certificate import PROMISE
 from widemargin._support.arrays import Floats, Integers
-from widemargin._theory.hyperplane import (
-    Hyperplane,
-    class_places,
-    classifier_in,
-    is_training_set,
-    rows_for,
-)
+from widemargin._theory.hyperplane import Hyperplane, classifier_in, rows_for
 
 # What a fit with C = inf promises of each constraint.
 _HARD_TOLERANCE = 1e-6
@@ -103,12 +97,12 @@ def margins(model: Any, X: Any, y: Any, *, pair: tuple[Any, Any] | None = None) 
     svm = classifier_in(model)
     plane = Hyperplane.between(svm, pair)
     X = rows_for(model, X)
-    places = class_places(svm, y, batches.count(X))
+    places = plane.class_places(y, batches.count(X))
     rows = np.flatnonzero(np.isin(places, plane.places))
     if not len(rows):
         raise ValueError(f"y has no row of either class of the pair {pair!r}")
 
-    is_training = is_training_set(svm, X, places)
+    is_training = plane.is_training_set(X, places)
     alpha = np.full(len(places), 0.0 if is_training else np.nan)
     if is_training:
         alpha[plane.expansion.support] = np.abs(plane.expansion.coefficients[0])

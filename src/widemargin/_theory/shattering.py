@@ -154,7 +154,7 @@ def _verdicts(points: Any, margin: float, kernel: Any) -> tuple[bool, Iterator[b
         enough, too_little = found.noise, found.noise if is_sharp else -math.inf
     size = float(np.abs(found.coordinates).max(initial=0)) or 1.0
     search = _Search(found.coordinates / size, enough / size, too_little / size)
-    return is_dependent, search.verdicts()
+    return is_dependent, search.verdicts([0], [], None)
 
 
 def _distinct_rows(X: Any) -> Integers:
@@ -193,18 +193,15 @@ class _Search:
     enough: float  # hulls that are further apart realise their labelling
     too_little: float  # hulls that are this close do not
 
-    def verdicts(self) -> Iterator[bool | None]:
-        """Yield a verdict on the labellings that make the first point positive.
+    def verdicts(
+        self, positive: list[int], negative: list[int], heights: list[float] | None
+    ) -> Iterator[bool | None]:
+        """Yield a verdict on the labellings that extend this one of the first few points.
 
         True is for one that is realised, None for one that rounding leaves open, and False for
         a labelling of the first few points that fails, along with all its extensions.
+        `heights` are along a direction that served before the last point was labelled.
         """
-        return self._extend([0], [], None)
-
-    def _extend(
-        self, positive: list[int], negative: list[int], heights: list[float] | None
-    ) -> Iterator[bool | None]:
-        """`heights` are along a direction that served before the last point was labelled."""
         verdict: bool | None = True
         if negative and (heights is None or _gap(heights, positive, negative) <= self.enough):
             verdict, heights = self._judge(positive, negative)
@@ -212,8 +209,8 @@ class _Search:
         if verdict is False or following == len(self.points):
             yield verdict
             return
-        yield from self._extend(positive, [*negative, following], heights)
-        yield from self._extend([*positive, following], negative, heights)
+        yield from self.verdicts(positive, [*negative, following], heights)
+        yield from self.verdicts([*positive, following], negative, heights)
 
     def _judge(
         self, positive: list[int], negative: list[int]

@@ -1,7 +1,7 @@
 """A Dask collection as a batch of rows that stay on the workers."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -42,7 +42,7 @@ class ShardedRows(batches.RemoteRows):
         self._partitions, self._indexes = self._pending.partitions_of_X()
         self._columns = collections.column_names(X)
         self._client = current_client()
-        self._hosts = Hosts(self._client)
+        self.hosts = Hosts(self._client)  # to be asked only under `despite_losses`
         self._summaries: list[Summary] = []
         self._is_loaded = False
         self._workers = 0
@@ -54,13 +54,13 @@ class ShardedRows(batches.RemoteRows):
         try:
             self.despite_losses(lambda: None)
         except BaseException:
-            self._hosts.close()
+            self.hosts.close()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
         self.tenant = None
-        self._hosts.close()
+        self.hosts.close()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -78,9 +78,9 @@ class ShardedRows(batches.RemoteRows):
     def __getitem__(self, rows: Integers) -> Any:
         def fetch() -> Any:
             found = self.locate(rows)
-            requests = [(local,) if len(local) else None for _, local in found]
             # Even no rows have a width.
-            parts = self.ask(_take, requests if len(rows) else [(local,) for _, local in found])
+            requests = [(local,) if len(local) or not len(rows) else None for _, local in found]
+            parts = self.hosts.ask(_take, requests)
             order = np.concatenate([places for places, _ in found]).argsort()
             return batches.take(partitions.stacked(parts), order)
 
@@ -98,7 +98,8 @@ class ShardedRows(batches.RemoteRows):
         """Return ``function(rows, *vectors)`` for each shard, with its part of each vector."""
 
         def run() -> list[Result]:
-            return self.ask(_apply, [(function, [v[own] for v in vectors]) for own in self.numbers])
+            requests = [(function, [v[own] for v in vectors]) for own in self.numbers]
+            return self.hosts.ask(_apply, requests)
 
         return self.despite_losses(run)
 
@@ -112,10 +113,6 @@ class ShardedRows(batches.RemoteRows):
     def extremes(self, weights: Floats) -> Floats:
         return np.concatenate(self.map(_extremes, weights))
 
-    def ask(self, function: Callable[..., Any], requests: Sequence[tuple[Any, ...] | None]) -> Any:
-        """See `Hosts.ask`. It must be called under `despite_losses`."""
-        return self._hosts.ask(function, requests)
-
     def despite_losses(self, task: Callable[[], Result]) -> Result:
         """Run the task, from its start again on new shards whenever a worker is lost."""
         for _ in range(_MOST_LOSSES_IN_A_ROW):
@@ -127,7 +124,7 @@ class ShardedRows(batches.RemoteRows):
                 continue
             except WorkerLost:
                 self._is_loaded, self.tenant = False, None
-                self._hosts.close()
+                self.hosts.close()
         raise ConnectionError(
             f"Dask workers were lost {_MOST_LOSSES_IN_A_ROW} times in one step of the fit. They "
             "may be running out of memory: see their logs, and give them more or add workers"
@@ -166,7 +163,7 @@ class ShardedRows(batches.RemoteRows):
                     for number, start, stop in hand
                 ]
                 futures += pieces[worker]
-            self._hosts.start(pieces, threads)
+            self.hosts.start(pieces, threads)
         except CancelledError as error:
             raise ConnectionError(
                 "some partitions of X are gone, and Dask cannot compute them again. Data that was "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,16 +23,6 @@ from widemargin._support.forks import cached_property
 
 # A larger block needs fewer rounds, but the workers wait while it is solved.
 _BLOCK_SIZE, _LEAST_BLOCK_SIZE = 8192, 512
-
-
-class Terms(NamedTuple):
-    """A kernel sum to subtract from the negative gradient, in one subset of one problem."""
-
-    problem: int
-    subset: int
-    rows: Integers  # distinct, in rising order
-    weights: Floats
-    single: bool
 
 
 class CallQueue:
@@ -61,7 +51,7 @@ class CallQueue:
     def add(self, problem: int, method: Callable[..., Any], *arguments: Any) -> None:
         self._calls.append(Call(problem, method, arguments))
 
-    def add_sums(self, sums: Sequence[Terms]) -> None:
+    def add_sums(self, sums: Sequence[Sum]) -> None:
         if not sums:
             return
         rows = np.unique(np.concatenate([terms.rows for terms in sums]))
@@ -82,7 +72,8 @@ class CallQueue:
         self.clear()
         if self._X.tenant is None:  # a fetch has met a loss, and got over it
             raise StateLost
-        return list(zip(*self._X.ask(run_calls, [request] * len(self._X.numbers)), strict=True))
+        results = self._X.hosts.ask(run_calls, [request] * len(self._X.numbers))
+        return list(zip(*results, strict=True))
 
     def clear(self) -> None:
         self._calls, self._vectors = [], None
@@ -118,12 +109,12 @@ class Coordinator:
 
     def install(self, tenant: object, problems: Problems, point: Point) -> None:
         """Give each shard its part of every problem, in place of whatever it had."""
-        X = self.X
+        X, ask = self.X, self.X.hosts.ask
         self.queue.clear()
         if X.tenant is None:
             settings = 1e10 * self.tol, int(self.cache_bytes / X.row_bytes)
-            X.ask(shard.prepare, [(self.kernel, own, *settings) for _, own in X.locate(self.rows)])
-        X.ask(shard.install, [(_parts(problems, point, *own),) for own in X.locate(problems.rows)])
+            ask(shard.prepare, [(self.kernel, own, *settings) for _, own in X.locate(self.rows)])
+        ask(shard.install, [(_parts(problems, point, *own),) for own in X.locate(problems.rows)])
         X.tenant = tenant
 
     def solve(self, blocks: list[Block], is_rough: bool) -> tuple[list[Floats], Advance]:

@@ -48,14 +48,11 @@ class DaskEngine:
             sample = kernel._features(X[rows[:: len(rows) // _SAMPLE_ROWS + 1]])
             _, self._origin = batches.centred(sample)
             kernel = FeatureMap(partial(_measured_from, self._origin, kernel))
+        self.shifts_intercepts = self._origin is not None
         self._coordinator = Coordinator(X, rows, kernel, tol, threads, cache_bytes, deadline)
 
     def start(self, problems: Problems, tol: Floats) -> Descent:
         return DaskDescent(self._coordinator, problems, tol)
-
-    @property
-    def shifts_intercepts(self) -> bool:
-        return self._origin is not None
 
     def intercept_shifts(self, rows: Integers) -> Floats:
         coordinator = self._coordinator
@@ -111,7 +108,7 @@ class DaskDescent:
             working = state.selector.working
             if state.wants_shrinking:
                 extremes = state.summary.top, state.summary.bottom
-                self._call(state, Part.shrink, len(state.snapshots), *extremes, working)
+                self._queue.add(state.number, Part.shrink, len(state.snapshots), *extremes, working)
                 state.snapshots.append(state.support())
                 state.wants_shrinking = False
             moved = beta != block.beta
@@ -170,8 +167,8 @@ class DaskDescent:
     def _recompute(self, states: list[ProblemState]) -> None:
         """Make all variables active, with a gradient from scratch in float64."""
         for state in states:
-            self._call(state, Part.activate_all)
-            self._call(state, Part.reset, ACTIVE)
+            self._queue.add(state.number, Part.activate_all)
+            self._queue.add(state.number, Part.reset, ACTIVE)
             state.snapshots, state.has_single_errors = [], state.is_single
         self._sum_support(states, ACTIVE)
 
@@ -179,7 +176,7 @@ class DaskDescent:
         """Finish the gradient of a subset that has been reset."""
         self._queue.add_sums([one.terms(subset, *one.support(), single=False) for one in states])
         for state in states:
-            self._call(state, Part.mark_exact, subset)
+            self._queue.add(state.number, Part.mark_exact, subset)
         self._summarise(states)
 
     def _update(self, states: list[ProblemState]) -> None:
@@ -200,7 +197,7 @@ class DaskDescent:
         for state in states:
             if state.is_cone and (factor := state.best_stretch()) > 1.01:
                 state.beta *= factor
-                self._call(state, Part.stretch, factor)
+                self._queue.add(state.number, Part.stretch, factor)
                 stretched.append(state)
         self._summarise(stretched)
 
@@ -212,7 +209,7 @@ class DaskDescent:
                 is_typical = self._problems.is_rough and state.has_single_errors
                 share = _native.core().typical_share if is_typical else 1.0
                 extremes = state.summary.top, state.summary.bottom
-                self._call(state, Part.reset_inexact, *extremes, tol[place], share)
+                self._queue.add(state.number, Part.reset_inexact, *extremes, tol[place], share)
             counts, errors = np.array(self._queue.flush()).max(axis=1).T
             rounding[[place for place, _ in pending]] = errors
             pending = [each for each, count in zip(pending, counts, strict=True) if count]
@@ -227,13 +224,13 @@ class DaskDescent:
             for number, snapshot in enumerate(state.snapshots):
                 changes = state.changes_since(*snapshot)
                 if len(changes[0]) >= len(support[0]):
-                    self._call(state, Part.reset, number)
+                    self._queue.add(state.number, Part.reset, number)
                     changes = support
                 sums.append(state.terms(number, *changes, single=state.is_single))
         self._queue.add_sums(sums)
         for state in states:
             if state.snapshots:
-                self._call(state, Part.activate_all)
+                self._queue.add(state.number, Part.activate_all)
             state.snapshots = []
             self._move(state, *state.merged_alphas())
         self._summarise(states)
@@ -241,7 +238,7 @@ class DaskDescent:
     def _collect(self) -> Point:
         neg_gradient, error = np.empty((2, len(self._beta)))
         for state in self._states:
-            self._call(state, Part.gradient)
+            self._queue.add(state.number, Part.gradient)
         for state, parts in zip(self._states, self._queue.flush(), strict=True):
             for indices, values, errors in parts:
                 neg_gradient[state.span][indices], error[state.span][indices] = values, errors
@@ -251,16 +248,13 @@ class DaskDescent:
         if not states:
             return
         for state in states:
-            self._call(state, Part.summarise, state.request())
+            self._queue.add(state.number, Part.summarise, state.selector.request(state.summary))
         for state, summaries in zip(states, self._queue.flush(), strict=True):
-            state.note_summary(Summary.merged(summaries))
+            state.summary = Summary.merged(summaries)
 
     def _move(self, state: ProblemState, variables: Integers, beta: Floats) -> None:
-        state.move(variables, beta)
-        self._call(state, Part.move, variables.astype(np.int32), beta)
-
-    def _call(self, state: ProblemState, method: Callable[..., object], *arguments: object) -> None:
-        self._queue.add(state.number, method, *arguments)
+        state.selector.move(variables, beta)
+        self._queue.add(state.number, Part.move, variables.astype(np.int32), beta)
 
     def _chosen(self, chosen: Integers) -> list[ProblemState]:
         return [self._states[number] for number in chosen.tolist()]

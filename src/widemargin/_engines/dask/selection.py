@@ -52,10 +52,10 @@ class Summary(NamedTuple):
     curvature: float = 0  # βᵀKβ
 
     @classmethod
-    def nothing(cls) -> "Summary":
+    def at_start(cls, active: int) -> "Summary":
         """Return what stands in before the first summary. It makes no variable look idle."""
-        none = np.empty(0)
-        return cls(np.full(2, np.inf), np.full(2, -np.inf), none.astype(np.int32), none, none)
+        top, none = np.full(2, np.inf), np.empty(0)
+        return cls(top, -top, none.astype(np.int32), none, none, active=active)
 
     @classmethod
     def merged(cls, summaries: Sequence["Summary"]) -> "Summary":
@@ -111,7 +111,7 @@ def greatest(scores: Floats, variables: Integers, count: int) -> Integers:
 
 
 class Selector:
-    """On the client. `beta` is a view, and `note_moves` must be told of its changes."""
+    """On the client. `beta` is a view, and which variables are free changes only by `move`."""
 
     def __init__(
         self, beta: Floats, low: Floats, high: Floats, group: NDArray[np.uint8], size: int
@@ -125,8 +125,8 @@ class Selector:
         self._thinning, self._turn, self._next_local_turn = 1, 0, 0
         self._seed = -1
 
-    def note_moves(self, variables: Integers) -> None:
-        beta = self._beta[variables]
+    def move(self, variables: Integers, beta: Floats) -> None:
+        self._beta[variables] = beta
         self._is_free[variables] = (self._low[variables] < beta) & (beta < self._high[variables])
 
     def note_block(self, moved: int) -> None:
@@ -145,7 +145,7 @@ class Selector:
         is_due = self._seed >= 0 and self._turn >= self._next_local_turn
         return self._seed if is_due and not self._all_free_fit() else None
 
-    def request(self, last: Summary | None) -> Request:
+    def request(self, last: Summary) -> Request:
         """Choose the free variables to keep, and say what the shards are to offer beside them."""
         if self._all_free_fit():
             self._kept = np.flatnonzero(self._is_free)
@@ -153,16 +153,14 @@ class Selector:
             youngest_first = self.working[self._age.argsort(kind="stable")]
             self._kept = youngest_first[self._is_free[youngest_first]][: self._size * 2 // 3]
         count = (self._size - len(self._kept)) // 2
-        active = last.active if last else len(self._beta)
         # Among many free variables, few moves only mean that few violators are left.
-        most = 1 if len(self._kept) > self._size // 2 else active // (2 * count)
+        most = 1 if len(self._kept) > self._size // 2 else last.active // (2 * count)
         # It stays odd, so that both variables of a regression row get their turns.
         self._thinning = max(min(self._thinning, most) - 1, 0) | 1
         self._turn += 1
-        last = last or Summary.nothing()
         return Request(
             self._kept.astype(np.int32),
-            self._size if active <= self._size else count,
+            self._size if last.active <= self._size else count,
             self._thinning,
             self._turn,
             self._size - self._size // 16,

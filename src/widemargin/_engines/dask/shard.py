@@ -83,14 +83,13 @@ class Part:
 
     def shrink(self, number: int, top: Floats, bottom: Floats, working: Integers) -> None:
         """Set aside the variables that are in no violating pair."""
-        active = self.subsets[ACTIVE]
-        stays = self._is_needed(active, top, bottom, self._find(working)[1])
-        self.subsets[number] = self._subset(active.variables[~stays])
-        self.subsets[ACTIVE] = self._subset(active.variables[stays])
+        at = self.subsets[ACTIVE].variables
+        stays = self._is_needed(top, bottom, self._find(working)[1])
+        self.subsets[number] = self._subset(at[~stays])
+        self.subsets[ACTIVE] = self._subset(at[stays])
 
     def summarise(self, request: Request) -> Summary:
-        active = self.subsets[ACTIVE]
-        at = active.variables
+        at = self.subsets[ACTIVE].variables
         indices, group = self.indices[at], self.group[at]
         beta, neg_gradient = self.beta[at], self.neg_gradient[at]
         rises, falls = beta < self.high[at], beta > self.low[at]
@@ -116,7 +115,7 @@ class Part:
             violators = np.flatnonzero((rises & (excess >= 0)) | (falls & (excess <= 0)))
             similarity[violators] = own = self.similarity[violators]
             chosen[violators[greatest(own, indices[violators], request.neighbours)]] = True
-        is_idle = ~self._is_needed(active, request.top, request.bottom)
+        is_idle = ~self._is_needed(request.top, request.bottom)
         drift, self.drift, self.similarity = self.drift, 0.0, None
         return Summary(
             top,
@@ -163,9 +162,8 @@ class Part:
     def gradient(self) -> tuple[Integers, Floats, Floats]:
         return self.indices, self.neg_gradient, self.error
 
-    def _is_needed(
-        self, active: Subset, top: Floats, bottom: Floats, working: Integers | None = None
-    ) -> Flags:
+    def _is_needed(self, top: Floats, bottom: Floats, working: Integers | None = None) -> Flags:
+        active = self.subsets[ACTIVE]
         at = active.variables
         beta, neg_gradient, group = self.beta[at], self.neg_gradient[at], self.group[at]
         rises, falls = beta < self.high[at], beta > self.low[at]
@@ -198,11 +196,11 @@ class Call(NamedTuple):
 
 
 class Sum(NamedTuple):
-    """Subtract the kernel sum of some of the vectors sent from a subset's negative gradient."""
+    """Subtract the kernel sum of some rows from a subset's negative gradient."""
 
     problem: int
     subset: int
-    places: Integers
+    rows: Integers  # distinct and rising: of X until it is queued, then of the vectors sent with it
     weights: Floats
     single: bool
 
@@ -228,22 +226,22 @@ def install(host: Host, parts: list[Part]) -> None:
 
 def run_calls(host: Host, calls: list[Call | Sum], sent: Any) -> list[Any]:
     """Carry out the calls in turn, and return the results of those that have one."""
-    shard, X, results = host.state, host.rows, []
+    results = []
     # The loop ends on a gradient that has overflowed, and the estimator explains it.
     with np.errstate(all="ignore"):
         for call in calls:
             host.checkpoint()
-            part = shard.parts[call.problem]
+            part = host.state.parts[call.problem]
             if isinstance(call, Call):
                 results.append(call.method(part, *call.arguments))
                 continue
             subset = part.subsets[ACTIVE if call.subset == SIMILARITY else call.subset]
             if not len(subset.rows):
                 continue
-            vectors = batches.take(sent, call.places)
-            found = _evaluate(host, shard, X, subset, vectors, call.weights, call.single)
+            vectors = batches.take(sent, call.rows)
+            found = _evaluate(host, subset, vectors, call.weights, call.single)
             if call.single and not np.isfinite(found).all():
-                found = _evaluate(host, shard, X, subset, vectors, call.weights, False)
+                found = _evaluate(host, subset, vectors, call.weights, False)
             if call.subset == SIMILARITY:
                 part.similarity = found[0][subset.places]
             else:
@@ -251,11 +249,10 @@ def run_calls(host: Host, calls: list[Call | Sum], sent: Any) -> list[Any]:
     return [result for result in results if result is not None]
 
 
-def _evaluate(
-    host: Host, shard: Shard, X: Any, subset: Subset, vectors: Any, weights: Floats, single: bool
-) -> Floats:
+def _evaluate(host: Host, subset: Subset, vectors: Any, weights: Floats, single: bool) -> Floats:
+    shard: Shard = host.state
     assert shard.sums is not None
-    panels: Iterable[Any] = subset.panels or panels_of(shard.sums, X, subset.rows)
+    panels: Iterable[Any] = subset.panels or panels_of(shard.sums, host.rows, subset.rows)
     if not subset.panels and _rows_held(shard) + len(subset.rows) <= shard.most_held:
         panels = subset.panels = list(panels)
     terms, found = shard.sums.terms(vectors, weights, single=single), []

@@ -4,8 +4,8 @@ import numpy as np
 
 from widemargin import _native
 from widemargin._engines.dask.blocks import Block
-from widemargin._engines.dask.coordinator import Terms
-from widemargin._engines.dask.selection import Request, Selector, Summary
+from widemargin._engines.dask.selection import Selector, Summary
+from widemargin._engines.dask.shard import Sum
 from widemargin._engines.problem import Problems
 from widemargin._support.arrays import Floats, Integers
 
@@ -35,22 +35,11 @@ class ProblemState:
         self.selector = Selector(self.beta, self.low, self.high, self.group, size)
         self.snapshots: list[tuple[Integers, Floats]] = []  # the support at each shrinking
         self.wants_shrinking = False
-        self._summary: Summary | None = None
+        self.summary = Summary.at_start(len(width))
 
     @property
     def is_single(self) -> bool:
         return self.rule.is_float32
-
-    @property
-    def summary(self) -> Summary:
-        assert self._summary is not None
-        return self._summary
-
-    def request(self) -> Request:
-        return self.selector.request(self._summary)
-
-    def note_summary(self, summary: Summary) -> None:
-        self._summary = summary
 
     def note_round(self) -> None:
         summary = self.summary
@@ -80,10 +69,6 @@ class ProblemState:
         # Each further move costs a pass over many rows.
         return 0.2 if active > 8 * size else 0.1
 
-    def move(self, variables: Integers, beta: Floats) -> None:
-        self.beta[variables] = beta
-        self.selector.note_moves(variables)
-
     def support(self) -> tuple[Integers, Floats]:
         variables = np.flatnonzero(self.beta)
         return variables, self.beta[variables]
@@ -95,11 +80,11 @@ class ProblemState:
         moved = np.flatnonzero(changes)
         return moved, changes[moved]
 
-    def terms(self, subset: int, variables: Integers, amounts: Floats, *, single: bool) -> Terms:
+    def terms(self, subset: int, variables: Integers, amounts: Floats, *, single: bool) -> Sum:
         """The two variables of a regression row make one term."""
         rows, places = np.unique(self.rows[variables], return_inverse=True)
         weights = np.bincount(places, amounts, len(rows)).astype(np.float64)
-        return Terms(self.number, subset, rows[weights != 0], weights[weights != 0], single)
+        return Sum(self.number, subset, rows[weights != 0], weights[weights != 0], single)
 
     def merged_alphas(self) -> tuple[Integers, Floats]:
         """A model keeps only α − α* of a regression row. Return the moves that leave just that."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -167,9 +166,6 @@ class Cells:
         boxes = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
         return cls(tree.indices, np.array([*starts, len(X)]), *boxes)
 
-    def members(self) -> list[Integers]:
-        return [self.order[first:last] for first, last in pairwise(self.edges)]
-
 
 class PrunedSums:
     """Sums of a narrow Gaussian on dense rows, without the terms that lie too far off to matter.
@@ -184,7 +180,8 @@ class PrunedSums:
 
     def panel(self, rows: Floats) -> Any:
         cells = Cells.of(self._leaf.embed(rows), _CELL_ROWS)
-        return cells, [(own, self._inner.panel(rows[own])) for own in cells.members()]
+        members = np.split(cells.order, cells.edges[1:-1])
+        return cells, [(own, self._inner.panel(rows[own])) for own in members]
 
     def terms(self, vectors: Floats, weights: Floats, *, single: bool) -> Any:
         cells = Cells.of(dense(self._leaf.embed(vectors)), _VECTOR_CELL_ROWS)

@@ -16,7 +16,7 @@ from widemargin._engines.gpu.matrices import HeldKernel, Matrix, Streamed, Tiled
 from widemargin._engines.gpu.programs import selection, smo
 from widemargin._engines.gpu.rows import Dense, tensor_of
 from widemargin._engines.gpu.variables import Variables
-from widemargin._engines.gpu.working_sets import Launch, Neighbourhoods, Splitter, WorkingSets
+from widemargin._engines.gpu.working_sets import Launch, Splitter, WorkingSets
 from widemargin._engines.problem import Point, Problems
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Explicit
@@ -51,16 +51,12 @@ class GpuEngine:
             self._matrix = matrix_of(held, rows)
             if shift and isinstance(held.leaves[0], Dense):
                 self._shifted = held.leaves[0]
-        self._neighbourhoods = Neighbourhoods(self._matrix.points)
+        self.shifts_intercepts = self._shifted is not None
         self.likes_batches = not isinstance(self._matrix, Streamed)
 
     @runtime.explaining_faults()
     def start(self, problems: Problems, tol: Floats) -> Descent:
-        return GpuDescent(self._matrix, self._neighbourhoods, problems, tol)
-
-    @property
-    def shifts_intercepts(self) -> bool:
-        return self._shifted is not None
+        return GpuDescent(self._matrix, problems, tol)
 
     def intercept_shifts(self, rows: Integers) -> Floats:
         if (held := self._shifted) is None:
@@ -81,14 +77,12 @@ def _given(K: Any) -> Tiled:
 class GpuDescent:
     """Float32 only steers. Every gradient that a recheck measures has been computed in float64."""
 
-    def __init__(
-        self, matrix: Matrix, neighbourhoods: Neighbourhoods, problems: Problems, tol: Floats
-    ) -> None:
+    def __init__(self, matrix: Matrix, problems: Problems, tol: Floats) -> None:
         count = len(problems)
         self._matrix, self._tol = matrix, tol
         self._variables = Variables(problems)
         self._sets = WorkingSets(self._variables, matrix)
-        self._splitter = Splitter(neighbourhoods)
+        self._splitter = Splitter(matrix)
         self._widest = problems.most(problems.high - problems.low)
         self._is_cone = bool(np.isinf(self._widest).all())
         rows, starts = problems.rows, problems.starts
@@ -96,8 +90,7 @@ class GpuDescent:
             problems.groups == 1 and not (starts % 2).any() and (rows[::2] == rows[1::2]).all()
         )
 
-        new_rule = _native.core().PrecisionRule
-        self._rules = [new_rule() for _ in range(count)]
+        self._rules = [_native.core().PrecisionRule() for _ in range(count)]
         self._is_single = np.ones(count, bool)  # what each rule last said
         self._violation, self._rounding = np.zeros((2, count))
         self._is_refreshed = np.zeros(count, bool)

@@ -1,7 +1,7 @@
 """A kernel matrix on the GPU: as fused tiles, as stored values, or in slabs as they are needed."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,13 +12,14 @@ from widemargin._engines.devices import GpuRows
 from widemargin._engines.gpu import formulas, runtime
 from widemargin._engines.gpu.programs import tiles
 from widemargin._engines.gpu.programs.arrays import Blocks, Form, Operand
-from widemargin._engines.gpu.rows import Dense, Held, hold
+from widemargin._engines.gpu.rows import Dense, Held, hold, hold_like
 from widemargin._engines.gpu.variables import Variables
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.plan import Leaf, Plan
 from widemargin._support.arrays import Integers
+from widemargin._support.forks import cached_property
 
-_REFERENCE_ROWS = 64
+_REFERENCE_ROWS, _LEAF_ROWS = 64, 32
 # How much coarser a product of float16 halves is than one in float64.
 _HALVES_NOISE = 2.0**31
 # The largest cell, once stretched: high enough to keep the low halves out of the subnormals.
@@ -26,18 +27,6 @@ _HALVES_PEAK = 2.0**12
 
 # By whether it is float32: a tile's rows and terms, its warps, and the stages of its pipeline.
 _UPDATE_TILES = {True: (128, 64, 4, 3), False: (64, 64, 4, 2)}
-
-
-def plan_of(kernel: BuiltIn, X: Any) -> Plan:
-    # For rows of numbers, a plan needs only the width and a centre.
-    reference = X[:: len(X) // _REFERENCE_ROWS + 1] if isinstance(X, GpuRows) else X
-    if (plan := kernel._plan(reference)) is None:
-        raise ValueError(
-            f"device='cuda' cannot run the kernel {kernel!r:.200}, because it calls Python code "
-            "for its values. Use kernels from widemargin.kernels, kernel='precomputed', or "
-            "device='cpu'"
-        )
-    return plan
 
 
 @dataclass(frozen=True)
@@ -52,12 +41,19 @@ class HeldKernel:
     def bind(
         cls, kernel: BuiltIn, X: Any, rows: Integers, *, far: float, shift: bool = False
     ) -> "HeldKernel":
-        plan = plan_of(kernel, X)
+        # For rows of numbers, a plan needs only the width and a centre.
+        reference = X[:: len(X) // _REFERENCE_ROWS + 1] if isinstance(X, GpuRows) else X
+        if (plan := kernel._plan(reference)) is None:
+            raise ValueError(
+                f"device='cuda' cannot run the kernel {kernel!r:.200}, because it calls Python "
+                "code for its values. Use kernels from widemargin.kernels, kernel='precomputed', "
+                "or device='cpu'"
+            )
         leaves = [hold(s, X, rows, far=far, shift=shift) for s in plan if isinstance(s, Leaf)]
         return cls(plan, batches.count(X), leaves)
 
     def like(self, X: Any) -> "HeldKernel":
-        return HeldKernel(self.plan, batches.count(X), [leaf.like(X) for leaf in self.leaves])
+        return HeldKernel(self.plan, batches.count(X), [hold_like(own, X) for own in self.leaves])
 
     @property
     def cells_per_column(self) -> int:
@@ -82,24 +78,6 @@ class HeldKernel:
         return sum((leaf.noise() for leaf in self.leaves), runtime.zeros(self.count) + 2.0**-52)
 
 
-class Matrix(Protocol):
-    @property
-    def points(self) -> torch.Tensor | None:
-        """Dense rows that lie close where the kernel couples them, if there are such."""
-
-    @property
-    def single_error(self) -> float:
-        """What float32 typically adds to a gradient for a unit coefficient, or inf without it."""
-
-    def fill(self, blocks: Blocks, matrices: torch.Tensor) -> None:
-        """Write the blocks' kernel matrices, in the precision of `matrices`."""
-
-    def subtract(
-        self, variables: Variables, chosen: Integers, most_terms: int | None, *, single: bool
-    ) -> None:
-        """Subtract these problems' terms from their active variables' negative gradient."""
-
-
 @dataclass(frozen=True)
 class Source:
     """What `tile` needs, in one precision."""
@@ -117,8 +95,8 @@ class Tiled:
     noise: torch.Tensor
     double: Source
     single: Source | None = None
-    single_error: float = np.inf
-    points: torch.Tensor | None = None
+    single_error: float = np.inf  # what float32 typically adds to a gradient for a unit coefficient
+    points: torch.Tensor | None = None  # dense rows that lie close where the kernel couples them
 
     @classmethod
     def fused(cls, rows: Dense, counted: Integers) -> "Tiled":
@@ -146,10 +124,29 @@ class Tiled:
     def stored(cls, values: torch.Tensor, noise: torch.Tensor) -> "Tiled":
         return cls(noise, Source(Operand(values, noise), len(values), noise, Form("stored")))
 
+    @cached_property
+    def ranks(self) -> torch.Tensor:
+        """Each row's place in a tree that halves the rows along lines between two of them."""
+        points = self.points
+        assert points is not None
+        count = len(points)
+        order = places = torch.arange(count, device=runtime.DEVICE)
+        for depth in range((count // _LEAF_ROWS).bit_length()):
+            nodes, edges = places * 2**depth // count, torch.arange(2**depth, device=runtime.DEVICE)
+            # Not a node's end rows, whose line would be much like its parent's.
+            first, second = (order[(3 * edges + k) * count // (3 * 2**depth)] for k in (1, 2))
+            lines = points[first] - points[second]
+            parts = runtime.parts(count, points.shape[1])
+            heights = torch.cat([(points[order[p]] * lines[nodes[p]]).sum(1) for p in parts])
+            by_height = heights.argsort(stable=True)
+            order = order[by_height[nodes[by_height].argsort(stable=True)]]
+        return order.argsort().int()
+
     def _source(self, single: bool) -> Source:
         return self.single if single and self.single else self.double
 
     def fill(self, blocks: Blocks, matrices: torch.Tensor) -> None:
+        """Write the blocks' kernel matrices, in the precision of `matrices`."""
         source = self._source(matrices.dtype == torch.float32)
         (slots, size, _), side = matrices.shape, 64
         tiles.fill_blocks[(slots * (size // side) ** 2,)](
@@ -161,6 +158,7 @@ class Tiled:
     def subtract(
         self, variables: Variables, chosen: Integers, most_terms: int | None, *, single: bool
     ) -> None:
+        """Subtract these problems' terms from their active variables' negative gradient."""
         source = self._source(single)
         tall, wide, warps, stages = _UPDATE_TILES[single]
         each = triton.cdiv(int(variables.most_active[chosen].max()), tall)
@@ -195,11 +193,10 @@ class Streamed:
     ) -> None:
         batch, terms, starts = variables.batch, variables.terms, variables.starts
         # Within a round the host does not wait to learn the counts, and pads the terms instead.
-        limits = (
-            runtime.download(terms.counts)
-            if most_terms is None
-            else np.diff(starts).clip(max=most_terms)
-        )
+        if most_terms is None:
+            limits = runtime.download(terms.counts)
+        else:
+            limits = variables.sizes.clip(max=most_terms)
         for problem in chosen.tolist():
             own = slice(starts[problem], starts[problem + 1])
             rows, neg_gradient, error = batch.rows[own], batch.neg_gradient[own], batch.error[own]
@@ -210,6 +207,9 @@ class Streamed:
                 neg_gradient -= (slab @ weights)[rows]
                 mass = slab.abs_() @ weights.abs()
                 error += (self._noise * mass)[rows] + 2.0**-53 * neg_gradient.abs()
+
+
+Matrix = Tiled | Streamed
 
 
 def matrix_of(kernel: HeldKernel, counted: Integers) -> Matrix:

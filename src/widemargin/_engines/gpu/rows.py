@@ -26,41 +26,10 @@ _BYTES_PER_CELL = 12
 
 
 @dataclass(frozen=True)
-class Held:
-    """Rows of one formula, from which slabs of its values are computed in float64."""
-
+class Dense:
     leaf: Leaf
     features: int
     squares: torch.Tensor
-
-    def like(self, X: Any) -> "Held":
-        """Return other rows, held in the same way."""
-        rows = _embedded(self.leaf, X)
-        if rows.shape[1] != self.features:
-            raise ValueError(
-                f"the kernel finds {rows.shape[1]} features in these rows, but found "
-                f"{self.features} in the training rows"
-            )
-        return self._like(rows)
-
-    def _like(self, rows: Any) -> "Held":
-        raise NotImplementedError
-
-    @property
-    def cells_per_row(self) -> int:
-        """What a row takes up once it is expanded."""
-        raise NotImplementedError
-
-    def slab(self, other: Any, chosen: torch.Tensor) -> torch.Tensor:
-        """Return the kernel between all these rows and the chosen ones of `other`."""
-        raise NotImplementedError
-
-    def noise(self) -> torch.Tensor:
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class Dense(Held):
     cells: torch.Tensor  # less the shift, and padded with zeros if products are taken
     shift: torch.Tensor
     by_difference: bool
@@ -85,11 +54,9 @@ class Dense(Held):
         constants = runtime.upload(formulas.constants(leaf, by_difference))
         return cls(leaf, features, squares, cells, shift, by_difference, constants)
 
-    def _like(self, rows: Any) -> "Dense":
-        return Dense.of(self.leaf, rows, self.shift, self.by_difference)
-
     @property
     def cells_per_row(self) -> int:
+        """What a row takes up once it is expanded."""
         return self.cells.shape[1]
 
     @property
@@ -100,7 +67,8 @@ class Dense(Held):
     def form(self) -> Form:
         return formulas.form(self.leaf, self.cells_per_row, self.by_difference)
 
-    def slab(self, other: "Dense", chosen: torch.Tensor) -> torch.Tensor:
+    def slab(self, other: Any, chosen: torch.Tensor) -> torch.Tensor:
+        """Return the kernel between all these rows and the chosen ones of `other`, held alike."""
         tall, wide, side = len(self.squares), len(chosen), 64
         slab = runtime.empty(tall, wide)
         tiles.fill_slab[(triton.cdiv(tall, side) * triton.cdiv(wide, side),)](
@@ -114,9 +82,12 @@ class Dense(Held):
 
 
 @dataclass(frozen=True)
-class Sparse(Held):
+class Sparse:
     """Rows too wide to expand at once. A slab expands its chosen rows only."""
 
+    leaf: Leaf
+    features: int
+    squares: torch.Tensor
     matrix: Compressed
     columns: Integers  # those that the first rows use, since no other enters a product with them
     constants: torch.Tensor
@@ -139,16 +110,11 @@ class Sparse(Held):
             runtime.upload(constants),
         )
 
-    def _like(self, rows: Any) -> "Sparse":
-        return Sparse.of(
-            self.leaf, rows if sparse.issparse(rows) else sparse.csr_array(rows[:]), self.columns
-        )
-
     @property
     def cells_per_row(self) -> int:
         return max(len(self.columns), 1)
 
-    def slab(self, other: "Sparse", chosen: torch.Tensor) -> torch.Tensor:
+    def slab(self, other: Any, chosen: torch.Tensor) -> torch.Tensor:
         cells = runtime.zeros(self.cells_per_row, len(chosen))
         sparse_programs.expand[(len(chosen),)](
             cells, 1, len(chosen), other.matrix, chosen, STEP=128
@@ -159,6 +125,10 @@ class Sparse(Held):
     def noise(self) -> torch.Tensor:
         terms = len(self.matrix.numbers) / len(self.squares)
         return formulas.noise(self.leaf, self.squares, terms, False)
+
+
+# Rows of one formula, from which slabs of its values are computed in float64.
+Held = Dense | Sparse
 
 
 def hold(leaf: Leaf, X: Any, rows: Integers, *, far: float, shift: bool = False) -> Held:
@@ -184,6 +154,20 @@ def hold(leaf: Leaf, X: Any, rows: Integers, *, far: float, shift: bool = False)
         raise leaf.overflow(largest)
     del held
     return Dense.of(leaf, embedded, no_shift, by_difference=True)
+
+
+def hold_like(held: Held, X: Any) -> Held:
+    """Return other rows, held in the same way."""
+    rows = _embedded(held.leaf, X)
+    if rows.shape[1] != held.features:
+        raise ValueError(
+            f"the kernel finds {rows.shape[1]} features in these rows, but found "
+            f"{held.features} in the training rows"
+        )
+    if isinstance(held, Dense):
+        return Dense.of(held.leaf, rows, held.shift, held.by_difference)
+    rows = rows if sparse.issparse(rows) else sparse.csr_array(rows[:])
+    return Sparse.of(held.leaf, rows, held.columns)
 
 
 def compressed(matrix: Rows) -> Compressed:

@@ -7,12 +7,11 @@ import torch
 import triton
 
 from widemargin._engines.gpu import runtime
-from widemargin._engines.gpu.matrices import Matrix
+from widemargin._engines.gpu.matrices import Matrix, Tiled
 from widemargin._engines.gpu.programs import selection, smo
 from widemargin._engines.gpu.programs.arrays import Blocks
 from widemargin._engines.gpu.variables import Variables
 from widemargin._support.arrays import Integers
-from widemargin._support.forks import cached_property
 
 # Each size of block is compiled on first use, so there are few. With it, the warps that solve one.
 WARPS = {64: 1, 256: 1, 1024: 4}
@@ -23,7 +22,6 @@ _MOST_PIECES, _RUNS_PER_BLOCK = 16, 2
 _WINDOW, _POOR_SHARE, _GOOD_SHARE = 4, 0.3, 0.6
 _LIGHT_LOAD = 1 / 64
 _MOST_BLOCKS = 128  # about the multiprocessors of a large GPU
-_LEAF_ROWS = 32
 _PAUSE = 16  # rounds before more blocks are tried, at the start and after a failure
 
 
@@ -126,29 +124,6 @@ class WorkingSets:
         return torch.cat([launch.outcomes.view(count, pieces, -1).sum(1), decrease[:, None]], 1)
 
 
-class Neighbourhoods:
-    def __init__(self, points: torch.Tensor | None) -> None:
-        self.exist, self._points = points is not None, points
-
-    @cached_property
-    def ranks(self) -> torch.Tensor:
-        """Each row's place in a tree that halves the rows along lines between two of them."""
-        points = self._points
-        assert points is not None
-        count = len(points)
-        order = places = torch.arange(count, device=runtime.DEVICE)
-        for depth in range((count // _LEAF_ROWS).bit_length()):
-            nodes, edges = places * 2**depth // count, torch.arange(2**depth, device=runtime.DEVICE)
-            # Not a node's end rows, whose line would be much like its parent's.
-            first, second = (order[(3 * edges + k) * count // (3 * 2**depth)] for k in (1, 2))
-            lines = points[first] - points[second]
-            parts = runtime.parts(count, points.shape[1])
-            heights = torch.cat([(points[order[p]] * lines[nodes[p]]).sum(1) for p in parts])
-            by_height = heights.argsort(stable=True)
-            order = order[by_height[nodes[by_height].argsort(stable=True)]]
-        return order.argsort().int()
-
-
 class Splitter:
     """Solves one working set as several blocks at once, since a block uses one multiprocessor.
 
@@ -157,9 +132,9 @@ class Splitter:
     what overshoots, and the number of blocks follows how much of their expected decrease is real.
     """
 
-    def __init__(self, neighbourhoods: Neighbourhoods) -> None:
-        self._neighbourhoods = neighbourhoods
-        self._pieces, self._may_grow = 1, neighbourhoods.exist
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self._pieces, self._may_grow = 1, matrix.points is not None
         self._expected = self._decrease = 0.0
         self._rounds, self._pause = 0, _PAUSE
         self._random = np.random.default_rng(0)
@@ -195,8 +170,9 @@ class Splitter:
 
         A block's runs change every round, because Σβ moves between runs only within a block.
         """
+        assert isinstance(self._matrix, Tiled)
         sets, (size, pieces) = launch.blocks, launch.shape
-        order = self._neighbourhoods.ranks[sets.rows].argsort(dim=1, stable=True)
+        order = self._matrix.ranks[sets.rows].argsort(dim=1, stable=True)
         deal = runtime.upload(self._random.permutation(_RUNS_PER_BLOCK * pieces), torch.int64)
         order = order.view(len(order), len(deal), -1)[:, deal].view(order.shape)
         members, rows = (each.gather(1, order).view(-1, size) for each in (sets.members, sets.rows))
