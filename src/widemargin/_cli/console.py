@@ -27,6 +27,15 @@ ModelFile = Annotated[
 ]
 
 
+def flag_for(parameter: str) -> str:
+    name = {"probability": "proba", "n_jobs": "jobs"}.get(parameter, parameter)
+    return f"--{name.replace('_', '-')}"
+
+
+def refuse(parameter: str, problem: str) -> NoReturn:
+    raise typer.BadParameter(problem, param_hint=f"'{flag_for(parameter)}'")
+
+
 @contextmanager
 def plain_messages() -> Iterator[list[str]]:
     """Show warnings as lines, and list them. End any failure with one message and a status."""

@@ -7,10 +7,8 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from widemargin._cli.console import AsJson, ModelFile, about_file, as_json, plain_messages, say
-from widemargin._cli.table_options import with_reading_flags
+from widemargin._cli.table_options import with_table_flags
 from widemargin._tables.read.options import TableOptions
-
-_MOST_LISTED = 12
 
 
 class Format(StrEnum):
@@ -23,7 +21,7 @@ class InputType(StrEnum):
     float64 = "float64"
 
 
-@with_reading_flags
+@with_table_flags
 def export(
     model_file: ModelFile,
     *,
@@ -78,6 +76,7 @@ def _write_onnx(
 ) -> tuple[dict[str, Any], list[str]]:
     from widemargin._formats.onnx.export import export as checked_export
     from widemargin._support.atomic import atomic_output
+    from widemargin._workflow.summary import abridged
 
     try:
         done = checked_export(model, [chunk.features for chunk in chunks], dtype and dtype.value)
@@ -100,9 +99,8 @@ def _write_onnx(
     }
     lines = []
     for side in ("inputs", "outputs"):
-        lines += [f"{side.capitalize()}:", *map(_tensor_line, facts[side][:_MOST_LISTED])]
-        if (more := len(facts[side]) - _MOST_LISTED) > 0:
-            lines.append(f"  and {more:,} more, which --json lists")
+        tensors = abridged(list(map(_tensor_line, facts[side])), "--json")
+        lines += [f"{side.capitalize()}:", *(f"  {line}" for line in tensors)]
     data = f" and {given.rows:,} rows of the data" * bool(chunks)
     ties = f", but for {given.ties:,} on a boundary" * bool(given.ties)
     lines.append(
@@ -114,7 +112,7 @@ def _write_onnx(
 
 def _tensor_line(tensor: dict[str, Any]) -> str:
     shape = ", ".join(map(str, tensor["shape"]))
-    return f"  {tensor['name']!r}: {tensor['type']} [{shape}]  {tensor['meaning']}".rstrip()
+    return f"{tensor['name']!r}: {tensor['type']} [{shape}]  {tensor['meaning']}".rstrip()
 
 
 def _write_libsvm(

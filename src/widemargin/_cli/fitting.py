@@ -4,15 +4,14 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from widemargin._cli import console
-from widemargin._cli.fit_options import Form, Order, flag_for
+from widemargin._cli.fit_options import DEFAULT_BUDGET, FitOptions, Form
 from widemargin._cli.hardware import connected
 from widemargin._cli.outputs import require_distinct, require_usable_output, save_with_report
 from widemargin._cli.recipe import Recipe
@@ -20,7 +19,6 @@ from widemargin._formats.storage.model_file import save
 from widemargin._support.errors import NotSeparableError
 from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import quoted
-from widemargin._tables.read.options import TableOptions
 from widemargin._tables.training_rows import read_training_data
 from widemargin._workflow.facts import describe_data, describe_model
 from widemargin._workflow.folds import outer_splits, with_order
@@ -37,49 +35,31 @@ from widemargin._workflow.validation import (
 _MOST_LISTED_LINES = 5
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    data: Path
-    table: TableOptions
-    is_precomputed: bool  # said by the user
-    for_features: list[str]  # the flags that contradict a precomputed kernel
-    target: str | None
-    task: str | None
-    weights: str | None
-    groups: str | None
-    folds: int | None
-    order: Order | None
-    scoring: str | None
-    budget: float
-    output: Path
-    report: Path | None
-    scheduler: str | None
-
-
-def run(job: Job, recipe: Recipe, warned: list[str]) -> dict[str, Any]:
+def run(recipe: Recipe, warned: list[str]) -> dict[str, Any]:
     """Return the facts that ``--json`` prints. `warned` gets the warnings as they are shown."""
-    require_usable_output(job.output, job.data)
-    if job.report:
-        require_usable_output(job.report, job.data)
-        require_distinct(job.output, job.report)
-    with connected(job.scheduler) as client, console.about_file(job.data):
-        examples = _read(job, recipe, client)
+    options = recipe.options
+    require_usable_output(options.output, options.data)
+    if options.report:
+        require_usable_output(options.report, options.data)
+        require_distinct(options.output, options.report)
+    with connected(options.scheduler) as client, console.about_file(options.data):
+        examples = _read(recipe, client)
         if examples.is_kernel:
             recipe = replace(recipe, kernels=[])
         started = time.perf_counter()
-        model, validation = _train_and_validate(job, recipe, examples)
+        model, validation = _train_and_validate(recipe, examples)
         seconds = time.perf_counter() - started
-        if finding := find_sameness(model, examples, recipe.seed):
-            warnings.warn(f"{finding}. Try {_remedies(model, examples, recipe)}.", stacklevel=1)
+        if finding := find_sameness(model, examples, options.seed):
+            warnings.warn(f"{finding}. Try {_remedies(model, examples, options)}.", stacklevel=1)
         examples.annotate(model)
     data = describe_data(
         examples,
-        has_folds=bool(validation or recipe.learns),
-        file="standard input" if str(job.data) == "-" else job.data.name,
-        target_inferred=job.target is None and examples.origin.target is not None,
-        task_inferred=job.task is None and examples.y is not None,
-        weights=job.weights,
-        groups=job.groups,
+        has_folds=bool(validation or options.learn_kernel),
+        file="standard input" if str(options.data) == "-" else options.data.name,
+        target_inferred=options.target is None and examples.origin.target is not None,
+        task_inferred=options.task is None and examples.y is not None,
+        weights=options.weights,
+        groups=options.groups,
     )
     facts = {
         "data": data,
@@ -87,57 +67,59 @@ def run(job: Job, recipe: Recipe, warned: list[str]) -> dict[str, Any]:
         "validation": validation and validation.facts,
         "seconds": seconds,
         "warnings": warned,
-        "model_file": str(job.output),
-        "report_file": job.report and str(job.report),
+        "model_file": str(options.output),
+        "report_file": options.report and str(options.report),
     }
-    if job.report:
+    if options.report:
         page = render(facts, model, examples, validation)
-        save_with_report(model, job.output, page, job.report)
+        save_with_report(model, options.output, page, options.report)
     else:
-        save(model, job.output)
+        save(model, options.output)
     return facts
 
 
-def _read(job: Job, recipe: Recipe, client: Any) -> Examples:
+def _read(recipe: Recipe, client: Any) -> Examples:
+    options = recipe.options
+    task = options.task and options.task.value
     # A search spreads its folds instead, and every worker gets all the rows.
-    if client and not recipe.tunes:
+    if client and not options.tune:
         from widemargin._tables.sharded_examples import read_sharded
 
-        task = "none" if recipe.form is Form.one_class else job.task
-        roles = {"target": job.target, "weights": job.weights}
-        return read_sharded(client, job.data, job.table, roles, task)
+        task = "none" if options.form is Form.one_class else task
+        roles = {"target": options.target, "weights": options.weights}
+        return read_sharded(client, options.data, options.table, roles, task)
     data = read_training_data(
-        job.data,
-        job.table,
-        job.target,
-        job.task,
-        has_target=recipe.form is not Form.one_class,
+        options.data,
+        options.table,
+        options.target,
+        task,
+        has_target=options.form is not Form.one_class,
         as_strings=recipe.takes_strings,
-        as_kernel=job.is_precomputed,
-        weights=job.weights,
-        groups=job.groups,
+        as_kernel=options.is_precomputed,
+        weights=options.weights,
+        groups=options.groups,
     )
-    if data.is_kernel and job.for_features:
+    if data.is_kernel and (flags := options.for_features()):
         raise ValueError(
-            f"the file holds a precomputed kernel, and {job.for_features[0]} needs features. Leave "
+            f"the file holds a precomputed kernel, and {flags[0]} needs features. Leave "
             "it out or, to take the kernel's values as features, remove each line's item 0."
         )
-    return with_order(data.checked(task_given=job.task is not None), job.order)
+    return with_order(data.checked(task_given=options.task is not None), options.folds)
 
 
-def _train_and_validate(
-    job: Job, recipe: Recipe, examples: Examples
-) -> tuple[Any, Validation | None]:
-    watch = partial(_watched, is_search=recipe.tunes or recipe.learns)
-    trainer = Trainer(recipe.model, recipe.seed, recipe.tunes, watch)
+def _train_and_validate(recipe: Recipe, examples: Examples) -> tuple[Any, Validation | None]:
+    options = recipe.options
+    watch = partial(_watched, is_search=options.tune or options.learn_kernel)
+    trainer = Trainer(recipe.model, options.seed, options.tune, watch)
     if examples.y is None:
         return trainer.train(examples, "Training"), None
-    scoring = scoring_for(examples, job.scoring, recipe.settings.get("class_weight"))
-    if recipe.tunes:
-        return tune_and_validate(examples, trainer, scoring, job.folds, job.budget)
+    scoring = scoring_for(examples, options.scoring, recipe.settings.get("class_weight"))
+    if options.tune:
+        budget = options.time_budget or DEFAULT_BUDGET
+        return tune_and_validate(examples, trainer, scoring, options.cv, budget)
     # Before the fit, so that folds that cannot be made cost no time.
-    splits = outer_splits(examples, job.folds, recipe.seed) if job.folds else None
-    model, is_wanted = trainer.train(examples, "Training"), splits or job.report
+    splits = outer_splits(examples, options.cv, options.seed) if options.cv else None
+    model, is_wanted = trainer.train(examples, "Training"), splits or options.report
     return model, estimate_for_report(examples, trainer, splits, scoring) if is_wanted else None
 
 
@@ -160,7 +142,7 @@ def _with_flags(warning: Any) -> str:
     """The estimators' remedies for a limit are written for Python."""
     if not hasattr(warning, "limit"):
         return str(warning)
-    flag = flag_for(warning.limit)
+    flag = console.flag_for(warning.limit)
     return {
         "search": f"the search used its part of the time budget after {warning.tried} settings, "
         "and the model has the best of those. Raise --time-budget to search further.",
@@ -202,18 +184,18 @@ def _average_of(lines: list[int], unit: str) -> str:
     return f"an average of {unit}s {shown}" + f" and {more:,} more" * (more > 0)
 
 
-def _remedies(model: Any, examples: Examples, recipe: Recipe) -> str:
+def _remedies(model: Any, examples: Examples, options: FitOptions) -> str:
     """Return what to try on a model that gives its rows one answer."""
     if model.certificate_.status in ("max_iter", "max_time"):
         return "letting the solver finish"
     remedies = []
-    if examples.class_names is not None and recipe.settings.get("class_weight") != "balanced":
+    if examples.class_names is not None and options.class_weight != ["balanced"]:
         sizes = np.bincount(examples.codes, examples.weights)
         remedies += ["--class-weight balanced"] * int(sizes.min() < sizes.max())
-    if "epsilon" in recipe.settings:
+    if options.epsilon is not None:
         remedies.append("a smaller --epsilon")
-    if not (recipe.tunes or recipe.learns):
-        takes_cost = recipe.form is not Form.nu or examples.class_names is None
+    if not (options.tune or options.learn_kernel):
+        takes_cost = options.form is not Form.nu or examples.class_names is None
         remedies.append("a larger --C" if takes_cost else "another --nu")
-        remedies += ["--tune"] * (recipe.form is Form.c)
+        remedies += ["--tune"] * (options.form is Form.c)
     return ", or ".join(remedies or ["another --kernel, or columns that say more of the target"])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._cli.fit_options import refuse
+from widemargin._cli.console import refuse
 from widemargin._estimators.targets import checked_weights
 from widemargin._kernels.base import operands
 from widemargin._kernels.description import describe, rebuild, resolved

@@ -8,14 +8,14 @@ from typing import Annotated
 
 from typer import Option
 
+from widemargin._cli import console
 from widemargin._cli.console import AsJson, ModelFile, about_file, as_json, plain_messages, say
-from widemargin._cli.fit_options import refuse
 from widemargin._cli.hardware import Device, Scheduler, Where, connected, place
-from widemargin._cli.table_options import DataFile, with_reading_flags
+from widemargin._cli.table_options import DataFile, with_table_flags
 from widemargin._tables.read.options import TableOptions
 
 
-@with_reading_flags
+@with_table_flags
 def predict(
     model_file: ModelFile,
     data: DataFile,
@@ -36,7 +36,7 @@ def predict(
 ) -> None:
     """Predict each row of DATA, and write a CSV file. DATA needs no target."""
     if scheduler is not None and device is Device.cuda:
-        refuse("scheduler", "a cluster predicts on its workers' CPUs")
+        console.refuse("scheduler", "a cluster predicts on its workers' CPUs")
     with plain_messages():
         from widemargin._cli.outputs import require_usable_output, require_usable_stdout
         from widemargin._support.atomic import atomic_output
@@ -65,7 +65,7 @@ def predict(
             say(score, err=True)
 
 
-@with_reading_flags
+@with_table_flags
 def evaluate(
     model_file: ModelFile,
     data: DataFile,

@@ -1,7 +1,6 @@
 """From ``fit``'s flags to an estimator, refusing the flags that it would ignore."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 import widemargin
-from widemargin._cli.fit_options import CLASS_LOSSES, Form, flag_for, refuse
+from widemargin._cli.console import flag_for, refuse
+from widemargin._cli.fit_options import CLASS_LOSSES, FitOptions, Form
 from widemargin._cli.kernel_choice import KernelChoice
 from widemargin._tables.defaults import with_table_defaults
 from widemargin._tables.encode.target import class_positions
@@ -30,40 +30,36 @@ _AXES = {"C": "Cs", "gamma": "gammas", "epsilon": "epsilons"}
 
 @dataclass(frozen=True)
 class Recipe:
-    form: Form
+    options: FitOptions
     kernels: list[KernelChoice]  # none if linear or precomputed; several only in a search
     settings: dict[str, Any]  # those that the user gave, under the estimators' names
-    scale: bool
-    tunes: bool
-    learns: bool
-    seed: int
 
     def __post_init__(self) -> None:
         """Refuse whatever no data could make right."""
-        settings = self.settings
+        settings, form, tunes = self.settings, self.options.form, self.options.tune
         for name in settings:
-            if not _takes(self.form, name):
-                forms = " or ".join(form for form in Form if _takes(form, name))
-                refuse(name, f"it is for --formulation {forms}, not {self.form}")
+            if not _takes(form, name):
+                forms = " or ".join(other for other in Form if _takes(other, name))
+                refuse(name, f"it is for --formulation {forms}, not {form}")
         is_hard = settings.get("C") == math.inf
-        if self.learns:
+        if self.options.learn_kernel:
             self._refuse_what_learning_lacks(is_hard)
-        if is_hard and (self.form is not Form.c or self.tunes):
+        if is_hard and (form is not Form.c or tunes):
             refuse("C", "inf is only for --formulation c, without --tune")
         if settings.get("penalty") == "l1" and settings.get("loss") not in (None, "squared_hinge"):
             refuse("penalty", "l1 needs --loss squared_hinge")
-        if self.tunes and self.form is not Form.c:
-            hint = ". Use --kernel linear to tune a linear model" * (self.form is Form.linear)
-            refuse("tune", f"it is for --formulation c, not {self.form}{hint}")
-        if self.tunes and "max_time" in settings:
+        if tunes and form is not Form.c:
+            hint = ". Use --kernel linear to tune a linear model" * (form is Form.linear)
+            refuse("tune", f"it is for --formulation c, not {form}{hint}")
+        if tunes and "max_time" in settings:
             refuse("max_time", "with --tune, the limit is --time-budget")
-        if len(self.kernels) > 1 and not self.tunes:
+        if len(self.kernels) > 1 and not tunes:
             refuse("kernel", "several kernels need --tune, which chooses among them")
 
     def _refuse_what_learning_lacks(self, is_hard: bool) -> None:
-        if self.form is not Form.c:
-            refuse("learn_kernel", f"it is for --formulation c, not {self.form}")
-        if self.tunes:
+        if self.options.form is not Form.c:
+            refuse("learn_kernel", f"it is for --formulation c, not {self.options.form}")
+        if self.options.tune:
             refuse("tune", "--learn-kernel chooses the settings itself. Add --cv for an estimate")
         if is_hard:
             refuse("C", "--learn-kernel needs a finite C")
@@ -77,28 +73,26 @@ class Recipe:
         return any(kernel.takes_strings for kernel in self.kernels)
 
     def model(self, examples: Examples) -> Any:
-        estimator = self._estimator(examples, partial(examples.encoded_rows, scale=self.scale))
-        return examples.table_model(estimator, scale=self.scale)
-
-    def _estimator(self, examples: Examples, encode: Callable[[], Any]) -> Any:
-        """Return the estimator for these rows, with defaults that come from them alone."""
+        """Return the model for these rows, with defaults that come from them alone."""
+        scale = self.options.scale
+        encode = partial(examples.encoded_rows, scale=scale)
         is_regression, weights = examples.class_names is None, examples.weights
-        estimator = getattr(widemargin, _ESTIMATORS[self.form][is_regression])()
+        estimator = getattr(widemargin, _ESTIMATORS[self.options.form][is_regression])()
         settings = self._for_task(examples, estimator)
         if settings.get("probability"):
-            settings["random_state"] = self.seed
+            settings["random_state"] = self.options.seed
         if examples.is_kernel:
             settings["kernel"] = "precomputed"
-        if self.learns:
+        if self.options.learn_kernel:
             learner = getattr(widemargin, _LEARNERS[is_regression])
             estimator = learner(self.kernels[0].learnable(encode, weights), **settings)
-        elif self.tunes:
+        elif self.options.tune:
             estimator = self._search(is_regression, dict(settings), cache(encode), weights)
         else:
-            estimator.set_params(
-                **settings | (self.kernels[0].settings(encode, weights) if self.kernels else {})
-            )
-        return with_table_defaults(estimator, examples.y, weights, scale=self.scale, given=settings)
+            kernel = self.kernels[0].settings(encode, weights) if self.kernels else {}
+            estimator.set_params(**settings | kernel)
+        estimator = with_table_defaults(estimator, examples.y, weights, scale=scale, given=settings)
+        return examples.table_model(estimator, scale=scale)
 
     def _for_task(self, examples: Examples, estimator: Any) -> dict[str, Any]:
         settings, has_classes = dict(self.settings), examples.class_names is not None

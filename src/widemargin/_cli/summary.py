@@ -8,7 +8,6 @@ from rich.cells import cell_len
 
 from widemargin._tables.read.cells import counted
 from widemargin._workflow.summary import (
-    MOST_LISTED,
     Facts,
     abridged,
     column_table,
@@ -21,13 +20,13 @@ from widemargin._workflow.summary import (
 from widemargin._workflow.wording import (
     METRICS,
     capitalised,
+    class_table,
     commonest_mistakes,
     figure,
     guess,
     interval,
     share,
     visible,
-    weakest_classes,
 )
 
 _TITLE_WIDTH = 13
@@ -35,17 +34,15 @@ _MOST_CLASSES, _MOST_MISTAKES, _WIDEST_MATRIX, _LONGEST_NAME = 30, 15, 140, 30
 
 
 def summarise_fit(facts: Facts) -> str:
-    lines = data_lines(facts) | task_lines(facts) | _decision_lines(facts) | model_lines(facts)
-    lines |= _certificate_lines(facts) | tuning_lines(facts) | learning_lines(facts)
-    lines |= _relevance_lines(facts) | _estimate_lines(facts)
+    decisions = {title: "\n".join(abridged(said)) for title, said in facts["decisions"].items()}
+    lines = data_lines(facts) | task_lines(facts) | decisions | _about_model(facts)
+    lines |= _estimate_lines(facts)
     files = " and ".join(filter(None, (facts["model_file"], facts["report_file"])))
     return _titled(lines | {"Time": f"{facts['seconds']:.2f} s", "Saved": files})
 
 
 def summarise_model(facts: Facts) -> str:
-    lines = task_lines(facts) | model_lines(facts) | _certificate_lines(facts) | tuning_lines(facts)
-    lines |= learning_lines(facts) | _relevance_lines(facts)
-    table = column_table(facts)
+    lines, table = task_lines(facts) | _about_model(facts), column_table(facts)
     return _titled(lines) + (f"\n\n{_columns(table, len(table[0]))}" if table else "")
 
 
@@ -55,20 +52,17 @@ def summarise_scores(scores: dict[str, Any]) -> str:
         part = share(scores["outliers"] / scores["rows"])
         lines["Outliers"] = f"{scores['outliers']:,} of {scores['rows']:,} ({part})"
     if "metrics" in scores:
-        lines |= _metric_lines(scores, scores["intervals"])
+        lines |= _metric_lines(scores)
     return "\n\n".join([_titled(lines), *(_class_tables(scores) if "classes" in scores else ())])
 
 
-def _relevance_lines(facts: Facts) -> dict[str, str]:
-    if not (ranked := facts["learning"] and facts["learning"]["relevances"]):
-        return {}
-    lines = [f"{one['share']:6.1%}  {visible(one['name'], 60)}" for one in ranked[:MOST_LISTED]]
-    more = len(ranked) - MOST_LISTED
-    return {"Relevance": "\n".join(lines + [f"and {more:,} more, which --json lists"] * (more > 0))}
-
-
-def _decision_lines(facts: Facts) -> dict[str, str]:
-    return {title: "\n".join(abridged(phrases)) for title, phrases in facts["decisions"].items()}
+def _about_model(facts: Facts) -> dict[str, str]:
+    lines = model_lines(facts) | _certificate_lines(facts)
+    lines |= tuning_lines(facts) | learning_lines(facts)
+    if ranked := facts["learning"] and facts["learning"]["relevances"]:
+        shares = [f"{one['share']:6.1%}  {visible(one['name'], 60)}" for one in ranked]
+        lines["Relevance"] = "\n".join(abridged(shares, "--json"))
+    return lines
 
 
 def _certificate_lines(facts: Facts) -> dict[str, str]:
@@ -107,8 +101,8 @@ def _estimate_lines(facts: Facts) -> dict[str, str]:
     return {"Estimate": "\n".join(lines)}
 
 
-def _metric_lines(scores: dict[str, Any], intervals: dict[str, list[float]]) -> dict[str, str]:
-    lines = {}
+def _metric_lines(scores: dict[str, Any]) -> dict[str, str]:
+    lines, intervals = {}, scores["intervals"]
     for metric, value in scores["metrics"].items():
         text = figure(metric, value)
         if metric in intervals:
@@ -118,13 +112,10 @@ def _metric_lines(scores: dict[str, Any], intervals: dict[str, list[float]]) -> 
 
 
 def _class_tables(scores: dict[str, Any]) -> list[str]:
-    shown = weakest_classes(scores, _MOST_CLASSES)
+    shown = [[_short(name), *figures] for name, *figures in class_table(scores, _MOST_CLASSES)]
     is_all = len(shown) == len(scores["classes"])
-    rows = [["Class" if is_all else "Weakest classes", "Rows", "Precision", "Recall", "F1"]]
-    for each in shown:
-        shares = (share(each[name]) for name in ("precision", "recall", "f1"))
-        rows.append([_short(each["name"]), f"{each['rows']:,}", *shares])
-    return [_columns(rows, 1), (is_all and _matrix(scores)) or _mistakes(scores)]
+    heads = ["Class" if is_all else "Weakest classes", "Rows", "Precision", "Recall", "F1"]
+    return [_columns([heads, *shown], 1), (is_all and _matrix(scores)) or _mistakes(scores)]
 
 
 def _matrix(scores: dict[str, Any]) -> str:
@@ -143,10 +134,8 @@ def _matrix(scores: dict[str, Any]) -> str:
 
 
 def _mistakes(scores: dict[str, Any]) -> str:
-    rows = [
-        [_short(true), _short(called), f"{count:,}"]
-        for true, called, count in commonest_mistakes(scores, _MOST_MISTAKES)
-    ]
+    mistakes = commonest_mistakes(scores, _MOST_MISTAKES)
+    rows = [[_short(true), _short(called), count] for true, called, count in mistakes]
     if not rows:
         return "No class was taken for another."
     heading = "The commonest mistakes (--json has the whole confusion matrix)"

@@ -1,7 +1,7 @@
 """The flags that say how to read a table, shared by the commands that read one.
 
-A command declares one keyword-only parameter, ``table: TableOptions``, and is decorated with
-`with_training_flags` or `with_reading_flags`. Typer sees the flags in that parameter's place.
+A command, or its dataclass of options, declares ``table: TableOptions``. Under `with_table_flags`,
+Typer sees the flags in that parameter's place.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from widemargin._cli.fit_options import refuse
+from widemargin._cli.console import refuse
 from widemargin._tables.read.options import TableOptions
 
 DataFile = Annotated[
@@ -55,27 +55,24 @@ _TRAINING = [
 _WORDS = {"point": ".", "dot": ".", "comma": ","}
 
 
-def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    return _with_flags(command, _READING)
+def with_table_flags(command: Callable[..., None], training: type | None = None) -> Any:
+    """`training` is a dataclass of options, which the command takes as its only argument.
 
+    With it come the flags that choose columns and their kinds.
+    """
+    declared, flags = signature(training or command), _TRAINING + _READING if training else _READING
 
-def with_training_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Also the flags that choose columns and their kinds."""
-    return _with_flags(command, [*_TRAINING, *_READING])
-
-
-def _with_flags(command: Callable[..., None], flags: list[Parameter]) -> Callable[..., None]:
     @wraps(command)
     def with_table(**arguments: Any) -> None:
-        given = {flag.name: arguments.pop(flag.name) for flag in flags}
-        command(table=_options(given), **arguments)
+        arguments["table"] = _options({flag.name: arguments.pop(flag.name) for flag in flags})
+        return command(training(**arguments)) if training else command(**arguments)
 
     parameters = [
         one.replace(kind=Parameter.KEYWORD_ONLY)
-        for own in signature(command).parameters.values()
+        for own in declared.parameters.values()
         for one in (flags if own.name == "table" else [own])
     ]
-    vars(with_table)["__signature__"] = signature(command).replace(parameters=parameters)
+    vars(with_table)["__signature__"] = declared.replace(parameters=parameters)
     with_table.__annotations__ = {one.name: one.annotation for one in parameters}
     return with_table
 

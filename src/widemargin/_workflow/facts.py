@@ -47,9 +47,7 @@ def describe_model(model: Any) -> dict[str, Any]:
     is_table, is_pairwise = model is inside.table, get_tags(model).input_tags.pairwise
     encoding, search = model._encoding if is_table else None, inside.having("cv_results_")
     learner = next((one for one in inside.wrappers if isinstance(one, KernelLearner)), None)
-    settings = core.get_params(deep=False)
-    if "kernel" in settings:
-        settings["kernel"] = spell(settings["kernel"])
+    settings = _setting(core.get_params(deep=False))
     certificate = getattr(core, "certificate_", None)
     if certificate and certificate.status == "unchecked":
         settings = {name: value for name, value in settings.items() if name in _IN_LIBSVM_FILES}

@@ -44,15 +44,12 @@ class Predictor:
             if self._names:
                 predicted = np.searchsorted(self._model.classes_, predicted)
             self._count(chunk, predicted)
-            own = {"prediction": pa.array(self._names or predicted)}
-            if self._names:
-                own["prediction"] = own["prediction"].take(predicted)
+            cells = pa.array(self._names).take(predicted) if self._names else pa.array(predicted)
+            own = {"prediction": cells}
             if self._proba and self._names:
                 probabilities = np.vstack([probabilities for _, probabilities in parts]).T
-                own |= {
-                    f"proba_{name}": pa.array(one)
-                    for name, one in zip(self._names, probabilities, strict=True)
-                }
+                for name, one in zip(self._names, probabilities, strict=True):
+                    own[f"proba_{name}"] = pa.array(one)
             if clash := own.keys() & chunk.carried.keys():
                 raise ValueError(f"--id: the output has a column {clash.pop()!r} of its own")
             yield {name: text_of(cells) for name, cells in chunk.carried.items()} | own

@@ -11,7 +11,7 @@ from widemargin._workflow.wording import METRICS, figure, visible
 
 Facts = dict[str, Any]
 
-MOST_LISTED = 12
+_MOST_LISTED = 12
 # Always stated. Other settings are stated if they are not the default.
 _MAIN_SETTINGS = ("C", "nu", "alpha", "epsilon", "penalty", "loss", "tol")
 _IN_THE_KERNEL = ("kernel", "gamma", "degree", "coef0")
@@ -30,9 +30,8 @@ def data_lines(facts: Facts) -> dict[str, str]:
     if data["folds"] == "ordered":
         own = "the order of the " + ("file" if is_file else "rows")
         by = quoted(data["time_column"]) if data["time_column"] else own
-        lines["Folds"] = (
-            f"ordered: forward in time, by {by} ({spell('folds', 'shuffled')} overrides)"
-        )
+        flag = spell("folds", "shuffled")
+        lines["Folds"] = f"ordered: forward in time, by {by} ({flag} overrides)"
     elif data["folds"]:
         lines["Folds"] = f"shuffled ({spell('folds', 'ordered')} overrides)"
     return lines
@@ -46,9 +45,8 @@ def task_lines(facts: Facts) -> dict[str, str]:
         task = f"{len(names):,} classes: {listed(names, 6)}" if names else "regression"
     if facts["target"] is not None:
         note = " (last column; --target overrides)" * data.get("target_inferred", False)
-        lines["Target"] = (
-            quoted(facts["target"]) + note + " (unused)" * (facts["task"] == "outliers")
-        )
+        note += " (unused)" * (facts["task"] == "outliers")
+        lines["Target"] = quoted(facts["target"]) + note
     elif data.get("file") and facts["task"] != "outliers":
         lines["Target"] = "the label of each line"
     lines["Task"] = task + " (inferred; --task overrides)" * data.get("task_inferred", False)
@@ -100,7 +98,7 @@ def learning_lines(facts: Facts) -> dict[str, str]:
 def _without_long_lists(kernel: str) -> str:
     def shortened(found: re.Match[str]) -> str:
         count = found[0].count(",") + 1
-        return found[0] if count <= MOST_LISTED else f"[{count:,} values, which --json lists]"
+        return found[0] if count <= _MOST_LISTED else f"[{count:,} values, which --json lists]"
 
     return re.sub(r"\[[^]]*]", shortened, kernel)
 
@@ -135,9 +133,9 @@ def _features(facts: Facts) -> str:
     return "; ".join(parts)
 
 
-def abridged(phrases: list[str]) -> list[str]:
-    more = len(phrases) - MOST_LISTED
-    return phrases[:MOST_LISTED] + [f"and {more:,} more, which inspect lists"] * (more > 0)
+def abridged(phrases: list[str], lister: str = "inspect") -> list[str]:
+    more = len(phrases) - _MOST_LISTED
+    return phrases[:_MOST_LISTED] + [f"and {more:,} more, which {lister} lists"] * (more > 0)
 
 
 def _assignments(values: dict[str, Any], names: list[str]) -> list[str]:

@@ -62,18 +62,18 @@ def visible(text: str, longest: int | None = None) -> str:
     return f"{text[: longest // 2]}…{text[len(text) - (longest - 1) // 2 :]}"
 
 
-def commonest_mistakes(scores: dict[str, Any], most: int) -> list[tuple[str, str, int]]:
-    """Return the true class, the predicted class and the number of rows."""
+def commonest_mistakes(scores: dict[str, Any], most: int) -> list[list[str]]:
+    """Return a table's lines: the true class, the predicted class and the number of rows."""
     confusion, names = scores["confusion"], [each["name"] for each in scores["classes"]]
     true, called = np.nonzero(confusion)
     true, called = true[true != called], called[true != called]
     order = np.argsort(-confusion[true, called], kind="stable")[:most]
-    return [(names[true[k]], names[called[k]], int(confusion[true[k], called[k]])) for k in order]
+    return [[names[true[k]], names[called[k]], f"{confusion[true[k], called[k]]:,}"] for k in order]
 
 
-def weakest_classes(scores: dict[str, Any], most: int) -> list[dict[str, Any]]:
-    """Return all the classes in their order or, of too many, those with the lowest F1."""
-    classes = scores["classes"]
-    if len(classes) <= most:
-        return classes
-    return sorted((each for each in classes if each["rows"]), key=lambda each: each["f1"])[:most]
+def class_table(scores: dict[str, Any], most: int) -> list[list[str]]:
+    """Return a line for each class in their order or, of too many, for those of the lowest F1."""
+    classes, shares = scores["classes"], ("precision", "recall", "f1")
+    if len(classes) > most:
+        classes = sorted((one for one in classes if one["rows"]), key=lambda one: one["f1"])[:most]
+    return [[one["name"], f"{one['rows']:,}", *(share(one[k]) for k in shares)] for one in classes]

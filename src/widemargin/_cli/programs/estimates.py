@@ -27,9 +27,8 @@ def predict(
     """Return each row's prediction, and its probabilities, of which there may be none."""
     none, threads = np.empty((rows.shape[0], 0)), threads_for(rows, len(expansion.support))
     if len(model.labels) == 1:
-        return np.full(len(none), float(model.labels[0])), np.ones(
-            (len(none), with_probabilities * 1)
-        )
+        certain = np.ones((len(none), 1)) if with_probabilities else none
+        return np.full(len(none), float(model.labels[0])), certain
     if model.svm_type not in CLASSIFIERS:
         values = single_output(expansion, rows)
         if model.svm_type in REGRESSORS:
@@ -38,12 +37,8 @@ def predict(
         return np.where(values > 0, 1.0, -1.0), probabilities
     if not with_probabilities:
         return model.labels[expansion.winners(rows, threads)].astype(np.float64), none
-    probabilities = np.vstack(
-        [
-            _class_probabilities(model, expansion.values(part, threads))
-            for part in expansion.chunks(rows)
-        ]
-    )
+    parts = expansion.values_by_part(rows, threads)
+    probabilities = np.vstack([_class_probabilities(model, values) for values in parts])
     return model.labels[probabilities.argmax(axis=1)].astype(np.float64), probabilities
 
 
@@ -54,7 +49,7 @@ def threads_for(rows: Any, others: int) -> int:
 
 def single_output(expansion: KernelExpansion, rows: Any) -> Floats:
     threads = threads_for(rows, len(expansion.support))
-    return np.concatenate([expansion.values(part, threads)[0] for part in expansion.chunks(rows)])
+    return np.concatenate([values[0] for values in expansion.values_by_part(rows, threads)])
 
 
 def laplace_scale(residuals: Floats) -> float:

@@ -28,7 +28,9 @@ class Examples:
     def of(cls, found: Records, settings: Settings) -> Self:
         if not len(found):
             raise ValueError("the file has no rows")
-        require_small_indices(found)
+        if found.highest_index >= MOST_INT - 1:
+            line = found.line_of(found.indices.argmax())
+            raise ValueError(f"line {line}: the limit for an index is {MOST_INT - 2:,}")
         targets = found.labels()
         if settings.has_classes:
             _check_labels(found, targets)
@@ -53,12 +55,6 @@ class Examples:
             return replace(part, rows=self.rows[kept]), self.rows[held]
         part = replace(part, rows=self.rows[np.ix_(kept, kept)], serials=self.serials[kept])
         return part, self.rows[np.ix_(held, kept)]
-
-
-def require_small_indices(found: Records) -> None:
-    if found.highest_index >= MOST_INT - 1:
-        line = found.line_of(found.indices.argmax())
-        raise ValueError(f"line {line}: the limit for an index is {MOST_INT - 2:,}")
 
 
 def _check_labels(found: Records, labels: Floats) -> None:

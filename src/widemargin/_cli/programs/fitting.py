@@ -11,17 +11,10 @@ import numpy as np
 from widemargin._cli.programs import estimates
 from widemargin._cli.programs.examples import Examples
 from widemargin._cli.programs.progress import progress_lines
-from widemargin._cli.programs.settings import (
-    C_SVC,
-    EPSILON_SVR,
-    NU_SVC,
-    NU_SVR,
-    ONE_CLASS,
-    Settings,
-)
+from widemargin._cli.programs.settings import Settings
 from widemargin._cli.programs.shell import ProgramError, warn
 from widemargin._data import batches
-from widemargin._formats.libsvm.model import SVM_TYPES, LibsvmModel, renumbered
+from widemargin._formats.libsvm.model import REGRESSORS, LibsvmModel, renumbered
 from widemargin._formats.libsvm.model_text import KERNELS, MARKS
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.precomputed import kernel_of
@@ -37,7 +30,6 @@ from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.limits import require_few_classes, require_room, require_targets_in_range
 
-REGRESSIONS = (EPSILON_SVR, NU_SVR)
 _FOLDS_FOR_RESIDUALS = 5
 
 
@@ -48,18 +40,18 @@ def check_classes(examples: Examples, settings: Settings) -> None:
     require_few_classes(len(labels), "-s 3")
     for label in sorted(settings.weights.keys() - set(labels.tolist())):
         warn(f"class label {label} specified in weight is not found")
-    if settings.svm == NU_SVC and settings.nu > (most := _most_nu(codes)):
+    if settings.svm_type == "nu_svc" and settings.nu > (most := _most_nu(codes)):
         raise ProgramError(f"ERROR: specified nu is infeasible: these classes allow {most:.4g}")
 
 
 def train(examples: Examples, settings: Settings) -> LibsvmModel:
     model, expansion = _fit(examples, settings)
     spread = np.empty(0)
-    if settings.probability and settings.svm in REGRESSIONS:
+    if settings.probability and settings.svm_type in REGRESSORS:
         predicted = cross_validate(examples, settings, _FOLDS_FOR_RESIDUALS)
         spread = np.array([estimates.laplace_scale(examples.targets - predicted)])
         settings.say(f"{estimates.LAPLACE_NOTE} {spread[0]:g}")
-    if settings.probability and settings.svm == ONE_CLASS:
+    if settings.probability and settings.svm_type == "one_class":
         spread = estimates.density_marks(estimates.single_output(expansion, examples.rows))
         if not spread.size:
             warn(
@@ -124,7 +116,7 @@ def _rand() -> Iterator[int]:
 
 def _fit(examples: Examples, settings: Settings) -> tuple[LibsvmModel, ImportedExpansion]:
     """Return the model, and its expansion for rows like those of `examples`."""
-    svm_type = SVM_TYPES[settings.svm]
+    svm_type = settings.svm_type
     kind, keys = list(KERNELS.values())[settings.kernel]
     kernel = kind(**{key: getattr(settings, key) for key in keys})
     labels: Integers = np.empty(0, np.int64)
@@ -136,13 +128,13 @@ def _fit(examples: Examples, settings: Settings) -> tuple[LibsvmModel, ImportedE
             settings.say("Total nSV = 0")
             return _constant(svm_type, kernel, examples, labels)
         require_room("the coefficients", (len(labels) - 1, len(codes)), "use fewer rows", copies=2)
-        if settings.svm == C_SVC:
+        if svm_type == "c_svc":
             weights *= np.array([settings.weights.get(each, 1) for each in labels.tolist()])[codes]
         else:
             # A fold can be less even than the whole file, which has been checked.
             settings = replace(settings, nu=min(settings.nu, _most_nu(codes)))
         training = TrainingSet.by_class(codes, weights, labels.tolist())
-    elif settings.svm == ONE_CLASS:
+    elif svm_type == "one_class":
         training = TrainingSet.whole(weights, weights)
     else:
         require_targets_in_range(examples.targets)
@@ -172,7 +164,7 @@ def _solve(
         cache_size=settings.cache,
         threads=estimates.threads_for(rows, count),
     )
-    formulation = FORMULATIONS[SVM_TYPES[settings.svm]].of(settings)
+    formulation = FORMULATIONS[settings.svm_type].of(settings)
     fit = train_model(rows, training, kernel, formulation, solver_settings, folds=folds)
     if summarise(fit.table).status == "stalled":
         warnings.warn(explain_stall(fit, float(training.weights.max())), stacklevel=1)

@@ -9,6 +9,7 @@ from widemargin._cli.programs.shell import ProgramError, UsageError
 from widemargin._data.libsvm_records import Records, kernel_columns, read_chunks, without_serials
 from widemargin._formats.libsvm.model import REGRESSORS, LibsvmModel
 from widemargin._formats.libsvm.model_text import parse_model
+from widemargin._support.arrays import Floats, Integers
 from widemargin._support.atomic import atomic_output
 
 USAGE = """\
@@ -39,60 +40,44 @@ def _predict(words: list[str]) -> None:
 
     with shell.reading(model_path, "can't open model file") as blocks:
         model = parse_model(blocks)
-        predictor = _Predictor(model, with_probabilities)
-    with shell.reading(data_path, "can't open input file") as blocks, atomic_output(output) as file:
-        file.write(predictor.heading())
-        chunks = read_chunks(without_serials(blocks) if model.is_precomputed else blocks)
-        file.writelines(map(predictor.lines_for, chunks))
-    if not is_quiet:
-        print(*predictor.results(), sep="\n")
-
-
-class _Predictor:
-    """What svm-predict writes and prints."""
-
-    def __init__(self, model: LibsvmModel, with_probabilities: bool) -> None:
         if with_probabilities and not model.has_probabilities and len(model.labels) != 1:
             # Spelled as LIBSVM spells it.
             raise ProgramError("Model does not support probabiliy estimates: train it with -b 1")
-        self._model, self._with_probabilities = model, with_probabilities
-        self._tally = estimates.Tally()
-        vectors = model.vectors
-        if model.is_precomputed:
-            vectors = np.arange(len(vectors), dtype=np.int32)
-        self._expansion = model.expansion(vectors)
+        is_kernel, tally = model.is_precomputed, estimates.Tally()
+        vectors = np.arange(len(model.vectors), dtype=np.int32) if is_kernel else model.vectors
+        expansion = model.expansion(vectors)
+    with shell.reading(data_path, "can't open input file") as blocks, atomic_output(output) as file:
+        if with_probabilities and model.svm_type not in REGRESSORS:
+            labels = " ".join(map(str, model.labels.tolist()))
+            file.write(f"labels {labels}\n".encode() if labels else b"label normal outlier\n")
+        for found in read_chunks(without_serials(blocks) if is_kernel else blocks):
+            targets = found.labels()
+            rows = _kernel_rows(found, model.vectors) if is_kernel else found.matrix(0)
+            predicted, probabilities = estimates.predict(model, expansion, rows, with_probabilities)
+            tally.add(predicted, targets)
+            line = "%.17g" + " %g" * probabilities.shape[1] + "\n"
+            cells = np.column_stack([predicted, probabilities]).ravel().tolist()
+            file.write((line * len(found) % tuple(cells)).encode())
+    if not is_quiet:
+        print(*_results(model, tally, with_probabilities), sep="\n")
 
-    def heading(self) -> bytes:
-        if not self._with_probabilities or self._model.svm_type in REGRESSORS:
-            return b""
-        if self._model.svm_type == "one_class":
-            return b"label normal outlier\n"
-        return f"labels {' '.join(map(str, self._model.labels.tolist()))}\n".encode()
 
-    def lines_for(self, found: Records) -> bytes:
-        model, targets = self._model, found.labels()
-        if model.is_precomputed and found.highest_index < model.vectors.max(initial=0):
-            raise ValueError(
-                f"line {found.lines[0]}: the model needs the kernel's value against training row "
-                f"{model.vectors.max()}"
-            )
-        rows = kernel_columns(found, model.vectors) if model.is_precomputed else found.matrix(0)
-        predicted, probabilities = estimates.predict(
-            model, self._expansion, rows, self._with_probabilities
+def _kernel_rows(found: Records, serials: Integers) -> Floats:
+    if found.highest_index < serials.max(initial=0):
+        raise ValueError(
+            f"line {found.lines[0]}: the model needs the kernel's value against training row "
+            f"{serials.max()}"
         )
-        self._tally.add(predicted, targets)
-        line = "%.17g" + " %g" * probabilities.shape[1] + "\n"
-        cells = np.column_stack([predicted, probabilities]).ravel().tolist()
-        return (line * len(found) % tuple(cells)).encode()
+    return kernel_columns(found, serials)
 
-    def results(self) -> Iterator[str]:
-        model, tally = self._model, self._tally
-        if model.has_probabilities and not self._with_probabilities:
-            yield "Model supports probability estimates, but disabled in prediction."
-        if model.svm_type not in REGRESSORS:
-            yield f"Accuracy = {tally.accuracy:g}% ({tally.correct}/{tally.count}) (classification)"
-            return
-        if self._with_probabilities:
-            yield f"{estimates.LAPLACE_NOTE}{model.spread[0]:g}"
-        yield f"Mean squared error = {tally.squared_error:g} (regression)"
-        yield f"Squared correlation coefficient = {tally.squared_correlation:g} (regression)"
+
+def _results(model: LibsvmModel, tally: estimates.Tally, with_probabilities: bool) -> Iterator[str]:
+    if model.has_probabilities and not with_probabilities:
+        yield "Model supports probability estimates, but disabled in prediction."
+    if model.svm_type not in REGRESSORS:
+        yield f"Accuracy = {tally.accuracy:g}% ({tally.correct}/{tally.count}) (classification)"
+        return
+    if with_probabilities:
+        yield f"{estimates.LAPLACE_NOTE}{model.spread[0]:g}"
+    yield f"Mean squared error = {tally.squared_error:g} (regression)"
+    yield f"Squared correlation coefficient = {tally.squared_correlation:g} (regression)"

@@ -90,12 +90,8 @@ def _write(rows: records.Records, ranges: Ranges) -> int:
         scaled = ranges.apply(starts - starts[0], rows.indices[items], rows.values[items])
         if not (np.isfinite(scaled[2]).all() and np.isfinite(targets[part]).all()):
             raise ValueError("a scaled value is not finite: a range is empty, or far too wide")
-        heads = (
-            f"{target:.17g}" + f" qid:{query}" * (query >= 0)
-            for target, query in zip(
-                targets[part].tolist(), rows.queries[part].tolist(), strict=True
-            )
-        )
+        pairs = zip(targets[part].tolist(), rows.queries[part].tolist(), strict=True)
+        heads = (f"{target:.17g}" + f" qid:{query}" * (query >= 0) for target, query in pairs)
         sys.stdout.buffer.write(records.written(heads, *scaled, "%g"))
         count += len(scaled[2])
     return count

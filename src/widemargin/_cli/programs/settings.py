@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from widemargin._cli.programs.shell import ProgramError, UsageError, number, split_options
+from widemargin._formats.libsvm.model import SVM_TYPES
 
 C_SVC, NU_SVC, ONE_CLASS, EPSILON_SVR, NU_SVR = range(5)
 LINEAR, POLYNOMIAL, GAUSSIAN, SIGMOID, PRECOMPUTED = range(5)
@@ -29,6 +30,10 @@ class Settings:
     weights: dict[int, float] = field(default_factory=dict)
     folds: int = 0
     is_quiet: bool = False
+
+    @property
+    def svm_type(self) -> str:
+        return SVM_TYPES[self.svm]
 
     @property
     def has_classes(self) -> bool:

@@ -8,6 +8,7 @@ from widemargin._cli.programs.estimates import Tally
 from widemargin._cli.programs.examples import Examples
 from widemargin._cli.programs.settings import read_settings
 from widemargin._data.libsvm_records import read_all
+from widemargin._formats.libsvm.model import REGRESSORS
 from widemargin._formats.libsvm.model_text import format_model
 from widemargin._support.atomic import atomic_output
 
@@ -61,7 +62,7 @@ def _train(words: list[str]) -> None:
         return
     tally = Tally()
     tally.add(fitting.cross_validate(examples, settings, settings.folds), examples.targets)
-    if settings.svm in fitting.REGRESSIONS:
+    if settings.svm_type in REGRESSORS:
         print(f"Cross Validation Mean squared error = {tally.squared_error:g}")
         print(f"Cross Validation Squared correlation coefficient = {tally.squared_correlation:g}")
     else:

@@ -1,1 +1,1 @@
-"""LIBSVM's data, model and range files, and stand-ins for its programs."""
+"""LIBSVM's data, model and range files."""

@@ -14,8 +14,8 @@ from widemargin._estimators.one_class import OneClassSVM
 from widemargin._estimators.regression import SVR, NuSVR
 from widemargin._formats.libsvm.data_file import first_index_of
 from widemargin._formats.libsvm.model import SVM_TYPES, LibsvmModel
-from widemargin._formats.libsvm.model_text import KERNELS, kernel_name, parse_model
-from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
+from widemargin._formats.libsvm.model_text import kernel_fields, parse_model
+from widemargin._kernels.base import SEMIDEFINITE
 from widemargin._model.fit import FittedModel
 from widemargin._solver.certificate import unchecked_table
 from widemargin._solver.formulations import FORMULATIONS
@@ -88,7 +88,8 @@ def as_estimator(
         unchecked_table(outputs, model.kernel._definiteness() >= SEMIDEFINITE),
         sigmoids,
     )
-    parameters, classes = _kernel_parameters(model.kernel), None
+    name, settings = kernel_fields(model.kernel)
+    parameters, classes = {"kernel": "poly" if name == "polynomial" else name, **settings}, None
     if model.labels.size:
         parameters["probability"], classes = bool(sigmoids.size), model.labels
     return _ESTIMATORS[model.svm_type]._from_fit(fit, parameters, classes=classes)
@@ -101,12 +102,6 @@ def predict_like(written: Any, estimator: Any) -> None:
     """
     if isinstance(estimator, SVC | NuSVC):
         written._adopt(replace(written._fit, is_class_weighted=estimator._fit.is_class_weighted))
-
-
-def _kernel_parameters(kernel: BuiltIn) -> dict[str, Any]:
-    name = kernel_name(kernel)
-    settings = {key: getattr(kernel, key) for key in KERNELS[name][1]}
-    return {"kernel": "poly" if name == "polynomial" else name, **settings}
 
 
 def _columns(model: LibsvmModel, width: int | None, first: int) -> tuple[Any, tuple[int, int]]:

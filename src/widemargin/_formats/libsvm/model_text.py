@@ -39,15 +39,17 @@ _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n)")
 _MOST_HEADER_LINES = 1000
 
 
-def kernel_name(kernel: BuiltIn) -> str:
-    return next(name for name, (kind, _) in KERNELS.items() if kind is type(kernel))
+def kernel_fields(kernel: BuiltIn) -> tuple[str, dict[str, Any]]:
+    """Return the name and the parameters that a file has for it."""
+    name = next(name for name, (kind, _) in KERNELS.items() if kind is type(kernel))
+    return name, {key: getattr(kernel, key) for key in KERNELS[name][1]}
 
 
 def format_model(model: LibsvmModel) -> Iterator[bytes]:
     """Yield the file's text. Unlike LIBSVM, which keeps 8 digits of a vector, it loses nothing."""
-    name = kernel_name(model.kernel)
+    name, parameters = kernel_fields(model.kernel)
     is_classifier, count = model.svm_type in CLASSIFIERS, model.coefficients.shape[1]
-    header: dict[str, Any] = {key: [getattr(model.kernel, key)] for key in KERNELS[name][1]}
+    header: dict[str, Any] = {key: [value] for key, value in parameters.items()}
     header |= {"nr_class": [len(model.labels) or 2], "total_sv": [count], "rho": model.rho}
     if is_classifier:
         header["label"] = model.labels

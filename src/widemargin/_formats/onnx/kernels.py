@@ -1,6 +1,5 @@
 """The built-in kernels in standard operators, against a model's dense or sparse vectors."""
 
-import math
 from collections.abc import Callable
 from typing import cast
 
@@ -59,9 +58,16 @@ def kernel_matrix(kernel: BuiltIn, X: Value, Z: Rows) -> Value:
             t = _scaled_distances(only_leaf(kernel._plan(Z)), X, Z)
             return cast(Value, kernel._profile(t, (-t).op("Exp")))
     leaf = only_leaf(kernel._plan(Z))
-    if leaf.embeds or leaf.kind not in _FORMULAS:
-        raise ValueError(f"its {type(kernel).__name__} kernel has no form in ONNX")
-    return _FORMULAS[leaf.kind](leaf, X, Z)
+    match None if leaf.embeds else leaf.kind:
+        case "polynomial":
+            return _power(_argument(leaf, X, Z), leaf.degree)
+        case "sigmoid":
+            return _argument(leaf, X, Z).op("Tanh")
+        case "spline":
+            return _spline(leaf, X, Z)
+        case "tanimoto":
+            return _tanimoto(X, Z)
+    raise ValueError(f"its {type(kernel).__name__} kernel has no form in ONNX")
 
 
 def _argument(leaf: Leaf, X: Value, Z: Rows) -> Value:
@@ -84,10 +90,8 @@ def _gaussian(kernel: RBF, X: Value, Z: Rows) -> Value:
     if lengths.max() > _FAR:
         stretch = np.sqrt(gammas)
         if sparse.issparse(Z) and gammas.ndim:
-            X.graph.require_room(8 * math.prod(Z.shape))
-            Z = Z.toarray()
-        distances = fold_differences(X, Z, lambda d: d * stretch, _sum_of_squares, "Add")
-        return (-distances).op("Exp")
+            Z = _dense(X, Z)
+        return (-fold_differences(X, Z, lambda d: _sum_of_squares(d * stretch))).op("Exp")
     if (origin != 0).sum():
         X = X - batches.dense(origin)
     own = (X * X * gammas).sum(1, keep=True)
@@ -97,9 +101,9 @@ def _gaussian(kernel: RBF, X: Value, Z: Rows) -> Value:
 def _scaled_distances(leaf: Leaf, X: Value, Z: Rows) -> Value:
     # From differences, because a square root would double the digits that products lose.
     if leaf.degree == 1:
-        distances = fold_differences(X, Z, lambda d: d.op("Abs"), lambda d: d.sum(2), "Add")
+        distances = fold_differences(X, Z, lambda d: d.op("Abs").sum(2))
     else:
-        distances = fold_differences(X, Z, lambda d: d, _sum_of_squares, "Add").op("Sqrt")
+        distances = fold_differences(X, Z, _sum_of_squares).op("Sqrt")
     return (distances * leaf.gamma).at_most(VANISHED)
 
 
@@ -108,15 +112,15 @@ def _sum_of_squares(differences: Value) -> Value:
 
 
 def _spline(leaf: Leaf, X: Value, Z: Rows) -> Value:
-    def factor(differences: Value) -> Value:
+    def product(differences: Value) -> Value:
         distance = differences.op("Abs") * leaf.gamma
         first, *rest = (
             _power((knot - distance).at_least(0), leaf.degree) * weight
             for knot, weight in reversed(leaf.spline_weights().items())
         )
-        return sum(rest, first)
+        return sum(rest, first).op("ReduceProd", [2], keepdims=0)
 
-    return fold_differences(X, Z, factor, lambda f: f.op("ReduceProd", [2], keepdims=0), "Mul")
+    return fold_differences(X, Z, product, "Mul")
 
 
 def _cosine(X: Value, Z: Rows) -> Value:
@@ -126,18 +130,10 @@ def _cosine(X: Value, Z: Rows) -> Value:
     return products(X / squares(X).op("Sqrt").at_least(tiny), _unit_rows(Z))
 
 
-def _tanimoto(leaf: Leaf, X: Value, Z: Rows) -> Value:
+def _tanimoto(X: Value, Z: Rows) -> Value:
     shared = products(X, Z)
     union = squares(X) + batches.squares(Z) - shared
     return (shared / union).unless((union > 0).op("Not"), 1)
-
-
-_FORMULAS: dict[str, Callable[[Leaf, Value, Rows], Value]] = {
-    "polynomial": lambda leaf, X, Z: _power(_argument(leaf, X, Z), leaf.degree),
-    "sigmoid": lambda leaf, X, Z: _argument(leaf, X, Z).op("Tanh"),
-    "spline": _spline,
-    "tanimoto": _tanimoto,
-}
 
 
 def products(X: Value, Z: Rows) -> Value:
@@ -158,10 +154,8 @@ def squares(X: Value) -> Value:
     return X.op("ReduceSumSquare", [1])
 
 
-def fold_differences(
-    X: Value, Z: Rows, term: Callable[[Value], Value], fold: Callable[[Value], Value], join: str
-) -> Value:
-    """Fold term(xⱼ - zⱼ) over the last axis, where term(0) changes nothing.
+def fold_differences(X: Value, Z: Rows, fold: Callable[[Value], Value], join: str = "Add") -> Value:
+    """Return fold(x - z), which folds the last axis, and to which zeros make no difference.
 
     `join` is the operator that combines two such folds.
     """
@@ -169,10 +163,10 @@ def fold_differences(
     if sparse.issparse(Z) and 0 < len(used := np.unique(Z.indices)) < Z.shape[1]:
         is_unused = np.ones(Z.shape[1])
         is_unused[used] = 0
-        rest = fold(term((X * is_unused).widened(1)))
+        rest = fold((X * is_unused).widened(1))
         X, Z = X.take(used, axis=1), batches.without_empty_columns(Z)[0]
     X.graph.holds(Z.shape[0] * Z.shape[1])
-    result = fold(term(X.widened(1) - _dense(X, Z)))
+    result = fold(X.widened(1) - _dense(X, Z))
     return result if rest is None else result.op(join, rest)
 
 

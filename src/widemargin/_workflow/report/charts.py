@@ -36,9 +36,8 @@ def label(text: str, x: float, y: float, anchor: str = "middle", kind: str = "")
 
 
 def upright_label(text: str, y: float) -> Element:
-    element = label(text, 0, 0, kind=".name")
-    element.set("transform", f"translate(13 {y:g}) rotate(-90)")
-    return element
+    turn = f"translate(13 {y:g}) rotate(-90)"
+    return node("text.name", text, x=0, y=0, text_anchor="middle", transform=turn)
 
 
 class Frame:
@@ -158,8 +157,8 @@ def fit_and_residuals(truth: Floats, predicted: Floats) -> tuple[Element, Elemen
 def _dots(frame: Frame, across: Floats, up: Floats) -> None:
     radius, opacity = (3.0, 0.55) if len(up) < 500 else (2.0, 0.3)
     points = zip(map(frame.x, across), map(frame.y, up), strict=True)
-    frame.add("g.dots", *(node("circle", cx=x, cy=y, r=radius) for x, y in points))
-    frame.svg[-1].set("fill-opacity", str(opacity))
+    circles = (node("circle", cx=x, cy=y, r=radius) for x, y in points)
+    frame.add("g.dots", *circles, fill_opacity=opacity)
 
 
 def _padded(values: Floats) -> tuple[float, float]:
@@ -225,10 +224,8 @@ def confusion_matrix(names: list[str], confusion: np.ndarray) -> Element:
     )
     body = node("tbody")
     for true, counts in enumerate(confusion.tolist()):
-        line, total = (
-            node("tr", node("th", short[true], title=names[true], scope="row")),
-            sum(counts),
-        )
+        line = node("tr", node("th", short[true], title=names[true], scope="row"))
+        total = sum(counts)
         for called, count in enumerate(counts):
             if not count:
                 line.append(node("td.zero", "·" if is_dense else "0"))

@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import _safe_indexing
 
+from widemargin._data import batches
 from widemargin._model.unwrap import unwrap
 from widemargin._plot.histogram import margin_edges
 from widemargin._plot.subject import Subject
 from widemargin._support.arrays import Floats
 from widemargin._tables.read.cells import counted
 from widemargin._workflow.report.charts import histogram
-from widemargin._workflow.report.markup import node
+from widemargin._workflow.report.markup import captioned
 from widemargin._workflow.wording import number
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 20_000, 20, 2 * 10**7
@@ -22,10 +23,7 @@ _ON_MARGIN = 0.01
 
 
 def margins_figure(model: Any, X: Any, y: Any) -> Element:
-    total, classes = (
-        len(X) if isinstance(X, list) else X.shape[0],
-        len(getattr(model, "classes_", [0])),
-    )
+    total, classes = batches.count(X), len(getattr(model, "classes_", [0]))
     most = int(np.clip(2 * _MOST_VALUES // classes**2, _FEWEST_ROWS, _MOST_ROWS))
     rows = np.sort(np.random.default_rng(0).permutation(total)[:most])
     X = _safe_indexing(X, rows)
@@ -37,7 +35,7 @@ def margins_figure(model: Any, X: Any, y: Any) -> Element:
         chart, caption = _of_region(model.decision_function(X))
     counted_rows = counted(len(rows), "training row")
     which = f"A sample of {counted_rows}" if len(rows) < total else f"The {counted_rows}"
-    return node("figure", chart, node("figcaption", f"{which}, under the saved model. {caption}"))
+    return captioned(chart, f"{which}, under the saved model. {caption}")
 
 
 def _of_classes(model: Any, X: Any, y: Any) -> tuple[Element, str]:
@@ -58,10 +56,9 @@ def _of_classes(model: Any, X: Any, y: Any) -> tuple[Element, str]:
     )
     wrong, inside = (values < 0).sum(), ((values >= 0) & (values < margin)).sum()
     caption = f"On the wrong side of a boundary: {wrong:,}."
-    return (
-        chart,
-        caption + f" On the right side but inside the margin: {inside:,}." * has_margin + note,
-    )
+    if has_margin:
+        caption += f" On the right side but inside the margin: {inside:,}."
+    return chart, caption + note
 
 
 def _of_tube(model: Any, errors: Floats) -> tuple[Element, str]:

@@ -9,7 +9,7 @@ from widemargin._workflow.wording import visible
 _MOST_OPEN_LINES = 20
 
 
-def node(tag: str, *children: Element | str | None, **attributes: Any) -> Element:
+def node(tag: str, *children: Element | str, **attributes: Any) -> Element:
     """`tag` may carry CSS classes, as in "td.number". In attributes, "_" stands for "-"."""
     name, *classes = tag.split(".")
     element = Element(name, {"class": " ".join(classes)} if classes else {})
@@ -19,9 +19,9 @@ def node(tag: str, *children: Element | str | None, **attributes: Any) -> Elemen
     for child in children:
         if isinstance(child, Element):
             element.append(child)
-        elif child is not None and len(element):
+        elif len(element):
             element[-1].tail = (element[-1].tail or "") + visible(child)
-        elif child is not None:
+        else:
             element.text = (element.text or "") + visible(child)
     return element
 
@@ -38,6 +38,10 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]], numbers_from: int
     return node("details", node("summary", f"Show all {len(body):,} lines"), whole)
 
 
+def captioned(picture: Element, caption: str) -> Element:
+    return node("figure", picture, node("figcaption", caption))
+
+
 def terms(lines: Mapping[str, str]) -> Element:
     """Return a list of titled facts, each of one line or several."""
     listing = node("dl")
@@ -47,7 +51,7 @@ def terms(lines: Mapping[str, str]) -> Element:
     return listing
 
 
-def document(title: str, style: str, *body: Element | None) -> bytes:
+def document(title: str, style: str, *body: Element) -> bytes:
     sheet = Element("style")
     sheet.text = style
     policy = "default-src 'none'; style-src 'unsafe-inline'"

@@ -1,7 +1,7 @@
 """The page as a whole: its headline figures, and the order of its sections."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -69,11 +69,8 @@ def render(
         chart = sections.tuning(model, facts["tuning"])
         parts["Tuning"] = [listing(summary.tuning_lines(facts)), *chart]
     if facts["learning"]:
-        ranked = facts["learning"]["relevances"]
-        parts["Learned kernel"] = [
-            listing(summary.learning_lines(facts)),
-            *sections.relevances(ranked),
-        ]
+        chart = sections.relevances(facts["learning"]["relevances"])
+        parts["Learned kernel"] = [listing(summary.learning_lines(facts)), *chart]
     parts["Model"] = [listing(summary.model_lines(facts))]
     if facts["certificate"]:
         parts["Certificate"] = [node("p.note", _CERTIFICATE), _certificate(facts)]
@@ -84,43 +81,29 @@ def render(
     )
     style = resources.files(__package__).joinpath("style.css").read_text("utf-8")
     footer = node("footer", f"Written by widemargin {__version__}.")
-    return document(
-        f"{title}: {name}" if name else title, style, header, _cards(facts), *body, footer
-    )
+    cards = node("div.cards", *_cards(facts))
+    return document(f"{title}: {name}" if name else title, style, header, cards, *body, footer)
 
 
-def _cards(facts: dict[str, Any]) -> Element:
+def _cards(facts: dict[str, Any]) -> Iterator[Element]:
     def card(kind: str, above: str, value: str, below: str) -> Element:
         return node(f"div.card{kind}", above, node("b", value), below)
 
-    cards, certificate = node("div.cards"), facts["certificate"]
     if scores := facts["validation"]:
         scoring = scores["scoring"]
         rows = "later" if scores["folds"] == "ordered" else "new"
         above = f"Estimated {METRICS[scoring]} on {rows} rows"
-        cards.append(
-            card(
-                ".lead",
-                above,
-                figure(scoring, scores["score"]),
-                interval(scoring, scores["interval"]),
-            )
-        )
+        below = interval(scoring, scores["interval"])
+        yield card(".lead", above, figure(scoring, scores["score"]), below)
     if (count := facts["support_vectors"]) is not None:
         part = f"{count / facts['data']['rows']:.1%} of the rows"
-        cards.append(card("", "Support vectors", f"{count:,}", part))
+        yield card("", "Support vectors", f"{count:,}", part)
     elif facts["nonzero_weights"] is not None:
-        cards.append(
-            card("", "Non-zero weights", f"{facts['nonzero_weights']:,}", "a linear model")
-        )
-    if not certificate:
-        return cards
-    is_proved = certificate["status"] == "optimal" and certificate["convex"]
-    gap = (
-        f"duality gap {certificate['gap']:.2g}" if certificate["convex"] else "perhaps only locally"
-    )
-    cards.append(card(".good" if is_proved else ".bad", "Certificate", certificate["status"], gap))
-    return cards
+        yield card("", "Non-zero weights", f"{facts['nonzero_weights']:,}", "a linear model")
+    if found := facts["certificate"]:
+        is_proved = found["status"] == "optimal" and found["convex"]
+        gap = f"duality gap {found['gap']:.2g}" if found["convex"] else "perhaps only locally"
+        yield card(".good" if is_proved else ".bad", "Certificate", found["status"], gap)
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> list[Element]:

@@ -6,7 +6,7 @@ the quotations that are known to be harmless, whichever message they are in.
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -44,9 +44,12 @@ def shareable(
 
 
 def _with_shared_classes(facts: dict[str, Any], examples: Examples) -> dict[str, Any]:
+    """A class that has one row gets a number in place of its name."""
     if examples.class_names is None:
         return facts
-    names = _without_lone_classes(examples.class_names, np.bincount(examples.codes))
+    names = list(examples.class_names)
+    for number, place in enumerate(np.flatnonzero(np.bincount(examples.codes) < 2), 1):
+        names[place] = f"(rare class {number})"
     if scores := facts["validation"]:
         renamed = zip(scores["classes"], names, strict=True)
         scores = scores | {"classes": [each | {"name": name} for each, name in renamed]}
@@ -71,15 +74,6 @@ def _harmless(examples: Examples, columns: list[Column]) -> Iterator[str]:
             level = column.spelling_of(column.fill)
             if (as_written(examples.features[column.name]) == level).sum() > 1:
                 yield level
-
-
-def _without_lone_classes(names: list[str], sizes: Iterable[int]) -> list[str]:
-    """Return the names, with a number in place of each class that has one row."""
-    numbers = iter(range(1, len(names) + 1))
-    return [
-        name if size > 1 else f"(rare class {next(numbers)})"
-        for name, size in zip(names, sizes, strict=True)
-    ]
 
 
 def _rounded(column: Column) -> Column:

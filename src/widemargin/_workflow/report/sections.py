@@ -9,15 +9,15 @@ import numpy as np
 from widemargin._plot.score_map import Lattice
 from widemargin._tables.read.cells import counted
 from widemargin._workflow.report import charts
-from widemargin._workflow.report.markup import node, table
+from widemargin._workflow.report.markup import captioned, node, table
 from widemargin._workflow.wording import (
     METRICS,
     capitalised,
+    class_table,
     commonest_mistakes,
     figure,
     guess,
     share,
-    weakest_classes,
 )
 
 _MOST_CLASSES, _MOST_LISTED, _MOST_FOLDS = 30, 10, 10
@@ -53,40 +53,24 @@ def validation(scores: dict[str, Any]) -> list[Element]:
         parts.append(node("h3", f"{capitalised(METRICS[scoring])} by fold"))
         parts.append(table(heads, [values], len(heads)))
     baseline = figure(scoring, scores["baseline"])
-    return [
-        *parts,
-        node("p.note", f"Always answering with {guess(scores)} would score {baseline}."),
-    ]
+    parts.append(node("p.note", f"Always answering with {guess(scores)} would score {baseline}."))
+    return parts
 
 
 def confusion(scores: dict[str, Any]) -> list[Element]:
     names = [each["name"] for each in scores["classes"]]
-    shown = weakest_classes(scores, _MOST_CLASSES)
+    shown = class_table(scores, _MOST_CLASSES)
     parts = [node("p.note", f"The validation's {counted(scores['rows'], 'prediction')}.")]
     if len(names) <= _MOST_CLASSES:
         parts.append(charts.confusion_matrix(names, scores["confusion"]))
     else:
         parts[0].text = f"{parts[0].text} {len(names):,} classes are too many for a matrix."
     if len(names) > 12 and (mistakes := commonest_mistakes(scores, _MOST_LISTED)):
-        lines = ([true, called, f"{count:,}"] for true, called, count in mistakes)
-        parts += [
-            node("h3", "The commonest mistakes"),
-            table(["True", "Predicted", "Rows"], lines, 2),
-        ]
-    rows = (
-        [
-            each["name"],
-            f"{each['rows']:,}",
-            *(share(each[k]) for k in ("precision", "recall", "f1")),
-        ]
-        for each in shown
-    )
+        parts.append(node("h3", "The commonest mistakes"))
+        parts.append(table(["True", "Predicted", "Rows"], mistakes, 2))
     title = "By class" if len(shown) == len(names) else f"The {len(shown)} weakest classes"
-    return [
-        *parts,
-        node("h3", title),
-        table(["Class", "Rows", "Precision", "Recall", "F1"], rows, 1),
-    ]
+    heads = ["Class", "Rows", "Precision", "Recall", "F1"]
+    return [*parts, node("h3", title), table(heads, shown, 1)]
 
 
 def residuals(truth: np.ndarray, predicted: np.ndarray) -> list[Element]:
@@ -94,8 +78,7 @@ def residuals(truth: np.ndarray, predicted: np.ndarray) -> list[Element]:
     if len(truth) > charts.MOST_POINTS:
         caption += f", of which a sample of {charts.MOST_POINTS:,} is drawn"
     caption += ". A perfect model would put every point on the line."
-    pair = node("div.pair", *charts.fit_and_residuals(truth, predicted))
-    return [node("figure", pair, node("figcaption", caption))]
+    return [captioned(node("div.pair", *charts.fit_and_residuals(truth, predicted)), caption)]
 
 
 def relevances(ranked: list[dict[str, Any]] | None) -> list[Element]:
@@ -108,25 +91,18 @@ def relevances(ranked: list[dict[str, Any]] | None) -> list[Element]:
     )
     caption += f", and so are {more:,} with less." if more > 0 else "."
     bars = charts.bars([each["name"] for each in shown], [each["share"] for each in shown])
-    return [node("figure", bars, node("figcaption", caption))]
+    return [captioned(bars, caption)]
 
 
 def tuning(model: Any, facts: dict[str, Any]) -> list[Element]:
     lattice, scoring = Lattice.of(model), facts["scoring"]
-    is_error = scoring in ("rmse", "mae")
 
     def spell(score: float) -> str:
-        if is_error:
+        if scoring in ("rmse", "mae"):
             return figure(scoring, -score)
         return share(score) if "accuracy" in scoring else f"{score:.3f}"
 
     caption = (
         f"The search's {METRICS.get(scoring, scoring)}. Darker is better, and the choice is ringed."
     )
-    return [
-        node(
-            "figure",
-            charts.score_map(lattice, spell),
-            node("figcaption", " ".join([caption, *lattice.notes])),
-        )
-    ]
+    return [captioned(charts.score_map(lattice, spell), " ".join([caption, *lattice.notes]))]
