@@ -2,26 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin._data.batches import count, has_few_products
 from widemargin._engines import devices
 from widemargin._estimators import kernel_input
-from widemargin._estimators.kernel_estimator import (
-    POSITIVE,
-    POSITIVE_OR_INF,
-    KernelEstimator,
-)
+from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.parameters import SolverParameters, parameters
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.remedies import explain, require_hard_constraints
 from widemargin._kernels.base import BuiltIn
-from widemargin._kernels.features import Explicit
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.fit import FittedModel
@@ -41,26 +34,13 @@ from widemargin._support.progress import current_watcher
 _ROWS_OF_A_PANEL = 4
 _FITS_WITH_FOLDS = 3  # what a fit with probabilities costs, at most
 
-C_RANGE = [POSITIVE_OR_INF]
-NU_RANGE = [Interval(Real, 0, 1, closed="right")]
-
 
 @parameters
 class KernelSVM(KernelEstimator, SolverParameters):
     warm_start: bool = False
     _formulation: ClassVar[type[Formulation]]
     _trains_on_shards = True
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **KernelEstimator._parameter_constraints,
-        "tol": [POSITIVE],
-        "shrinking": ["boolean"],
-        "cache_size": [POSITIVE],
-        "verbose": ["verbose"],
-        "max_iter": [Interval(Integral, -1, None, closed="left")],
-        "max_time": [None, POSITIVE_OR_INF],
-        "warm_start": ["boolean"],
-        "device": [StrOptions({devices.CPU, devices.CUDA})],
-    }
+    _fit_name = "_fit"
     _fit_attributes = (*KernelEstimator._fit_attributes, "_certificate", "_fit")
 
     @classmethod
@@ -174,8 +154,6 @@ class KernelSVM(KernelEstimator, SolverParameters):
     @fitted_attribute
     def coef_(self) -> Any:
         """For a linear kernel or a feature map, each intercept's weights on the features."""
-        if not isinstance(self._fit.expansion.kernel, Explicit):
-            raise AttributeError("coef_ is only available after fitting with a linear kernel")
         return self._fit.expansion.normals
 
     @property
@@ -211,9 +189,6 @@ class KernelSVM(KernelEstimator, SolverParameters):
         require(isinstance(fit.formulation, self._formulation), "formulation")
         self._adopt(fit)
         self._restore_features(state["feature_names"], fit.shape)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fit" in vars(self)
 
 
 def _with_zeros_stored(dense: Floats) -> sparse.csr_array:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widemargin._data import batches
@@ -16,7 +16,7 @@ from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.kernel_input import named_kernel, resolve_kernel
 from widemargin._estimators.linear.base import LinearSVM, checked_task
 from widemargin._estimators.stored import StoredEstimator
-from widemargin._estimators.targets import checked_weights
+from widemargin._estimators.targets import checked_weights, quantities
 from widemargin._kernels import precomputed
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.precomputed import Precomputed, vectors_of
@@ -129,8 +129,7 @@ def _training(model: Any, formulation: Formulation, X: Any, y: Any, weights: Any
         return TrainingSet.whole(np.ones_like(weights), weights)
     y = _targets(model, X, y)
     if not hasattr(model, "classes_"):
-        targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        return TrainingSet.whole(targets, weights)
+        return TrainingSet.whole(quantities(y), weights)
 
     labels, codes = np.unique(y, return_inverse=True)
     places = {label: place for place, label in enumerate(model.classes_.tolist())}

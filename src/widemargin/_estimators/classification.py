@@ -4,10 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from widemargin._estimators.base import C_RANGE, NU_RANGE
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.multiclass import OneVsOneSVM
-from widemargin._estimators.parameters import parameters
+from widemargin._estimators.parameters import POSITIVE_OR_INF, parameters
 from widemargin._solver.formulations import CClassification, NuClassification
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
@@ -36,7 +35,7 @@ class SVC(OneVsOneSVM):
     C: float = 1.0
 
     _formulation = CClassification
-    _parameter_constraints: ClassVar = {**OneVsOneSVM._parameter_constraints, "C": C_RANGE}
+    _constraints: ClassVar = {"C": [POSITIVE_OR_INF]}
 
 
 @public
@@ -62,7 +61,6 @@ class NuSVC(OneVsOneSVM):
     nu: float = 0.5
 
     _formulation = NuClassification
-    _parameter_constraints: ClassVar = {**OneVsOneSVM._parameter_constraints, "nu": NU_RANGE}
 
     def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
         training = super()._arrange(y, weights)

@@ -1,43 +1,26 @@
 """What every estimator with a `kernel` parameter shares."""
 
 import warnings
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.parameters import parameters
-from widemargin._estimators.stored import QuickEstimator
+from widemargin._estimators.stored import StoredEstimator
 from widemargin._kernels.description import NAMED
 from widemargin._kernels.scales import Scaled
 from widemargin._model.state import are_names, require
 from widemargin._support.arrays import Floats
 
-POSITIVE = Interval(Real, 0, None, closed="neither")
-POSITIVE_OR_INF = Interval(Real, 0, None, closed="right")
-NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
-
 
 @parameters
-class KernelEstimator(QuickEstimator):
+class KernelEstimator(StoredEstimator):
     kernel: Any = "rbf"
     degree: int = 3
     gamma: str | float = "scale"
     coef0: float = 0.0
     n_jobs: int | None = None
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "kernel": [StrOptions({*NAMED, "precomputed"}), callable],
-        "degree": [Interval(Integral, 0, 2**31, closed="left")],
-        "gamma": [StrOptions({"scale", "auto"}), NOT_NEGATIVE],
-        "coef0": [Interval(Real, None, None, closed="neither")],
-        "n_jobs": [
-            None,
-            Interval(Integral, 1, None, closed="left"),
-            Interval(Integral, None, -1, closed="right"),
-        ],
-    }
     _fit_attributes: tuple[str, ...] = ("feature_names_in_", "n_features_in_")
     _trains_on_shards: ClassVar[bool] = False  # if not, a Dask collection is computed first
 
@@ -56,15 +39,13 @@ class KernelEstimator(QuickEstimator):
             A weight of k counts as k copies of the row, and zero or less as its removal.
         """
         self._validate_params()
-        before = dict(vars(self))
-        try:
-            with kernel_input.entered(self, X, y, sample_weight) as (rows, y, weights):
-                if about_scales := self._warning_about_scales(rows, weights):
-                    warnings.warn(about_scales, UserWarning, stacklevel=2)
-                warning = self._train(rows, y, weights)
-        except BaseException:
-            self.__dict__ = before
-            raise
+        with (
+            self._restored_on_failure(),
+            kernel_input.entered(self, X, y, sample_weight) as (rows, y, weights),
+        ):
+            if about_scales := self._warning_about_scales(rows, weights):
+                warnings.warn(about_scales, UserWarning, stacklevel=2)
+            warning = self._train(rows, y, weights)
         if warning:
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self

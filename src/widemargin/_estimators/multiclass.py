@@ -1,13 +1,12 @@
 """What the classifiers share: labels, class weights, and one SVM for each pair of classes."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from widemargin._data import batches
@@ -16,7 +15,7 @@ from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.parameters import ClassifierParameters
 from widemargin._estimators.predictions import Classifier, lazy_on_dask
 from widemargin._estimators.read_only import fitted_attribute
-from widemargin._estimators.targets import numbered_classes, weigh_classes
+from widemargin._estimators.targets import weighed_classes
 from widemargin._kernels.base import BuiltIn
 from widemargin._model import coupling, voting
 from widemargin._model.state import State, require
@@ -27,15 +26,6 @@ from widemargin._support.limits import require_few_classes, require_room
 
 
 class OneVsOneSVM(Classifier, KernelSVM, ClassifierParameters):
-    _parameter_constraints: ClassVar = {
-        **KernelSVM._parameter_constraints,
-        # "deprecated" is scikit-learn's default, which copied parameters bring along.
-        "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],
-        "class_weight": [StrOptions({"balanced"}), dict, None],
-        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
-        "break_ties": ["boolean"],
-        "random_state": ["random_state"],
-    }
     _fit_attributes = (*KernelSVM._fit_attributes, "classes_", "class_weight_")
 
     @lazy_on_dask
@@ -121,9 +111,7 @@ class OneVsOneSVM(Classifier, KernelSVM, ClassifierParameters):
         return bool(np.ptp(self.class_weight_) > 1e-12 * self.class_weight_.max())
 
     def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
-        labels, codes = numbered_classes(y)
-        totals: Any = np.bincount(codes, weights, len(labels))
-        multipliers, kept = weigh_classes(self.class_weight, labels, totals)
+        labels, codes, multipliers, kept = weighed_classes(self.class_weight, y, weights)
         classes = labels[kept]
         require_few_classes(len(classes), "SVR")
         if self.class_weight:

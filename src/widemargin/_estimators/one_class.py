@@ -1,11 +1,11 @@
 """Novelty detection."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from widemargin._estimators.base import NU_RANGE, KernelSVM
+from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.predictions import lazy_on_dask
@@ -38,7 +38,6 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     nu: float = 0.5
 
     _formulation = OneClass
-    _parameter_constraints: ClassVar = {**KernelSVM._parameter_constraints, "nu": NU_RANGE}
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the region from X. `y` is ignored, and a weight of k counts as k copies."""

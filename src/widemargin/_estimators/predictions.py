@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -33,13 +33,9 @@ def lazy_on_dask(method: Method) -> Method:
         model = copy.copy(self)
         model.n_jobs = self.n_jobs or 1
         name = method.__name__
-        return by_partition(partial(_call, model, name), X, _for_no_rows(model, name))
+        return by_partition(getattr(model, name), X, _for_no_rows(model, name))
 
     return cast(Method, dispatch)
-
-
-def _call(model: Any, name: str, X: Any) -> Any:
-    return getattr(model, name)(X)
 
 
 def _for_no_rows(model: Any, name: str) -> Any:

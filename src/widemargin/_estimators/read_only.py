@@ -38,11 +38,8 @@ def as_configured(matrix: sparse.csr_array) -> Any:
 class delegated_attribute:
     """A wrapper's property that is the attribute of the same name of the estimator inside it."""
 
-    def __init__(self, inner: str) -> None:
-        self._inner = inner
-
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name, self.__doc__ = name, f"That of `{self._inner}`."
+        self._name, self.__doc__ = name, "That of the fitted SVM inside."
 
     def __get__(self, model: Any, owner: type | None = None) -> Any:
         return self if model is None else getattr(self._estimator_in(model), self._name)
@@ -53,7 +50,7 @@ class delegated_attribute:
 
     def _estimator_in(self, model: Any) -> Any:
         _require_fit(model, self._name)
-        return getattr(model, self._inner)
+        return getattr(model, model._fit_name)
 
 
 def _require_fit(model: Any, attribute: str) -> None:

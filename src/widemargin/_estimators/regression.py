@@ -2,10 +2,9 @@
 
 from typing import Any, ClassVar
 
-from widemargin._estimators.base import C_RANGE, NU_RANGE, KernelSVM
+from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE
-from widemargin._estimators.parameters import parameters
+from widemargin._estimators.parameters import POSITIVE_OR_INF, parameters
 from widemargin._estimators.predictions import Regressor, lazy_on_dask
 from widemargin._estimators.targets import quantities
 from widemargin._solver.formulations import EpsilonRegression, NuRegression
@@ -21,8 +20,7 @@ class KernelRegressor(Regressor, KernelSVM):
         return self._single_output(X)
 
     def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
-        targets = quantities(y)
-        training = TrainingSet.whole(targets, weights)
+        training = TrainingSet.whole(quantities(y), weights)
         require_targets_in_range(training.targets)
         return training
 
@@ -51,11 +49,7 @@ class SVR(KernelRegressor):
     epsilon: float = 0.1
 
     _formulation = EpsilonRegression
-    _parameter_constraints: ClassVar = {
-        **KernelSVM._parameter_constraints,
-        "C": C_RANGE,
-        "epsilon": [NOT_NEGATIVE],
-    }
+    _constraints: ClassVar = {"C": [POSITIVE_OR_INF]}
 
 
 @public
@@ -81,8 +75,3 @@ class NuSVR(KernelRegressor):
     C: float = 1.0
 
     _formulation = NuRegression
-    _parameter_constraints: ClassVar = {
-        **KernelSVM._parameter_constraints,
-        "C": [POSITIVE],
-        "nu": NU_RANGE,
-    }

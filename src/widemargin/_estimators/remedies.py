@@ -53,21 +53,19 @@ def explain(
     certificate, where = summarise(fit.table), pairs_affected(fit)
     violation = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
     if certificate.status == "max_iter":
-        return limit_warning(
+        message = (
             f"The solver stopped at max_iter={max_iter} before the optimum{where} {violation}. "
-            "Raise max_iter or set it to -1; scaling the features also shortens a fit.",
-            "solver",
-            "max_iter",
+            "Raise max_iter or set it to -1; scaling the features also shortens a fit."
         )
-    if certificate.status == "max_time":
+    elif certificate.status == "max_time":
         goal = "the optimum or its probabilities" if fit.sigmoids.size else "the optimum"
-        return limit_warning(
+        message = (
             f"The solver stopped at max_time={max_time:g} s before {goal}{where} {violation}. "
-            "Raise max_time, or go on from here by fitting again with warm_start=True.",
-            "solver",
-            "max_time",
+            "Raise max_time, or go on from here by fitting again with warm_start=True."
         )
-    return explain_stall(fit, heaviest)
+    else:
+        return explain_stall(fit, heaviest)
+    return limit_warning(message, "solver", certificate.status)
 
 
 def explain_linear(

@@ -1,5 +1,7 @@
 """The estimators' base: pickles of parameters and a versioned state, and quick checks."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from inspect import signature
 from typing import Any, ClassVar
@@ -19,6 +21,8 @@ class StoredEstimator(BaseEstimator):
     Public subclasses set ``__module__ = "widemargin"``, the path that pickles record.
     """
 
+    _last_valid: ClassVar[object] = None  # a class and its settings, which need no second check
+    _fit_name: ClassVar[str]  # the attribute that only a fitted estimator has
     # Every attribute that `_restore_fit` sets. The rest of `__dict__` is pickled as usual.
     _fit_attributes: tuple[str, ...] = ()
 
@@ -31,7 +35,7 @@ class StoredEstimator(BaseEstimator):
         raise NotImplementedError
 
     def __sklearn_is_fitted__(self) -> bool:
-        raise NotImplementedError
+        return self._fit_name in vars(self)
 
     def __getstate__(self) -> State:
         return {
@@ -55,12 +59,6 @@ class StoredEstimator(BaseEstimator):
             if parameter.default is not parameter.empty
         }
 
-
-class QuickEstimator(StoredEstimator):
-    """One whose fits and predictions can take less time than scikit-learn's checks of them."""
-
-    _last_valid: ClassVar[object] = None  # a class and its settings, which need no second check
-
     @classmethod
     @cache
     def _get_param_names(cls) -> list[str]:
@@ -69,14 +67,29 @@ class QuickEstimator(StoredEstimator):
         return names
 
     def _validate_params(self) -> None:
+        """scikit-learn's check can take longer than a small fit."""
         values = [getattr(self, name) for name in self._get_param_names()]
         types = tuple(map(type, values))  # since True == 1 == 1.0
         settings = (type(self), values, types) if _SIMPLE.issuperset(types) else None
-        if settings is None or settings != QuickEstimator._last_valid:
+        if settings is None or settings != StoredEstimator._last_valid:
             super()._validate_params()
-            QuickEstimator._last_valid = settings
+            StoredEstimator._last_valid = settings
 
     def _require_fit(self) -> None:
         # scikit-learn's check builds the tags, which takes longer than predicting a row.
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
+
+    @contextmanager
+    def _restored_on_failure(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

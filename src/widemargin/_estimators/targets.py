@@ -31,7 +31,7 @@ def require_no_missing(labels: Any, name: str = "y") -> None:
         )
 
 
-def plain_classes(y: Any) -> NDArray[Any] | None:
+def _plain_classes(y: Any) -> NDArray[Any] | None:
     """Return the distinct labels in order, if they are few, and text or whole numbers."""
     if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "biufU"):
         return None
@@ -49,7 +49,8 @@ def plain_classes(y: Any) -> NDArray[Any] | None:
 
 def quantities(y: Any) -> Floats:
     """Return a regression's targets. scikit-learn's check would take as long as a small fit."""
-    if type(y) is np.ndarray and y.dtype.kind in "biuf" and all_finite(y):
+    is_plain = type(y) is np.ndarray and y.dtype.kind in "biuf" and y.ndim in (1, 2)
+    if is_plain and y.size and all_finite(y):
         return y.astype(np.float64, copy=False)
     return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
 
@@ -75,16 +76,16 @@ def checked_weights(sample_weight: Any, count: int) -> Floats:
     return weights
 
 
-def numbered_classes(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the distinct labels in order, and each row's place among them."""
-    if (labels := plain_classes(y)) is not None:
-        return labels, labels.searchsorted(y)
-    check_classification_targets(y)
-    return np.unique(y, return_inverse=True)
-
-
-def weigh_classes(class_weight: Any, labels: NDArray[Any], totals: Floats) -> tuple[Floats, Flags]:
-    """Return each class's multiplier and whether it stays, given the total weight of its rows."""
+def weighed_classes(
+    class_weight: Any, y: Any, weights: Floats
+) -> tuple[NDArray[Any], NDArray[Any], Floats, Flags]:
+    """Return the sorted labels, each row's place among them, their multipliers, and which stay."""
+    if (labels := _plain_classes(y)) is not None:
+        codes = labels.searchsorted(y)
+    else:
+        check_classification_targets(y)
+        labels, codes = np.unique(y, return_inverse=True)
+    totals: Any = np.bincount(codes, weights, len(labels))
     multipliers = _class_multipliers(class_weight, labels, totals)
     # A class without weight is a class without rows.
     kept = totals * multipliers > 0
@@ -93,7 +94,7 @@ def weigh_classes(class_weight: Any, labels: NDArray[Any], totals: Floats) -> tu
         raise ValueError(
             f"The number of classes has to be greater than one; got {kept.sum()} class{why}"
         )
-    return multipliers, kept
+    return labels, codes, multipliers, kept
 
 
 def _class_multipliers(class_weight: Any, labels: NDArray[Any], totals: Floats) -> Floats:

@@ -95,6 +95,8 @@ class KernelExpansion:
     @cached_property
     def normals(self) -> Rows:
         """For an explicit kernel, each output's weight on each feature."""
+        if not isinstance(self.kernel, Explicit):
+            raise AttributeError("coef_ is only available after fitting with a linear kernel")
         vectors = self._features(self.vectors)
         if self.sums_to_zero:
             # Measured from their middle, a large common offset cannot swamp the sum.

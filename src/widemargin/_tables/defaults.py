@@ -50,9 +50,8 @@ def estimator_for(
     origin = Origin(name, target_na=codes_for(options, name))
     if cells is None or not len(cells):
         return estimator, y, origin
-    missing = (
-        without_codes(cells, codes_for(options, cells.name)).isna() & cells.notna()
-    ).to_numpy()
+    uncoded = without_codes(cells, codes_for(options, cells.name))
+    missing = (uncoded.isna() & cells.notna()).to_numpy()
     if given is None and not isinstance(cells.dtype, pd.CategoricalDtype):
         missing = missing | (is_missing_word(cells) & cells.notna().to_numpy())
     if missing.any():
@@ -68,11 +67,8 @@ def estimator_for(
             target = read_target(cells, "regression", reader)
         except StrayTextError as error:  # the options that it suggests are for the columns of X
             raise ValueError(f"{str(error).partition(', or pass')[0]}, or leave it out.") from None
-        return (
-            estimator,
-            target.y,
-            replace(origin, target_notation=target.notation, target_unit=target.unit),
-        )
+        y = target.y
+        origin = replace(origin, target_notation=target.notation, target_unit=target.unit)
     return estimator, y, origin
 
 
@@ -118,14 +114,13 @@ def _in_units_of(spread: float, estimator: Any) -> dict[str, float]:
     if isinstance(estimator, LinearSVR):
         # Its tolerance is relative, and a squared loss grows as the penalty does.
         return {} if str(estimator.loss).startswith("squared") else {"C": spread}
+    usual = estimator._default_parameters()
     # The estimator itself tightens the tolerance for small targets.
-    tol = estimator._default_parameters()["tol"]
     if isinstance(estimator, SVRCV | LearnedKernelSVR):
         # They find the rest themselves. Their tubes can be far narrower than the usual one.
-        return {"tol": tol * max(spread / 10, 1.0)}
-    usual = estimator._default_parameters()
+        return {"tol": usual["tol"] * max(spread / 10, 1.0)}
     defaults = {name: usual[name] * spread for name in ("C", "epsilon") if name in usual}
-    return defaults | {"tol": tol * max(spread, 1.0)}
+    return defaults | {"tol": usual["tol"] * max(spread, 1.0)}
 
 
 def _spread(y: Any, weights: Any) -> float:

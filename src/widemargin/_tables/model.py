@@ -11,12 +11,12 @@ from scipy import sparse
 from sklearn.base import TransformerMixin, is_regressor
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+from sklearn.utils.validation import _check_feature_names_in
 
-import widemargin
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._data.cluster.collections import by_partition, computed, is_dask
+from widemargin._estimators.classification import SVC
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights
@@ -147,6 +147,7 @@ class TableModel(TransformerMixin, StoredEstimator):
 
     __module__ = "widemargin"
     _wrapper_kind = "table"  # for `unwrap`
+    _fit_name = "estimator_"
     _fit_attributes = ("estimator_", "_encoding", "_scaling", "_origin", "_verbatim")
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **parameters: Any) -> Self:
@@ -243,16 +244,15 @@ class TableModel(TransformerMixin, StoredEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return a name for each column of `transform`, such as ``island_dream``."""
-        check_is_fitted(self)
+        self._require_fit()
+        given = _check_feature_names_in(self, input_features)
         if self._encoding is None:
-            given = _check_feature_names_in(self, input_features)
             return np.asarray(given[self._scaling.kept], object)
-        _check_feature_names_in(self, input_features)
         return np.array([name for _, name in self._encoding.features], object)
 
     def _rows(self, X: Any) -> Any:
         """As `transform`, whatever `set_output` has asked of that."""
-        check_is_fitted(self)
+        self._require_fit()
         if is_dask(X) and not self._verbatim:
             nothing = np.empty((0, self.estimator_.n_features_in_))
             return by_partition(copy.copy(self)._rows, X, nothing)
@@ -331,29 +331,29 @@ class TableModel(TransformerMixin, StoredEstimator):
 
     @property
     def certificate_(self) -> Any:
-        check_is_fitted(self)
+        self._require_fit()
         return self.estimator_.certificate_
 
     @property
     def classes_(self) -> np.ndarray:
-        check_is_fitted(self)
+        self._require_fit()
         return self.estimator_.classes_
 
     @property
     def n_features_in_(self) -> int:
-        check_is_fitted(self)
+        self._require_fit()
         return len(self.feature_names_in_) if self._encoding else self._scaling.width
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        check_is_fitted(self)
+        self._require_fit()
         if self._encoding is None:
             raise AttributeError("feature_names_in_ exists only after a fit on a DataFrame")
         return np.array(self._encoding.given or self._encoding.names, dtype=object)
 
     @property
     def columns_(self) -> list[State]:
-        check_is_fitted(self)
+        self._require_fit()
         if self._encoding is None:
             raise AttributeError("columns_ exists only after a fit on a DataFrame")
         dropped = self._encoding.dropped.items()
@@ -364,7 +364,7 @@ class TableModel(TransformerMixin, StoredEstimator):
 
     @property
     def feature_relevances_(self) -> np.ndarray:
-        check_is_fitted(self)
+        self._require_fit()
         return np.bincount(
             self._sources(), self.estimator_.feature_relevances_, self.n_features_in_
         )
@@ -376,11 +376,10 @@ class TableModel(TransformerMixin, StoredEstimator):
         place = {name: number for number, name in enumerate(self.feature_names_in_)}
         return np.array([place[source] for source, _ in self._encoding.features], np.intp)
 
-    def _template(self) -> Any:
-        return widemargin.SVC() if self.estimator is None else self.estimator
-
     def _inner_estimator(self) -> Any:
-        return self.estimator_ if self.__sklearn_is_fitted__() else self._template()
+        if self.__sklearn_is_fitted__():
+            return self.estimator_
+        return SVC() if self.estimator is None else self.estimator
 
     def _require_width(self, width: int) -> None:
         if width != self.n_features_in_:
@@ -388,9 +387,6 @@ class TableModel(TransformerMixin, StoredEstimator):
                 f"X has {width} features, but TableModel is expecting {self.n_features_in_} "
                 "features as input"
             )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "estimator_" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self._inner_estimator())
@@ -439,9 +435,8 @@ def _learn_encoding(
     names = [str(label) for label in X.columns.tolist()]
     options = with_code_columns(options, names if target is None else [*names, str(target.name)])
     reader = CellReader(options)
-    found = survey(
-        X, options, reader, target if target is not None and len(target) == len(X) else None
-    )
+    is_aligned = target is not None and len(target) == len(X)
+    found = survey(X, options, reader, target if is_aligned else None)
     reader.report()
     found.warn_of_dropped(options)
     return Encoding.learn(found, names, weights, options), found.typed

@@ -169,10 +169,9 @@ def read_sharded(
         raise ValueError(f"no column is left to learn from ({reasons}). --keep keeps one.")
     own = {"fill": options.fill, "match_case": [name for one in found for name in one.match_case]}
     settings = examples.settings | {key: value for key, value in own.items() if value}
+    examples = replace(examples, features=None, columns=columns, dropped=dropped, settings=settings)
     return ShardedExamples(
-        **vars(
-            replace(examples, features=None, columns=columns, dropped=dropped, settings=settings)
-        ),
+        **vars(examples),
         client=client,
         parts=parts,
         encoding=Encoding(columns, dropped),

@@ -197,11 +197,8 @@ def from_table(
     read = file.format, file.notes, found.columns, found.dropped, weights, groups
     settings = model_settings(options, found)
     others = [*found.dropped, *filter(None, [names.get("groups")])]
-    order = find_time_order(rows, {one: table[one].loc[rows.index] for one in others}, reader) or (
-        None,
-        None,
-    )
-    return Examples(rows, rows.index, target.y, origin, *read, settings, *order)
+    order = find_time_order(rows, {one: table[one].loc[rows.index] for one in others}, reader)
+    return Examples(rows, rows.index, target.y, origin, *read, settings, *(order or ()))
 
 
 def model_settings(options: TableOptions, found: Survey) -> dict[str, Any]:

@@ -14,20 +14,10 @@ from sklearn.utils.validation import validate_data
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators import kernel_input
-from widemargin._estimators.kernel_estimator import (
-    POSITIVE,
-    POSITIVE_OR_INF,
-    KernelEstimator,
-)
-from widemargin._estimators.parameters import parameters
+from widemargin._estimators.parameters import POSITIVE, parameters
 from widemargin._estimators.remedies import explain_linear
-from widemargin._estimators.stored import QuickEstimator
-from widemargin._estimators.targets import (
-    checked_weights,
-    numbered_classes,
-    quantities,
-    weigh_classes,
-)
+from widemargin._estimators.stored import StoredEstimator
+from widemargin._estimators.targets import checked_weights, quantities, weighed_classes
 from widemargin._model.linear import LinearModel, Recipe
 from widemargin._model.linear_training import Task, train
 from widemargin._model.state import State
@@ -44,7 +34,7 @@ _FEW_CELLS = 2**17
 
 
 @parameters
-class LinearSVM(QuickEstimator):
+class LinearSVM(StoredEstimator):
     dual: bool | str = "auto"
     tol: float = 1e-4
     C: float = 1.0
@@ -56,19 +46,14 @@ class LinearSVM(QuickEstimator):
     penalize_intercept: bool = True
     n_jobs: int | None = None
     max_time: float | None = None
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
+    _constraints: ClassVar[dict[str, Any]] = {
         "dual": ["boolean", StrOptions({"auto"})],
-        "tol": [POSITIVE],
-        "C": [POSITIVE],
         "fit_intercept": ["boolean"],
         "intercept_scaling": [POSITIVE],
         "penalize_intercept": ["boolean"],
-        "verbose": ["verbose"],
-        "random_state": ["random_state"],
         "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "max_time": [None, POSITIVE_OR_INF],
-        "n_jobs": KernelEstimator._parameter_constraints["n_jobs"],
     }
+    _fit_name = "coef_"
     _fit_attributes = (
         *("_recipe", "_rounding", "certificate_", "classes_", "coef_", "feature_names_in_"),
         *("intercept_", "n_features_in_", "n_iter_"),
@@ -90,16 +75,13 @@ class LinearSVM(QuickEstimator):
         recipe = Recipe.of(self)
         _require_supported(recipe, self.dual)
         deadline = Deadline(self.max_time)
-        watcher, before = current_watcher(bool(self.verbose)), dict(vars(self))
-        try:
+        watcher = current_watcher(bool(self.verbose))
+        with self._restored_on_failure():
             X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
             task = checked_task(recipe, *kernel_input.training_data(self, X, y), sample_weight)
             threads = thread_count(self.n_jobs) if task.repays_threads else 1
             outcome = train(task, Limits(recipe.tol, int(self.max_iter), deadline, threads))
             self._adopt(outcome.model(task, threads))
-        except BaseException:
-            self.__dict__ = before
-            raise
         if watcher:
             watcher(Progress(1, 1, 1, self.n_iter_, self.certificate_.kkt_violation))
         if self.certificate_.status != "optimal":
@@ -155,23 +137,13 @@ class LinearSVM(QuickEstimator):
     def _restore_fit(self, state: State) -> None:
         self._adopt(LinearModel.from_state(state, is_classifier=is_classifier(self)))
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "coef_" in vars(self)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
 
 def checked_task(recipe: Recipe, X: Rows, y: Any, sample_weight: Any) -> Task:
     """Check the targets and weights of checked rows, and leave out classes without weight."""
     weights = checked_weights(sample_weight, X.shape[0])
     if recipe.is_regression:
         return Task(recipe, X, quantities(y), weights, np.empty(0), np.ones(1))
-    labels, codes = numbered_classes(y)
-    totals: Any = np.bincount(codes, weights, len(labels))
-    multipliers, kept = weigh_classes(recipe.class_weight, labels, totals)
+    labels, codes, multipliers, kept = weighed_classes(recipe.class_weight, y, weights)
     classes = labels[kept]
     require_few_classes(len(classes), "LinearSVR", _MOST_CLASSES)
     if len(classes) < len(labels):

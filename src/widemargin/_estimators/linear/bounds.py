@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 
 from widemargin._data.batches import dense
 from widemargin._data.cluster.alignment import aligned
-from widemargin._estimators.kernel_estimator import POSITIVE
+from widemargin._estimators.parameters import POSITIVE
 
 # How steeply each loss falls at a margin of zero.
 _SLOPES = {"squared_hinge": 2.0, "log": 0.5}

@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.kernel_estimator import NOT_NEGATIVE
 from widemargin._estimators.linear.base import LinearSVM
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.predictions import Classifier, Regressor
@@ -55,12 +53,10 @@ class LinearSVC(Classifier, LinearSVM):
     multi_class: str = "ovr"
     class_weight: dict[Any, float] | str | None = None
 
-    _parameter_constraints: ClassVar = {
-        **LinearSVM._parameter_constraints,
+    _constraints: ClassVar = {
         "penalty": [StrOptions({"l1", "l2"})],
         "loss": [StrOptions({"hinge", "squared_hinge"})],
         "multi_class": [StrOptions({"ovr", "crammer_singer"})],
-        "class_weight": [StrOptions({"balanced"}), dict, None],
     }
 
     def decision_function(self, X: Any) -> Floats:
@@ -83,13 +79,13 @@ class LinearSVC(Classifier, LinearSVM):
 
     def sparsify(self) -> Self:
         """Hold ``coef_`` as a sparse matrix, which saves memory after an L1 fit."""
-        check_is_fitted(self)
+        self._require_fit()
         self.coef_ = as_configured(sparse.csr_array(self.coef_))
         return self
 
     def densify(self) -> Self:
         """Hold ``coef_`` as an array again."""
-        check_is_fitted(self)
+        self._require_fit()
         if sparse.issparse(self.coef_):
             self.coef_ = self.coef_.toarray()
         return self
@@ -122,9 +118,7 @@ class LinearSVR(Regressor, LinearSVM):
     epsilon: float = 0.0
     loss: str = "epsilon_insensitive"
 
-    _parameter_constraints: ClassVar = {
-        **LinearSVM._parameter_constraints,
-        "epsilon": [NOT_NEGATIVE],
+    _constraints: ClassVar = {
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
     }
 

@@ -13,7 +13,6 @@ from widemargin._estimators.kernel_estimator import KernelEstimator
 from widemargin._estimators.predictions import Classifier
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._kernels.base import BuiltIn
-from widemargin._kernels.features import Explicit
 from widemargin._model.relatives import FullExpansion, score_count
 from widemargin._model.state import State, require
 from widemargin._native import thread_count
@@ -27,6 +26,7 @@ class Relative(KernelEstimator):
     _expansion_type: ClassVar[type[FullExpansion]] = FullExpansion
     # Whether moving the origin of the feature space leaves the model as it is.
     _has_intercept: ClassVar[bool] = True
+    _fit_name = "_expansion"
     _fit_attributes = (*KernelEstimator._fit_attributes, "_expansion", "_shape")
 
     def _train(self, X: Any, y: Any, weights: Floats) -> str:
@@ -63,8 +63,6 @@ class Relative(KernelEstimator):
         return kernel_input.new_rows(self, self._expansion.kernel, X)
 
     def _normals(self) -> Floats:
-        if not isinstance(self._expansion.kernel, Explicit):
-            raise AttributeError("coef_ is only available after fitting with a linear kernel")
         normals = self._expansion.normals
         require_room("coef_", normals.shape, "drop the columns that are empty")
         return batches.dense(normals)
@@ -77,9 +75,6 @@ class Relative(KernelEstimator):
         self._shape = tuple(int(side) for side in state["shape"])
         self._expansion = self._expansion_type.from_state(state, self._shape, self._has_intercept)
         self._restore_features(state["feature_names"], self._shape)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_expansion" in vars(self)
 
 
 class RelativeClassifier(Classifier, Relative):

@@ -1,12 +1,11 @@
 """The nearest class mean in feature space, and kernel logistic regression."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.kernel_estimator import POSITIVE
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.relatives.base import RelativeClassifier
@@ -105,12 +104,6 @@ class KernelLogisticRegression(RelativeClassifier):
 
     C: float = 1.0
     cache_size: float = 200
-
-    _parameter_constraints: ClassVar = {
-        **RelativeClassifier._parameter_constraints,
-        "C": [POSITIVE],
-        "cache_size": [POSITIVE],
-    }
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each class, in the order of `classes_`."""

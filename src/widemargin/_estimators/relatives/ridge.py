@@ -5,20 +5,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MultiOutputMixin
-from sklearn.utils import check_array
 
 from widemargin._estimators.docstrings import public
-from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE, POSITIVE_OR_INF
-from widemargin._estimators.parameters import parameters
+from widemargin._estimators.parameters import NOT_NEGATIVE, POSITIVE_OR_INF, parameters
 from widemargin._estimators.predictions import Regressor
 from widemargin._estimators.read_only import fitted_attribute
 from widemargin._estimators.relatives.base import Relative
+from widemargin._estimators.targets import quantities
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.mercer import INDEFINITE, USE_MERCER
 from widemargin._model.relatives import FullExpansion
 from widemargin._model.state import State, require
 from widemargin._solver.relatives import least_squares, spectrum
-from widemargin._support.arrays import Floats, all_finite
+from widemargin._support.arrays import Floats
 
 # The residual, as a share of the targets, that passes without a warning.
 _ACCEPTED = 1e-5
@@ -68,11 +67,9 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
     _has_intercept = False
     # "laplacian" means the Manhattan distance in scikit-learn's KernelRidge.
     _kernel_defaults: ClassVar = {"norm": 1}
-    _parameter_constraints: ClassVar = {
-        **Relative._parameter_constraints,
+    _constraints: ClassVar = {
         "alpha": [NOT_NEGATIVE, "array-like"],
         "budget": [POSITIVE_OR_INF, None],
-        "cache_size": [POSITIVE],
     }
     _fit_attributes = (*Relative._fit_attributes, "_alpha")
 
@@ -99,10 +96,7 @@ class KernelRidge(MultiOutputMixin, Regressor, Relative):
         return lines if np.ndim(self._alpha) else lines[0]
 
     def _learn(self, kernel: BuiltIn, X: Any, y: Any, weights: Floats) -> tuple[FullExpansion, str]:
-        # scikit-learn's check takes a third as long as a small fit.
-        is_plain = type(y) is np.ndarray and y.dtype == np.float64 and y.ndim in (1, 2)
-        if not (is_plain and y.size and all_finite(y)):
-            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        y = quantities(y)
         rows = np.flatnonzero(weights)
         Y = y[rows].reshape(len(rows), -1).T
         alphas = self._alphas(len(Y))

@@ -2,19 +2,18 @@
 
 import warnings
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators import kernel_input
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.parameters import parameters
+from widemargin._estimators.parameters import NOT_NEGATIVE, POSITIVE, parameters
 from widemargin._estimators.remedies import limit_warning
 from widemargin._estimators.targets import checked_weights
 from widemargin._kernels import description
@@ -42,12 +41,13 @@ _MOST_GAMMAS = 1_000
 _SLACK, _ROUGHEST = 10, 0.01
 _OWN_CONSTRAINTS = {
     "kernel": [None, StrOptions(set(description.NAMED)), callable],
-    "C": [None, Interval(Real, 0, None, closed="neither")],
+    "C": [None, POSITIVE],
+    "epsilon": [None, NOT_NEGATIVE],
     "cv": splits.CV_CONSTRAINT,
     "max_rows": [None, Interval(Integral, 10, None, closed="left")],
     "max_iter": [Interval(Integral, 1, None, closed="left")],
 }
-_NOT_PASSED_ON = {*_OWN_CONSTRAINTS, "epsilon", "max_time", "verbose"}
+_NOT_PASSED_ON = {*_OWN_CONSTRAINTS, "max_time", "verbose"}
 
 
 @dataclass(frozen=True)
@@ -81,11 +81,6 @@ class Record:
         )
 
 
-def constraints_of(plain: type[KernelSVM], *names: str) -> dict[str, Any]:
-    shared = ("tol", "cache_size", "verbose", "n_jobs", "max_time", *names)
-    return {name: plain._parameter_constraints[name] for name in shared} | _OWN_CONSTRAINTS
-
-
 def usual_gammas(features: int) -> Floats | float:
     return np.ones(features) if features <= _MOST_GAMMAS else 1.0
 
@@ -102,6 +97,7 @@ class KernelLearner(Refitted):
     cache_size: float = 200
     verbose: bool = False
     n_jobs: int | None = None
+    _constraints = _OWN_CONSTRAINTS
     _fit_attributes = (
         *("_record", "best_estimator_", "C_", "epsilon_"),
         *("history_", "kernel_", "n_iter_"),
@@ -160,7 +156,7 @@ class KernelLearner(Refitted):
     @property
     def feature_relevances_(self) -> Floats:
         """Each feature's share of what moves the decision values."""
-        check_is_fitted(self)
+        self._require_fit()
         if self._record.relevances is None:
             raise AttributeError("feature_relevances_ needs a kernel on rows of numbers")
         return self._record.relevances.of_all(self.n_features_in_)
@@ -228,11 +224,6 @@ class KernelLearner(Refitted):
         require(callable(model.kernel), "kernel")
         understood(model.kernel)._validate()
         self._adopt(model, Record.from_state(state["record"], model))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def _warn_of_foreign_parameters(kernel: Any) -> None:

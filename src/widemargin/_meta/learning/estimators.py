@@ -1,16 +1,12 @@
 """Support vector machines that learn their kernel."""
 
-from numbers import Real
-from typing import ClassVar
-
 from sklearn.base import RegressorMixin
-from sklearn.utils._param_validation import Interval
 
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.docstrings import public_with
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.regression import SVR
-from widemargin._meta.learning.base import KernelLearner, constraints_of
+from widemargin._meta.learning.base import KernelLearner
 from widemargin._meta.tuning.refitted import RefittedClassifierMixin
 
 _PARTS = {
@@ -51,10 +47,8 @@ _PARTS = {
         attributes of this estimator too.""",
 }
 
-_public = public_with(_PARTS)
 
-
-@_public
+@public_with(_PARTS)
 @parameters
 class LearnedKernelSVC(RefittedClassifierMixin, KernelLearner):
     """An `SVC` whose kernel is learned by gradient descent on its cross-validated logistic loss.
@@ -75,12 +69,9 @@ class LearnedKernelSVC(RefittedClassifierMixin, KernelLearner):
 
     _plain = SVC
     score = KernelLearner.score
-    _parameter_constraints: ClassVar = constraints_of(
-        SVC, "probability", "class_weight", "decision_function_shape", "break_ties", "random_state"
-    )
 
 
-@_public
+@public_with(_PARTS)
 @parameters
 class LearnedKernelSVR(RegressorMixin, KernelLearner):
     """An `SVR` whose kernel is learned by gradient descent on its cross-validated squared error.
@@ -105,7 +96,3 @@ class LearnedKernelSVR(RegressorMixin, KernelLearner):
 
     _plain = SVR
     score = KernelLearner.score
-    _parameter_constraints: ClassVar = {
-        **constraints_of(SVR),
-        "epsilon": [None, Interval(Real, 0, None, closed="left")],
-    }

@@ -6,25 +6,21 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.classification import SVC
-from widemargin._estimators.kernel_estimator import NOT_NEGATIVE, POSITIVE
-from widemargin._estimators.parameters import parameters
+from widemargin._estimators.parameters import NOT_NEGATIVE, POSITIVE, POSITIVE_OR_INF, parameters
 from widemargin._estimators.predictions import Classifier
-from widemargin._estimators.read_only import delegated_attribute
-from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights, require_no_missing
 from widemargin._kernels.features import FeatureMap
 from widemargin._meta.neural import calibration
 from widemargin._meta.neural.inputs import checked_rows, untensored
 from widemargin._meta.tuning.splits import group_numbers, shuffled_splits
+from widemargin._meta.wrapper import ClassifierWrapper
 from widemargin._model.state import State, are_names, require
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.errors import require_extra
@@ -34,7 +30,9 @@ _COUNT = [Interval(Integral, 0, None, closed="left")]
 
 
 @parameters
-class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
+class DeepKernelSVC(
+    Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierWrapper
+):
     """Support vector classification with k(x, z) = ⟨Φ(x), Φ(z)⟩, where Φ is a trained network.
 
     Φ is trained in minibatches, together with a linear head. The head is then replaced by an exact,
@@ -125,9 +123,9 @@ class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixi
 
     __module__ = "widemargin.neural"
     _wrapper_kind = "network"  # for `unwrap`
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **{name: SVC._parameter_constraints[name] for name in _PASSED_TO_SVC},
+    _constraints: ClassVar[dict[str, Any]] = {
         "network": "no_validation",
+        "C": [POSITIVE_OR_INF],
         "loss": [StrOptions({"hinge", "logistic"})],
         "max_epochs": _COUNT,
         "batch_size": [Interval(Integral, 2, None, closed="left")],
@@ -140,17 +138,10 @@ class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixi
         "pretrain_epochs": _COUNT,
         "temperature": [POSITIVE],
         "device": "no_validation",
-        "random_state": ["random_state"],
-        "verbose": ["verbose"],
     }
+    _read_by_predictions = ("n_jobs",)
+    _fit_name = "estimator_"
     _fit_attributes = ("_map", "estimator_", "feature_names_in_", "history_", "n_features_in_")
-
-    certificate_ = delegated_attribute("estimator_")
-    classes_ = delegated_attribute("estimator_")
-    coef_ = delegated_attribute("estimator_")
-    intercept_ = delegated_attribute("estimator_")
-    n_support_ = delegated_attribute("estimator_")
-    support_ = delegated_attribute("estimator_")
 
     def fit(
         self,
@@ -186,12 +177,8 @@ class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixi
             )
         y, sample_weight = untensored(y), untensored(sample_weight)
         X, y, sample_weight, groups = aligned(X, y=y, sample_weight=sample_weight, groups=groups)
-        before = dict(vars(self))
-        try:
+        with self._restored_on_failure():
             self._train(X, y, sample_weight, groups, X_unlabelled)
-        except BaseException:
-            self.__dict__ = before
-            raise
         return self
 
     def _train(self, X: Any, y: Any, sample_weight: Any, groups: Any, X_unlabelled: Any) -> None:
@@ -236,52 +223,21 @@ class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixi
         return self._rows(X)
 
     def _rows(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        self._require_fit()
         return self._map(checked_rows(self, X, self._map.shape), self.device)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class of each row."""
-        features = self._rows(X)
-        return self.estimator_.predict(features)
-
-    def decision_function(self, X: Any) -> Floats:
-        """Return a score for each class, or for two classes one that is positive for the second."""
-        features = self._rows(X)
-        return self.estimator_.decision_function(features)
-
-    def _offers_probabilities(self) -> bool:
-        is_fitted = self.__sklearn_is_fitted__()
-        return hasattr(self.estimator_, "predict_proba") if is_fitted else self.probability
-
-    @available_if(_offers_probabilities)
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each row's probability of each class. It needs ``probability=True``."""
-        features = self._rows(X)
-        return self.estimator_.predict_proba(features)
-
-    @available_if(_offers_probabilities)
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return the logarithms of `predict_proba`."""
-        features = self._rows(X)
-        return self.estimator_.predict_log_proba(features)
 
     @property
     def kernel_(self) -> FeatureMap:
-        check_is_fitted(self)
+        self._require_fit()
         # A copy that nobody will refit, and whose pickle needs no augmentation.
         fixed = DeepKernelSVC(device=self.device)
         names = getattr(self, "feature_names_in_", None)
         fixed._adopt(self._map, self.estimator_, self.history_, names)
         return FeatureMap(fixed.transform)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name == "n_jobs" and self.__sklearn_is_fitted__():
-            self.estimator_.n_jobs = value
-
     @property
     def network_(self) -> Any:
-        check_is_fitted(self)
+        self._require_fit()
         return self._map.network
 
     @property
@@ -317,12 +273,9 @@ class DeepKernelSVC(Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixi
         if names is not None:
             self.feature_names_in_ = names
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "estimator_" in vars(self)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = True
         return tags
 
 

@@ -4,14 +4,13 @@ import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from itertools import product
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
@@ -20,7 +19,7 @@ from widemargin._data.cluster.collections import is_dask
 from widemargin._engines.devices import CPU
 from widemargin._estimators import column_scales, kernel_input
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.parameters import SolverParameters, parameters
+from widemargin._estimators.parameters import CONSTRAINTS, SolverParameters, parameters
 from widemargin._estimators.read_only import delegated_attribute
 from widemargin._estimators.remedies import limit_warning
 from widemargin._estimators.targets import checked_weights, require_no_missing
@@ -47,18 +46,6 @@ AXIS = [None, list, tuple, range, np.ndarray]
 _NOT_PASSED_ON = ("kernel", "max_time", "verbose")
 
 
-def constraints_of(plain: type[KernelSVM]) -> dict[str, Any]:
-    shared = plain._parameter_constraints
-    return {
-        **{name: shared[name] for name in shared.keys() - {"C", "gamma", "epsilon", "warm_start"}},
-        "Cs": AXIS,
-        "gammas": AXIS,
-        "kernel": [*shared["kernel"], list, tuple],
-        "cv": splits.CV_CONSTRAINT,
-        "scoring": [None, StrOptions(set(get_scorer_names())), callable],
-    }
-
-
 @parameters
 class SearchCV(Refitted, SolverParameters):
     Cs: Sequence[float] | None = None
@@ -69,7 +56,14 @@ class SearchCV(Refitted, SolverParameters):
     degree: int = 3
     coef0: float = 0.0
     n_jobs: int | None = None
-    n_iter_ = delegated_attribute("best_estimator_")
+    _constraints: ClassVar[dict[str, Any]] = {
+        "Cs": AXIS,
+        "gammas": AXIS,
+        "kernel": [*CONSTRAINTS["kernel"], list, tuple],
+        "cv": splits.CV_CONSTRAINT,
+        "scoring": [None, StrOptions(set(get_scorer_names())), callable],
+    }
+    n_iter_ = delegated_attribute()
     _fit_attributes = (
         "_record",
         "best_estimator_",
@@ -142,11 +136,8 @@ class SearchCV(Refitted, SolverParameters):
         model.set_params(**best.setting.parameters)
         with watched_by(lambda _: None):
             model.fit(X, y, sample_weight)
-        self._adopt(
-            model,
-            tabulate(results, _is_list(self.kernel)),
-            [each.setting for each in results].index(best.setting),
-        )
+        place = [each.setting for each in results].index(best.setting)
+        self._adopt(model, tabulate(results, _is_list(self.kernel)), place)
         if watcher:
             steps, violation = int(np.sum(model.n_iter_)), model.certificate_.kkt_violation
             watcher(Progress(1, len(results), len(results), steps, violation, best.score))
@@ -168,7 +159,7 @@ class SearchCV(Refitted, SolverParameters):
         """Return the refitted model's score under `scoring`."""
         if self.scoring is None:
             return super().score(X, y, sample_weight)
-        check_is_fitted(self)
+        self._require_fit()
         X, y, weights = aligned(X, y=y, sample_weight=sample_weight)
         require_no_missing(y)
         scorer = check_scoring(self.best_estimator_, self.scoring)

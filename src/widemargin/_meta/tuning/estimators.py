@@ -11,7 +11,7 @@ from widemargin._estimators.classification import SVC
 from widemargin._estimators.docstrings import public_with
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.regression import SVR
-from widemargin._meta.tuning.base import AXIS, SearchCV, constraints_of
+from widemargin._meta.tuning.base import AXIS, SearchCV
 from widemargin._meta.tuning.refitted import RefittedClassifierMixin
 from widemargin._meta.tuning.settings import Axes, checked_axis, has_single_gamma
 from widemargin._support.arrays import Floats
@@ -47,10 +47,8 @@ _PARTS = {
         and the like are attributes of the search too.""",
 }
 
-_public = public_with(_PARTS)
 
-
-@_public
+@public_with(_PARTS)
 @parameters
 class SVCCV(RefittedClassifierMixin, SearchCV):
     """An `SVC` whose C, gamma and kernel are chosen by cross-validation.
@@ -69,11 +67,10 @@ class SVCCV(RefittedClassifierMixin, SearchCV):
     """
 
     _plain = SVC
-    _parameter_constraints: ClassVar = constraints_of(SVC)
     score = SearchCV.score
 
 
-@_public
+@public_with(_PARTS)
 @parameters
 class SVRCV(RegressorMixin, SearchCV):
     """An `SVR` whose C, gamma, epsilon and kernel are chosen by cross-validation.
@@ -97,7 +94,7 @@ class SVRCV(RegressorMixin, SearchCV):
     epsilons: Sequence[float] | None = None
 
     _plain = SVR
-    _parameter_constraints: ClassVar = {**constraints_of(SVR), "epsilons": AXIS}
+    _constraints: ClassVar = {"epsilons": AXIS}
     score = SearchCV.score
 
     def _axes(self) -> Axes:

@@ -139,6 +139,7 @@ class SpreadTrials(Trials):
 
         def tasks() -> Iterator[Any]:
             for number, path in enumerate(paths):
+                cells = list(map(_cell, path))
                 for fold in range(len(self.folds)):
                     has_result = bool(self.board.results)
                     if has_result and self.deadline.has_passed():
@@ -147,9 +148,7 @@ class SpreadTrials(Trials):
                     if isinstance(start, SpreadTrial):
                         earlier = _cell(start.setting), start.by_fold[fold]
                     limits = self.deadline.seconds_left(), has_result, self.alarm
-                    task = Task(
-                        fold, list(map(_cell, path)), earlier, least_tol, solutions, *limits
-                    )
+                    task = Task(fold, cells, earlier, least_tol, solutions, *limits)
                     yield delayed(_walk)(search, number, task)
 
         # Few tasks are sent ahead, so that each starts soon after its time limit was set.

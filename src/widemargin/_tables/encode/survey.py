@@ -63,14 +63,11 @@ def survey(
     asked = asked_kinds(given, options)
     kept = {*asked, *resolve(options.keep, given)}
     labels, places = labels_of(table, given)
-    bulk, named = (
-        read_in_bulk(table, places),
-        {*asked, None if target is None else str(target.name)},
-    )
+    bulk = read_in_bulk(table, places)
+    named = {*asked, None if target is None else str(target.name)}
     is_plain = bulk.are_just_numbers() & [name not in named for name in given]
-    is_plain = reader.accept(
-        bulk, is_plain & ~_may_be_ids(bulk, is_plain, given, kept), given, {None}
-    )
+    is_plain &= ~_may_be_ids(bulk, is_plain, given, kept)
+    is_plain = reader.accept(bulk, is_plain, given, {None})
     cells = {}
     for name, label, is_read in zip(given, labels, is_plain.tolist(), strict=True):
         if not is_read:
