@@ -52,7 +52,7 @@ void construct_batch(Batch* batch, ThreadPool& pool, const Gram& gram, const Cou
 }
 
 // If all the problems are small, gives the status "optimal" to each that one round solves, and
-// returns true. The others keep their beta, and are left to the loop.
+// returns true. The loop takes the others on from there.
 bool solve_small_problems(ThreadPool& pool, const Gram& gram, const Counts& starts,
                           const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
                           const Numbers& high, const Groups& group, const Array<double>& beta,
@@ -76,14 +76,11 @@ bool solve_small_problems(ThreadPool& pool, const Gram& gram, const Counts& star
   const auto solve = [&](size_t p, Workers& own) {
     const Problem& problem = problems[p];
     if (problem.is_cone()) return;
-    const std::vector<double> start(problem.beta, problem.beta + problem.size);
     const auto steps = std::min(monitor.steps_left(p), 1000 + 100 * std::int64_t(problem.size));
     const auto [block, first_violation, last] =
         solve_small(own, gram, problem, monitor.tol(p), steps, !is_rough, memories[own.thread_id()],
                     &errors(starts(p)));
-    if (!monitor.adopt(p, first_violation, block.steps, last.violation, last.rounding)) {
-      std::ranges::copy(start, problem.beta);
-    }
+    monitor.adopt(p, first_violation, block.steps, block.decrease, last.violation, last.rounding);
   };
   // A few tiny problems are done before a second thread has started.
   const double cycles = double(largest * largest) * (gram.entry_cycles() + 10) + 5000;

@@ -7,7 +7,8 @@ namespace wm {
 
 class UnfusedGram : public RowGram {
  public:
-  // The largest tile that `cross` is asked for. It stays in the second-level cache.
+  // The widest tile that a kernel is asked to fill, and the usual height.
+  // It stays in the second-level cache.
   static constexpr size_t tile_width = 128, tile_lines = 240;
   static_assert(tile_width % widest_panel == 0);
 
@@ -31,11 +32,22 @@ class Unfused : public UnfusedGram {
  public:
   void cross(Workers& workers, const RowGram& queries, Indices across, Indices down, float* out,
              size_t stride) const override {
-    static_cast<const Self&>(*this).fill(workers, alike<Self>(queries), across, down, out, stride);
+    by_tiles(workers, queries, across, down, out, stride);
   }
   void cross(Workers& workers, const RowGram& queries, Indices across, Indices down, double* out,
              size_t stride) const override {
-    static_cast<const Self&>(*this).fill(workers, alike<Self>(queries), across, down, out, stride);
+    by_tiles(workers, queries, across, down, out, stride);
+  }
+
+ private:
+  template <class T>
+  void by_tiles(Workers& workers, const RowGram& queries, Indices across, Indices down, T* out,
+                size_t stride) const {
+    for (size_t left = 0; left < across.size(); left += tile_width) {
+      const Indices part = across.subspan(left, std::min(tile_width, across.size() - left));
+      static_cast<const Self&>(*this).fill(workers, alike<Self>(queries), part, down, out + left,
+                                           stride);
+    }
   }
 };
 

@@ -33,17 +33,6 @@ class ConvergenceMonitor {
   double tol(size_t p) const { return at_.tol[p]; }
   std::int64_t steps_left(size_t p) const { return most_steps_ - at_.steps[p]; }
 
-  // Takes a solve that ran outside the loop, if it proves the optimum, and says whether it did.
-  bool adopt(size_t p, double first_violation, std::int64_t steps, double violation,
-             double rounding) {
-    note(p, violation, rounding);
-    if (!proves(p, at_.tol[p])) return false;
-    histories_[p] = {first_violation, first_violation};
-    at_.steps[p] += steps;
-    at_.status[p] = optimal;
-    return true;
-  }
-
   void note(size_t p, double violation, double rounding) {
     at_.violation[p] = violation;
     at_.rounding[p] = rounding;
@@ -71,6 +60,15 @@ class ConvergenceMonitor {
       ++past.idle_rounds;
     }
     if (steps == 0) past.idle_rounds += patience / 3;
+  }
+
+  // Takes a first round that ran outside the loop, and its recheck.
+  void adopt(size_t p, double first_violation, std::int64_t steps, double decrease,
+             double violation, double rounding) {
+    note(p, first_violation, 0);
+    record(p, steps, decrease);
+    note(p, violation, rounding);
+    if (proves(p, at_.tol[p])) at_.status[p] = optimal;
   }
 
   // Whether another round cannot be expected to help. NaN is over too.

@@ -225,3 +225,10 @@ def test_a_held_out_row_ends_with_a_gain_that_is_within_the_tolerance():
     truth = -fold.linear - gram(X[fold.rows], X[fold.rows], gamma=0.3) @ point.beta
     assert point.error[~held].max() > 10 * TOL
     assert max(np.abs(point.neg_gradient - truth)[held].max(), point.error[held].max()) <= TOL / 2
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(0.001, []), (10, ["stored_gram"])])
+def test_a_matrix_is_stored_only_if_there_is_time_for_all_of_it(seconds, expected):
+    engine, training, made = prepare(*wide(1200, 2), shortcuts=False)
+    engine.take_shortcuts(training.rows, training.class_sizes, 2**18, seconds)
+    assert made == expected

@@ -1,5 +1,6 @@
 """The engine that runs on this machine's cores, through the native core."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -66,16 +67,27 @@ class CpuEngine:
             self._shifted = (features, layout.shift_of_every_column(features.shape[1]))
         return gram
 
-    def take_shortcuts(self, rows: Integers, class_sizes: Integers, entries: int) -> int:
+    def take_shortcuts(
+        self, rows: Integers, class_sizes: Integers, entries: int, seconds: float = math.inf
+    ) -> int:
         """Save kernel values where the data allows, for problems on whole classes of these rows.
 
-        Return how many rows a batch should have in all, which is at most `entries`.
+        Return how many rows a batch should have in all, which is at most `entries`. The solve has
+        so many `seconds`.
         """
         if self._planned is None:
             return entries
         (plan, X), self._planned = self._planned, None
         found = find_shortcuts(
-            self._core, self._pool, self._gram, plan, X, rows, class_sizes, self._cache_bytes
+            self._core,
+            self._pool,
+            self._gram,
+            plan,
+            X,
+            rows,
+            class_sizes,
+            self._cache_bytes,
+            seconds,
         )
         self._gram = found.gram
         return min(entries, found.most_entries or entries)
@@ -107,7 +119,7 @@ class CpuEngine:
     def solve_small(self, problems: Problems, monitor: _native.ConvergenceMonitor) -> Point | None:
         """If all the problems are small, take their first round in one call, and return its point.
 
-        The monitor learns which are then optimal. The others are left at their start.
+        The monitor learns which are then optimal. The loop goes on with the others.
         """
         beta, (neg_gradient, error) = problems.start.copy(), np.empty((2, len(problems.start)))
         are_small = self._core.solve_small_problems(

@@ -27,6 +27,7 @@ _LEAST_CLASS_ROWS = 64
 _MANY_CLASSES = 8
 # An entry is costly from so many cycles, with a row's fetch shared among the moves of a round.
 _COSTLY_CYCLES, _USUAL_MOVES = 6, 256
+_CYCLES_FOR_A_SECOND = 5e8
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,14 @@ def find_shortcuts(
     rows: Integers,
     class_sizes: Integers,
     cache_bytes: int,
+    seconds: float,
 ) -> Shortcuts:
     """Return a matrix that gives the sums of `gram` on these rows, which come class by class."""
     rows, room = rows.astype(np.int32), int(_KEPT_SHARE * cache_bytes)
-    if _may_repay_storing(gram, class_sizes) and (stored := core.stored_gram(gram, rows, room)):
+    # Storing cannot be cut short, so it must take only a part of the time, even on a slow core.
+    has_time = len(rows) ** 2 * gram.entry_cycles < _CYCLES_FOR_A_SECOND * seconds
+    may_store = has_time and _may_repay_storing(gram, class_sizes)
+    if may_store and (stored := core.stored_gram(gram, rows, room)):
         return Shortcuts(stored)
     if len(rows) < _LEAST_ROWS or len(plan) != 1 or not isinstance(leaf := plan[0], Leaf):
         return Shortcuts(gram)

@@ -73,7 +73,7 @@ class Solver:
         engine = _engine(X, rows, kernel, settings, sums_to_zero, deadline)
         entries = settings.batch_entries() if engine.likes_batches else 1
         if isinstance(engine, CpuEngine):
-            entries = engine.take_shortcuts(rows, class_sizes, entries)
+            entries = engine.take_shortcuts(rows, class_sizes, entries, deadline.seconds_left())
         return cls(engine, kernel, settings, entries, origin)
 
     def solve(
@@ -192,6 +192,7 @@ class Solver:
         if point:
             if not monitor.running().size:
                 yield point
+            monitor.clock.end_round()
             problems = replace(problems, start=point.beta, known=None)
         descent = engine.start(problems, tol)
         while True:
