@@ -17,6 +17,7 @@ from widemargin.io import read_table
 
 NUMBERS = ("decimal",)
 MIXED = ("decimal", "whole", "category", "gaps", "date", "quoted", "decimal")
+RECORDS = ("id", "time", *MIXED)
 # Each file's rows, columns, the kinds that its columns take in turn, and its decimal mark.
 FILES = {
     "tall numbers": (200_000, 20, NUMBERS, "."),
@@ -24,6 +25,7 @@ FILES = {
     "long numbers": (1_000_000, 8, NUMBERS, "."),
     "tall mixed": (200_000, 20, MIXED, "."),
     "tall mixed, decimal commas": (200_000, 20, MIXED, ","),
+    "tall with IDs and times": (200_000, 9, RECORDS, "."),
     "wide numbers": (200, 20_000, NUMBERS, "."),
     "wide mixed": (200, 20_000, MIXED, "."),
     "square numbers": (2_000, 2_000, NUMBERS, "."),
@@ -42,6 +44,8 @@ def generate(rows: int, columns: int, kinds: Sequence[str]) -> pd.DataFrame:
         "category": lambda: rng.choice(["red", "green", "blue", "amber"], rows),
         "quoted": lambda: rng.choice(["Smith, J", 'the "big" one', "a; b"], rows),
         "date": lambda: np.datetime64("2015-01-01") + rng.integers(0, 3000, rows),
+        "time": lambda: np.datetime64("2015-01-01T00:00:00") + rng.integers(0, 10**8, rows),
+        "id": lambda: [f"user_{number}" for number in rng.permutation(rows)],
     }
     return pd.DataFrame({f"x{at}": makers[kinds[at % len(kinds)]]() for at in range(columns)})
 

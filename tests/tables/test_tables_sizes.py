@@ -1,7 +1,8 @@
 """Wide tables are read in bulk, long ones in threads and one row by itself, all to one effect."""
 
+import csv
 import io
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -71,6 +72,47 @@ def test_times_in_iso_form_agree_with_python():
     cells["a"][70] = "1970-02-30 00:00:00"
     with pytest.raises(ValueError, match=r"line 72, column 'a'.* is not a date"):
         read(cells)
+
+
+def test_fractions_of_seconds_and_zones_agree_with_python():
+    cells = ["2024-02-29T23:59:59.25+01:00", "1969-12-31 00:00:01.000125-11:30"]
+    expected = [datetime.fromisoformat(one).astimezone(UTC).replace(tzinfo=None) for one in cells]
+    assert read({"a": cells, "b": ["1", "2"]})["a"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("user_17", "user_17"),
+        ("ORD-17", "ORD-17"),
+        ("12345678-1234-1234-1234-123456789012", "12345678-1234-1234-1234-123456789012"),
+        (" red ", "red"),
+        ("Mar-2024", datetime(2024, 3, 1)),
+        ("Q2-2024", datetime(2024, 4, 1)),
+        ("USD 5", 5),
+        ("R$\uff15", 5),
+        ("TRUE", True),
+    ],
+)
+def test_a_cell_that_starts_like_an_id_may_be_a_value(cell, value):
+    assert read({"a": [cell] * 3, "b": ["1", "2", "3"]})["a"].tolist() == [value] * 3
+
+
+@pytest.mark.parametrize("odd", [[], ["two\nlines", 'a "quote"\n, and more']])
+def test_a_file_of_many_blocks_agrees_with_the_csv_module(odd):
+    rng = np.random.default_rng(0)
+    words = ["plain", "a, b", 'say "x"', '"', "longer than twenty-four bytes, by some way", "é"]
+    notes = rng.choice(words, 60_000).tolist()
+    notes[500::1000] = (odd * 30) or notes[500::1000]
+    numbers = rng.integers(-(10**6), 10**6, (len(notes), 17)) / 100
+    file = io.StringIO()
+    rows = ([note, *row] for note, row in zip(notes, numbers.tolist(), strict=True))
+    csv.writer(file).writerows([["note", *"abcdefghijklmnopq"], *rows])
+    table = read_table(io.StringIO(file.getvalue()))
+    assert table.pop("note").tolist() == notes
+    assert_array_equal(table, numbers)
+    with pytest.raises(ValueError, match=f"line {60_002 + 30 * len(odd)} has 2 cells"):
+        read_table(io.StringIO(file.getvalue() + "plain,1\n"))
 
 
 @pytest.mark.parametrize("code", [-9999, -1, 99, 999.9, 65535, 1e30, 10**15 - 1])

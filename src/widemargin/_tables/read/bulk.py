@@ -7,16 +7,12 @@ only if something about it could raise a question.
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from widemargin._tables.read.cells import AMBIGUOUS_A_PROOF, ends_of
+from widemargin._tables.read.cells import AMBIGUOUS_A_PROOF, Form, ends_of, read_parts
 from widemargin._tables.read.date_cells import may_be_dates
 from widemargin._tables.read.missing_codes import have_suspects
-from widemargin._tables.read.number_cells import scan_numbers
-from widemargin._tables.read.text_table import Table, TextTable, row_of, text_series
+from widemargin._tables.read.text_table import Table, TextTable
 
-_MOST_ROWS = 10_000  # of text. Longer columns gain nothing from being read together
-_CELLS_A_BATCH = 2**17
 _REAL = {type(np.dtype(code)) for code in np.typecodes["AllInteger"] + np.typecodes["Float"]}
 
 
@@ -26,9 +22,13 @@ class Bulk:
 
     numbers: np.ndarray
     is_read: np.ndarray  # the other columns' numbers mean nothing
-    proves: np.ndarray  # whether its cells prove `mark`, beyond doubt
-    is_ambiguous: np.ndarray  # whether some of them need that proof
+    forms: np.ndarray  # the bits of all its cells' forms, if they are text
     mark: str | None = None  # the decimal mark
+
+    @property
+    def proves(self) -> np.ndarray:
+        """Whether its cells prove `mark`. In a column that is read, any mark does."""
+        return self.forms & (Form.POINT | Form.COMMA) > 0
 
     @property
     def may_be_whole(self) -> np.ndarray:
@@ -50,45 +50,29 @@ def read_in_bulk(table: Table, places: np.ndarray, cells: np.ndarray | None = No
 
     `cells` is the DataFrame as an array, if the caller has it.
     """
-    is_read, proves, is_ambiguous = np.zeros((3, len(places)), bool)
-    numbers = np.empty((len(table), len(places)), order="F")
-    bulk = Bulk(numbers, is_read, proves, is_ambiguous)
     if isinstance(table, TextTable):
-        if 0 < len(table) <= _MOST_ROWS:
-            _read_text(table, places, bulk)
-        return bulk
-    dtypes = map(type, table.dtypes.tolist())
-    is_read[:] = np.fromiter(map(_REAL.__contains__, dtypes), bool)[places]
+        return _read_text(table, places)
+    is_read = np.fromiter(map(_REAL.__contains__, map(type, table.dtypes.tolist())), bool)[places]
     if len(places) == table.shape[1] and is_read.all() and (places[:-1] < places[1:]).all():
-        bulk.numbers = table.to_numpy(np.float64)
+        numbers = table.to_numpy(np.float64)
     else:
+        numbers = np.empty((len(table), len(places)), order="F")
         real = table.take(places[is_read], axis=1) if cells is None else cells[:, places[is_read]]
         numbers[:, is_read], numbers[:, ~is_read] = np.asarray(real, np.float64), np.nan
-    return bulk
+    return Bulk(numbers, is_read, np.zeros(len(places), np.uint8))
 
 
-def _read_text(table: TextTable, places: np.ndarray, bulk: Bulk) -> None:
-    bulk.numbers[:] = np.nan
-    first = scan_numbers(text_series(pa.array(row_of(table, 0), pa.large_string())))
-    (chosen,) = (first.readable | first.missing)[places].nonzero()
-    arrays, step = [*table.arrays.values()], _CELLS_A_BATCH // len(table)
-    for batch in np.split(chosen, range(step, len(chosen), step)) if len(chosen) else ():
-        text = pa.concat_arrays([one for at in places[batch] for one in arrays[at].chunks])
-        scan, shape = scan_numbers(text_series(text)), (len(batch), len(table))
-        bulk.mark = bulk.mark or scan.evidence
-        values = scan.values(bulk.mark).reshape(shape)
-        is_proof = np.isfinite(scan.readings[0]) != np.isfinite(scan.readings[1])
-        n_proofs, n_ambiguous = (
-            one.reshape(shape).sum(axis=1) for one in (is_proof, scan.ambiguous)
-        )
-        is_read = (np.isfinite(values) | scan.missing.reshape(shape)).all(axis=1)
-        # Until a batch has shown the mark, its proofs are for both marks alike.
-        is_read &= (n_ambiguous <= AMBIGUOUS_A_PROOF * n_proofs) & (
-            bool(bulk.mark) | (n_proofs == 0)
-        )
-        if scan.units is not None:
-            is_read &= (scan.units == "").reshape(shape).all(axis=1)
-        if scan.may_hold_codes:
-            is_read &= (np.floor(values) < values).any(axis=1)
-        bulk.numbers[:, batch], bulk.is_read[batch] = values.T, is_read
-        bulk.proves[batch], bulk.is_ambiguous[batch] = n_proofs > 0, n_ambiguous > 0
+def _read_text(table: TextTable, places: np.ndarray) -> Bulk:
+    numbers, forms = read_parts(table.parts, table.width)
+    places = np.array([*table.places.values()], np.intp)[places]
+    if not np.array_equal(places, range(table.width)):
+        numbers, forms = numbers[places], forms[places]
+    n_grouped, n_marked = (
+        (forms & one > 0).sum(1, np.int32) for one in (Form.GROUPED, Form.POINT | Form.COMMA)
+    )
+    seen, n_proofs = np.bitwise_or.reduce(forms, axis=1), n_marked - n_grouped
+    has_commas = n_proofs[seen & Form.COMMA > 0].sum() > n_proofs[seen & Form.POINT > 0].sum()
+    allowed = Form.NUMERAL | Form.GAP | Form.GROUPED | (Form.COMMA if has_commas else Form.POINT)
+    is_read = (seen | allowed == allowed) & (n_grouped <= AMBIGUOUS_A_PROOF * n_proofs)
+    mark = ("," if has_commas else ".") if n_proofs[is_read].any() else None
+    return Bulk(numbers.T, is_read, seen, mark)

@@ -12,6 +12,7 @@ import pandas as pd
 from widemargin._tables.read.bulk import Bulk, read_in_bulk
 from widemargin._tables.read.cells import (
     NOTATIONS,
+    Form,
     Scan,
     StrayTextError,
     counted,
@@ -121,7 +122,8 @@ class CellReader:
             return np.zeros_like(is_plain)
         if bulk.mark and (proves := bulk.proves & is_plain).any():
             self._proven |= dict.fromkeys(compress(names, proves), bulk.mark)
-            self._relied_on |= dict.fromkeys(compress(names, proves & bulk.is_ambiguous), bulk.mark)
+            relies = proves & (bulk.forms & Form.GROUPED > 0)
+            self._relied_on |= dict.fromkeys(compress(names, relies), bulk.mark)
             self._news |= {bulk.mark} if None in trained else set()
         return is_plain
 

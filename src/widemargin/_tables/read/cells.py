@@ -3,11 +3,11 @@
 A row is named by the table's index: "line 7" if the index is named "line", else "row 7".
 """
 
-import re
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -29,6 +29,16 @@ NOTATIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
 AMBIGUOUS_A_PROOF = 20
 # Python goes through so many cells in the time that it takes to set up a few calls of Arrow.
 FEW = 50
+_GAPS = np.array([int.from_bytes(mark.encode() + b"\1", "little") for mark in NO_VALUE], np.int64)
+
+
+class Form:
+    """The bits that say how a cell is written, as in `cells.cpp`."""
+
+    NUMERAL, POINT, COMMA = 1, 2, 4
+    GROUPED = 8  # as 1.234 is, whose mark may also part the thousands
+    GAP, DATE, WORD, OTHER = 16, 32, 64, 128  # a date as ISO has it; a word that is nothing else
+    CODE = NUMERAL | OTHER  # such as 007, which as a number would lose digits
 
 
 class TableWarning(UserWarning):
@@ -49,7 +59,7 @@ def warn(message: str) -> None:
 
 
 def in_threads(work: Callable[[Any], Any], items: Sequence[Any], *, is_large: bool) -> list[Any]:
-    if not is_large:
+    if not is_large or len(items) < 2:
         return [*map(work, items)]
     with ThreadPoolExecutor(thread_count(None)) as pool:
         return [*pool.map(work, items)]
@@ -69,7 +79,11 @@ def stored_text(cells: pd.Series) -> Any:
 
 def text_of(cells: pd.Series) -> Any:
     """Return the cells as one Arrow array, without padding."""
-    return _whole(pc.utf8_trim(stored_text(cells), _PADDING))
+    return _whole(trimmed(stored_text(cells)))
+
+
+def trimmed(text: Any) -> Any:
+    return pc.utf8_trim(text, _PADDING)
 
 
 def _whole(text: Any) -> Any:
@@ -99,7 +113,7 @@ class Words(NamedTuple):
 
 def words_of(stored: Any) -> Words:
     encoded = _whole(stored.dictionary_encode())
-    text, codes = pc.utf8_trim(encoded.dictionary, _PADDING), encoded.indices.to_numpy()
+    text, codes = trimmed(encoded.dictionary), encoded.indices.to_numpy()
     if not text.equals(encoded.dictionary):
         encoded = text.dictionary_encode()
         text, codes = encoded.dictionary, encoded.indices.to_numpy()[codes]
@@ -127,9 +141,7 @@ def is_among(text: Any, marks: Collection[str]) -> np.ndarray:
 
 
 def matching(text: Any, pattern: str) -> np.ndarray:
-    if len(text) > FEW:
-        return flags(pc.match_substring_regex(text, pattern))
-    return np.array([bool(re.search(pattern, cell)) for cell in text.to_pylist()], bool)
+    return flags(pc.match_substring_regex(text, pattern))
 
 
 def is_missing(cells: pd.Series) -> np.ndarray:
@@ -149,22 +161,30 @@ def numbers_or_nan(cells: pd.Series) -> np.ndarray:
 
 
 def plain_numbers(text: Any) -> np.ndarray:
-    return np.where(flags(pc.match_substring(text, ",")), np.nan, plain_readings(text)[0])
+    values, forms = read_plainly(text)
+    return np.where(forms & (Form.NUMERAL | Form.COMMA) == Form.NUMERAL, values, np.nan)
 
 
-def plain_readings(text: Any) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Read cells like -1234.5 with a decimal point and with a decimal comma. The others are NaN.
+def read_plainly(text: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's value and form. Any mark counts as decimal, and dates are in seconds."""
+    values, forms = read_parts(getattr(text, "chunks", [text]), 1)
+    return values[0], forms[0]
 
-    Also return whether any may be a code such as 007, which as a number would lose digits.
-    """
-    point, comma, start, has_codes = np.empty(len(text)), np.empty(len(text)), 0, False
-    for chunk in filter(len, getattr(text, "chunks", [text])):
-        (_, offsets, data), end = chunk.buffers(), start + len(chunk)
-        offsets = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset)
-        readings = point[start:end], comma[start:end]
-        has_codes |= core().read_plain_numbers(offsets, np.frombuffer(data, np.uint8), *readings)
-        start = end
-    return point, comma, has_codes
+
+def read_parts(parts: list[Any], width: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `read_plainly`, with a row for each of the columns that lie end to end in each part."""
+    ends = [0, *accumulate(len(part) // width for part in parts)]
+    values, forms = np.empty((width, ends[-1])), np.empty((width, ends[-1]), np.uint8)
+
+    def read(at: int) -> None:
+        (_, offsets, data), own = parts[at].buffers(), np.s_[:, ends[at] : ends[at + 1]]
+        offsets = np.frombuffer(offsets, np.int64, len(parts[at]) + 1, 8 * parts[at].offset)
+        core().read_cells(offsets, np.frombuffer(data, np.uint8), _GAPS, values[own], forms[own])
+
+    in_threads(
+        read, [at for at, part in enumerate(parts) if len(part)], is_large=values.size > 2**20
+    )
+    return values, forms
 
 
 def ends_of(values: np.ndarray) -> tuple[Any, Any]:
@@ -208,7 +228,6 @@ class Scan:
     missing: np.ndarray
     units: np.ndarray | None = None  # such as "mm", "$" or "%"; "" for a bare number
     may_hold_codes: bool = False  # such as 007
-    is_iso: bool = False  # whether all are dates such as 2024-01-31, which leave nothing open
 
     def __post_init__(self) -> None:
         first, second = map(np.isfinite, self.readings)

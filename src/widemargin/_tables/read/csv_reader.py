@@ -1,20 +1,22 @@
 """Separated text as chunks of cells, indexed by the line on which each row starts.
 
-Arrow parses a block at a time. If a block is not one row a line, then its blank lines, cells of
-several lines and faults are first read one by one, so that each line is accounted for.
+The core splits the lines that are each one row. Blank lines, cells of several lines and faults are
+read one by one, so that each line is accounted for.
 """
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from bisect import bisect
+from collections.abc import Iterator
 from itertools import chain, islice
 from statistics import mode
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
+from widemargin._native import core
 from widemargin._support.forks import cached_property
 from widemargin._tables.read.body import Row, shape
 from widemargin._tables.read.cells import counted, in_threads, listed, warn
@@ -27,10 +29,18 @@ from widemargin._tables.read.text_table import TextTable
 
 _MOST_SAMPLE_LINES, _MOST_FOOTER_LINES = 2**20, 20
 _MOST_KNOWN = 50
-_COLUMNS_A_BLOCK = 32
+_COLUMNS_A_BLOCK, _MOST_BLOCKS = 32, 4
 _WORD = re.compile(r"[^\W\d][\w.-]*")
 # In C4.5's files, a full stop ends a row and a bar starts a comment.
 _C45_COMMENT = re.compile(r"(,[^,|]+,[^,|]+)\.\| ?\d+\s*$")
+
+
+class _Piece(NamedTuple):
+    block: bytes
+    n_lines: int
+    plain: np.ndarray  # the lines that are each one row
+    is_lax: np.ndarray  # whether they have a quote that does not enclose a whole cell
+    cells: Any  # theirs, one column after another
 
 
 class CsvTable:
@@ -52,9 +62,6 @@ class CsvTable:
         self.dialect = find_dialect(self._lines[:count], options, expected)
         separator = self.dialect.separator
         self._padded_quote = re.compile(rf'(?:^|{re.escape(separator)}) +"', re.MULTILINE)
-        edge = f"[^{re.escape(separator)}]"
-        self._quoted_cell = re.compile(rf'"(?<!{edge}")[^"]*+(?:""[^"]*+)*+"(?!{edge})')
-        self._is_for_arrow = separator != " " and separator.isascii()
         lines = [line for line in self._lines[:count] if line.strip()]
         widest = max((line.count(separator) for line in lines[:2]), default=0)
         if widest > 2 * MOST_COLUMNS and separator != " ":  # before the time to parse it is spent
@@ -79,16 +86,11 @@ class CsvTable:
     def chunks(self) -> Iterator[TextTable]:
         first = [_block_of(self._lines)] if self._lines else []
         pieces, self._lines = self._pieces(chain(first, self._blocks)), []
-        self._blocks = (piece for piece, _ in pieces)  # for a cell that runs on
-        for piece, table in pieces:
-            if table is None or self._footer:
-                self._lines = lines_of(piece)
-            else:
-                first_line, self._line = self._line, self._line + len(table)
-                self._last_line = self._line - 1
-                yield self._chunk(np.arange(first_line, self._line), table)
-            while self._lines:
-                yield self._chunk(*self._any_rows())
+        self._blocks = (piece.block for piece in pieces)  # for a cell that runs on
+        places = {name: at for at, name in enumerate(self.layout.names) if name}
+        while piece := self._split(_block_of(self._lines)) if self._lines else next(pieces, None):
+            lines, cells = self._rows(piece)
+            yield TextTable(pd.Index(lines, name="line"), places, self._length, [cells])
         if self._footer:
             line, note = self._footer[0].line, listed(self._footer[0].cells, 2)
             warn(f"line {line} is taken for a note below the table, and skipped ({note})")
@@ -110,70 +112,52 @@ class CsvTable:
     def _advance(self, count: int) -> None:
         self._lines, self._line = self._lines[count:], self._line + count
 
-    def _chunk(self, lines: np.ndarray, table: pa.Table) -> TextTable:
-        named = zip(self.layout.names, table.columns, strict=True)
-        return TextTable(pd.Index(lines, name="line"), {k: v for k, v in named if k})
-
-    def _pieces(self, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, pa.Table | None]]:
-        """Yield the text a piece at a time, with its cells if it is one row a line."""
-        most_blocks, at_once = (16, 4) if self._whole else (4, 1)
+    def _pieces(self, blocks: Iterator[bytes]) -> Iterator[_Piece]:
         # Each column of a piece takes time, so that of a wide table has several blocks.
-        size = min(self._length // _COLUMNS_A_BLOCK + 1, most_blocks)
-        pieces = iter(lambda: b"".join(islice(blocks, size)), b"")
-        while some := [*islice(pieces, at_once)]:
-            tables = in_threads(self._if_plain, some, is_large=len(some) > 1)
-            yield from zip(some, tables, strict=True)
+        size = min(self._length // _COLUMNS_A_BLOCK + 1, _MOST_BLOCKS)
+        joined = iter(lambda: b"".join(islice(blocks, size)), b"")
+        while some := [*islice(joined, 4 if self._whole else 1)]:
+            yield from in_threads(self._split, some, is_large=True)
 
-    def _if_plain(self, piece: bytes) -> pa.Table | None:
-        if not self._is_for_arrow or self._pads_quotes(piece):
-            return None
-        try:
-            table = self._parsed(piece, self.dialect.separator)
-        except pa.ArrowInvalid:
-            return None
-        return table if len(table) == count_lines(piece) else None
+    def _split(self, block: bytes) -> _Piece:
+        separator, count = self.dialect.separator, count_lines(block)
+        text = np.frombuffer(block if separator != " " and separator.isascii() else b"", np.uint8)
+        most_cells = min(count * self._length, len(text))
+        offsets, data = pa.allocate_buffer(8 * most_cells + 8), pa.allocate_buffer(len(text))
+        room = np.frombuffer(offsets, np.int64), np.frombuffer(data, np.uint8)
+        lines, is_lax = core().split_lines(text, ord(separator), self._length, *room)
+        cells = pa.LargeStringArray.from_buffers(len(lines) * self._length, offsets, data)
+        return _Piece(block, count, lines, is_lax.view(bool), cells)
 
-    def _pads_quotes(self, block: bytes) -> bool:
-        """Arrow takes a quote for text if spaces come before it at the start of a cell."""
-        if b'"' not in block or b" " not in block:
-            return False
-        text = np.frombuffer(block, np.uint8)
-        before = text[np.flatnonzero((text[:-1] == ord(" ")) & (text[1:] == ord('"'))) - 1]
-        may = np.isin(before, [*f" \n{self.dialect.separator}".encode()]).any()
-        return bool(may and self._padded_quote.search(block.decode()))  # which is slow
-
-    def _any_rows(self) -> tuple[np.ndarray, pa.Table]:
-        """Write the rows that are not plain anew, so that Arrow can parse them with the others."""
-        separator, length = self.dialect.separator if self._is_for_arrow else ",", self._length
-        numbers, lines, at, count = [], [], 0, len(self._lines)
+    def _rows(self, piece: _Piece) -> tuple[np.ndarray, Any]:
+        """Return the line of each row, and the cells, one column after another."""
+        (block, count, plain, is_lax, cells), first, length = piece, self._line, self._length
+        # Beside a padded quote or a line that is not plain, a quote within a cell may be a fault.
+        is_doubtful = is_lax.any() and b' "' in block and self._padded_quote.search(block.decode())
+        if len(plain) == count and not (self._footer or is_doubtful):
+            self._lines, self._line, self._last_line = [], first + count, first + count - 1
+            return first + plain, cells
+        ranks = np.full(count, -1)  # each line's row, among the plain ones and then the others
+        ranks[plain[~is_lax]] = np.flatnonzero(~is_lax)
+        odd, others, at = [*np.flatnonzero(ranks < 0).tolist(), count], list[list[str]](), 0
+        self._lines = lines_of(block)
         while at < count:
-            line, number, n_lines = self._lines[at], self._line + at, 1
-            bare = self._quoted_cell.sub("", line) if '"' in line else line
-            is_even = line and '"' not in bare and bare.count(separator) + 1 == length
-            if self._footer or not (is_even and self._is_for_arrow):
-                row, n_lines = self._row(at)
-                cells = (row.cells + [""] * length)[:length]
-                is_kept = (len(row.cells) == self._width and not self._footer) or self._belongs(row)
-                line = _quoted_line(cells, separator) if is_kept else ""
-            if line:
-                lines.append(line)
-                numbers.append(number)
-                self._last_line = number
+            if ranks[at] >= 0 and not self._footer:
+                at = odd[bisect(odd, at)]
+                self._last_line = first + at - 1
+                continue
+            row, n_lines = self._row(at)
+            ranks[at : at + n_lines] = -1
+            if (len(row.cells) == self._width and not self._footer) or self._belongs(row):
+                ranks[at], self._last_line = len(plain) + len(others), row.line
+                others.append((row.cells + [""] * length)[:length])
             at += n_lines
         self._advance(at)
-        return np.array(numbers, np.int64), self._parsed(_block_of(lines), separator)
-
-    def _parsed(self, block: bytes, separator: str) -> pa.Table:
-        types = dict.fromkeys(map(str, range(self._length)), pa.large_string())
-        header = _quoted_line(types, separator).encode() + b"\n"
-        # A quote that is left open swallows the last row, and the count shows it.
-        content = b"".join([header, block, header])
-        return arrow_csv.read_csv(
-            pa.py_buffer(content),
-            arrow_csv.ReadOptions(use_threads=False, block_size=len(content) + 1),
-            arrow_csv.ParseOptions(delimiter=separator),
-            arrow_csv.ConvertOptions(check_utf8=False, column_types=types),
-        )[:-1]
+        split = np.arange(len(cells)).reshape(length, -1)
+        read = len(cells) + np.arange(len(others) * length).reshape(-1, length).T
+        cells = pa.concat_arrays([cells, pa.array([*chain(*others)], cells.type)])
+        (kept,) = (ranks >= 0).nonzero()
+        return first + kept, cells.take(np.hstack([split, read]).take(ranks[kept], axis=1).ravel())
 
     def _belongs(self, row: Row) -> bool:
         """Whether a row is of the table. Raise ValueError if it is neither that nor harmless."""
@@ -274,10 +258,6 @@ class CsvTable:
 
 def _block_of(lines: list[str]) -> bytes:
     return "\n".join([*lines, ""]).encode()
-
-
-def _quoted_line(cells: Iterable[str], separator: str) -> str:
-    return '"' + f'"{separator}"'.join([cell.replace('"', '""') for cell in cells]) + '"'
 
 
 def _without_comments(block: bytes) -> bytes:

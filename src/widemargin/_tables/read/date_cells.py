@@ -6,7 +6,6 @@ What one cell leaves open, such as the century of a year of two digits, its colu
 import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import date
 from functools import lru_cache, partial
 from typing import Any
@@ -20,14 +19,14 @@ from pandas.api import types
 from widemargin._tables.read import names
 from widemargin._tables.read.cells import (
     NO_VALUE,
+    Form,
     Scan,
-    Words,
     ends_of,
     flags,
-    is_among,
     matching,
     plain_numbers,
-    stored_text,
+    read_plainly,
+    text_of,
     words_of,
 )
 
@@ -54,7 +53,6 @@ _MONTHS = [
     )
 ]
 _DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:^|t| at |,? +)(?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
-_ISO = r"^[1-9]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?Z?)?$"
 _WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
 _WEEKDAY = re.compile(rf"^(?:{_WEEKDAYS})[a-z]*,? ")
 _DATE_START = rf"^(?:[^a-z]|[qt]\d|{_WEEKDAYS}|{'|'.join({n[:3] for one in _MONTHS for n in one})})"
@@ -107,45 +105,29 @@ _FIRST_MONTH, _FIRST_DAY = 190001, 19000101
 _YEARS_AHEAD = 10  # that a table's dates may be, and still be no surprise
 
 
-def scan_dates(
-    cells: pd.Series,
-    first_year: int = FIRST_YEAR,
-    *,
-    serials: bool = False,
-    words: Words | None = None,
-) -> Scan:
+def scan_dates(cells: pd.Series, first_year: int = FIRST_YEAR, *, serials: bool = False) -> Scan:
     """With `serials`, a number such as 45322 is a date that has lost its format."""
     if types.is_datetime64_any_dtype(cells.dtype):
         seconds = as_seconds(flags(pa.array(cells)))  # Arrow's are in UTC
         return Scan(cells, "date", (seconds, seconds), np.isnan(seconds))
 
-    text, codes = words = words or words_of(stored_text(cells))
-    seconds, missing = np.full((2, len(text)), np.nan), is_among(text, NO_VALUE)
-    if (is_iso := matching(text, _ISO)).any():
-        with suppress(pa.ArrowInvalid):  # for a day such as 30 February
-            iso = pc.ascii_rtrim(text if is_iso.all() else text.filter(is_iso), "Z")
-            seconds[:, is_iso] = as_seconds(flags(iso.cast(pa.timestamp("s"))))
-    if (unread := np.isnan(seconds[0]) & ~missing).any():
-        unread &= matching(lower := pc.utf8_lower(text), _DATE_START)
-        seconds[:, unread] = _read(lower.filter(unread), first_year)
-        unread &= np.isnan(seconds).all(axis=0)
-    if unread.any() and (unread := unread & matching(lower, r"[0-9]{4}")).any():
-        lower = lower.filter(unread)
-        for pattern, replacement in _REWRITTEN.items():
-            lower = pc.replace_substring_regex(lower, pattern, replacement)
-        seconds[:, unread] = _read(lower, first_year)
-    if serials and not is_iso.all():
+    values, forms = read_plainly(text := text_of(cells))
+    seconds = np.tile(np.where(forms == Form.DATE, values, np.nan), (2, 1))
+    if len(rest := np.flatnonzero(forms & (Form.GAP | Form.DATE | Form.WORD) == 0)):
+        rest = rest[matching(pc.utf8_lower(text.take(rest)), _DATE_START)]
+    if len(rest):
+        words, codes = words_of(pc.utf8_lower(text.take(rest)))
+        read = _read(words, first_year)
+        if (unread := np.isnan(read).all(axis=0) & matching(words, r"[0-9]{4}")).any():
+            words = words.filter(unread)
+            for pattern, replacement in _REWRITTEN.items():
+                words = pc.replace_substring_regex(words, pattern, replacement)
+            read[:, unread] = _read(words, first_year)
+        seconds[:, rest] = read[:, codes]
+    if serials:
         is_serial = are_serials(numbers := plain_numbers(text))
         seconds[:, is_serial] = (numbers[is_serial] - _SERIAL_OF_EPOCH) * SECONDS_A_DAY
-    scan = Scan(
-        cells,
-        "date",
-        (seconds[0][codes], seconds[1][codes]),
-        missing[codes],
-        is_iso=bool((is_iso | missing).all()),
-    )
-    scan.words = words
-    return scan
+    return Scan(cells, "date", (seconds[0], seconds[1]), forms == Form.GAP)
 
 
 def are_serials(numbers: np.ndarray) -> np.ndarray:
@@ -164,14 +146,10 @@ def as_moments(seconds: np.ndarray) -> np.ndarray:
 
 
 def as_seconds(moments: np.ndarray) -> np.ndarray:
-    return np.where(
-        np.isnat(moments), np.nan, moments.astype("datetime64[us]").view(np.int64) / 1e6
-    )
+    return (moments.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
 def _read(text: Any, first_year: int) -> np.ndarray:
-    if not len(text):
-        return np.empty((2, 0))
     parts = pc.extract_regex(text, _DAY_AND_CLOCK)
     days = _each(partial(_read_day, first_year=first_year), parts.field("day"))
     return days.T * SECONDS_A_DAY + _each(_read_clock, parts.field("clock"))
@@ -236,8 +214,6 @@ def has_compact_dates(numbers: Scan) -> bool:
     """Whether 20240131 and 2024Q1 are dates. Hardly any other numbers are valid throughout."""
     if numbers.units is not None and any(unit[:1].isalpha() for unit in set(numbers.units)):
         return bool(scan_dates(numbers.cells[numbers.readable]).readable.all())
-    if not np.fmax.reduce(numbers.readings[0], initial=0) >= _FIRST_MONTH:
-        return False
     values = numbers.readings[0][np.isfinite(numbers.readings[0])]
     if not len(values) or values.max() < _FIRST_MONTH or (np.floor(values) < values).any():
         return False
@@ -255,11 +231,9 @@ def has_compact_dates(numbers: Scan) -> bool:
 
 def has_serial_dates(numbers: Scan) -> bool:
     """Whether a column named for dates holds numbers such as 45322, as spreadsheets count."""
-    values, name = numbers.readings[0], numbers.cells.name
-    if numbers.units is not None or not are_serials(np.fmax.reduce(values, initial=np.nan)):
-        return False
+    values, name = numbers.readings[0][~numbers.missing], numbers.cells.name
     is_named = names.says_date(name) and not names.says_id(name)
-    return bool(is_named and are_serials(values[~numbers.missing]).all())
+    return bool(is_named and numbers.units is None and len(values) and are_serials(values).all())
 
 
 def may_be_dates(low: np.ndarray, high: np.ndarray, is_whole: np.ndarray) -> np.ndarray:
@@ -299,7 +273,7 @@ def first_year_of(dates: Scan) -> int:
     if names.says_birth(dates.cells.name):
         return now - 99
     if last > now + _YEARS_AHEAD:
-        earlier = scan_dates(dates.cells, FIRST_YEAR - 400, words=dates.words)
+        earlier = scan_dates(dates.cells, FIRST_YEAR - 400)
         years, others = (_years(np.fmin(*one.readings)) for one in (dates, earlier))
         if (is_short := years != others).any():
             return _around_the_widest_gap(np.unique(years[is_short]), now)

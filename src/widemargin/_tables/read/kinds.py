@@ -44,13 +44,8 @@ def asked_kinds(names: list[str], options: TableOptions) -> dict[str, str]:
     return asked
 
 
-def kind_of(
-    cells: pd.Series, asked: str | None = None, numbers: Scan | None = None
-) -> tuple[Column, Scan | None]:
-    """Return the column's kind, and its cells as scanned if they are numbers or dates.
-
-    `numbers` is the result of `scan_numbers`, if the caller has it.
-    """
+def kind_of(cells: pd.Series, asked: str | None = None) -> tuple[Column, Scan | None]:
+    """Return the column's kind, and its cells as scanned if they are numbers or dates."""
     name = str(cells.name)
     if asked == "categorical":
         return Column(name, "category", ASKED, levels=[]), None
@@ -65,7 +60,7 @@ def kind_of(
     if dtype.kind == "m" and types.is_timedelta64_dtype(dtype):
         return _as_durations(cells, HOURS)
 
-    numbers = numbers or scan_numbers(cells)
+    numbers = scan_numbers(cells)
     if not asked and has_serial_dates(numbers):
         column = Column(name, "date", "its cells are a spreadsheet's dates")
         return column, scan_dates(cells, serials=True)
@@ -76,15 +71,14 @@ def kind_of(
     if asked or (not clock and _holds_numbers(numbers, unit) and not has_compact_dates(numbers)):
         reason = ASKED if asked else NUMBERS
         return Column(name, "number", reason, unit=unit), numbers
-    dates = scan_dates(cells, words=numbers.words)
+    dates = scan_dates(cells)
     if clock and (clock != HOURS or (scan_durations(cells, clock).readable > dates.readable).any()):
         return _as_durations(cells, clock)
     if _is_mostly(dates, dates.readable) and not has_seasons(dates):
         column = Column(name, "date", "its cells are dates", first_year=first_year_of(dates))
-        is_moved = column.first_year != FIRST_YEAR and not dates.is_iso
-        return column, scan_dates(
-            cells, column.first_year, words=dates.words
-        ) if is_moved else dates
+        if column.first_year != FIRST_YEAR:
+            dates = scan_dates(cells, column.first_year)
+        return column, dates
     return Column(name, "category", "its cells are text", levels=[]), None
 
 
@@ -95,8 +89,6 @@ def _as_durations(cells: pd.Series, unit: str) -> tuple[Column, Scan]:
 
 def _duration_unit(numbers: Scan, unit: str, is_asked: bool) -> str | None:
     """Numbers that all have one unit, such as 5 min, stay in that unit."""
-    if numbers.is_clean and numbers.units is None:
-        return None
     is_plain = numbers.missing | numbers.readable
     if numbers.units is not None:
         is_plain &= (numbers.units == unit) | (numbers.units == "")

@@ -152,7 +152,7 @@ def _may_be_code(values: np.ndarray) -> np.ndarray:
 
 def _suspects(column: Column, values: np.ndarray) -> list[float]:
     looks_so = _is_first_or_last_day if column.kind == "date" else _looks_like_code
-    values = values if (is_finite := np.isfinite(values)).all() else values[is_finite]
+    values = values[np.isfinite(values)]
     if not (len(values) and (looks_so(values.min()) or looks_so(values.max()))):
         return []
     found, counts = np.unique(values, return_counts=True)

@@ -14,14 +14,15 @@ import pandas as pd
 from pandas.api import types
 
 from widemargin._tables.read.cells import (
-    FEW,
     NO_VALUE,
+    Form,
     Scan,
     is_among,
     matching,
     plain_numbers,
-    plain_readings,
+    read_plainly,
     stored_text,
+    trimmed,
     words_of,
 )
 
@@ -42,7 +43,7 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 # Words, dates and IDs, of which a column may have too many to try `_WRITTEN` on each.
-_PLAINLY_NO_NUMBER = r"^(?:[\x00-/:-\x7f]*$|[0-9]+[-/:][0-9]|[a-z]|[A-Z][a-z]{2}|[A-Z]+[-_0-9])"
+_PLAINLY_NO_NUMBER = r"^(?:[0-9]+[-/:][0-9]|[a-z]|[A-Z][a-z]{2}|[A-Z]+[-_0-9])"
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _LONGEST = 64
 _NOT_A_NUMBER = math.nan, math.nan, ""
@@ -65,39 +66,36 @@ def scan_numbers(cells: pd.Series) -> Scan:
         values = numbers.to_numpy(np.float64, na_value=np.nan)
         return Scan(cells, "number", (values, values), np.isnan(values))
 
-    point, comma, may_hold_codes = plain_readings(text := stored_text(cells))
-    missing, units = np.zeros(len(point), bool), None
-    (rest,) = (np.isnan(point) & np.isnan(comma)).nonzero()
-    if len(rest):
-        words, codes = found = words_of(text if len(rest) == len(point) else text.take(rest))
-        *readings, has_padded_codes = plain_readings(words)  # now without their padding
-        is_missing, may_hold_codes = is_among(words, NO_VALUE), may_hold_codes or has_padded_codes
-        unread = np.isnan(readings).all(axis=0) & ~is_missing
-        if len(words) > FEW:
-            unread &= ~matching(words, _PLAINLY_NO_NUMBER)
-        read = [*map(read_number, words.filter(unread).to_pylist())] if unread.any() else []
+    values, forms = read_plainly(text := stored_text(cells))
+    if (forms == Form.OTHER).any():  # perhaps only for its padding
+        values, forms = read_plainly(text := trimmed(text))
+    point, comma = (_with_mark(values, forms, mark) for mark in (Form.POINT, Form.COMMA))
+    units = None
+    if len(rest := np.flatnonzero(forms == Form.OTHER)):
+        rest = rest[~matching(text.take(rest), _PLAINLY_NO_NUMBER)]
+        words, codes = words_of(text.take(rest))
+        read = [*map(read_number, words.to_pylist())]
         if any(one is not _NOT_A_NUMBER for one in read):
-            units, own = np.full(len(point), "", object), np.full(len(words), "", object)
-            readings[0][unread], readings[1][unread], own[unread] = zip(*read, strict=True)
-            units[rest] = own[codes]
-        missing[rest] = is_missing[codes]
-        if not np.isnan(readings).all():
-            point[rest], comma[rest] = readings[0][codes], readings[1][codes]
+            units = np.full(len(text), "", object)
+            point[rest], comma[rest], units[rest] = np.array(read, object)[codes].T
     if cells.dtype == object:
         # A workbook mixes text with true numbers, which have no notation.
         is_true = np.array([isinstance(cell, Real | Decimal) for cell in cells], bool)
         comma[is_true] = point[is_true]
-    scan = Scan(cells, "number", (point, comma), missing, units, may_hold_codes)
-    if len(rest) == len(point) > 0:
-        scan.words = found
-    return scan
+    return Scan(cells, "number", (point, comma), forms == Form.GAP, units, Form.CODE in forms)
+
+
+def _with_mark(values: np.ndarray, forms: np.ndarray, mark: int) -> np.ndarray:
+    """Return the plain numbers if this is the decimal mark, and the other parts thousands."""
+    other = Form.POINT + Form.COMMA - mark
+    numbers = np.where(forms & (Form.NUMERAL | other) == Form.NUMERAL, values, np.nan)
+    is_grouped = forms == Form.NUMERAL | other | Form.GROUPED
+    numbers[is_grouped] = np.rint(1000 * values[is_grouped])
+    return numbers
 
 
 def _is_quantity(cells: pd.Series) -> bool:
-    is_typed = not isinstance(dtype := cells.dtype, pd.StringDtype)
-    return is_typed and (
-        types.is_timedelta64_dtype(dtype) or types.is_any_real_numeric_dtype(dtype)
-    )
+    return types.is_timedelta64_dtype(cells.dtype) or types.is_any_real_numeric_dtype(cells.dtype)
 
 
 def read_number(cell: str) -> tuple[float, float, str]:
@@ -142,7 +140,8 @@ def duration_unit(scan: Scan) -> str | None:
     """Return the unit of a column that is mostly durations, or else None."""
     if types.is_timedelta64_dtype(scan.cells):
         return HOURS
-    text = scan.words.text.filter(~is_among(scan.words.text, NO_VALUE))[:1000]
+    text = scan.words.text[:2000]
+    text = text.filter(~is_among(text, NO_VALUE))[:1000]
     if 2 * matching(text, _DURATION_START).sum() <= len(text):
         return None
     words = text.to_pylist()

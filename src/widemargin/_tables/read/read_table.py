@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,30 +12,25 @@ from widemargin._tables.read.bulk import read_in_bulk
 from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import (
     MISSING,
+    Form,
     Scan,
-    Words,
     as_written,
     flags,
-    in_threads,
     is_among,
-    matching,
-    stored_text,
-    words_of,
+    read_plainly,
+    text_of,
 )
-from widemargin._tables.read.column import Column
+from widemargin._tables.read.date_cells import as_moments
 from widemargin._tables.read.kinds import asked_kinds, kind_of
 from widemargin._tables.read.layout import Expected
 from widemargin._tables.read.missing_codes import codes_for, with_code_columns, without_codes
-from widemargin._tables.read.number_cells import scan_numbers
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.source import Source, opened
 from widemargin._tables.read.spellings import are_missing
 from widemargin._tables.read.table_file import TableFile, holds_libsvm
 from widemargin._tables.read.text_table import Table
 
-# As numbers, these would lose their leading zeros or their last digits.
-_CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
-_ROWS_FOR_THREADS = 20_000
+_TEXT = pd.Series([""]).dtype  # object before pandas 3
 
 
 def read_table(
@@ -127,33 +121,30 @@ def _typed(table: Table, options: TableOptions, separator: str | None) -> pd.Dat
     asked, reader = asked_kinds(names, options), CellReader(options, separator)
     options = with_code_columns(options, names)
 
-    def scanned(name: str) -> tuple[Column, Scan | None, Any]:
-        """Return the column's kind, and either its scan or its finished array."""
-        cells = without_codes(table[name], codes_for(options, name))
-        numbers = scan_numbers(cells) if isinstance(cells.dtype, pd.StringDtype) else None
-        column, scan = kind_of(cells, asked.get(name), numbers)
-        if scan and (name in asked or column.kind == "date" or not _has_codes(scan)):
-            return column, scan, None
-        if name in asked or isinstance(cells.dtype, pd.CategoricalDtype):
-            return column, None, pd.Categorical(as_written(cells).replace("", None))
-        return column, None, _as_text(numbers.words if numbers else words_of(stored_text(cells)))
-
     bulk = read_in_bulk(table, np.arange(len(names)))
-    is_plain = bulk.are_just_numbers() & [name not in asked for name in names]
-    is_plain = reader.accept(bulk, is_plain, names, {None})
-    arrays = dict(compress(zip(names, bulk.numbers.T, strict=True), is_plain))
-    if arrays:
-        for name in compress(names, is_plain & _are_whole(bulk.numbers)):
-            arrays[name] = arrays[name].astype(np.int64)
-    found = in_threads(
-        scanned, [*compress(names, ~is_plain)], is_large=len(table) >= _ROWS_FOR_THREADS
-    )
-    arrays |= {column.name: array for column, _, array in found}
-    scans = [(column, scan) for column, scan, _ in found if scan]
+    is_free = np.array([name not in asked and not options.na for name in names])
+    is_plain = reader.accept(bulk, bulk.are_just_numbers() & is_free, names, {None})
+    arrays, scans = {}, []
+    for at, (name, form) in enumerate(zip(names, (bulk.forms * is_free).tolist(), strict=True)):
+        if is_plain[at]:
+            arrays[name] = _narrowed(bulk.numbers[:, at])
+        elif form & ~Form.GAP == Form.DATE:
+            arrays[name] = as_moments(bulk.numbers[:, at])
+        elif form & ~Form.GAP == Form.WORD:
+            arrays[name] = _as_text(
+                pc.ascii_trim(table.text(name), " "), has_gaps=form != Form.WORD
+            )
+        else:
+            cells = without_codes(table[name], codes_for(options, name))
+            column, scan = kind_of(cells, asked.get(name))
+            if scan and (name in asked or column.kind == "date" or not _has_codes(scan)):
+                scans.append((column, scan))
+            elif name in asked or isinstance(cells.dtype, pd.CategoricalDtype):
+                arrays[name] = pd.Categorical(as_written(cells).replace("", None))
+            else:
+                arrays[name] = _as_text(text_of(cells), has_gaps=True)
     for column, values in reader.read(scans):
-        arrays[column.name] = values
-        if column.kind == "number" and _are_whole(values[:20]) and _are_whole(values):
-            arrays[column.name] = values.astype(np.int64)
+        arrays[column.name] = _narrowed(values) if column.kind == "number" else values
     # A date such as 9999-12-31 harms only once it is counted in days.
     numbers = [(one, scan) for one, scan in scans if one.kind == "number" and one.name not in asked]
     reader.ask_about_codes(numbers)
@@ -162,9 +153,10 @@ def _typed(table: Table, options: TableOptions, separator: str | None) -> pd.Dat
     return pd.DataFrame({name: arrays[name] for name in names}, copy=len(names) > len(table))
 
 
-def _are_whole(numbers: np.ndarray) -> Any:
-    low, high = numbers.min(axis=0, initial=0), numbers.max(axis=0, initial=0)
-    return (np.floor(numbers) == numbers).all(axis=0) & (np.maximum(-low, high) < 2**53)
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    is_whole = all(map(float.is_integer, numbers[:4].tolist()))  # which settles most columns
+    is_whole = is_whole and (np.floor(numbers) == numbers).all()
+    return numbers.astype(np.int64) if is_whole and abs(numbers).max(initial=0) < 2**53 else numbers
 
 
 def _has_codes(scan: Scan) -> bool:
@@ -172,11 +164,13 @@ def _has_codes(scan: Scan) -> bool:
         return False
     text = scan.words.text
     is_digits = flags(pc.ascii_is_decimal(text)) | is_among(text, MISSING)
-    return bool(is_digits.all() and matching(text, _CODE).any())
+    return bool(is_digits.all() and Form.CODE in read_plainly(text)[1])
 
 
-def _as_text(words: Words) -> Any:
-    text, codes = words
-    if is_among(text, ["true", "false"]).all():
-        return is_among(text, ["true"])[codes]
-    return pd.Index(np.where(are_missing(text), np.nan, flags(text))).take(codes)
+def _as_text(text: Any, *, has_gaps: bool) -> Any:
+    if all(is_among(some, ["true", "false"]).all() for some in (text[:1], text)):
+        return is_among(text, ["true"])
+    words = pd.array(text, _TEXT)
+    if has_gaps:
+        words[are_missing(text)] = np.nan
+    return words

@@ -11,15 +11,9 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
-from widemargin._tables.read.cells import (
-    MISSING,
-    distinct,
-    is_among,
-    level_of,
-    stored_text,
-    words_of,
-)
+from widemargin._tables.read.cells import MISSING, distinct, flags, is_among, level_of, text_of
 
 _VOWELLED = re.compile(r"(?=[a-z]*[aeiouy])[a-z]{3}|(?![a-z]{3})[^\W\d_]{3}")
 _ALLELES = re.compile(r"(?:(.)\1+)+")
@@ -68,13 +62,13 @@ def code_like_na(rows: Mapping[str, int]) -> str | None:
     return None
 
 
-def are_missing(words: Any) -> np.ndarray:
-    """Return which of a column's different cells, in Arrow, mean that there is no value."""
-    missing = is_among(words, MISSING)
-    if not _LIKE_NA.keys().isdisjoint(words.filter(missing).to_pylist() if missing.any() else ()):
-        mark = code_like_na(dict.fromkeys(spellings := words.to_pylist(), 1))
-        missing &= np.array(spellings, object) != mark
-    return missing
+def are_missing(text: Any) -> np.ndarray:
+    """Return which of a column's cells, in Arrow and without padding, mean that it has no value."""
+    missing = is_among(text, MISSING)
+    if not missing.any() or _LIKE_NA.keys().isdisjoint(text.filter(missing).unique().to_pylist()):
+        return missing
+    mark = code_like_na(dict.fromkeys(text.unique().to_pylist(), 1))
+    return missing & flags(pc.not_equal(text, mark)) if mark else missing
 
 
 def missing_spellings(rows: Mapping[str, int]) -> set[str]:
@@ -82,5 +76,4 @@ def missing_spellings(rows: Mapping[str, int]) -> set[str]:
 
 
 def is_missing_word(cells: pd.Series) -> np.ndarray:
-    words, codes = words_of(stored_text(cells))
-    return are_missing(words)[codes]
+    return are_missing(text_of(cells))

@@ -161,16 +161,12 @@ class TableFile:
             filled = np.flatnonzero(~empty_rows(table))
             end = filled.max(initial=-1) + 1
             self.n_empty_at_end = len(table) - end
-            yield _without_totals(_head(table, end), filled, is_whole=is_whole)
+            yield _without_totals(table[:end], filled, is_whole=is_whole)
 
     def warn_of_empty_end(self) -> None:
         if self.n_empty_at_end and self._text and len(self.names) > 1:
             rows = counted(self.n_empty_at_end, "empty row")
             warn(f"the table ends at its last row with data: {rows} below it skipped")
-
-
-def _head(chunk: Table, count: int) -> Table:
-    return chunk[:count] if count < len(chunk) else chunk
 
 
 def empty_rows(chunk: Table) -> np.ndarray:
@@ -193,7 +189,7 @@ def _without_totals(chunk: Table, filled: np.ndarray, *, is_whole: bool) -> Tabl
     """Cut the end of a table at its totals or notes, below which only statistics may follow."""
     cut = None
     for at in filled[:0:-1][:_MOST_CLOSING_ROWS]:
-        part, cells = _head(chunk, at + 1), [spelled(cell).strip() for cell in row_of(chunk, at)]
+        part, cells = chunk[: at + 1], [spelled(cell).strip() for cell in row_of(chunk, at)]
         last = pd.Series(cells, chunk.columns, object)
         last = last[~is_among(text_of(last), NO_VALUE)]
         if last.empty:
@@ -263,6 +259,8 @@ def _adds_up(chunk: Table, last: pd.Series) -> bool:
     """Whether each cell is the sum of its column. The first of several may be any label."""
     stands_out = False
     for name in last.index[1:] if len(last) > 1 else last.index:
+        if not scan_numbers(chunk[name].iloc[-1:]).readable.all():  # spare a look at the rest
+            return False
         scan = scan_numbers(chunk[name])
         values = scan.values(scan.evidence)
         above, total = values[:-1][np.isfinite(values[:-1])], values[-1]
