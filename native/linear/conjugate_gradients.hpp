@@ -6,10 +6,12 @@
 namespace wm {
 
 // Roughly solves M x = residual, where times(v) is M v and precondition(v) is something like M's
-// inverse times v. It stops once a step adds little to the decrease that all have earned.
+// inverse times v. It stops once a step adds less than `forcing` times the mean decrease of all
+// steps (Nash and Sofer's rule). If the whole decrease is under `tolerance`, the solve is likely to
+// be the last, and it goes on until the squared residual is under that too.
 template <class Times, class Precondition>
-Vector conjugate_gradients(Vector residual, size_t most_steps, Times times,
-                           Precondition precondition) {
+Vector conjugate_gradients(Vector residual, size_t most_steps, double forcing, double tolerance,
+                           Times times, Precondition precondition) {
   const size_t size = residual.size();
   Vector solution(size), direction(size);
   double earned = 0, square = std::numeric_limits<double>::infinity();
@@ -23,7 +25,8 @@ Vector conjugate_gradients(Vector residual, size_t most_steps, Times times,
     add_scaled(solution, length, direction);
     add_scaled(residual, -length, image);
     earned += length * square;
-    if (double(step) * length * square < 0.01 * earned) break;
+    if (dot(residual, residual) < tolerance) break;
+    if (earned > 2 * tolerance && double(step) * length * square < forcing * earned) break;
   }
   return solution;
 }

@@ -37,6 +37,7 @@ class Design {
   size_t width() const { return shifts_.size() + 1; }  // with the 1
   size_t entries() const { return entries_; }          // with the 1s
   double mean_terms() const { return double(entries()) / double(std::max<size_t>(size(), 1)); }
+  bool is_dense() const { return 2 * mean_terms() > double(width()); }
   // Roughly what a product with one row costs.
   double row_cycles() const { return row_cycles_; }
   const Vector& shifts() const { return shifts_; }
@@ -90,25 +91,31 @@ class Design {
   double row_cycles_ = 0;
 };
 
+// Sums what add(first, last, sums) adds for stretches of [0, count), whose items take so many
+// cycles. The sums are padded to whole vectors. The data alone fix the stretches, which are added
+// in order.
+template <class Add>
+Vector sum_in_parts(Workers& workers, size_t count, double cycles, size_t width, Add add) {
+  const double worthwhile = double(count) * cycles / (1e5 + 16 * double(width));
+  std::vector<Aligned<double>> sums(size_t(std::clamp(worthwhile, 1.0, 64.0)));
+  const size_t parts = sums.size();
+  workers.for_each(parts, [&](size_t part, Workers&) {
+    sums[part].assign(round_up(width, 16), 0.0);
+    add(count * part / parts, count * (part + 1) / parts, sums[part].data());
+  });
+  Vector total(sums[0].data(), sums[0].data() + width);
+  for (size_t part = 1; part < parts; ++part) {
+    for (size_t column = 0; column < width; ++column) total[column] += sums[part][column];
+  }
+  return total;
+}
+
 template <class Add>
 Vector Design::sum_over(Workers& workers, Indices rows, Add add) const {
-  // The data alone fix the parts, whose sums are then added in order.
-  const double cycles = double(rows.size()) * row_cycles_;
-  const auto parts = size_t(std::clamp(cycles / (1e5 + 16 * double(width())), 1.0, 64.0));
-  std::vector<Vector> sums(parts);
-  workers.for_each(parts, [&](size_t part, Workers&) {
-    Vector own(width() + 8);  // The spare end keeps two threads off one cache line.
-    const size_t last = rows.size() * (part + 1) / parts;
-    for (size_t k = rows.size() * part / parts; k < last; ++k) {
-      add(k, row(size_t(rows[k])), own.data());
-    }
-    own.resize(width());
-    sums[part] = std::move(own);
-  });
-  for (size_t part = 1; part < parts; ++part) {
-    for (size_t column = 0; column < width(); ++column) sums[0][column] += sums[part][column];
-  }
-  return std::move(sums[0]);
+  const auto add_rows = [&](size_t first, size_t last, double* sums) {
+    for (size_t k = first; k < last; ++k) add(k, row(size_t(rows[k])), sums);
+  };
+  return sum_in_parts(workers, rows.size(), row_cycles_, width(), add_rows);
 }
 
 }  // namespace wm

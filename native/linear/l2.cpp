@@ -16,6 +16,8 @@ namespace {
 constexpr size_t small_entries = 20'000;
 // Judged solutions in a row that fail to narrow the gap, before and after `tol` is met.
 constexpr size_t patience = 25, polishing_patience = 4;
+// After so many, the steps of conjugate gradients are taken to be too rough.
+constexpr size_t gradient_patience = 5;
 // A relative gap that counts as met for that purpose, however small `tol` is.
 constexpr double near_rounding = 1e-12;
 // Sweeps are not tried against a method that costs fewer of them than this.
@@ -60,8 +62,14 @@ class History {
 // Improves a problem's result, for as long as the limits allow.
 class Search {
  public:
-  Search(Workers& workers, const Problem& problem, const Limits& limits, double aim, Result& result)
-      : workers_(workers), problem_(problem), limits_(limits), aim_(aim), result_(result) {
+  Search(Workers& workers, const Problem& problem, RoundedRows& rounded, const Limits& limits,
+         double aim, Result& result)
+      : workers_(workers),
+        problem_(problem),
+        rounded_(rounded),
+        limits_(limits),
+        aim_(aim),
+        result_(result) {
     if (!result.best.duals.empty()) return;
     result.best = blank_solution(workers, problem);
     if (!std::isfinite(result.best.primal)) {
@@ -83,6 +91,7 @@ class Search {
       if (sweeps.cycles() >= next_step) ++result_.steps, next_step = 1.05 * sweeps.cycles();
       history.add(sweeps.cycles(), gap);
       const bool gives_up = 2 * result_.steps >= limits_.max_iter || clock_seconds() >= end_ ||
+                            (problem_.design.is_dense() && sweeps.is_ill_conditioned()) ||
                             !history.promises(aim_ * (primal - gap), rival_cycles);
       if (!gives_up && correction * gap > aim_ * primal) continue;
       Solution found = sweeps.solution(workers_);
@@ -95,7 +104,7 @@ class Search {
   void take_newton_steps() {
     if (is_over()) return;
     Solution& best = result_.best;
-    Newton newton(workers_, problem_, best, aim_);
+    Newton newton(workers_, problem_, rounded_, best, aim_);
     for (size_t idle = 0; true;) {
       workers_.checkpoint();
       const bool ends_round = newton.step(workers_);
@@ -104,6 +113,7 @@ class Search {
       const double gap = best.gap, dual = best.dual();
       keep_better(best, newton.solution(workers_));
       idle = best.gap < 0.9 * gap || best.dual() > 1.1 * dual ? 0 : idle + 1;
+      if (idle == gradient_patience) newton.prefer_factors();
       const bool is_polishing = is_within(std::max(limits_.tol, near_rounding), best);
       if (is_over() || idle >= (is_polishing ? polishing_patience : patience)) return;
     }
@@ -116,11 +126,11 @@ class Search {
   }
 
   // Solves the problem in the rows' own space, and judges the answer on the rows as they are.
-  void run_within(const RowSpace& space) {
+  void run_within(const RowSpace& space, RoundedRows& rounded) {
     if (is_proven() || is_over()) return;
     const Problem narrow{space.design(), problem_.loss, problem_.scaling};
     Result inner{{}, result_.steps};
-    Search(workers_, narrow, limits_, aim_, inner).run();
+    Search(workers_, narrow, rounded, limits_, aim_, inner).run();
     Solution& found = inner.best;
     Vector weights = space.widened(workers_, found.weights);
     if (problem_.has_free_intercept()) {
@@ -149,6 +159,7 @@ class Search {
 
   Workers& workers_;
   const Problem& problem_;
+  RoundedRows& rounded_;
   const Limits& limits_;
   double aim_, end_ = clock_seconds() + limits_.seconds;
   Result& result_;
@@ -163,6 +174,7 @@ std::vector<Result> solve(Workers& workers, const Design& design, std::span<cons
   const size_t side_by_side = std::min(count, workers.threads());
   const double end = clock_seconds() + limits.seconds;
   std::vector<Result> results(count);
+  RoundedRows rounded(design);
 
   const auto for_each_search = [&](auto act) {
     workers.for_each(count, [&](size_t number, Workers& own) {
@@ -175,7 +187,7 @@ std::vector<Result> solve(Workers& workers, const Design& design, std::span<cons
       // Going a little beyond `tol` costs a step or two, and a row's value gains more than that.
       const double exact = problem.loss.squared ? 1e-20 : 1e-12;
       const double aim = is_small ? std::min(limits.tol, exact) : limits.tol / 10;
-      Search search(count > 1 && nested.threads() > 1 ? nested : own, problem, share, aim,
+      Search search(count > 1 && nested.threads() > 1 ? nested : own, problem, rounded, share, aim,
                     results[number]);
       act(search);
     });
@@ -191,7 +203,8 @@ std::vector<Result> solve(Workers& workers, const Design& design, std::span<cons
     };
     if (std::ranges::any_of(results, is_open)) {
       const RowSpace space(workers, design);
-      for_each_search([&](Search& search) { search.run_within(space); });
+      RoundedRows narrow(space.design());
+      for_each_search([&](Search& search) { search.run_within(space, narrow); });
     }
   } else {
     for_each_search([](Search& search) { search.run(); });

@@ -5,9 +5,12 @@ namespace {
 
 constexpr size_t most_steps_in_round = 40;
 // A row's stiffness times its squared norm, at the start. Far stiffer rows come in one at a time.
-constexpr double first_tension = 1e3;
+constexpr double first_factored = 1e3;
 // Data too large to factor leans on conjugate gradients, which stiff rows slow down as well.
-constexpr double first_tension_unfactored = 10;
+constexpr double first_unfactored = 10;
+// Dense rows that start with conjugate gradients can still fall back on a factor.
+constexpr double first_iterative = 100;
+constexpr double usual_dense_products = 8;  // with the Hessian, in a step
 constexpr double most_stiffening = 1e8;
 
 }  // namespace
@@ -16,15 +19,21 @@ double Newton::expected_cycles(const Problem& problem) {
   const Design& design = problem.design;
   const double steps = problem.loss.squared ? 8 : 40;
   const double pass = double(design.size()) * (2 * design.row_cycles() + 20);
+  if (design.is_dense() && Hessian::starts_with_gradients(design)) {
+    const double product = double(design.size()) * RoundedRows::row_cycles(design);
+    return std::min(steps * pass + Hessian::factoring_cycles(design, steps),
+                    steps * (pass + usual_dense_products * product));
+  }
   // Conjugate gradients take dozens of passes for each step, and make more steps necessary.
   return steps * pass +
          std::min(Hessian::factoring_cycles(design, steps), 8 * steps * steps * pass);
 }
 
-Newton::Newton(Workers& workers, const Problem& problem, const Solution& start, double aim)
+Newton::Newton(Workers& workers, const Problem& problem, RoundedRows& rounded,
+               const Solution& start, double aim)
     : problem_(problem),
       aim_(aim),
-      hessian_(problem),
+      hessian_(problem, rounded),
       parameters_(evaluate(workers, problem.design, start.weights, start.intercept, values_)),
       intercept_(start.intercept),
       multipliers_(start.duals) {
@@ -35,19 +44,22 @@ Newton::Newton(Workers& workers, const Problem& problem, const Solution& start, 
 
 void Newton::choose_stiffness() {
   const auto& [design, loss, scaling] = problem_;
-  double tension = 0, distances = 0, costs_outside = 0;
+  double scaled_cost = 0, distances = 0, costs_outside = 0;
   for (size_t i = 0; i < design.size(); ++i) {
     const double distance = std::max(loss.lower[i] - values_[i], values_[i] - loss.upper[i]);
-    tension += loss.costs[i] * design.square(i);
+    scaled_cost += loss.costs[i] * design.square(i);
     distances += loss.costs[i] * std::max(distance, 0.0);
     costs_outside += distance > 0 ? loss.costs[i] : 0;
   }
-  tension /= double(design.size());
+  scaled_cost /= double(design.size());
   natural_stiffness_ = loss.squared ? 2 : distances > 0 ? costs_outside / distances : 1;
   const bool is_large = std::min(design.size(), design.width()) > most_factored;
-  const double first = is_large ? first_tension_unfactored : first_tension;
-  if (natural_stiffness_ * tension > first) {
-    stiffness_ = first / tension;
+  is_iterative_ = design.is_dense() && Hessian::starts_with_gradients(design);
+  const double first = is_iterative_ ? first_iterative
+                       : is_large    ? first_unfactored
+                                     : first_factored;
+  if (natural_stiffness_ * scaled_cost > first) {
+    stiffness_ = first / scaled_cost;
   } else {
     stiffness_ = loss.squared ? infinity : natural_stiffness_;
   }
@@ -74,19 +86,12 @@ void Newton::begin_round() {
 }
 
 bool Newton::step(Workers& workers) {
-  const Loss& loss = problem_.loss;
   if (steps_in_round_++ == 0) begin_round();
   const auto [promise, length] = move(workers);
   const double travel =
       smooth_.weighted_square(slopes_.data(), multipliers_.data()) / (2 * stiffness_);
-  // A squared loss shows its objective in its slopes, which lets it stop early.
-  double objective = 0;
-  if (loss.squared) {
-    objective = dot(parameters_.data(), parameters_.data(), parameters_.size() - 1) / 2 +
-                smooth_.weighted_square(slopes_.data(), nullptr) / 4;
-  }
   const bool is_solved =
-      promise <= std::max(0.1 * travel, aim_ * objective) && 0.5 < length && length < 2;
+      promise <= std::max(0.1 * travel, aim_ * objective_) && 0.5 < length && length < 2;
   if (!is_solved && length > 0 && steps_in_round_ < most_steps_in_round) return false;
   end_round(travel);
   return true;
@@ -100,7 +105,9 @@ void Newton::end_round(double travel) {
   if (travel > 1e-3 * last_travel_ && stiffness_ < most_stiffening * natural_stiffness_) {
     stiffness_ *= steps <= 2 ? 8 : steps <= 6 ? 4 : steps <= 15 ? 2 : 1;
   }
-  if (problem_.loss.squared && stiffness_ >= natural_stiffness_) stiffness_ = infinity;
+  // Where the curved rows far outnumber the columns, stiffness does not change the conditioning.
+  const bool is_tall = is_iterative_ && hessian_.curved_rows() > 3 * problem_.design.width();
+  if (problem_.loss.squared && (stiffness_ >= natural_stiffness_ || is_tall)) stiffness_ = infinity;
   last_travel_ = travel;
 }
 
@@ -108,10 +115,16 @@ Newton::Move Newton::move(Workers& workers) {
   const auto& [design, loss, scaling] = problem_;
   const size_t columns = design.width() - 1;
   find_slopes(workers);
+  // A squared loss shows its objective in its slopes, which lets it stop early.
+  if (loss.squared) {
+    objective_ = dot(parameters_.data(), parameters_.data(), columns) / 2 +
+                 smooth_.weighted_square(slopes_.data(), nullptr) / 4;
+  }
   Vector downhill = pull_;
   for (size_t k = 0; k < columns; ++k) downhill[k] -= parameters_[k];
   hessian_.update(workers, curvatures_, smooth_.stiffness);
-  const Vector step = hessian_.step(workers, downhill, intercept_);
+  const Vector step =
+      hessian_.step(workers, downhill, intercept_, stiffness_ == infinity ? aim_ * objective_ : 0);
   design.times(workers, design.all(), step, changes_);
 
   double slope = dot(parameters_.data(), step.data(), columns);

@@ -16,11 +16,13 @@ namespace wm::l2 {
 class Newton {
  public:
   // `aim` is the relative gap that is wanted in the end.
-  Newton(Workers&, const Problem&, const Solution& start, double aim);
+  Newton(Workers&, const Problem&, RoundedRows&, const Solution& start, double aim);
 
   // Returns whether the step ended a round, after which the solution is worth judging.
   bool step(Workers&);
   Solution solution(Workers&) const;  // after a step
+
+  void prefer_factors() { hessian_.prefer_factors(); }
 
   // Roughly what a whole solve costs.
   static double expected_cycles(const Problem&);
@@ -50,6 +52,8 @@ class Newton {
   Vector pull_;  // A' slopes
   SmoothLoss smooth_{};
   double natural_stiffness_, stiffness_, last_travel_ = infinity;
+  double objective_ = 0;       // of a squared loss, before the last step
+  bool is_iterative_ = false;  // whether dense rows start with conjugate gradients
   size_t steps_in_round_ = 0;
 };
 

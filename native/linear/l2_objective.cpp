@@ -4,8 +4,13 @@
 
 namespace wm::l2 {
 
-Vector evaluate(Workers& workers, const Design& design, const Vector& weights, double intercept,
-                Vector& values) {
+namespace {
+
+bool is_zero(const Vector& weights) {
+  return std::ranges::all_of(weights, [](double weight) { return weight == 0; });
+}
+
+Vector parameters_of(const Design& design, const Vector& weights, double intercept) {
   Vector parameters(design.width());
   std::ranges::copy(weights, parameters.begin());
   // Large shifts cancel in this sum, and its rounding would move every row's value alike.
@@ -14,7 +19,15 @@ Vector evaluate(Workers& workers, const Design& design, const Vector& weights, d
     centred += static_cast<long double>(weights[k]) * design.shifts()[k];
   }
   parameters.back() = double(centred);
-  if (std::ranges::all_of(weights, [](double weight) { return weight == 0; })) {
+  return parameters;
+}
+
+}  // namespace
+
+Vector evaluate(Workers& workers, const Design& design, const Vector& weights, double intercept,
+                Vector& values) {
+  Vector parameters = parameters_of(design, weights, intercept);
+  if (is_zero(weights)) {
     values.assign(design.size(), intercept);
   } else {
     design.times(workers, design.all(), parameters, values);
@@ -52,8 +65,14 @@ Solution judged(Workers& workers, const Problem& problem, Vector weights, double
   }
   if (problem.has_free_intercept()) balance(loss, duals, 0);
 
-  Vector values, excess = design.transposed_times(workers, design.all(), duals.data());
-  evaluate(workers, design, weights, intercept, values);
+  const Vector parameters = parameters_of(design, weights, intercept);
+  const bool has_weights = !is_zero(weights);
+  Vector values(design.size(), intercept);
+  const auto read_row = [&](size_t i, DesignRow row, double* sums) {
+    if (has_weights) values[i] = row.times(parameters.data());
+    if (duals[i] != 0) row.add_to(sums, duals[i]);
+  };
+  Vector excess = problem.design.sum_over(workers, design.all(), read_row);
   const double total = problem.has_free_intercept() ? 0 : excess.back();
   excess.pop_back();
   for (size_t k = 0; k < excess.size(); ++k) {

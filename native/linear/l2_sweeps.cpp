@@ -34,6 +34,7 @@ Sweeps::Sweeps(const Problem& problem, const Solution& blank)
     squares += design.square(i);
     costs += problem.loss.costs[i];
   }
+  scaled_cost_ = costs / size * (squares / size);
   // Small beside a row's own curvature, yet enough to move the intercept as far as it must go.
   const double slack = problem.loss.squared ? size / (2 * costs) : 0;
   const double reach = problem.loss.squared ? 0 : blank.primal / costs / costs;
@@ -46,6 +47,11 @@ Sweeps::Estimate Sweeps::sweep_all(Workers& workers) {
   last_gain_ = sweep(workers, all_, &estimate);
   last_cycles_ = cycles_ - before;
   return estimate;
+}
+
+bool Sweeps::is_ill_conditioned() const {
+  const auto support = std::ranges::count_if(duals_, [](double dual) { return dual != 0; });
+  return scaled_cost_ > 100 && double(support) > 1.25 * double(problem_.design.width());
 }
 
 void Sweeps::revisit(Workers& workers) {

@@ -24,6 +24,10 @@ class Sweeps {
   // Goes back to the rows that the last sweep moved, for as long as they repay it.
   void revisit(Workers&);
 
+  // Whether far more rows have duals than the columns can keep apart, and C is large. A sweep then
+  // moves each dual only a small part of its way.
+  bool is_ill_conditioned() const;
+
   Solution solution(Workers&) const;
   double cycles() const { return cycles_; }  // so far
   static double pass_cycles(const Design&);  // if every row moves
@@ -49,6 +53,7 @@ class Sweeps {
   Visits all_;
   Vector duals_, sums_;  // A' duals with the origin's part: the weights, and then the duals' sum
   double origin_dual_ = 0, multiplier_, penalty_;
+  double scaled_cost_;  // the mean cost times the rows' mean squared norm
   double cycles_ = 0, last_cycles_ = 0, last_gain_ = 0;
   int revisits_ = 0;
   std::minstd_rand random_;

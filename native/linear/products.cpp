@@ -120,10 +120,10 @@ void add_tile(Symmetric& matrix, size_t line, size_t column, const double* down,
 
 // Adds the outer products of vectors [first, last), each times its factor if there are any.
 // pack(k, depth, from, to, strip) sets strip[j * strip_width + i] to entry from + i of vector k +
-// j.
+// j. The first `skipped` strips of columns are left alone.
 template <class Pack>
 void add_tiles(Workers& workers, size_t first, size_t last, const double* factors, Pack pack,
-               Symmetric& matrix) {
+               size_t skipped, Symmetric& matrix) {
   const size_t size = matrix.size(), strips = (size + strip_width - 1) / strip_width;
   const size_t entries = std::min(strip_depth, last - first) * strip_width;
   const size_t band = std::clamp<size_t>(strips / 8, 1, 96 / strip_width);  // strips to a task
@@ -144,7 +144,7 @@ void add_tiles(Workers& workers, size_t first, size_t last, const double* factor
       }
     });
     workers.for_each((strips + band - 1) / band, [&](size_t task, Workers&) {
-      for (size_t s = task * band; s < strips; ++s) {
+      for (size_t s = std::max(task * band, skipped); s < strips; ++s) {
         const size_t end = std::min(std::min((task + 1) * band, s + 1) * strip_width, size);
         for (size_t line = task * band * strip_width; line < end; line += tile_lines) {
           const double* down = left + line / strip_width * entries + line % strip_width;
@@ -177,11 +177,12 @@ void in_parts(Workers& workers, size_t count, double cycles, Symmetric& matrix, 
 }
 
 template <class Pack>
-void by_tiles(Workers& workers, size_t count, const double* factors, Pack pack, Symmetric& matrix) {
+void by_tiles(Workers& workers, size_t count, const double* factors, Pack pack, size_t skipped,
+              Symmetric& matrix) {
   const double cycles = Ways(0, double(matrix.size())).by_tile;
   in_parts(workers, count, cycles, matrix,
            [&](Workers& team, size_t first, size_t last, Symmetric& sum) {
-             add_tiles(team, first, last, factors, pack, sum);
+             add_tiles(team, first, last, factors, pack, skipped, sum);
            });
 }
 
@@ -195,12 +196,35 @@ std::pair<double, double> row_product_ways(const Design& design, size_t rows) {
   return {width * Ways(count, count).by_tile, sparse + 30 * entries + 4 * width};
 }
 
+bool prefers_tiles(const Design& design, size_t rows) {
+  const auto [dense, sparse] = row_product_ways(design, rows);
+  return dense <= sparse;
+}
+
+void add_row_tiles(Workers& workers, const Design& design, Indices rows, size_t skipped,
+                   Symmetric& matrix) {
+  const auto pack = [&](size_t k, size_t depth, size_t from, size_t to, double* strip) {
+    for (size_t i = from; i < to; ++i, ++strip) {
+      const auto put = [strip](size_t j, double value) { strip[j * strip_width] = value; };
+      design.row(size_t(rows[i])).for_each_between(k, k + depth, put);
+    }
+  };
+  by_tiles(workers, design.width() - 1, nullptr, pack, skipped, matrix);
+}
+
 }  // namespace
 
-Symmetric::Symmetric(size_t size)
+Symmetric::Symmetric(size_t size, size_t capacity)
     : size_(size),
-      stride_(std::max(round_up(size, panel_width), round_up(size, strip_width)) + lanes<double>),
-      entries_(round_up(size, tile_lines) * stride_, 0.0) {}
+      capacity_(std::max(size, capacity)),
+      stride_(std::max(round_up(capacity_, panel_width), round_up(capacity_, strip_width)) +
+              lanes<double>),
+      entries_(round_up(capacity_, tile_lines) * stride_, 0.0) {}
+
+void Symmetric::grow(size_t size, size_t kept) {
+  for (size_t k = 0; k < size_; ++k) std::fill(line(k) + kept, line(k) + size_, 0.0);
+  size_ = size;
+}
 
 void add_outer_products(Workers& workers, const Design& design, Indices rows, const double* factors,
                         Symmetric& matrix) {
@@ -212,7 +236,7 @@ void add_outer_products(Workers& workers, const Design& design, Indices rows, co
         row.for_each_between(from, to, [strip](size_t i, double value) { strip[i] = value; });
       }
     };
-    return by_tiles(workers, rows.size(), factors, pack, matrix);
+    return by_tiles(workers, rows.size(), factors, pack, 0, matrix);
   }
   const auto add = ways.by_entry < ways.by_panel ? scatter : by_panels;
   in_parts(workers, rows.size(), ways.least(), matrix,
@@ -227,21 +251,21 @@ void add_outer_products(Workers& workers, const Design& design, Indices rows, co
 }
 
 Symmetric row_products(Workers& workers, const Design& design, Indices rows) {
-  if (const auto [dense, sparse] = row_product_ways(design, rows.size()); sparse < dense) {
+  if (!prefers_tiles(design, rows.size())) {
     const Design columns = design.transposed(workers, rows);
     Symmetric matrix(columns.width());
     add_outer_products(workers, columns, columns.all(), Vector(columns.size(), 1).data(), matrix);
     return matrix;
   }
-  const auto pack = [&](size_t k, size_t depth, size_t from, size_t to, double* strip) {
-    for (size_t i = from; i < to; ++i, ++strip) {
-      const auto put = [strip](size_t j, double value) { strip[j * strip_width] = value; };
-      design.row(size_t(rows[i])).for_each_between(k, k + depth, put);
-    }
-  };
   Symmetric matrix(rows.size());
-  by_tiles(workers, design.width() - 1, nullptr, pack, matrix);
+  add_row_tiles(workers, design, rows, 0, matrix);
   return matrix;
+}
+
+void extend_row_products(Workers& workers, const Design& design, Indices rows, Symmetric& matrix) {
+  const size_t skipped = matrix.size() / strip_width;
+  matrix.grow(rows.size(), skipped * strip_width);
+  add_row_tiles(workers, design, rows, skipped, matrix);
 }
 
 double outer_product_cycles(const Design& design, size_t rows) {

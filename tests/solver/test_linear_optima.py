@@ -174,3 +174,23 @@ def test_a_tolerance_beyond_float64_stalls_in_few_steps():
         model = make("hinge", tol=1e-30, penalize_intercept=False).fit(*clouds(seed=3))
     assert model.n_iter_ < 250
     assert model.certificate_.kkt_violation < 1e-11
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "classes", "scale", "settings"),
+    [
+        (4000, 800, 3, 1.0, {}),  # conjugate gradients, on one float32 copy for all classes
+        (4000, 800, 2, 1e42, {"C": 1e-84, "penalize_intercept": False}),  # beyond float32
+        (1600, 900, 2, 1.0, {"loss": "hinge", "fit_intercept": False}),  # and then a factor
+        (700, 600, 2, 1.0, {"loss": "hinge"}),  # products of rows that come and go
+    ],
+)
+def test_dense_data_of_many_columns(rows, columns, classes, scale, settings):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, 10)) @ random.normal(size=(10, columns))
+    X += random.normal(size=X.shape)
+    y = np.argmax(X[:, :classes] + 3 * random.normal(size=(rows, classes)), axis=1)
+    X *= scale
+    one, two = (LinearSVC(**settings, n_jobs=threads).fit(X, y) for threads in (1, 2))
+    assert one.certificate_.status == certify(one, X, y).status == "optimal"
+    assert_array_equal(one.coef_, two.coef_)
