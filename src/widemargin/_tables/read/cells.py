@@ -33,7 +33,7 @@ _GAPS = np.array([int.from_bytes(mark.encode() + b"\1", "little") for mark in NO
 
 
 class Form:
-    """The bits that say how a cell is written, as in `cells.cpp`."""
+    """The bits that say how a cell is written, as in `native/text/cells.hpp`."""
 
     NUMERAL, POINT, COMMA = 1, 2, 4
     GROUPED = 8  # as 1.234 is, whose mark may also part the thousands
