@@ -141,8 +141,10 @@ class WideTiles {
   void mirror(T* other) const {
     for (size_t top = 0; top < down_.size(); top += 16) {
       const size_t bottom = std::min(top + 16, down_.size());
-      for (size_t i = 0; i < (is_on_diagonal_ ? top / width * width : across_.size()); ++i) {
-        for (size_t j = top; j < bottom; ++j) other[i * stride_ + j] = out_[j * stride_ + i];
+      for (size_t i = 0; i < (is_on_diagonal_ ? bottom : across_.size()); ++i) {
+        // On the diagonal, a panel's own square has been computed in full.
+        const size_t first = std::max(top, is_on_diagonal_ ? round_up(i + 1, width) : 0);
+        for (size_t j = first; j < bottom; ++j) other[i * stride_ + j] = out_[j * stride_ + i];
       }
     }
   }
