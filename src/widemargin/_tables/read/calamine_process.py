@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 
-def read(data: bytes, position: int | None) -> Any:
+def read(data: bytes, position: int | None, knows_merged: bool) -> Any:
     """Return a sheet's rows and merged ranges, or with None, the sheets that are not charts."""
     import python_calamine as calamine
 
@@ -22,12 +22,13 @@ def read(data: bytes, position: int | None) -> Any:
         sheets = enumerate(book.sheets_metadata)
         return [(at, one.name, one.visible == shown) for at, one in sheets if one.typ == cells]
     sheet = book.get_sheet_by_index(position)
-    return sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or []
+    merged = sheet.merged_cell_ranges if knows_merged else None
+    return sheet.to_python(skip_empty_area=False), merged or []
 
 
 if __name__ == "__main__":
-    sys.path[:], limit, data, position = pickle.load(sys.stdin.buffer)
+    sys.path[:], limit, request = pickle.load(sys.stdin.buffer)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # the system's own limit is lower
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-    pickle.dump(read(data, position), sys.stdout.buffer)
+    pickle.dump(read(*request), sys.stdout.buffer)

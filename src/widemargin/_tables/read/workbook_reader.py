@@ -92,9 +92,11 @@ class Sheet:
 
     def _calamine(self, position: int | None) -> Any:
         limit = min(_FREE_MEMORY + _MEMORY_A_BYTE * len(self._data), 4 * most_bytes())
+        # calamine cannot read an ODS sheet's merged cells, so `ods_marks` finds those.
+        request = self._data, position, self._format != "ods"
         done = subprocess.run(
             [sys.executable, "-P", "-S", calamine_process.__file__],
-            input=pickle.dumps((sys.path, limit, self._data, position)),
+            input=pickle.dumps((sys.path, limit, request)),
             capture_output=True,
         )
         said = done.stderr.decode(errors="replace").strip()
