@@ -60,9 +60,9 @@ struct BlockOutcome {
   bool reached = false;  // the target
 };
 
-// Second-order SMO until the violation is at most `target`. In float64 it takes a Newton step
-// whenever SMO has spent as much as one costs. With `polish`, it then goes on toward the exact
-// solution for as long as that is cheap.
+// Second-order SMO with momentum, until the violation is at most `target`. In float64 it takes a
+// Newton step whenever SMO has spent as much as one costs. With `polish`, it then goes on toward
+// the exact solution for as long as that is cheap.
 template <class T>
 BlockOutcome solve_block(Workers&, Block<T>&, double target, std::int64_t most_steps, bool polish);
 

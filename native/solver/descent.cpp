@@ -158,6 +158,7 @@ BlockOutcome Descent::solve(Workers& workers, std::span<BlockMemory> memories, d
   const BlockOutcome outcome = solve_by_smo(workers, memories, tol, most_steps);
   has_tried_all_lines_ |= is_trial;
   selector_.note(round_.moves().size());
+  if (active_.variables().size() < problem_.size) work_since_restoring_ += outcome.work;
   moving_share_ = double(round_.moves().size()) / double(working().size());
   last_entries_ = double(working().size() * working().size() / selector_.sets().size() +
                          round_.moves().size() * active_.variables().size());
@@ -225,7 +226,8 @@ bool Descent::solves_in_float64() const {
 // Solving a part much further than tenfold is wasted, since the rest will move it again.
 double Descent::share_left_by_a_block() const {
   const size_t size = working().size(), active = active_.variables().size();
-  if (size == active) return 0;
+  // A shrunk problem may yet be disturbed by the variables that come back.
+  if (size == active) return active == problem_.size ? 0 : 0.03;
   if (selector_.is_local()) return 0.05;
   // Beside costly entries, steps are all but free, and they save whole rounds.
   if (gram_.entry_cycles() > costly_entry_cycles) return 0.05;
@@ -273,15 +275,25 @@ void Descent::update(Workers& workers) {
   // Blocks alone would creep along an unbounded ray. This makes the growth geometric.
   if (is_cone_ && !is_exhausted_) gradient_.stretch(active_.variables());
   survey(workers);
-  // If a variable was set aside too soon, that shows here, and no float64 is spent on finding out.
-  const bool is_shrunk = active_.variables().size() < problem_.size;
-  if (is_shrunk && rule_.is_float32() && extremes_.violation() <= tol_) {
+  if (should_restore()) {
+    work_since_restoring_ = 0;
     active_.restore(workers, precision(), gradient_);
     rule_.restart(Extremes::infinity);
     survey(workers);
   }
   // What float32 has left in the error bounds says nothing about the reach of float64.
   if (!has_used_float32_) fallback_.note_rounding(free_rounding(working()), extremes_.violation());
+}
+
+// Restoring shows if a variable was set aside too soon.
+bool Descent::should_restore() const {
+  const auto shrunk = double(problem_.size - active_.variables().size());
+  if (shrunk == 0) return false;
+  // Before the recheck, so that no float64 is spent on finding out.
+  if (rule_.is_float32() && extremes_.violation() <= tol_) return true;
+  // And as often as costs little beside the blocks, so that a hard problem is not solved twice.
+  const double entries = double(extremes_.free + working().size()) / 2 * shrunk;
+  return work_since_restoring_ > 6 * gram_.entry_cycles() * entries;
 }
 
 double Descent::likely_error(Index v) const {

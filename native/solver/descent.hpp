@@ -64,6 +64,7 @@ class Descent {
   bool tries_all_lines() const;
   bool solves_in_float64() const;
   double share_left_by_a_block() const;
+  bool should_restore() const;
   void refresh_pinned(Workers&, double tol);
   double likely_error(Index) const;
   void survey(Workers&);
@@ -83,6 +84,7 @@ class Descent {
   bool is_exhausted_ = false;     // further steps would only add noise
   double tol_ = 0;                // of the last block
   double rounding_of_answer_ = 0, last_entries_ = 0, moving_share_ = 0;
+  double work_since_restoring_ = 0;
   bool has_tried_all_lines_ = false;
   Extremes extremes_;
   Round round_;

@@ -30,6 +30,23 @@ std::vector<FreeVariable> choose_free(const Block<double>& block) {
   return free;
 }
 
+// For the moves since `start`. Returns the decrease of the objective.
+double update_gradient(Block<double>& block, const std::vector<double>& start) {
+  std::vector<double> change(block.size());
+  for (size_t j = 0; j < block.size(); ++j) {
+    const double move = block.beta[j] - start[j];
+    if (move == 0) continue;
+    const double* line = block.line(j);
+    for (size_t i = 0; i < block.size(); ++i) change[i] += move * line[i];
+  }
+  double decrease = 0;
+  for (size_t i = 0; i < block.size(); ++i) {
+    decrease += (block.beta[i] - start[i]) * (block.neg_gradient[i] - change[i] / 2);
+    block.neg_gradient[i] -= change[i];
+  }
+  return decrease;
+}
+
 }  // namespace
 
 NewtonOutcome newton_step(Workers& workers, Block<double>& block) {
@@ -39,42 +56,38 @@ NewtonOutcome newton_step(Workers& workers, Block<double>& block) {
   if (count == 0) return outcome;
 
   const auto magnitude = [&](size_t i) { return std::abs(block.line(i)[i]); };
-  const auto ridge = [&](size_t k) {
-    const double entries = magnitude(free[k].variable) + magnitude(free[k].anchor);
-    return 0x1p-52 * (4 + double(count)) * entries;
-  };
+  std::vector<double> ridges;
+  for (const auto [variable, anchor] : free) {
+    ridges.push_back(0x1p-52 * (4 + double(count)) * (magnitude(variable) + magnitude(anchor)));
+  }
   Cholesky factor(workers, count, [&](size_t k, size_t l) {
     const double *own = block.line(free[k].variable), *anchor = block.line(free[k].anchor);
     const auto [i, a] = free[l];
-    return (own[i] - own[a]) - (anchor[i] - anchor[a]) + (k == l ? ridge(k) : 0);
+    return (own[i] - own[a]) - (anchor[i] - anchor[a]) + (k == l ? ridges[k] : 0);
   });
 
-  std::vector<double> solution(count), direction(size), k_direction(size);
+  std::vector<double> slopes(count), direction(size);
+  for (size_t k = 0; k < count; ++k) {
+    slopes[k] = block.neg_gradient[free[k].variable] - block.neg_gradient[free[k].anchor];
+  }
+  const std::vector<double> start = block.beta;
   const double most_work = outcome.work + most_round_work / 2;
   for (size_t attempt = 0; attempt < count && outcome.work < most_work; ++attempt) {
     workers.checkpoint();
-    outcome.work += double(count) * double(2 * count + size);
-    for (size_t k = 0; k < count; ++k) {
-      solution[k] = block.neg_gradient[free[k].variable] - block.neg_gradient[free[k].anchor];
-    }
-    const std::vector<double> slopes = solution;
+    outcome.work += double(count) * double(count + 50);
+    std::vector<double> solution = slopes;
     factor.solve(solution);
     const double slope = dot(slopes.data(), solution.data(), count);
 
     std::fill(direction.begin(), direction.end(), 0.0);
-    std::fill(k_direction.begin(), k_direction.end(), 0.0);
-    double least_curvature = 0;
+    double ridge_curvature = 0;
     for (size_t k = 0; k < count; ++k) {
-      const double amount = solution[k];
-      if (amount == 0) continue;
-      direction[free[k].variable] = amount;
-      direction[free[k].anchor] -= amount;
-      least_curvature += 0x1p-6 * ridge(k) * amount * amount;
-      const double *own = block.line(free[k].variable), *anchor = block.line(free[k].anchor);
-      for (size_t i = 0; i < size; ++i) k_direction[i] += amount * (own[i] - anchor[i]);
+      direction[free[k].variable] = solution[k];
+      direction[free[k].anchor] -= solution[k];
+      ridge_curvature += ridges[k] * solution[k] * solution[k];
     }
-    const double curvature =
-        std::max(dot(direction.data(), k_direction.data(), size), least_curvature);
+    // The equations themselves say what K does to their solution, so no line of it is read.
+    const double curvature = std::max(slope - ridge_curvature, 0x1p-6 * ridge_curvature);
     if (!(slope > 0 && curvature > 0 && curvature < 1e200)) break;
 
     double length = slope / curvature;
@@ -88,14 +101,15 @@ NewtonOutcome newton_step(Workers& workers, Block<double>& block) {
     }
     for (size_t i = 0; i < size; ++i) {
       if (length * direction[i] != 0) block.move(i, length * direction[i]);
-      block.neg_gradient[i] -= length * k_direction[i];
     }
-    outcome.decrease += length * (slope - curvature * length / 2);
+    for (size_t k = 0; k < count; ++k) slopes[k] -= length * (slopes[k] - ridges[k] * solution[k]);
 
     const auto blocked = std::ranges::find(free, blocker, &FreeVariable::variable);
     if (blocked == free.end()) break;
     factor.withdraw(size_t(blocked - free.begin()));
   }
+  outcome.decrease = update_gradient(block, start);
+  outcome.work += double(count * size);
   return outcome;
 }
 

@@ -4,11 +4,14 @@
 
 #include "solver/block.hpp"
 #include "solver/cholesky.hpp"
-#include "solver/conjugate.hpp"
+#include "solver/momentum.hpp"
 #include "support/simd.hpp"
 
 namespace wm {
 namespace {
+
+// A run of steps between two extrapolations must outweigh their cost.
+constexpr std::int64_t least_run = 20, steps_of_an_extrapolation = 4;
 
 // Each lane's greatest value so far, and where it was.
 template <class T>
@@ -41,7 +44,8 @@ class Smo {
         diagonal_(block.size()),
         rise_penalty_(block.size()),
         fall_penalty_(block.size()),
-        conjugate_(is_single<T> ? block.size() : 0) {
+        momentum_(block),
+        end_of_run_(least_run + std::int64_t(block.size() / 4)) {
     T largest = 0;
     for (size_t i = 0; i < block.size(); ++i) {
       diagonal_[i] = block.diagonal(i);
@@ -54,17 +58,16 @@ class Smo {
 
   // Steps until the target is reached (true), or no step is left or possible (false).
   bool run(double target, std::int64_t last_step) {
-    while (violation() > target) {
-      if (outcome.steps >= last_step) return false;
-      if (!(should_mix() ? take_step<is_single<T>>() : take_step<false>())) return false;
-      if (++outcome.steps % 64 != 0) continue;
-      workers_.checkpoint();
-      if (work() > most_round_work) return false;
-      if constexpr (!is_single<T>) {
-        if (newton_is_due()) newton();
-      }
+    while (true) {
+      const bool can_go_on = take_steps(target, std::min(last_step, end_of_run_));
+      const double regained = momentum_.end_run();
+      outcome.decrease += regained;
+      if (regained > 0) refresh();
+      if (violation() <= target) return true;
+      const bool is_stuck = !can_go_on && regained == 0;
+      if (is_stuck || outcome.steps >= last_step || work() > most_round_work) return false;
+      newton_is_due() ? newton() : extrapolate();
     }
-    return true;
   }
 
   void polish(double target, std::int64_t last_step) {
@@ -112,16 +115,14 @@ class Smo {
 
   void refresh() {
     for (size_t i = 0; i < block_.size(); ++i) set_penalties(i);
-    update_and_scan<false>(0, 0, 0, 0);
+    update_and_scan(0, 0, 0);
   }
 
-  // Adds length * (K_i - K_j + mix * K last_direction) to the gradient, and finds the group that
-  // then violates most.
-  template <bool Mixes>
-  void update_and_scan(size_t i, size_t j, T length, T mix) {
+  // Adds length * (K_i - K_j) to the gradient, and finds the group that then violates most.
+  void update_and_scan(size_t i, size_t j, T length) {
     const T *line_i = block_.line(i), *line_j = block_.line(j);
     const T *rise_penalty = rise_penalty_.data(), *fall_penalty = fall_penalty_.data();
-    T *neg_gradients = block_.neg_gradient.data(), *k_directions = conjugate_.k_direction.data();
+    T* neg_gradients = block_.neg_gradient.data();
     Extremes leader;
     for (size_t group = 0; group < 2; ++group) {
       const size_t first = block_.edges[group], last = block_.edges[group + 1];
@@ -132,8 +133,7 @@ class Smo {
       auto at = splat(SameWidthInt<T>(first));
       for (size_t k = first; k < last; k += step, at += SameWidthInt<T>(step)) {
         __builtin_prefetch(line_j + k + ahead);
-        Vec<T> k_direction = load(line_i + k) - load(line_j + k);
-        if constexpr (Mixes) store(k_directions + k, k_direction += mix * load(k_directions + k));
+        const Vec<T> k_direction = load(line_i + k) - load(line_j + k);
         const Vec<T> neg_gradient = load(neg_gradients + k) - length * k_direction;
         store(neg_gradients + k, neg_gradient);
         rising.offer(neg_gradient - load(rise_penalty + k), at);
@@ -147,68 +147,97 @@ class Smo {
   }
 
   // The variable that, falling as the riser rises, would lower the objective most.
-  template <bool Mixes>
   std::pair<T, size_t> best_partner() const {
     const T *line = block_.line(leader_.riser), *neg_gradients = block_.neg_gradient.data();
     const T own = diagonal_[leader_.riser], top = leader_.top;
     const size_t first = block_.edges[leader_.group], last = block_.edges[leader_.group + 1];
     const Vec<T> least = splat(least_curvature_);
-    const T* k_directions = conjugate_.k_direction.data();
-    const T own_k_direction = Mixes ? k_directions[leader_.riser] : 0;
-    // Mixing flattens a direction. Not all of that is counted on, since some of it is rounding.
-    const T discount = Mixes ? T(0.95 * conjugate_.inverse_curvature()) : 0;
     prefetch_start(line + first);
     Best<T> best;
     auto at = splat(SameWidthInt<T>(first));
     for (size_t k = first; k < last; k += step, at += SameWidthInt<T>(step)) {
       const Vec<T> slope = top - load(neg_gradients + k) - load(fall_penalty_.data() + k);
       __builtin_prefetch(line + k + ahead);
-      Vec<T> curvature = own + load(diagonal_.data() + k) - T(2) * load(line + k);
-      if constexpr (Mixes) {
-        const Vec<T> shared = own_k_direction - load(k_directions + k);
-        curvature -= discount * shared * shared;
-      }
+      const Vec<T> curvature = own + load(diagonal_.data() + k) - T(2) * load(line + k);
       // Keeps the slope's sign, so that a variable which cannot help never wins.
       best.offer(slope * magnitude<T>(slope) / larger(curvature, least), at);
     }
     return best.winner();
   }
 
-  template <bool Mixes>
+  // False if no step is possible.
+  bool take_steps(double target, std::int64_t last_step) {
+    for (; violation() > target && outcome.steps < last_step; ++outcome.steps) {
+      if (outcome.steps % 64 == 63) workers_.checkpoint();
+      if (!take_step()) return false;
+    }
+    return !std::isnan(violation());
+  }
+
+  double curvature(size_t i, size_t j) const {
+    return double(diagonal_[i]) + double(diagonal_[j]) - 2.0 * double(block_.line(i)[j]);
+  }
+
   bool take_step() {
     const size_t i = leader_.riser;
-    const auto [score, j] = best_partner<Mixes>();
+    const auto [score, j] = best_partner();
     if (!(score > 0)) return false;
     const double slope = double(block_.neg_gradient[i]) - double(block_.neg_gradient[j]);
-    const double curvature = std::max<double>(
-        double(diagonal_[i]) + double(diagonal_[j]) - 2.0 * double(block_.line(i)[j]),
-        least_curvature_);
-    if (const auto mixed =
-            Mixes ? conjugate_.advance(block_, i, j, slope, curvature) : std::nullopt) {
-      outcome.decrease += mixed->length * slope / 2;
-      set_penalties(i);
-      set_penalties(j);
-      update_and_scan<Mixes>(i, j, T(mixed->length), T(mixed->mix));
-      return true;
-    }
-    const double length = std::min({slope / curvature, block_.room(i, 1), block_.room(j, -1)});
+    const double bent = std::max<double>(curvature(i, j), least_curvature_);
+    const double length = std::min({slope / bent, block_.room(i, 1), block_.room(j, -1)});
     const double old_i = block_.beta[i], old_j = block_.beta[j];
     block_.move(i, length);
     block_.move(j, -length);
     if (block_.beta[i] == old_i && block_.beta[j] == old_j) return false;
-    outcome.decrease += length * (slope - curvature * length / 2);
+    outcome.decrease += length * (slope - bent * length / 2);
     set_penalties(i);
     set_penalties(j);
-    if (Mixes) conjugate_.restart(i, j, curvature, block_.is_free(i) && block_.is_free(j));
-    update_and_scan<Mixes>(i, j, T(length), 0);
+    update_and_scan(i, j, T(length));
     return true;
   }
 
-  // Conjugate steps cost a quarter more. An easy block needs none, a very hard one gets nothing
-  // from them, and float64 has Newton steps instead.
-  bool should_mix() const {
-    const auto steps = size_t(outcome.steps);
-    return is_single<T> && block_.size() < 2 * steps && steps < 6 * block_.size();
+  void extrapolate() {
+    outcome.decrease += momentum_.extrapolate();
+    for (size_t i = 0; i < block_.size(); ++i) set_penalties(i);
+    for (size_t i = 0; i < block_.size(); ++i) {
+      while (block_.beta[i] > block_.high[i]) hand_over(i, block_.high[i]);
+      while (block_.beta[i] < block_.low[i]) hand_over(i, block_.low[i]);
+    }
+    update_and_scan(0, 0, 0);
+    begin_run();
+  }
+
+  // Gives what a variable has beyond its bound, or as much of it as fits, to the one that takes it
+  // at the least cost. That is mostly a near neighbour, so the gradient hardly changes.
+  void hand_over(size_t i, double bound) {
+    const double excess = block_.beta[i] - bound;
+    const size_t group = i >= block_.edges[1];
+    const T *line = block_.line(i), *neg_gradients = block_.neg_gradient.data();
+    const T* penalty = (excess > 0 ? rise_penalty_ : fall_penalty_).data();
+    const T sign = excess > 0 ? 1 : -1, size = T(std::abs(excess));
+    Best<T> best;
+    auto at = splat(SameWidthInt<T>(block_.edges[group]));
+    for (size_t k = block_.edges[group]; k < block_.edges[group + 1]; k += step) {
+      const Vec<T> closeness = load(line + k) - load(diagonal_.data() + k) / T(2);
+      best.offer(sign * load(neg_gradients + k) + size * closeness - load(penalty + k), at);
+      at += SameWidthInt<T>(step);
+    }
+    const auto [score, j] = best.winner();
+    block_.beta[i] = bound;
+    if (!(score > -infinity)) return;  // the excess is only rounding
+    const double length = double(sign) * std::min(block_.room(j, excess), std::abs(excess));
+    const double slope = double(neg_gradients[j]) - double(neg_gradients[i]);
+    outcome.decrease += length * (slope - curvature(i, j) * length / 2);
+    block_.beta[i] += excess - length;
+    block_.move(j, length);
+    set_penalties(j);
+    update_and_scan(j, i, T(length));
+    ++other_steps_;
+  }
+
+  void begin_run() {
+    end_of_run_ = outcome.steps + least_run + std::int64_t(count_free() / 8);
+    other_steps_ += steps_of_an_extrapolation;
   }
 
   double count_free() const {
@@ -219,25 +248,30 @@ class Smo {
 
   // Only once SMO is slow, and never for more than about half of the time.
   bool newton_is_due() const {
-    if (size_t(outcome.steps) < 2 * block_.size()) return false;
+    if (is_single<T> || size_t(outcome.steps) < 2 * block_.size()) return false;
     return smo_work() - newton_spent_ > factor_work(count_free());
   }
 
   double smo_work() const {
-    return (double(block_.size() * sizeof(T)) / 2 + 200) * double(outcome.steps);
+    return (double(block_.size() * sizeof(T)) / 2 + 200) * double(outcome.steps + other_steps_);
   }
 
   void newton() {
-    const NewtonOutcome taken = newton_step(workers_, block_);
-    outcome.decrease += taken.decrease;
-    newton_spent_ += taken.work;
-    refresh();
+    if constexpr (!is_single<T>) {
+      const NewtonOutcome taken = newton_step(workers_, block_);
+      outcome.decrease += taken.decrease;
+      newton_spent_ += taken.work;
+      refresh();
+      momentum_.forget();
+      begin_run();
+    }
   }
 
   Workers& workers_;
   Block<T>& block_;
   Aligned<T> diagonal_, rise_penalty_, fall_penalty_;
-  Conjugate<T> conjugate_;
+  Momentum<T> momentum_;
+  std::int64_t end_of_run_, other_steps_ = 0;  // the latter are passes that count only as work
   T least_curvature_;
   Extremes leader_;
   double newton_spent_ = 0;

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from problems import dataset, gram, make
+from sklearn import svm
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from textbook import breach
@@ -52,6 +53,14 @@ def test_a_low_rank_needs_no_room_for_the_matrix():
     formula = {"kernel": "poly", "degree": 3, "gamma": 0.2, "coef0": 1}
     model = SVR(C=1e5, cache_size=10, max_iter=1_000_000, **formula).fit(X, y)
     assert breach(model, gram(X, X, **formula), y) <= 1.5
+
+
+@pytest.mark.parametrize("name", ["SVC", "SVR"])
+def test_a_large_c_takes_far_fewer_steps_than_plain_smo(name):
+    X, y = noisy(name, 900)
+    model = make(name, C=300, gamma=0.3).fit(X, y)
+    assert breach(model, gram(X, X, gamma=0.3), y, None) <= 1.5
+    assert 3 * model.n_iter_ < getattr(svm, name)(C=300, gamma=0.3).fit(X, y).n_iter_
 
 
 def test_threads_do_not_change_the_answer():
