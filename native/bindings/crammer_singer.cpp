@@ -1,6 +1,7 @@
 #include "linear/crammer_singer.hpp"
 
 #include "bindings/arrays.hpp"
+#include "linear/joint_newton.hpp"
 
 namespace wm {
 namespace {
@@ -11,13 +12,6 @@ ClassDuals class_duals(const Counts& labels, const Numbers& costs, const Table& 
   require_length(duals.shape(0), labels, costs);
   require_below(duals.shape(1), labels);
   return {duals.shape(0), duals.shape(1), labels.data(), costs.data(), duals.data()};
-}
-
-void project(ThreadPool& pool, const Counts& labels, const Numbers& costs, const Table& duals,
-             const Table& unprojected) {
-  require_length(duals.size(), unprojected);
-  Workers workers = pool.workers();
-  project_duals(workers, class_duals(labels, costs, duals), unprojected.data());
 }
 
 template <class Rows>
@@ -51,11 +45,60 @@ double sweep_sparse(ThreadPool& pool, const Numbers& values, const Counts& colum
                seed);
 }
 
+void bind_stopping(nb::module_& module) {
+  using linear::Stopping;
+  nb::class_<Stopping>(module, "LinearStopping")
+      .def(
+          "__init__",
+          [](Stopping* stopping, double tol, size_t max_iter, double seconds, size_t cells) {
+            new (stopping) Stopping({tol, max_iter, seconds}, cells);
+          },
+          "tol"_a, "max_iter"_a, "seconds"_a, "cells"_a)
+      .def_prop_ro("steps", &Stopping::steps)
+      .def("is_over", &Stopping::is_over, "primal"_a, "dual"_a, "is_tidy"_a = true,
+           "is_advancing"_a = false)
+      .def("status", [](const Stopping& stopping, double primal, double gap) {
+        return int(stopping.status(primal, gap));
+      });
+}
+
+void bind_joint_newton(nb::module_& module) {
+  using Method = linear::joint::Newton;
+  nb::class_<Method>(module, "JointNewton")
+      .def(
+          "__init__",
+          [](Method* newton, ThreadPool& pool, const Design& design, const Counts& labels,
+             const Numbers& costs, const Table& duals, const Table& point, const Table& scores,
+             double sharpness, double most_sharpness, bool has_free_intercept,
+             size_t most_factored) {
+            require_length(design.size(), labels);
+            require_length(duals.shape(1) * design.width(), point);
+            require_length(duals.size(), scores);
+            Workers workers = pool.workers();
+            new (newton) Method(workers, design, class_duals(labels, costs, duals), point.data(),
+                                scores.data(),
+                                {sharpness, most_sharpness, has_free_intercept, most_factored});
+          },
+          "pool"_a, "design"_a, "labels"_a.noconvert(), "costs"_a.noconvert(),
+          "duals"_a.noconvert(), "point"_a.noconvert(), "scores"_a.noconvert(), "sharpness"_a,
+          "most_sharpness"_a, "has_free_intercept"_a, "most_factored"_a, nb::keep_alive<1, 3>(),
+          nb::keep_alive<1, 4>(), nb::keep_alive<1, 5>(), nb::keep_alive<1, 6>(),
+          nb::keep_alive<1, 7>(), nb::keep_alive<1, 8>(), Unlocked())
+      .def_prop_ro("is_advancing", &Method::is_advancing)
+      .def(
+          "advance",
+          [](Method& newton, ThreadPool& pool, linear::Stopping& stopping, size_t most_steps) {
+            Workers workers = pool.workers();
+            newton.advance(workers, stopping, most_steps);
+          },
+          "pool"_a, "stopping"_a, "most_steps"_a, Unlocked());
+}
+
 }  // namespace
 
 void bind_crammer_singer(nb::module_& module) {
-  module.def("project_class_duals", &project, "pool"_a, "labels"_a, "costs"_a,
-             "duals"_a.noconvert(), "unprojected"_a.noconvert(), Unlocked());
+  bind_stopping(module);
+  bind_joint_newton(module);
   module.def("sweep_class_duals", &sweep_dense, "pool"_a, "X"_a, "square_norms"_a, "labels"_a,
              "costs"_a, "duals"_a.noconvert(), "weights"_a.noconvert(), "intercepts"_a.noconvert(),
              "constant_square"_a, "most_work"_a, "seed"_a, Unlocked());

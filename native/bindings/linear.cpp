@@ -3,6 +3,7 @@
 
 #include "bindings/arrays.hpp"
 #include "linear/feature_gram.hpp"
+#include "linear/l1.hpp"
 #include "linear/l2.hpp"
 #include "linear/rounding.hpp"
 #include "support/pieces.hpp"
@@ -66,24 +67,25 @@ void bind_design(nb::module_& module) {
 
 // Each loss gets a line of `weights`, `duals` and `figures`. The last has the intercept, the primal
 // objective, the gap, the steps and the status.
-void solve_l2(ThreadPool& pool, const Design& design, const std::vector<Numbers>& lower,
-              const std::vector<Numbers>& upper, const std::vector<Numbers>& costs, bool squared,
-              double scaling, double tol, size_t max_iter, double seconds,
-              const Array<double, 2>& weights, const Array<double, 2>& duals,
-              const Array<double, 2>& figures) {
+template <auto solve, class... Options>
+void solve_each(ThreadPool& pool, const Design& design, const std::vector<Numbers>& lower,
+                const std::vector<Numbers>& upper, const std::vector<Numbers>& costs, bool squared,
+                double scaling, double tol, size_t max_iter, double seconds,
+                const Array<double, 2>& weights, const Array<double, 2>& duals,
+                const Array<double, 2>& figures, Options... options) {
   const size_t count = costs.size(), columns = design.width() - 1;
   require(count > 0 && design.size() > 0, "there is nothing to solve");
   require_length(count, lower, upper);
   require_length(count * columns, weights);
   require_length(count * design.size(), duals);
   require_length(count * 5, figures);
-  std::vector<l2::Loss> losses;
+  std::vector<linear::Loss> losses;
   for (size_t k = 0; k < count; ++k) {
     require_length(design.size(), lower[k], upper[k], costs[k]);
     losses.push_back({lower[k].data(), upper[k].data(), costs[k].data(), squared});
   }
   Workers workers = pool.workers();
-  auto results = l2::solve(workers, design, losses, scaling, {tol, max_iter, seconds});
+  auto results = solve(workers, design, losses, scaling, {tol, max_iter, seconds}, options...);
   for (size_t k = 0; k < count; ++k) {
     const auto [best, steps, status] = std::move(results[k]);
     std::ranges::copy(best.weights, weights.data() + k * columns);
@@ -146,9 +148,13 @@ void bind_linear(nb::module_& module) {
         respond_to_rounding(pool, rows, values.size(), step, weights, out);
       },
       Unlocked());
-  module.def("solve_l2", &solve_l2, "pool"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a,
-             "squared"_a, "scaling"_a, "tol"_a, "max_iter"_a, "seconds"_a, "weights"_a.noconvert(),
-             "duals"_a.noconvert(), "figures"_a.noconvert(), Unlocked());
+  const auto define_solver = [&](const char* name, auto function, auto... options) {
+    module.def(name, function, "pool"_a, "design"_a, "lower"_a, "upper"_a, "costs"_a, "squared"_a,
+               "scaling"_a, "tol"_a, "max_iter"_a, "seconds"_a, "weights"_a.noconvert(),
+               "duals"_a.noconvert(), "figures"_a.noconvert(), options..., Unlocked());
+  };
+  define_solver("solve_l2", &solve_each<linear::l2::solve>);
+  define_solver("solve_l1", &solve_each<linear::l1::solve, size_t>, "most_pivoted"_a);
 }
 
 }  // namespace wm

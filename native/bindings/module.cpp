@@ -10,7 +10,6 @@ void bind_crammer_singer(nb::module_&);
 void bind_classes(nb::module_&);
 void bind_survey(nb::module_&);
 void bind_kernels(nb::module_&);
-void bind_l1(nb::module_&);
 void bind_relatives(nb::module_&);
 void bind_shortcuts(nb::module_&);
 void bind_solver(nb::module_&);
@@ -43,7 +42,6 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
   wm::bind_classes(module);
   wm::bind_survey(module);
   wm::bind_kernels(module);
-  wm::bind_l1(module);
   wm::bind_relatives(module);
   wm::bind_shortcuts(module);
   wm::bind_linear(module);

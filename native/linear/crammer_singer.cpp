@@ -22,6 +22,12 @@ constexpr size_t rows_between_checkpoints = 256;
 void project(double* unprojected, double* duals, size_t count, size_t own, double cost) {
   const auto bound = [&](size_t k) { return k == own ? cost : 0.0; };
   const double total = own < count ? 0 : -cost;
+  // Most rows lie safely within their own class.
+  if (own < count && std::min_element(unprojected, unprojected + count) == unprojected + own) {
+    const double least = unprojected[own];
+    for (size_t k = 0; k < count; ++k) unprojected[k] -= least, duals[k] = 0;
+    return;
+  }
   // Newton's method on the shift, from the side where the free duals only become fewer.
   double shift = std::numeric_limits<double>::infinity();
   for (size_t k = 0; k < count; ++k) shift = std::min(shift, unprojected[k] + (cost - bound(k)));
@@ -130,8 +136,7 @@ class Ascent {
 
   // After a visit to all of row i's classes: whether k is free, or within `reach` of becoming so.
   bool is_active(size_t i, size_t k, double reach) const {
-    const double bound = k == size_t(duals_.labels[i]) ? duals_.costs[i] : 0;
-    return duals_.values[i * duals_.classes + k] < bound || scores_[k] > top_ - reach;
+    return duals_.values[i * duals_.classes + k] < duals_.bound(i, k) || scores_[k] > top_ - reach;
   }
 
   double work = 0;

@@ -14,6 +14,8 @@ struct ClassDuals {
   const std::int64_t* labels;
   const double* costs;
   double* values;  // rows × classes
+
+  double bound(size_t i, size_t k) const { return k == size_t(labels[i]) ? costs[i] : 0; }
 };
 
 // Sets the duals to the feasible ones nearest to `unprojected`. Each row of `unprojected` is

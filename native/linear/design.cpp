@@ -43,6 +43,12 @@ Vector medians_of_every(size_t step, Workers& workers, DenseView rows) {
 
 }  // namespace
 
+std::vector<Index> places_among(Indices list, size_t count) {
+  std::vector<Index> places(count, -1);
+  for (size_t k = 0; k < list.size(); ++k) places[size_t(list[k])] = Index(k);
+  return places;
+}
+
 Vector sample_medians(Workers& workers, DenseView rows) {
   return medians_of_every(sample_step(rows.rows), workers, rows);
 }
@@ -182,6 +188,23 @@ Design::Design(Workers& workers, const Design& whole, Indices rows)
     : Design(rows.size(), whole.shifts_) {
   fill(workers, 2 * whole.row_cycles_,
        [&](size_t i, auto emit) { whole.row(size_t(rows[i])).for_each(emit); });
+}
+
+Design::Design(Workers& workers, const Design& whole, Indices rows, Indices sorted_columns)
+    : Design(rows.size(), Vector(sorted_columns.size())) {
+  const std::vector<Index> places = places_among(sorted_columns, whole.width());
+  for (size_t k = 0; k < shifts_.size(); ++k) shifts_[k] = whole.shifts_[size_t(sorted_columns[k])];
+  fill(workers, 2 * whole.row_cycles_, [&](size_t i, auto emit) {
+    const DesignRow row = whole.row(size_t(rows[i]));
+    if (row.columns) {
+      return row.for_each([&](size_t column, double value) {
+        if (places[column] >= 0) emit(size_t(places[column]), value);
+      });
+    }
+    for (size_t k = 0; k < std::min(sorted_columns.size(), row.size); ++k) {
+      emit(k, row.values[sorted_columns[k]] - row.less[sorted_columns[k]]);
+    }
+  });
 }
 
 Design Design::transposed(Workers& workers, Indices rows) const {

@@ -21,6 +21,21 @@ inline void add_scaled(Vector& to, double factor, const Vector& added) {
   for (size_t k = 0; k < std::min(to.size(), added.size()); ++k) to[k] += factor * added[k];
 }
 
+template <class Wanted>
+std::vector<Index> rows_where(size_t count, Wanted is_wanted) {
+  std::vector<Index> rows(count + 1);
+  size_t found = 0;
+  for (size_t i = 0; i < count; ++i) {
+    rows[found] = Index(i);
+    found += is_wanted(i);
+  }
+  rows.resize(found);
+  return rows;
+}
+
+// Returns the place of each number below `count` in the list, or -1.
+std::vector<Index> places_among(Indices list, size_t count);
+
 // Shifts that keep products from cancelling, and that leave sparse columns alone.
 Vector sample_medians(Workers&, DenseView);
 Vector sample_medians(Workers&, CsrView, size_t columns);
@@ -31,6 +46,7 @@ class Design {
   Design(Workers&, DenseView, Vector shifts);
   Design(Workers&, CsrView, Vector shifts);
   Design(Workers&, const Design& whole, Indices rows);
+  Design(Workers&, const Design& whole, Indices rows, Indices sorted_columns);
   static Design of_shifted(Workers&, DenseView, Vector shifts);
 
   size_t size() const { return all_.size(); }

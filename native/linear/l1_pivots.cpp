@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "linear/l1.hpp"
+#include "linear/l1_lasso.hpp"
 #include "support/simd.hpp"
 
-namespace wm {
+namespace wm::linear::l1 {
 namespace {
 
 // A breach below this share of the penalty is taken for rounding.
@@ -156,4 +156,4 @@ void pivot_lasso(Workers& workers, const Lasso& lasso, double* root, size_t free
   pivoting.write_step();
 }
 
-}  // namespace wm
+}  // namespace wm::linear::l1

@@ -3,9 +3,9 @@
 #include <numeric>
 #include <random>
 
-#include "linear/l1.hpp"
+#include "linear/l1_lasso.hpp"
 
-namespace wm {
+namespace wm::linear::l1 {
 namespace {
 
 struct Entry {
@@ -78,4 +78,4 @@ bool sweep_lasso(Workers& workers, const Lasso& lasso, const CsrView& columns,
   return false;
 }
 
-}  // namespace wm
+}  // namespace wm::linear::l1

@@ -9,7 +9,7 @@
 #include "linear/l2_sweeps.hpp"
 #include "linear/row_space.hpp"
 
-namespace wm::l2 {
+namespace wm::linear::l2 {
 namespace {
 
 // Problems with no more entries than this are solved as far as float64 allows.
@@ -22,10 +22,6 @@ constexpr size_t gradient_patience = 5;
 constexpr double near_rounding = 1e-12;
 // Sweeps are not tried against a method that costs fewer of them than this.
 constexpr double fewest_sweeps = 18;
-
-double clock_seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 bool is_within(double tol, const Solution& solution) {
   return solution.gap <= tol * solution.primal;
@@ -171,24 +167,17 @@ std::vector<Result> solve(Workers& workers, const Design& design, std::span<cons
                           double scaling, const Limits& limits) {
   const size_t count = losses.size();
   const bool is_small = design.entries() <= small_entries;
-  const size_t side_by_side = std::min(count, workers.threads());
   const double end = clock_seconds() + limits.seconds;
   std::vector<Result> results(count);
   RoundedRows rounded(design);
 
   const auto for_each_search = [&](auto act) {
-    workers.for_each(count, [&](size_t number, Workers& own) {
-      // Where threads outnumber the problems, each problem has a pool of its own.
-      ThreadPool pool(workers.threads() / side_by_side, [&own] { own.checkpoint(); });
-      Workers nested = pool.workers();
-      const auto turns_left = double((count - number + side_by_side - 1) / side_by_side);
-      const Limits share{limits.tol, limits.max_iter, (end - clock_seconds()) / turns_left};
+    share_out(workers, count, limits, end, [&](size_t number, Workers& own, const Limits& share) {
       const Problem problem{design, losses[number], scaling};
       // Going a little beyond `tol` costs a step or two, and a row's value gains more than that.
       const double exact = problem.loss.squared ? 1e-20 : 1e-12;
       const double aim = is_small ? std::min(limits.tol, exact) : limits.tol / 10;
-      Search search(count > 1 && nested.threads() > 1 ? nested : own, problem, rounded, share, aim,
-                    results[number]);
+      Search search(own, problem, rounded, share, aim, results[number]);
       act(search);
     });
   };
@@ -215,4 +204,4 @@ std::vector<Result> solve(Workers& workers, const Design& design, std::span<cons
   return results;
 }
 
-}  // namespace wm::l2
+}  // namespace wm::linear::l2

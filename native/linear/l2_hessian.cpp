@@ -1,35 +1,32 @@
 #include "linear/l2_hessian.hpp"
 
+#include <iterator>
 #include <numeric>
 
 #include "linear/conjugate_gradients.hpp"
+#include "linear/factor_update.hpp"
 
-namespace wm::l2 {
+namespace wm::linear::l2 {
 namespace {
 
 // As a share of the diagonal, it keeps collinear columns from leaving a pivot to rounding.
 constexpr double ridge = 2e-15;
+// A narrower factor is made afresh each time, which costs little and rounds less.
+constexpr size_t least_updated = 200;
 constexpr size_t most_gradient_steps = 250;
 // Conjugate gradients are not tried against a factor that costs fewer of their steps than this.
 constexpr double usual_gradient_steps = 60, usual_dense_steps = 24;
 // Past so many solves, conjugate gradients are taken to be dragging Newton's method out.
 constexpr size_t most_credited_solves = 60;
 
-template <class Wanted>
-std::vector<Index> rows_where(size_t count, Wanted is_wanted) {
-  std::vector<Index> rows(count + 1);
-  size_t found = 0;
-  for (size_t i = 0; i < count; ++i) {
-    rows[found] = Index(i);
-    found += is_wanted(i);
-  }
-  rows.resize(found);
-  return rows;
-}
-
 double cycles_by_columns(const Design& design, size_t summed_rows) {
   if (design.width() > most_factored) return infinity;
   return outer_product_cycles(design, summed_rows) + cholesky_cycles(design.width());
+}
+
+double cycles_to_update(const Design& design, size_t rows) {
+  const bool is_worth_updating = least_updated <= design.width() && design.width() <= most_factored;
+  return is_worth_updating ? factor_update_cycles(design.width(), rows) : infinity;
 }
 
 // Once their products are known.
@@ -91,7 +88,12 @@ void Hessian::update(Workers& workers, const Vector& rates, double stiffness) {
   const auto changed =
       rows_where(rates.size(), [&](size_t i) { return (rates[i] != 0) != is_summed_[i]; });
 
-  const double by_columns = cycles_by_columns(design_, std::min(changed.size(), curved_.size()));
+  const double afresh = cycles_by_columns(design_, std::min(changed.size(), curved_.size()));
+  const bool can_update =
+      stiffness == factored_stiffness_ && !wants_accuracy_ && cycles_to_update(design_, 0) < afresh;
+  const Turnover turnover = can_update ? Turnover(factored_, curved_) : Turnover({}, {});
+  const double by_update = can_update ? cycles_to_update(design_, turnover.rows.size()) : infinity;
+  const double by_columns = std::min(afresh, by_update);
   // The columns' factor is the more accurate, and its sum serves the steps that follow.
   const double by_known_rows = 1.5 * cycles_by_known_rows(design_, curved_.size()) + 1e5;
   const double by_rows = by_known_rows + 1.5 * products_.cycles_to_cover(curved_);
@@ -111,7 +113,8 @@ void Hessian::update(Workers& workers, const Vector& rates, double stiffness) {
         rows_where(rates.size(), [&](size_t i) { return (rates[i] != 0) != is_in_squares_[i]; });
     // Each solve is credited with the update of a factor that it spares.
     if (design_.is_dense() && gradient_solves_++ < most_credited_solves) {
-      const double spared = std::min(by_known_rows, cycles_by_columns(design_, fresh.size()));
+      const double spared = std::min({by_known_rows, cycles_by_columns(design_, fresh.size()),
+                                      cycles_to_update(design_, fresh.size())});
       if (spared < infinity) gradient_cycles_ = std::max(gradient_cycles_ - spared, 0.0);
     }
     find_diagonal(workers, stiffness, fresh);
@@ -120,8 +123,12 @@ void Hessian::update(Workers& workers, const Vector& rates, double stiffness) {
     preconditioner_.rescale(total_rate_, diagonal_);
   } else if (way_ == Way::rows) {
     factor_rows(workers);
+    factored_stiffness_ = 0;
   } else {
-    factor_columns(workers, stiffness, changed);
+    const bool is_updated = by_update < afresh && update_columns(workers, stiffness, turnover);
+    if (!is_updated) factor_columns(workers, stiffness, changed);
+    factored_ = curved_;
+    factored_stiffness_ = stiffness;
   }
   if (square_ < infinity) response_ = inverse(workers, to_intercept_);
 }
@@ -205,6 +212,23 @@ void Hessian::factor_columns(Workers& workers, double stiffness, Indices changed
   factorise(workers, width, [&](size_t k, size_t l) {
     const double entry = stiffness * sum_.line(k)[l];
     return k == l ? entry + (ridge * entry + (k + 1 < width)) : entry;
+  });
+}
+
+Hessian::Turnover::Turnover(Indices before, Indices after) {
+  std::ranges::set_difference(after, before, std::back_inserter(rows));
+  joining = rows.size();
+  std::ranges::set_difference(before, after, std::back_inserter(rows));
+}
+
+bool Hessian::update_columns(Workers& workers, double stiffness, const Turnover& turnover) {
+  const auto& [rows, joining] = turnover;
+  Vector weights(rows.size());
+  for (size_t k = 0; k < rows.size(); ++k) {
+    weights[k] = (k < joining ? stiffness : -stiffness) * costs_[rows[k]];
+  }
+  return update_factor(workers, factor_, weights, [&](size_t k, double* vector) {
+    design_.row(size_t(turnover.rows[k])).add_to(vector, 1);
   });
 }
 
@@ -295,4 +319,4 @@ Vector Hessian::by_gradients(Workers& workers, Vector given, double excess, doub
   return found;
 }
 
-}  // namespace wm::l2
+}  // namespace wm::linear::l2

@@ -11,7 +11,7 @@
 #include "linear/row_products.hpp"
 #include "solver/cholesky.hpp"
 
-namespace wm::l2 {
+namespace wm::linear::l2 {
 
 // A matrix and its factor then take 270 MB.
 inline constexpr size_t most_factored = 4096;
@@ -25,8 +25,11 @@ class Hessian {
   // Returns the step in the parameters. `downhill` leaves out the intercept's penalty.
   // `tolerance` is the duality gap that would end the solve, or zero if this step cannot.
   Vector step(Workers&, Vector downhill, double intercept, double tolerance);
-  // From now on, conjugate gradients serve only where no factor fits.
-  void prefer_factors() { gradient_cycles_ = std::numeric_limits<double>::max(); }
+  // From now on, conjugate gradients serve only where no factor fits, and each factor is fresh.
+  void prefer_factors() {
+    gradient_cycles_ = std::numeric_limits<double>::max();
+    wants_accuracy_ = true;
+  }
   size_t curved_rows() const { return curved_.size(); }
   double intercept_of(const Vector& parameters) const { return dot(to_intercept_, parameters); }
 
@@ -37,11 +40,18 @@ class Hessian {
 
  private:
   enum class Way { columns, rows, gradients };
+  // The rows that join a sorted list, and then those that leave it.
+  struct Turnover {
+    Turnover(Indices before, Indices after);
+    std::vector<Index> rows;
+    size_t joining;
+  };
 
   // entry(k, l), for k <= l, gives the matrix.
   template <class Entry>
   void factorise(Workers&, size_t size, Entry);
   void factor_columns(Workers&, double stiffness, Indices changed);
+  bool update_columns(Workers&, double stiffness, const Turnover&);
   void factor_rows(Workers&);
   void find_diagonal(Workers&, double stiffness, Indices changed);
   Vector through_rows(Workers&, const Vector& given) const;
@@ -64,6 +74,10 @@ class Hessian {
   Vector rates_;                    // of the curved rows
   Aligned<double> factor_entries_;  // kept between steps, since fresh pages are slow
   Triangle factor_{};
+  // What the factor holds, if it is the columns'. Otherwise the stiffness is zero.
+  std::vector<Index> factored_;
+  double factored_stiffness_ = 0;
+  bool wants_accuracy_ = false;
 
   // The outer products of some rows times their costs, which serve any stiffness.
   Symmetric sum_;
@@ -83,4 +97,4 @@ class Hessian {
   size_t gradient_solves_ = 0;
 };
 
-}  // namespace wm::l2
+}  // namespace wm::linear::l2

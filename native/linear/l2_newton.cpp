@@ -1,6 +1,6 @@
 #include "linear/l2_newton.hpp"
 
-namespace wm::l2 {
+namespace wm::linear::l2 {
 namespace {
 
 constexpr size_t most_steps_in_round = 40;
@@ -34,6 +34,7 @@ Newton::Newton(Workers& workers, const Problem& problem, RoundedRows& rounded,
     : problem_(problem),
       aim_(aim),
       hessian_(problem, rounded),
+      near_(problem.design),
       parameters_(evaluate(workers, problem.design, start.weights, start.intercept, values_)),
       intercept_(start.intercept),
       multipliers_(start.duals) {
@@ -83,6 +84,9 @@ void Newton::begin_round() {
   }
   smooth_ = {design.size(), lower_.data(), upper_.data(), loss.costs, stiffness_, 1};
   if (loss.squared) smooth_.stiffness = 1 / (softness + 0.5), smooth_.limit = infinity;
+  near_.choose(smooth_, values_, [this](size_t i) {
+    return (multipliers_[i] != 0) & (std::abs(multipliers_[i]) < problem_.loss.cap(i));
+  });
 }
 
 bool Newton::step(Workers& workers) {
@@ -90,11 +94,27 @@ bool Newton::step(Workers& workers) {
   const auto [promise, length] = move(workers);
   const double travel =
       smooth_.weighted_square(slopes_.data(), multipliers_.data()) / (2 * stiffness_);
-  const bool is_solved =
-      promise <= std::max(0.1 * travel, aim_ * objective_) && 0.5 < length && length < 2;
-  if (!is_solved && length > 0 && steps_in_round_ < most_steps_in_round) return false;
+  const double enough = std::max(0.1 * travel, aim_ * objective_);
+  const bool is_solved = promise <= enough && 0.5 < length && length < 2;
+  const bool is_last = steps_in_round_ >= most_steps_in_round;
+  if (!is_solved && length > 0 && !is_last) return false;
+  if (!far_rows_agree(workers, enough) && !is_last) return false;
   end_round(travel);
   return true;
+}
+
+// Brings their values up to date, and returns whether that leaves the round solved.
+bool Newton::far_rows_agree(Workers& workers, double allowed) {
+  if (near_.are_all()) return true;
+  Vector before(values_.size()), after(values_.size()), unused(values_.size());
+  smooth_.derivatives(values_.data(), before.data(), unused.data());
+  near_.update_far(workers, parameters_, values_);
+  smooth_.derivatives(values_.data(), after.data(), unused.data());
+  if (smooth_.weighted_square(after.data(), before.data()) <= 2 * smooth_.stiffness * allowed) {
+    return true;
+  }
+  near_.widen(smooth_, values_);
+  return false;
 }
 
 void Newton::end_round(double travel) {
@@ -125,7 +145,7 @@ Newton::Move Newton::move(Workers& workers) {
   hessian_.update(workers, curvatures_, smooth_.stiffness);
   const Vector step =
       hessian_.step(workers, downhill, intercept_, stiffness_ == infinity ? aim_ * objective_ : 0);
-  design.times(workers, design.all(), step, changes_);
+  near_.find_changes(workers, step, changes_);
 
   double slope = dot(parameters_.data(), step.data(), columns);
   double curvature = dot(step.data(), step.data(), columns), descent = dot(downhill, step);
@@ -137,6 +157,8 @@ Newton::Move Newton::move(Workers& workers) {
     descent -= intercept_ / scaling * relative;
     curvature += relative * relative;
   }
+  // The far rows' changes are not known, but their slopes are constant.
+  if (!near_.are_all()) slope -= dot(pull_, step) - dot(slopes_, changes_);
   if (!(descent > 0)) return {descent / 2, 0};
   const double length =
       smooth_.line_search(values_.data(), changes_.data(), slope, curvature, descent);
@@ -173,4 +195,4 @@ Solution Newton::solution(Workers& workers) const {
                 is_free ? hessian_.intercept_of(parameters_) : intercept_, std::move(duals));
 }
 
-}  // namespace wm::l2
+}  // namespace wm::linear::l2

@@ -9,9 +9,10 @@
 
 #include "linear/l2.hpp"
 #include "linear/l2_hessian.hpp"
+#include "linear/near_rows.hpp"
 #include "linear/smooth_loss.hpp"
 
-namespace wm::l2 {
+namespace wm::linear::l2 {
 
 class Newton {
  public:
@@ -38,10 +39,12 @@ class Newton {
   void end_round(double travel);
   Move move(Workers&);
   void find_slopes(Workers&);
+  bool far_rows_agree(Workers&, double allowed);
 
   const Problem& problem_;
   double aim_;
   Hessian hessian_;
+  NearRows near_;
 
   Vector values_, parameters_;
   // A large shift would swamp an intercept that was worked out from the parameters.
@@ -57,4 +60,4 @@ class Newton {
   size_t steps_in_round_ = 0;
 };
 
-}  // namespace wm::l2
+}  // namespace wm::linear::l2

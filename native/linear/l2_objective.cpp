@@ -2,7 +2,7 @@
 #include "linear/l2.hpp"
 #include "support/pieces.hpp"
 
-namespace wm::l2 {
+namespace wm::linear::l2 {
 
 namespace {
 
@@ -132,4 +132,4 @@ void keep_better(Solution& best, Solution found) {
   }
 }
 
-}  // namespace wm::l2
+}  // namespace wm::linear::l2

@@ -2,7 +2,7 @@
 // followed by sweeps over the rows that gained most, and each of those by sweeps over fewer still.
 #include "linear/l2_sweeps.hpp"
 
-namespace wm::l2 {
+namespace wm::linear::l2 {
 namespace {
 
 constexpr double over_relaxation = 1.2;
@@ -142,4 +142,4 @@ Solution Sweeps::solution(Workers& workers) const {
                 std::move(duals));
 }
 
-}  // namespace wm::l2
+}  // namespace wm::linear::l2

@@ -9,7 +9,7 @@
 
 #include "linear/l2.hpp"
 
-namespace wm::l2 {
+namespace wm::linear::l2 {
 
 class Sweeps {
  public:
@@ -59,4 +59,4 @@ class Sweeps {
   std::minstd_rand random_;
 };
 
-}  // namespace wm::l2
+}  // namespace wm::linear::l2

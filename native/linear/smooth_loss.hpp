@@ -24,6 +24,12 @@ struct SmoothLoss {
     });
   }
 
+  // How far a row's value is from where its loss is curved, or less than zero if it is there.
+  double distance_from_curve(size_t i, double value) const {
+    const double outside = std::max(lower[i] - value, value - upper[i]);
+    return outside < 0 ? -outside : outside - limit / stiffness;
+  }
+
   // Returns the t that minimises slope t + curvature t^2 / 2 + the loss at values + t changes.
   // `descent` is how fast that falls at t = 0.
   double line_search(const double* values, const double* changes, double slope, double curvature,

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import LinearSVC, certify, l1_min_c
 from widemargin._solver.linear import l1
-from widemargin._solver.linear.crammer_singer import hessian
+from widemargin._solver.linear.crammer_singer import newton
 
 OWN_SOLVERS = ["l1", "crammer singer"]
 INTERCEPTS = [{}, {"intercept_scaling": 7}, {"fit_intercept": False}, {"penalize_intercept": False}]
@@ -115,7 +115,7 @@ def test_wide_data_dense_and_sparse(kind, intercept):
 @pytest.mark.parametrize("kind", OWN_SOLVERS)
 def test_problems_too_large_for_a_matrix(kind, convert, monkeypatch):
     monkeypatch.setattr(l1, "_MOST_PIVOTED", 0)
-    monkeypatch.setattr(hessian, "MOST_FACTORED", 0)
+    monkeypatch.setattr(newton, "MOST_FACTORED", 0)
     X, y = clouds(80, 8)
     model = make(kind).fit(convert(X), y)
     assert model.certificate_.primal == pytest.approx(optimum(model, X, y), rel=1e-4)
@@ -194,3 +194,35 @@ def test_dense_data_of_many_columns(rows, columns, classes, scale, settings):
     one, two = (LinearSVC(**settings, n_jobs=threads).fit(X, y) for threads in (1, 2))
     assert one.certificate_.status == certify(one, X, y).status == "optimal"
     assert_array_equal(one.coef_, two.coef_)
+
+
+@pytest.mark.parametrize(
+    ("kind", "density", "settings"),
+    [
+        ("hinge", 1, {"tol": 1e-9}),
+        ("absolute", 1, {"penalize_intercept": False}),
+        ("squared hinge", 1, {"C": 1e3}),
+        ("hinge", 0.2, {"C": 30, "fit_intercept": False}),
+    ],
+)
+def test_many_steps_that_each_change_few_rows(kind, density, settings, instruction_set):
+    # The factor is updated between such steps, and most rows are left out of them.
+    random = np.random.default_rng(0)
+    X, y = clouds(7000, 230, classes=2, spread=0.25)
+    X *= (random.random(X.shape) < density) * random.lognormal(0, 0.5, (len(y), 1))
+    X[:3] *= 1e4
+    weights = random.uniform(0.2, 3, len(y))
+    model = make(kind, **settings).fit(X, y, weights)
+    assert model.certificate_.status == certify(model, X, y, weights).status == "optimal"
+    assert 10 < model.n_iter_ < 200
+
+
+@pytest.mark.parametrize("density", [1, 0.2])
+@pytest.mark.parametrize("kind", [*OWN_SOLVERS, "hinge"])
+def test_threads_that_share_one_problem_change_nothing(kind, density):
+    shape = (1500, 40, 3) if kind == "crammer singer" else (7000, 230, 2)
+    X, y = clouds(*shape, spread=0.2)
+    X *= np.random.default_rng(0).random(X.shape) < density
+    one, three = (make(kind, n_jobs=threads).fit(X, y) for threads in (1, 3))
+    assert one.certificate_.status == "optimal"
+    assert_array_equal(one.coef_, three.coef_)

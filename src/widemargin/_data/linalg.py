@@ -1,17 +1,16 @@
 """Large dense factorisations as series of short calls, since Ctrl-C cannot interrupt LAPACK."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from widemargin._data.batches import dense
 from widemargin._support.arrays import Floats, Rows
 
 # Multiplications in a call, and cells in a block: a fraction of a second on one core.
-_WORK, _SPARSE_WORK, _CELLS = 2**32, 2**26, 2**22
+_WORK, _CELLS = 2**32, 2**22
 # LAPACK decomposes a matrix of this side in about as long.
 _SIDE = 1024
 _PANEL = 32
@@ -23,21 +22,6 @@ def row_blocks(X: Rows, least: int = 1) -> Iterator[Floats]:
     step = max(min(_WORK // width**2, _CELLS // width), least, 1)
     for start in range(0, X.shape[0], step):
         yield dense(X[start : start + step])
-
-
-def gram(X: Rows) -> Floats:
-    """Return XᵀX as an array."""
-    X, total = X.tocsr() if sparse.issparse(X) else X, np.zeros((X.shape[1],) * 2)
-    # BLAS does some thirty dense products in the time of a sparse one.
-    if sparse.issparse(X) and X.nnz < 0.06 * X.shape[0] * X.shape[1]:
-        calls = np.square(np.diff(X.indptr), dtype=np.int64).cumsum() // _SPARSE_WORK
-        edges = [0, *np.flatnonzero(np.diff(calls)) + 1, X.shape[0]]
-        blocks: Iterator[Rows] = (X[start:end] for start, end in pairwise(edges))
-    else:
-        blocks = row_blocks(X, least=1024)
-    for block in blocks:
-        total += dense(block.T @ block)
-    return total
 
 
 def updated_root(root: Floats, X: Rows) -> Floats:

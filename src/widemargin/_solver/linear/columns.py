@@ -1,4 +1,4 @@
-"""Sums over the columns of dense or sparse rows, and moving their origin."""
+"""Moving the origin of dense or sparse rows."""
 
 import numpy as np
 from scipy import sparse
@@ -21,17 +21,3 @@ def centred(X: Rows, costs: Floats) -> tuple[Rows, Floats]:
     full = dense(X[:, np.flatnonzero(is_full)])
     centre[is_full] = np.clip(centre[is_full], full.min(axis=0), full.max(axis=0))
     return sparse.csr_array((X.data - centre[X.indices], X.indices, X.indptr), X.shape), centre
-
-
-def column_squares(X: Rows, costs: Floats) -> Floats:
-    """Return Σᵢ costs[i] X[i, j]² for each column j."""
-    if sparse.issparse(X):
-        return X.power(2).T @ costs
-    return np.einsum("ij,ij,i->j", X, X, costs)
-
-
-def scaled_rows(X: Rows, factors: Floats) -> Rows:
-    if not sparse.issparse(X):
-        return X * factors[:, None]
-    values = X.data * factors.repeat(np.diff(X.indptr))
-    return sparse.csr_array((values, X.indices, X.indptr), X.shape)

@@ -14,8 +14,8 @@ from scipy import sparse
 from widemargin._engines.base import Advance, Descent
 from widemargin._engines.cpu import CpuEngine
 from widemargin._engines.problem import Problems
-from widemargin._native import Design, ThreadPool
-from widemargin._solver.linear import l2
+from widemargin._native import Design, ThreadPool, core
+from widemargin._solver.linear import calls
 from widemargin._solver.linear.problem import Limits, Loss
 from widemargin._support.arrays import Floats, Integers, Rows
 from widemargin._support.deadline import Deadline
@@ -49,7 +49,7 @@ class FeatureSpaceEngine(CpuEngine):
         if len(rows) <= min(width, _MOST_WIDE_ROWS) and not sparse.issparse(features):
             return tiles
         shifts = self._shifted[1] if self._shifted else np.zeros(width)
-        design = l2.design_of(features, self._pool, shifts)
+        design = calls.design_of(features, self._pool, shifts)
         if sums_to_zero and width <= _MOST_COLUMNS and 16 * width**2 <= self._cache_bytes:
             self._newton_design = design
         return self._core.feature_gram(tiles, design)
@@ -124,7 +124,7 @@ class _NewtonStartDescent:
         if len(kept) < design.size:
             design = design.take(pool, rows[kept].astype(np.int32))
         limits = Limits(_NEWTON_TOL, _MOST_NEWTON_STEPS, self._deadline, threads=1)
-        (found,) = l2.solve_on(design, pool, [loss], math.inf, limits)
+        (found,) = calls.solve_each(core().solve_l2, design, pool, [loss], math.inf, limits)
 
         square = design.square_of_sum(pool, np.add.reduceat(beta, firsts)[kept])
         if not found.primal - found.gap > (targets * beta).sum() - square / 2:

@@ -7,59 +7,18 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
 from widemargin import _native
-from widemargin._data.batches import dense, native_parts
+from widemargin._data.batches import dense
+from widemargin._solver.linear.calls import design_of, solve_each
 from widemargin._solver.linear.problem import Limits, LinearSolution, Loss
 from widemargin._support.arrays import Floats, Rows
-
-
-def design_of(X: Rows, pool: _native.ThreadPool, shifts: Floats | None = None) -> _native.Design:
-    """Give the core the rows, less `shifts` or else the columns' medians."""
-    parts = (
-        (*native_parts(X), X.shape[1])
-        if sparse.issparse(X)
-        else (np.require(X, float, ["C", "A"]),)
-    )
-    return _native.core().Design(pool, shifts, *parts)
 
 
 def solve(X: Rows, losses: Sequence[Loss], scaling: float, limits: Limits) -> list[LinearSolution]:
     """Solve one problem for each loss, over the same rows."""
     pool = _native.core().ThreadPool(limits.threads)
-    return solve_on(design_of(X, pool), pool, losses, scaling, limits)
-
-
-def solve_on(
-    design: _native.Design,
-    pool: _native.ThreadPool,
-    losses: Sequence[Loss],
-    scaling: float,
-    limits: Limits,
-) -> list[LinearSolution]:
-    weights, duals, figures = (
-        np.empty((len(losses), size)) for size in (design.width - 1, design.size, 5)
-    )
-    _native.core().solve_l2(
-        pool,
-        design,
-        [loss.lower for loss in losses],
-        [loss.upper for loss in losses],
-        [loss.costs for loss in losses],
-        losses[0].squared,
-        scaling,
-        limits.tol,
-        min(limits.max_iter, 2**62),
-        limits.deadline.seconds_left(),
-        weights,
-        duals,
-        figures,
-    )
-    return [
-        LinearSolution(weights[k], intercept, duals[k], primal, gap, int(steps), int(status))
-        for k, (intercept, primal, gap, steps, status) in enumerate(figures.tolist())
-    ]
+    return solve_each(_native.core().solve_l2, design_of(X, pool), pool, losses, scaling, limits)
 
 
 def primal_and_gap(

@@ -7,13 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from widemargin._data import batches
-from widemargin._native import core
+from widemargin._native import LinearStopping, core
+from widemargin._solver.linear.calls import native_limits
 from widemargin._solver.linear.columns import centred
-from widemargin._solver.linear.crammer_singer.hessian import MOST_FACTORED
-from widemargin._solver.linear.crammer_singer.newton import Newton
+from widemargin._solver.linear.crammer_singer.newton import MOST_FACTORED, Newton
 from widemargin._solver.linear.crammer_singer.objective import Problem
 from widemargin._solver.linear.problem import Limits
-from widemargin._solver.linear.stopping import Stopping, is_small
 from widemargin._support.arrays import Floats
 from widemargin._support.blas import one_blas_thread
 
@@ -90,10 +89,10 @@ class _Best:
     def offer(self, weights: Floats, intercepts: Floats, scores: Floats, duals: Floats) -> None:
         problem = self._problem
         losses = problem.losses(scores).max(axis=1)
-        primal = problem.penalty(weights, intercepts) + problem.costs @ losses
         if losses.max() < 0.01:
             self._offer_separating(weights, intercepts)
         else:
+            primal = problem.penalty(weights, intercepts) + problem.costs @ losses
             self._keep(primal, weights, intercepts)
         duals = problem.feasible(duals)
         if (dual := problem.dual(duals)) > self.dual:
@@ -102,8 +101,12 @@ class _Best:
     def _offer_separating(self, weights: Floats, intercepts: Floats) -> None:
         """Under a large C, mere rounding in a margin outweighs the penalty. Stretching cures it."""
         problem = self._problem
-        shortfall = problem.losses(problem.scores(weights, intercepts)).max()
-        for stretch in (1, 1 + 2 * shortfall + 1e-15, 1 + 10 * shortfall + 1e-13):
+        losses = problem.losses(problem.scores(weights, intercepts)).max(axis=1)
+        penalty, loss = problem.penalty(weights, intercepts), float(problem.costs @ losses)
+        self._keep(penalty + loss, weights, intercepts)
+        if loss < 5e-15 * penalty:
+            return
+        for stretch in (1 + 2 * losses.max() + 1e-15, 1 + 10 * losses.max() + 1e-13):
             model = stretch * weights, stretch * intercepts
             self._keep(problem.primal(*model), *model)
 
@@ -118,18 +121,13 @@ def solve(problem: Problem, limits: Limits) -> JointSolution:
         if math.isinf(problem.scaling):
             X, centre = centred(problem.X, problem.costs)
             problem = replace(problem, X=X)
-        best, stopping = _Best(problem), Stopping(limits, is_small(problem.X))
+        best = _Best(problem)
+        stopping = core().LinearStopping(*native_limits(limits), math.prod(problem.X.shape))
         is_over = stopping.is_over(best.primal, best.dual)
-        if not is_over:
+        if not is_over and _newton_work(problem) > _STEP_OVERHEAD:
             is_over = _sweep(problem, best, stopping, most_steps=max(limits.max_iter // 4, 1))
         if not is_over:
-            newton = Newton(problem)
-            if best.primal < 2 * best.dual:
-                newton.start_from(best.weights, best.intercepts, best.duals)
-            while not is_over:
-                scores = newton.step()
-                best.offer(*newton.model(), scores, newton.duals)
-                is_over = stopping.is_over(best.primal, best.dual, is_advancing=newton.is_advancing)
+            _take_newton_steps(problem, best, stopping, limits.threads)
 
         # Judged as it will be stored, since moving the origin back rounds the intercepts.
         shift = centre @ best.weights
@@ -140,9 +138,9 @@ def solve(problem: Problem, limits: Limits) -> JointSolution:
     return JointSolution(best.weights, intercepts, best.duals, primal, gap, stopping.steps, status)
 
 
-def _sweep(problem: Problem, best: _Best, stopping: Stopping, most_steps: int) -> bool:
+def _sweep(problem: Problem, best: _Best, stopping: LinearStopping, most_steps: int) -> bool:
     """Return whether the fit is over, or else that Newton's method would now be quicker."""
-    sweeps, most_passes = Sweeps(problem), _passes_worth_trying(problem)
+    sweeps, most_passes = Sweeps(problem), min(_newton_work(problem) / _pass_work(problem), 1000)
     while sweeps.passes < most_passes and stopping.steps < most_steps:
         scores = sweeps.step()
         best.offer(sweeps.weights, sweeps.intercepts, scores, sweeps.duals)
@@ -154,11 +152,24 @@ def _sweep(problem: Problem, best: _Best, stopping: Stopping, most_steps: int) -
     return False
 
 
-def _passes_worth_trying(problem: Problem) -> float:
-    """Return about half of what Newton's method would cost, in passes."""
+def _take_newton_steps(
+    problem: Problem, best: _Best, stopping: LinearStopping, threads: int
+) -> None:
+    start = (best.weights, best.intercepts, best.duals) if best.primal < 2 * best.dual else None
+    newton = Newton(problem, threads, start)
+    most_steps = max(int(30 * _STEP_OVERHEAD / _newton_work(problem)), 1)
+    while True:
+        newton.advance(stopping, most_steps)
+        best.offer(*newton.model(), newton.scores, newton.duals)
+        if stopping.is_over(best.primal, best.dual, is_advancing=newton.is_advancing):
+            return
+
+
+def _newton_work(problem: Problem) -> float:
+    """Return about half of what Newton's method would cost."""
     rows, width = problem.X.shape
     side = min(problem.classes * width, 2 * rows, MOST_FACTORED)
-    return min(20 * (1.5 + (side**3 / 30 + _STEP_OVERHEAD / 4) / _pass_work(problem)), 1000)
+    return 20 * (1.5 * _pass_work(problem) + side**3 / 30)
 
 
 def _pass_work(problem: Problem) -> float:
