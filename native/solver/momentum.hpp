@@ -32,6 +32,7 @@ class Momentum {
   // Goes on along the move since the last call, and returns the decrease of the objective. The
   // sums are kept, but the caller must bring variables back within their bounds.
   double extrapolate() {
+    if (runs_ > 0 && !is_drifting()) forget();
     if (runs_++ == 0) {
       beta_ = block_.beta;
       neg_gradient_ = block_.neg_gradient;
@@ -65,6 +66,18 @@ class Momentum {
 
  private:
   static constexpr double most_share = 0.98;
+
+  // Whether the objective would go on falling along the last move, for a quarter of its length. In
+  // an easy problem it would not, and momentum would only undo what the steps have settled.
+  bool is_drifting() const {
+    double slope = 0, curvature = 0;
+    for (size_t i = 0; i < block_.size(); ++i) {
+      const double move = block_.beta[i] - beta_[i];
+      slope += move * double(block_.neg_gradient[i]);
+      curvature += move * double(neg_gradient_[i] - block_.neg_gradient[i]);
+    }
+    return 4 * slope > curvature;
+  }
 
   Block<T>& block_;
   std::vector<double> beta_;  // these two at the end of the last run
