@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <limits>
 #include <span>
+#include <stdexcept>
 #include <string>
 
 #include "decimal.hpp"
@@ -32,19 +34,26 @@ struct Cell {
   int form = kOther;
 };
 
+// Returns the number that the first `count` bytes spell, which are at most eight digits.
+[[gnu::always_inline]] inline std::uint32_t joined(Bytes bytes, std::int64_t count) {
+  bytes = (bytes & 0x0f * kEach) << (32 - 4 * count) << (32 - 4 * count);
+  // Neighbours are joined: into numbers of two digits, then of four, then of eight.
+  bytes = (bytes * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ff;
+  bytes = (bytes * (100 << 16 | 1) >> 16) & 0x0000ffff0000ffff;
+  return std::uint32_t(bytes * (Bytes(10000) << 32 | 1) >> 32);
+}
+
+inline Bytes non_digits(Bytes bytes) { return between(bytes, '0', '9') ^ kFlags; }
+
 // Appends the digits at `at` to `significand`, which wraps past 19 of them.
 [[gnu::always_inline]] inline void read_digits(const char*& at, const char* last,
                                                std::uint64_t& significand) {
   static constexpr std::uint32_t kTens[] = {1,      10,      100,      1000,     10000,
                                             100000, 1000000, 10000000, 100000000};
   for (std::int64_t count = 8; count == 8; at += count) {
-    Bytes bytes = bytes_at(at);
-    count = std::min(before_first(between(bytes, '0', '9') ^ kFlags), std::int64_t(last - at));
-    bytes = (bytes & 0x0f * kEach) << (32 - 4 * count) << (32 - 4 * count);
-    // Neighbours are joined: into numbers of two digits, then of four, then of eight.
-    bytes = (bytes * 10 + (bytes >> 8)) & 0x00ff00ff00ff00ff;
-    bytes = (bytes * 100 + (bytes >> 16)) & 0x0000ffff0000ffff;
-    significand = significand * kTens[count] + std::uint32_t(bytes * 10000 + (bytes >> 32));
+    const Bytes bytes = bytes_at(at);
+    count = std::min(before_first(non_digits(bytes)), std::int64_t(last - at));
+    significand = significand * kTens[count] + joined(bytes, count);
   }
 }
 
@@ -68,18 +77,36 @@ inline double read_long(const char* first, const char* last, std::string& copy) 
   return at == copy.data() + copy.size() ? size : kNan;
 }
 
-[[gnu::always_inline]] inline Cell read_number(const char* first, const char* last,
-                                               std::string& copy) {
-  if (first == last || *first > '9') return {};
-  const bool has_sign = (*first == '-') | (*first == '+');
-  const double sign = 0.5 - (*first == '-');
-  const char* at = first += has_sign;
+// `first` is after the sign, and `mark` is 0 for a whole number.
+[[gnu::always_inline]] inline int form_of(const char* first, bool has_sign, std::int64_t digits,
+                                          char mark, std::int64_t places) {
+  const bool is_padded = (*first == '0') & (digits > 1);
+  // A code such as 007 would lose digits as a number.
+  if (!mark) return kNumeral | (((is_padded | (digits > 15)) & !has_sign) * kOther);
+  const bool is_group = (places == 3) & (digits > 3) & (digits <= 6) & !is_padded;
+  return kNumeral | (mark == '.' ? kPoint : kComma) | (is_group * kGrouped);
+}
+
+// Most numbers have at most eight bytes after their sign, which are converted in one go.
+[[gnu::always_inline]] inline Cell read_short(const char* first, std::int64_t size, bool has_sign) {
+  const Bytes bytes = bytes_at(first), others = non_digits(bytes) & ~Bytes(0) >> (64 - 8 * size);
+  if (!others) return {double(joined(bytes, size)), form_of(first, has_sign, size, 0, 0)};
+  const std::int64_t whole = before_first(others), places = size - 1 - whole;
+  const char mark = first[whole];
+  if ((others & (others - 1)) || (mark != '.' && mark != ',') || size == 1) return {};
+  const Bytes before = (others >> 7) - 1, digits = (bytes & before) | (bytes >> 8 & ~before);
+  return {joined(digits, size - 1) / kPowers[places],
+          form_of(first, has_sign, size - 1, mark, places)};
+}
+
+inline Cell read_unsigned(const char* first, const char* last, bool has_sign, std::string& copy) {
+  const char* at = first;
   std::uint64_t significand = 0;
   read_digits(at, last, significand);
-  const char* mark = at;
-  const bool has_mark = at != last && (*at == '.' || *at == ',');
-  if (has_mark) read_digits(++at, last, significand);
-  const std::int64_t digits = at - first - has_mark, places = at - mark - has_mark;
+  const std::int64_t whole = at - first;
+  const char mark = at != last && (*at == '.' || *at == ',') ? *at : 0;
+  if (mark) read_digits(++at, last, significand);
+  const std::int64_t digits = at - first - bool(mark), places = digits - whole;
   if (digits == 0 || (at != last && *at != 'e' && *at != 'E')) return {};
   double size;
   if (at == last && digits <= 15) {
@@ -89,32 +116,43 @@ inline double read_long(const char* first, const char* last, std::string& copy) 
     size = read_long(first, last, copy);
     if (std::isnan(size)) return {};
   }
-  const double value = std::copysign(size, sign);
-  const bool is_digits = at == last, is_padded = (*first == '0') & (digits > 1);
-  // A code such as 007 would lose digits as a number.
-  const bool is_code = is_digits & !has_sign & (is_padded | (digits > 15));
-  if (!has_mark) return {value, kNumeral | (is_code * kOther)};
-  const bool is_group = is_digits & (places == 3) & (digits > 3) & (digits <= 6) & !is_padded;
-  return {value, kNumeral | (*mark == '.' ? kPoint : kComma) | (is_group * kGrouped)};
+  // With an exponent, it is neither a code nor grouped.
+  return {size, form_of(first, has_sign, at == last ? digits : 0, mark, places)};
+}
+
+[[gnu::always_inline]] inline Cell read_number(const char* first, const char* last,
+                                               std::string& copy) {
+  const bool has_sign = (*first == '-') | (*first == '+');
+  const double sign = 0.5 - (*first == '-');
+  first += has_sign;
+  if (first == last) return {};
+  Cell cell = last - first <= 8 ? read_short(first, last - first, has_sign) : Cell{};
+  if (cell.form == kOther) cell = read_unsigned(first, last, has_sign, copy);
+  return {std::copysign(cell.value, sign), cell.form};
+}
+
+[[gnu::always_inline]] inline bool append_two_digits(const char*& at, const char* last,
+                                                     std::uint64_t& number) {
+  if (last - at < 2 || !is_digit(at[0]) || !is_digit(at[1])) return false;
+  number = 100 * number + unsigned(10 * (at[0] - '0') + at[1] - '0');
+  at += 2;
+  return true;
 }
 
 // Reads 2024-01-31, perhaps with a time such as T10:30:15.25+01:00, as seconds since 1970.
-inline Cell read_date(const char* at, const char* last) {
+[[gnu::always_inline]] inline Cell read_date(const char* at, const char* last) {
   const auto skips = [&](char mark) { return at != last && *at == mark && ++at; };
-  const auto reads = [&](int length, std::uint64_t& number) {
-    const char* first = at;
-    read_digits(at, last, number);
-    return at - first == length;
-  };
+  const auto reads = [&](std::uint64_t& number) { return append_two_digits(at, last, number); };
   std::uint64_t year = 0, month = 0, day = 0, hour = 0, minute = 0, second = 0;
-  if (!(reads(4, year) && skips('-') && reads(2, month) && skips('-') && reads(2, day))) return {};
+  if (!(reads(year) && reads(year) && skips('-'))) return {};
+  if (!(reads(month) && skips('-') && reads(day))) return {};
   const auto date = std::chrono::year(int(year)) / int(month) / int(day);
   if (year < 1000 || !date.ok()) return {};
   const double midnight = 86400.0 * double(std::chrono::sys_days(date).time_since_epoch().count());
   if (at == last) return {midnight, kDate};
-  if (!((skips(' ') || skips('T')) && reads(2, hour) && skips(':') && reads(2, minute))) return {};
+  if (!((skips(' ') || skips('T')) && reads(hour) && skips(':') && reads(minute))) return {};
   const bool has_seconds = skips(':');
-  if ((has_seconds && !reads(2, second)) || hour > 23 || minute > 59 || second > 59) return {};
+  if ((has_seconds && !reads(second)) || hour > 23 || minute > 59 || second > 59) return {};
   std::int64_t places = 0;
   if (has_seconds && skips('.')) {
     const char* first = at;
@@ -125,7 +163,7 @@ inline Cell read_date(const char* at, const char* last) {
   double minutes = double(60 * hour + minute);
   if (const int sign = skips('+') ? 1 : -int(skips('-'))) {
     std::uint64_t zone_hours = 0, zone_minutes = 0;
-    if (!(reads(2, zone_hours) && skips(':') && reads(2, zone_minutes))) return {};
+    if (!(reads(zone_hours) && skips(':') && reads(zone_minutes))) return {};
     minutes -= sign * double(60 * zone_hours + zone_minutes);
   } else {
     skips('Z');
@@ -149,34 +187,70 @@ inline bool is_id(const char* first, const char* last) {
   return letters < 3 || std::find_if_not(at + 1, last, is_digit) - at != 5;  // or it is Mar-2024
 }
 
+// Flags digits, and the first bytes in UTF-8 of what may be other digits or spaces, such as ².
+inline Bytes may_be_digits(Bytes bytes) {
+  const Bytes digits = between(bytes, '0', '9');
+  if (!(bytes & kFlags)) return digits;
+  const Bytes high = bytes ^ kFlags;
+  return digits | between(high, 0x42, 0x42) | between(high, 0x61, 0x63) | between(high, 0x6f, 0x7f);
+}
+
 // Whether it is surely no number, date or duration, such as PT1H, nor a gap with padding.
-inline bool is_word(const char* first, const char* last) {
-  if (!between(Bytes(std::uint8_t(*first)), '!', '~')) return false;
-  if (!between(Bytes(std::uint8_t(last[-1])), '!', '~')) return false;
-  if (last - first > 2 && first[0] == 'P' && first[1] == 'T') return false;
-  // Beyond ASCII, there are other digits.
+[[gnu::always_inline]] inline bool is_word(const char* first, const char* last) {
+  if (std::uint8_t(*first) <= ' ' || std::uint8_t(last[-1]) <= ' ') return false;
+  if (*first == 'P' && last - first > 2 && first[1] == 'T') return false;
   for (const char* at = first; at < last; at += 8) {
-    const std::int64_t others =
-        before_first(between(bytes_at(at), '0', '9') | (bytes_at(at) & kFlags));
-    if (others < std::min<std::int64_t>(last - at, 8)) return is_id(first, last);
+    if (before_first(may_be_digits(bytes_at(at))) < std::min<std::int64_t>(last - at, 8)) {
+      return std::uint8_t(last[-1]) <= '~' && is_id(first, last);
+    }
   }
   return true;
 }
 
-// Each of `gaps` is a spelling of up to 7 bytes in lower case, and then a 1.
-inline Cell read_cell(const char* first, const char* last, std::span<const std::int64_t> gaps,
-                      std::string& copy) {
+// Words to find in any case. Each key is up to 7 bytes in lower case, and then a 1.
+class ShortWords {
+ public:
+  explicit ShortWords(std::span<const std::int64_t> keys) {
+    // A few factors are enough to find one that gives each key a slot of its own.
+    const auto is_placed = [&](std::int64_t key) {
+      Bytes& own = slots_[slot(Bytes(key))];
+      if (!own) own = Bytes(key);
+      return own == Bytes(key);
+    };
+    for (int tries = 0; !std::ranges::all_of(keys, is_placed); factor_ *= kFactor) {
+      if (++tries > 1000) throw std::invalid_argument("too many words");
+      slots_ = {};
+    }
+  }
+
+  [[gnu::always_inline]] bool has(const char* first, std::int64_t size) const {
+    if (size >= 8) return false;
+    const Bytes end = Bytes(1) << 8 * size, bytes = bytes_at(first) & (end - 1);
+    const Bytes key = bytes | between(bytes, 'A', 'Z') >> 2 | end;
+    return slots_[slot(key)] == key;
+  }
+
+ private:
+  static constexpr Bytes kFactor = 0x9e3779b97f4a7c15;
+
+  size_t slot(Bytes key) const { return key * factor_ >> 56; }
+
+  Bytes factor_ = kFactor;
+  std::array<Bytes, 256> slots_{};
+};
+
+[[gnu::always_inline]] inline Cell read_cell(const char* first, const char* last,
+                                             const ShortWords& gaps, std::string& copy) {
   while (first != last && *first == ' ') ++first;
   while (first != last && last[-1] == ' ') --last;
-  if (const Cell cell = read_number(first, last, copy); cell.form != kOther) return cell;
-  if (last - first < 8) {
-    const Bytes end = Bytes(1) << 8 * (last - first), bytes = bytes_at(first) & (end - 1);
-    const auto key = std::int64_t(bytes | between(bytes, 'A', 'Z') >> 2 | end);
-    if (std::ranges::count(gaps, key)) return {kNan, kGap};
+  if (first == last) return {kNan, kGap};
+  if (std::uint8_t(*first) <= '9') {
+    const bool may_be_date = last - first >= 10 && first[4] == '-' && first[7] == '-';
+    const Cell cell = may_be_date ? read_date(first, last) : read_number(first, last, copy);
+    if (cell.form != kOther) return cell;
   }
-  if (first == last) return {};
-  const Cell cell = is_digit(*first) ? read_date(first, last) : Cell{};
-  return cell.form == kOther && is_word(first, last) ? Cell{kNan, kWord} : cell;
+  if (gaps.has(first, last - first)) return {kNan, kGap};
+  return {kNan, is_word(first, last) ? kWord : kOther};
 }
 
 }  // namespace wm

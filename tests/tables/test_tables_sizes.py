@@ -4,6 +4,7 @@ import csv
 import io
 from datetime import UTC, datetime
 from decimal import Decimal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 from benchmarks import tables
 from widemargin import SVC, TableModel, TableWarning
+from widemargin._tables.read import text_file
 from widemargin.io import read_table
 
 
@@ -152,6 +154,53 @@ def test_one_row_is_read_as_it_is_among_others(names):
     assert_array_equal(np.vstack(rows), model.transform(table)[:6])
     with pytest.warns(TableWarning, match=r"column 'big': 1 row \(row 5: '7'\) with a value not"):
         model.predict(table.iloc[[5]].assign(big=7))
+
+
+@pytest.mark.parametrize("block_size", [64, 1000, 2**21])
+@pytest.mark.parametrize("place", [0, 1, 3])
+def test_cells_of_several_lines_keep_their_rows_and_lines(monkeypatch, block_size, place):
+    monkeypatch.setattr(text_file, "BLOCK_SIZE", block_size)
+    rng = np.random.default_rng(place)
+    parts = ["up", "a, b", '"so"', "down\n", "\n\n", "w" * 70]
+    notes = [f"<{''.join(rng.choice(parts, rng.integers(4)))}>" for _ in range(600)]
+    frame = noise(600, 3)
+    frame.insert(place, "note", notes)
+    content = frame.to_csv(index=False)
+    assert read_table(io.StringIO(content)).to_dict("list") == frame.to_dict("list")
+    with pytest.raises(ValueError, match=f"line {len(content.splitlines()) + 1} has 5 cells"):
+        read_table(io.StringIO(content + "1,2,3,4,5\n"))
+
+
+@pytest.mark.filterwarnings("ignore:.*taken as missing")
+def test_a_long_column_of_text_is_judged_by_all_its_cells():
+    top = ["unknown"] * 30
+    words = ["Zürich", "18-25", " Class 1\xa0", "N/A"]
+    table = read(
+        {
+            "x": ["1.5"] * 24_030,
+            "text": top + words * 6000,
+            "answer": ["True"] * 30 + ["FALSE", "true"] * 12_000,
+            "size": top + ["5 mm"] * 24_000,
+            "day": top + ["31 Jan 2024"] * 24_000,
+            "lap": top + [f"{hours}h 30m" for hours in range(10)] * 2400,
+        },
+        stray="missing",
+    )
+    assert table.iloc[-4:-1]["text"].tolist() == ["Zürich", "18-25", "Class 1"]
+    assert table["text"].isna().sum() == 6000
+    assert table["answer"].sum() == 12_030
+    assert table.iloc[-1, 3:].tolist() == [5, datetime(2024, 1, 31), 9.5 * 3600]
+
+
+def test_digits_and_spaces_of_any_script_are_seen():
+    characters = [*map(chr, range(0x80, 0xD800)), *map(chr, range(0xE000, 0x20000))]
+    spelled = {one: normalize("NFKC", one) for one in characters}
+    digits = {one: int(text) for one, text in spelled.items() if text in {*"123456789"}}
+    table = read({f"x{at}": [one] * 3 for at, one in enumerate(digits)}, header=1, na=[])
+    assert table.iloc[0].tolist() == [*digits.values()]
+    spaces = filter(str.isspace, characters)
+    table = read({f"x{at}": [f"é{one}"] * 3 for at, one in enumerate(spaces)}, header=1)
+    assert {*table.iloc[0]} == {"é"}
 
 
 def test_the_benchmark_fails_only_if_a_value_is_misread(monkeypatch, capsys):

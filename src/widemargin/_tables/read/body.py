@@ -40,7 +40,9 @@ class Body:
         self._shapes: dict[int, str] = {}  # of the columns of numbers or dates
         self.worded = []  # the other columns
         for at in self._used[:_MOST_JUDGED_COLUMNS]:
-            shapes = Counter(shape(cell) for cell in self._columns[at][:40] if _is_given(cell))
+            shapes: Counter[str | None] = Counter()
+            for cell, count in Counter(filter(_is_given, self._columns[at][:40])).items():
+                shapes[shape(cell)] += count
             if shapes and (usual := max(shapes, key=lambda one: (shapes[one], one is not None))):
                 self._shapes[at] = usual
             elif shapes:

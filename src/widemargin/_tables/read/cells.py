@@ -4,9 +4,10 @@ A row is named by the table's index: "line 7" if the index is named "line", else
 """
 
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -25,11 +26,12 @@ MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
 # Among words these may be values. Among numbers or dates they can only mean that there is none.
 NO_VALUE = (*MISSING, "-", "--", "–", "—", ".", "..", "none", "nat", "missing", "n.a.")
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
+EMPTY = 0x7F  # a byte that is neither padding nor the start of a word
 NOTATIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
 AMBIGUOUS_A_PROOF = 20
 # Python goes through so many cells in the time that it takes to set up a few calls of Arrow.
 FEW = 50
-_GAPS = np.array([int.from_bytes(mark.encode() + b"\1", "little") for mark in NO_VALUE], np.int64)
+MANY = 2**18  # cells, which repay the start of threads
 
 
 class Form:
@@ -58,8 +60,8 @@ def warn(message: str) -> None:
     warnings.warn(message, TableWarning, stacklevel=3)
 
 
-def in_threads(work: Callable[[Any], Any], items: Sequence[Any], *, is_large: bool) -> list[Any]:
-    if not is_large or len(items) < 2:
+def in_threads(work: Callable[[Any], Any], items: Iterable[Any], *, is_large: bool) -> list[Any]:
+    if not is_large:
         return [*map(work, items)]
     with ThreadPoolExecutor(thread_count(None)) as pool:
         return [*pool.map(work, items)]
@@ -79,11 +81,36 @@ def stored_text(cells: pd.Series) -> Any:
 
 def text_of(cells: pd.Series) -> Any:
     """Return the cells as one Arrow array, without padding."""
-    return _whole(trimmed(stored_text(cells)))
+    return trimmed(stored_text(cells))
 
 
 def trimmed(text: Any) -> Any:
+    """Return one Arrow array. To see that it has no padding is far quicker than to trim it."""
+    offsets, data = _buffers(text := _whole(text))
+    ends = (data.take(places, mode="clip") for places in (offsets[:-1], offsets[1:] - 1))
+    if len(text) > FEW and len(data) and not any(may_be_padding(some).any() for some in ends):
+        return text
     return pc.utf8_trim(text, _PADDING)
+
+
+def first_bytes(text: Any) -> np.ndarray:
+    """An empty cell gives `EMPTY`."""
+    offsets, data = _buffers(_whole(text))
+    found = data.take(offsets[:-1], mode="clip") if len(data) else np.empty(len(text), np.uint8)
+    found[np.flatnonzero(offsets[:-1] == offsets[1:])] = EMPTY
+    return found
+
+
+def may_be_padding(ends: np.ndarray) -> np.ndarray:
+    return (ends <= ord(" ")) | (ends > EMPTY)
+
+
+def _buffers(text: Any) -> tuple[np.ndarray, np.ndarray]:
+    if not len(text):  # then it may have none
+        return np.zeros(1, np.int64), np.empty(0, np.uint8)
+    _, offsets, data = text.buffers()
+    offsets = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+    return offsets, np.frombuffer(data, np.uint8)
 
 
 def _whole(text: Any) -> Any:
@@ -135,9 +162,15 @@ def flags(truths: Any) -> np.ndarray:
 
 
 def is_among(text: Any, marks: Collection[str]) -> np.ndarray:
-    if len(text) > FEW:
-        return flags(pc.is_in(pc.ascii_lower(text), pa.array(marks, text.type)))
-    return np.array([cell.lower() in marks for cell in text.to_pylist()], bool)
+    """The marks have up to seven bytes, in lower case. The cells may be in any case."""
+    found = np.empty(len(text), np.uint8)
+    core().find_words(*_buffers(_whole(text)), _keys(tuple(marks)), found)
+    return found.view(bool)
+
+
+@cache
+def _keys(marks: tuple[str, ...]) -> np.ndarray:
+    return np.array([int.from_bytes(mark.encode() + b"\1", "little") for mark in marks], np.int64)
 
 
 def matching(text: Any, pattern: str) -> np.ndarray:
@@ -177,13 +210,11 @@ def read_parts(parts: list[Any], width: int) -> tuple[np.ndarray, np.ndarray]:
     values, forms = np.empty((width, ends[-1])), np.empty((width, ends[-1]), np.uint8)
 
     def read(at: int) -> None:
-        (_, offsets, data), own = parts[at].buffers(), np.s_[:, ends[at] : ends[at + 1]]
-        offsets = np.frombuffer(offsets, np.int64, len(parts[at]) + 1, 8 * parts[at].offset)
-        core().read_cells(offsets, np.frombuffer(data, np.uint8), _GAPS, values[own], forms[own])
+        own = np.s_[:, ends[at] : ends[at + 1]]
+        core().read_cells(*_buffers(parts[at]), _keys(NO_VALUE), values[own], forms[own])
 
-    in_threads(
-        read, [at for at, part in enumerate(parts) if len(part)], is_large=values.size > 2**20
-    )
+    filled = [at for at, part in enumerate(parts) if len(part)]
+    in_threads(read, filled, is_large=len(filled) > 1 and values.size > MANY)
     return values, forms
 
 

@@ -1,7 +1,7 @@
 """Separated text as chunks of cells, indexed by the line on which each row starts.
 
-The core splits the lines that are each one row. Blank lines, cells of several lines and faults are
-read one by one, so that each line is accounted for.
+The core splits the rows that leave no doubt. Blank lines, stray quotes and faults are read one by
+one, so that each line is accounted for.
 """
 
 import csv
@@ -10,37 +10,30 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import chain, islice
 from statistics import mode
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from widemargin._native import core
 from widemargin._support.forks import cached_property
 from widemargin._tables.read.body import Row, shape
 from widemargin._tables.read.cells import counted, in_threads, listed, warn
+from widemargin._tables.read.csv_pieces import Line, Piece, cut_between_rows, split
 from widemargin._tables.read.dialect import find_dialect
 from widemargin._tables.read.layout import SAMPLE_ROWS, Expected, find_layout
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.source import LONGEST_LINE, MOST_COLUMNS, require_few_columns
-from widemargin._tables.read.text_file import TextFile, count_lines, lines_of
+from widemargin._tables.read.text_file import TextFile, lines_of
 from widemargin._tables.read.text_table import TextTable
 
 _MOST_SAMPLE_LINES, _MOST_FOOTER_LINES = 2**20, 20
 _MOST_KNOWN = 50
 _COLUMNS_A_BLOCK, _MOST_BLOCKS = 32, 4
+_BYTES_AHEAD, _PIECES_AHEAD = 2**15, 16
 _WORD = re.compile(r"[^\W\d][\w.-]*")
 # In C4.5's files, a full stop ends a row and a bar starts a comment.
 _C45_COMMENT = re.compile(r"(,[^,|]+,[^,|]+)\.\| ?\d+\s*$")
-
-
-class _Piece(NamedTuple):
-    block: bytes
-    n_lines: int
-    plain: np.ndarray  # the lines that are each one row
-    is_lax: np.ndarray  # whether they have a quote that does not enclose a whole cell
-    cells: Any  # theirs, one column after another
 
 
 class CsvTable:
@@ -55,9 +48,11 @@ class CsvTable:
         self._footer: list[Row] = []
         self._last_line = 0  # of the data so far
         self._lines, self._line = list[str](), 1  # those read ahead, and the first one's
+        self._unread = b""  # the rest of their block
         count = self._sample_size()
         if all(map(_C45_COMMENT.search, self._lines[count // 2 : count - 1] or [""])):
             self._lines = lines_of(_without_comments(_block_of(self._lines)))
+            self._unread = _without_comments(self._unread)
             self._blocks = map(_without_comments, self._blocks)
         self.dialect = find_dialect(self._lines[:count], options, expected)
         separator = self.dialect.separator
@@ -84,11 +79,10 @@ class CsvTable:
         self._labels = {_pattern(row.cells[0]) for row in body if len(row.cells) >= self._width}
 
     def chunks(self) -> Iterator[TextTable]:
-        first = [_block_of(self._lines)] if self._lines else []
-        pieces, self._lines = self._pieces(chain(first, self._blocks)), []
+        pieces = self._pieces(chain(filter(None, [self._take_back()]), self._blocks))
         self._blocks = (piece.block for piece in pieces)  # for a cell that runs on
         places = {name: at for at, name in enumerate(self.layout.names) if name}
-        while piece := self._split(_block_of(self._lines)) if self._lines else next(pieces, None):
+        while piece := self._split(rest) if (rest := self._take_back()) else next(pieces, None):
             lines, cells = self._rows(piece)
             yield TextTable(pd.Index(lines, name="line"), places, self._length, [cells])
         if self._footer:
@@ -106,58 +100,70 @@ class CsvTable:
         return at
 
     def _read_ahead(self) -> bool:
-        self._lines += (more := lines_of(next(self._blocks, b"")))
-        return bool(more)
+        block = self._unread or next(self._blocks, b"")
+        end = block.find(b"\n", _BYTES_AHEAD) + 1 or len(block)
+        self._lines += lines_of(block[:end])
+        self._unread = block[end:]
+        return bool(block)
+
+    def _take_back(self) -> bytes:
+        """Return as a block all that was read ahead."""
+        block = _block_of(self._lines) + self._unread
+        self._lines, self._unread = [], b""
+        return block
 
     def _advance(self, count: int) -> None:
         self._lines, self._line = self._lines[count:], self._line + count
 
-    def _pieces(self, blocks: Iterator[bytes]) -> Iterator[_Piece]:
+    def _pieces(self, blocks: Iterator[bytes]) -> Iterator[Piece]:
         # Each column of a piece takes time, so that of a wide table has several blocks.
         size = min(self._length // _COLUMNS_A_BLOCK + 1, _MOST_BLOCKS)
         joined = iter(lambda: b"".join(islice(blocks, size)), b"")
-        while some := [*islice(joined, 4 if self._whole else 1)]:
-            yield from in_threads(self._split, some, is_large=True)
+        if not self._whole:
+            yield from map(self._split, joined)
+            return
+        cut = cut_between_rows(joined, self.dialect.separator, self._length)
+        while some := in_threads(self._split, islice(cut, _PIECES_AHEAD // size), is_large=True):
+            yield from some
 
-    def _split(self, block: bytes) -> _Piece:
-        separator, count = self.dialect.separator, count_lines(block)
-        text = np.frombuffer(block if separator != " " and separator.isascii() else b"", np.uint8)
-        most_cells = min(count * self._length, len(text))
-        offsets, data = pa.allocate_buffer(8 * most_cells + 8), pa.allocate_buffer(len(text))
-        room = np.frombuffer(offsets, np.int64), np.frombuffer(data, np.uint8)
-        lines, is_lax = core().split_lines(text, ord(separator), self._length, *room)
-        cells = pa.LargeStringArray.from_buffers(len(lines) * self._length, offsets, data)
-        return _Piece(block, count, lines, is_lax.view(bool), cells)
+    def _split(self, block: bytes) -> Piece:
+        return split(block, self.dialect.separator, self._length)
 
-    def _rows(self, piece: _Piece) -> tuple[np.ndarray, Any]:
+    def _rows(self, piece: Piece) -> tuple[np.ndarray, Any]:
         """Return the line of each row, and the cells, one column after another."""
-        (block, count, plain, is_lax, cells), first, length = piece, self._line, self._length
-        # Beside a padded quote or a line that is not plain, a quote within a cell may be a fault.
-        is_doubtful = is_lax.any() and b' "' in block and self._padded_quote.search(block.decode())
-        if len(plain) == count and not (self._footer or is_doubtful):
-            self._lines, self._line, self._last_line = [], first + count, first + count - 1
-            return first + plain, cells
-        ranks = np.full(count, -1)  # each line's row, among the plain ones and then the others
-        ranks[plain[~is_lax]] = np.flatnonzero(~is_lax)
-        odd, others, at = [*np.flatnonzero(ranks < 0).tolist(), count], list[list[str]](), 0
-        self._lines = lines_of(block)
+        (block, kinds, starts, cells), first, length = piece, self._line, self._length
+        count = len(kinds)
+        if not (self._footer or Line.ODD in kinds or self._has_doubtful_quotes(piece)):
+            self._line, self._last_line = first + count, first + starts[-1]
+            return first + starts, cells
+        ranks = np.full(count, -1)  # each line's row, among the piece's and then the others
+        ranks[starts] = np.where(kinds[starts] == Line.ROW, np.arange(len(starts)), -1)
+        odd = [*np.flatnonzero((ranks < 0) & (kinds != Line.REST_OF_ROW)).tolist(), count]
+        self._lines, others, at = lines_of(block), list[list[str]](), 0
         while at < count:
             if ranks[at] >= 0 and not self._footer:
                 at = odd[bisect(odd, at)]
-                self._last_line = first + at - 1
+                self._last_line = first + starts[starts.searchsorted(at) - 1]
                 continue
             row, n_lines = self._row(at)
             ranks[at : at + n_lines] = -1
             if (len(row.cells) == self._width and not self._footer) or self._belongs(row):
-                ranks[at], self._last_line = len(plain) + len(others), row.line
+                ranks[at], self._last_line = len(starts) + len(others), row.line
                 others.append((row.cells + [""] * length)[:length])
             at += n_lines
         self._advance(at)
-        split = np.arange(len(cells)).reshape(length, -1)
+        given = np.arange(len(cells)).reshape(length, -1)
         read = len(cells) + np.arange(len(others) * length).reshape(-1, length).T
         cells = pa.concat_arrays([cells, pa.array([*chain(*others)], cells.type)])
         (kept,) = (ranks >= 0).nonzero()
-        return first + kept, cells.take(np.hstack([split, read]).take(ranks[kept], axis=1).ravel())
+        return first + kept, cells.take(np.hstack([given, read]).take(ranks[kept], axis=1).ravel())
+
+    def _has_doubtful_quotes(self, piece: Piece) -> bool:
+        """Beside a padded quote or a cell of several lines, one within a cell may be a fault."""
+        if Line.LAX_ROW not in piece.kinds:
+            return False
+        is_padded = b' "' in piece.block and self._padded_quote.search(piece.block.decode())
+        return bool(is_padded) or Line.REST_OF_ROW in piece.kinds
 
     def _belongs(self, row: Row) -> bool:
         """Whether a row is of the table. Raise ValueError if it is neither that nor harmless."""

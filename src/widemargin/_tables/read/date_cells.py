@@ -55,7 +55,8 @@ _MONTHS = [
 _DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:^|t| at |,? +)(?P<clock>[0-9]{1,2}:[0-9]{2}.*))?$"
 _WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
 _WEEKDAY = re.compile(rf"^(?:{_WEEKDAYS})[a-z]*,? ")
-_DATE_START = rf"^(?:[^a-z]|[qt]\d|{_WEEKDAYS}|{'|'.join({n[:3] for one in _MONTHS for n in one})})"
+_DATE_START = rf"[^a-z]|[qt]\d|{_WEEKDAYS}|{'|'.join({n[:3] for one in _MONTHS for n in one})}"
+_MAY_BE_DATE = rf"(?s)^(?:(?:{_DATE_START}).*)?\d\d"  # the two digits of a year or of minutes
 _YEAR, _DAY = r"(?P<year>[0-9]{4}|[0-9]{2})", r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th|\.)?"
 _NAME = r"(?P<month>[^\W\d_]{3,10})\.?"
 _CENTURY_YEAR = r"(?P<year>(?:19|20)[0-9]{2})"
@@ -114,7 +115,7 @@ def scan_dates(cells: pd.Series, first_year: int = FIRST_YEAR, *, serials: bool 
     values, forms = read_plainly(text := text_of(cells))
     seconds = np.tile(np.where(forms == Form.DATE, values, np.nan), (2, 1))
     if len(rest := np.flatnonzero(forms & (Form.GAP | Form.DATE | Form.WORD) == 0)):
-        rest = rest[matching(pc.utf8_lower(text.take(rest)), _DATE_START)]
+        rest = rest[matching(pc.utf8_lower(text.take(rest)), _MAY_BE_DATE)]
     if len(rest):
         words, codes = words_of(pc.utf8_lower(text.take(rest)))
         read = _read(words, first_year)
@@ -142,7 +143,7 @@ def is_date(cell: str) -> bool:
 
 
 def as_moments(seconds: np.ndarray) -> np.ndarray:
-    return np.round(seconds * 1e6).astype("datetime64[us]")
+    return np.rint(seconds * 1e6).astype("datetime64[us]")
 
 
 def as_seconds(moments: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from widemargin._tables.read.number_cells import HOURS, duration_unit, scan_dura
 from widemargin._tables.read.options import TableOptions
 
 _MANY = 20  # different values
+_MANY_ROWS = 10_000
 _FEWEST_DURATIONS = 8  # fewer, such as 50:50 and 60:40, may be categories
 _BAND = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(?:\+|[a-d]|(?:or )?more|[-–] ?\d+)|more")
 _FEWEST_ROWS_A_BAND = 5
@@ -60,6 +61,10 @@ def kind_of(cells: pd.Series, asked: str | None = None) -> tuple[Column, Scan | 
     if dtype.kind == "m" and types.is_timedelta64_dtype(dtype):
         return _as_durations(cells, HOURS)
 
+    as_text = Column(name, "category", "its cells are text", levels=[]), None
+    if not asked and len(cells) > _MANY_ROWS and _has_only_text(cells):
+        return as_text
+
     numbers = scan_numbers(cells)
     if not asked and has_serial_dates(numbers):
         column = Column(name, "date", "its cells are a spreadsheet's dates")
@@ -79,7 +84,18 @@ def kind_of(cells: pd.Series, asked: str | None = None) -> tuple[Column, Scan | 
         if column.first_year != FIRST_YEAR:
             dates = scan_dates(cells, column.first_year)
         return column, dates
-    return Column(name, "category", "its cells are text", levels=[]), None
+    return as_text
+
+
+def _has_only_text(cells: pd.Series) -> bool:
+    """Whether no cell is a number, a date or a duration. Each different one is read once."""
+    if not isinstance(cells.dtype, pd.StringDtype):
+        return False
+    for some in (cells.iloc[:_MANY], cells):
+        numbers = scan_numbers(words := pd.Series(some.unique()))
+        if numbers.readable.any() or scan_dates(words).readable.any():
+            return False
+    return not (numbers.missing.all() or duration_unit(scan_numbers(words.iloc[:_MANY_ROWS])))
 
 
 def _as_durations(cells: pd.Series, unit: str) -> tuple[Column, Scan]:

@@ -42,8 +42,8 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-# Words, dates and IDs, of which a column may have too many to try `_WRITTEN` on each.
-_PLAINLY_NO_NUMBER = r"^(?:[0-9]+[-/:][0-9]|[a-z]|[A-Z][a-z]{2}|[A-Z]+[-_0-9])"
+# Words, phrases, dates and IDs, of which a column may have too many to try `_WRITTEN` on each.
+_PLAINLY_NO_NUMBER = r"^(?:[0-9]+[-/:][0-9]|[a-z]|[A-Z][a-z]{2}|[A-Z]+[-_0-9]|.*[a-z]{3},? [a-z])"
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _LONGEST = 64
 _NOT_A_NUMBER = math.nan, math.nan, ""

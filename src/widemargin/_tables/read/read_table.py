@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from widemargin._tables.read.bulk import read_in_bulk
@@ -16,9 +17,11 @@ from widemargin._tables.read.cells import (
     Scan,
     as_written,
     flags,
+    in_threads,
     is_among,
     read_plainly,
     text_of,
+    trimmed,
 )
 from widemargin._tables.read.date_cells import as_moments
 from widemargin._tables.read.kinds import asked_kinds, kind_of
@@ -28,9 +31,10 @@ from widemargin._tables.read.options import TableOptions
 from widemargin._tables.read.source import Source, opened
 from widemargin._tables.read.spellings import are_missing
 from widemargin._tables.read.table_file import TableFile, holds_libsvm
-from widemargin._tables.read.text_table import Table
+from widemargin._tables.read.text_table import Table, TextTable
 
 _TEXT = pd.Series([""]).dtype  # object before pandas 3
+_ROWS_FOR_THREADS = 20_000
 
 
 def read_table(
@@ -124,25 +128,28 @@ def _typed(table: Table, options: TableOptions, separator: str | None) -> pd.Dat
     bulk = read_in_bulk(table, np.arange(len(names)))
     is_free = np.array([name not in asked and not options.na for name in names])
     is_plain = reader.accept(bulk, bulk.are_just_numbers() & is_free, names, {None})
-    arrays, scans = {}, []
-    for at, (name, form) in enumerate(zip(names, (bulk.forms * is_free).tolist(), strict=True)):
+    forms = (bulk.forms * is_free).tolist()
+
+    def convert(at: int) -> Any:
+        """Return a column's values, or its kind and its scan if its notation is yet to settle."""
+        name = names[at]
         if is_plain[at]:
-            arrays[name] = _narrowed(bulk.numbers[:, at])
-        elif form & ~Form.GAP == Form.DATE:
-            arrays[name] = as_moments(bulk.numbers[:, at])
-        elif form & ~Form.GAP == Form.WORD:
-            arrays[name] = _as_text(
-                pc.ascii_trim(table.text(name), " "), has_gaps=form != Form.WORD
-            )
-        else:
-            cells = without_codes(table[name], codes_for(options, name))
-            column, scan = kind_of(cells, asked.get(name))
-            if scan and (name in asked or column.kind == "date" or not _has_codes(scan)):
-                scans.append((column, scan))
-            elif name in asked or isinstance(cells.dtype, pd.CategoricalDtype):
-                arrays[name] = pd.Categorical(as_written(cells).replace("", None))
-            else:
-                arrays[name] = _as_text(text_of(cells), has_gaps=True)
+            return _narrowed(bulk.numbers[:, at])
+        if forms[at] & ~Form.GAP == Form.DATE:
+            return as_moments(bulk.numbers[:, at])
+        if forms[at] & ~Form.GAP == Form.WORD:
+            return _as_text(trimmed(table.text(name)), has_gaps=forms[at] != Form.WORD)
+        cells = without_codes(table[name], codes_for(options, name))
+        column, scan = kind_of(cells, asked.get(name))
+        if scan and (name in asked or column.kind == "date" or not _has_codes(scan)):
+            return column, scan
+        if name in asked or isinstance(cells.dtype, pd.CategoricalDtype):
+            return pd.Categorical(as_written(cells).replace("", None))
+        return _as_text(text_of(cells), has_gaps=True)
+
+    is_tall = isinstance(table, TextTable) and len(table) > _ROWS_FOR_THREADS
+    arrays = dict(zip(names, in_threads(convert, range(len(names)), is_large=is_tall), strict=True))
+    scans = [one for one in arrays.values() if isinstance(one, tuple)]
     for column, values in reader.read(scans):
         arrays[column.name] = _narrowed(values) if column.kind == "number" else values
     # A date such as 9999-12-31 harms only once it is counted in days.
@@ -150,7 +157,7 @@ def _typed(table: Table, options: TableOptions, separator: str | None) -> pd.Dat
     reader.ask_about_codes(numbers)
     reader.report()
     # A copy joins the columns into blocks, which only a wide table gains from.
-    return pd.DataFrame({name: arrays[name] for name in names}, copy=len(names) > len(table))
+    return pd.DataFrame(arrays, copy=len(names) > len(table))
 
 
 def _narrowed(numbers: np.ndarray) -> np.ndarray:
@@ -170,7 +177,11 @@ def _has_codes(scan: Scan) -> bool:
 def _as_text(text: Any, *, has_gaps: bool) -> Any:
     if all(is_among(some, ["true", "false"]).all() for some in (text[:1], text)):
         return is_among(text, ["true"])
-    words = pd.array(text, _TEXT)
-    if has_gaps:
-        words[are_missing(text)] = np.nan
-    return words
+    if not (has_gaps and (missing := are_missing(text)).any()):
+        return pd.array(text, _TEXT)
+    if not isinstance(_TEXT, pd.StringDtype):
+        return np.where(missing, np.nan, text.to_numpy(zero_copy_only=False))
+    # To mark cells as null is far quicker than to assign to them, which copies them all.
+    is_valid = pa.array(np.pad(~missing, (text.offset, 0))).buffers()[1]
+    buffers = [is_valid, *text.buffers()[1:]]
+    return pd.array(pa.Array.from_buffers(text.type, len(text), buffers, offset=text.offset), _TEXT)

@@ -10,12 +10,15 @@ import pyarrow.compute as pc
 
 from widemargin._tables.read.arff_reader import ArffTable, is_arff
 from widemargin._tables.read.cells import (
+    EMPTY,
     NO_VALUE,
     Scan,
     as_written,
     counted,
+    first_bytes,
     flags,
     is_among,
+    may_be_padding,
     quoted,
     row_name,
     spelled,
@@ -161,7 +164,8 @@ class TableFile:
             filled = np.flatnonzero(~empty_rows(table))
             end = filled.max(initial=-1) + 1
             self.n_empty_at_end = len(table) - end
-            yield _without_totals(table[:end], filled, is_whole=is_whole)
+            table = table[:end] if self.n_empty_at_end else table
+            yield _without_totals(table, filled, is_whole=is_whole)
 
     def warn_of_empty_end(self) -> None:
         if self.n_empty_at_end and self._text and len(self.names) > 1:
@@ -174,14 +178,14 @@ def empty_rows(chunk: Table) -> np.ndarray:
 
 
 def _rows_like(chunk: Table, words: list[str]) -> np.ndarray:
-    # Few cells start with padding, which is below "!" or not ASCII, or with the word.
-    first = stored_text(chunk[chunk.columns[0]])
-    found = flags(pc.or_(pc.less(first, "!"), pc.greater_equal(first, "\x7f")))
-    found = found | flags(pc.starts_with(first, words[0])) if words[0] else found.copy()
+    # Few cells start with padding or as the word does.
+    starts = first_bytes(stored_text(chunk[chunk.columns[0]]))
+    found = may_be_padding(starts) | (starts == (words[0].encode()[0] if words[0] else EMPTY))
     for name, word in zip(chunk.columns, words, strict=True):
         if not len(rows := np.flatnonzero(found)):
             break
-        found[rows] = flags(pc.equal(text_of(chunk[name].iloc[rows]), word))
+        cells = chunk[name] if len(rows) == len(chunk) else chunk[name].iloc[rows]
+        found[rows] = flags(pc.equal(text_of(cells), word))
     return found
 
 
@@ -257,10 +261,10 @@ def _compared(scan: Scan) -> tuple[bool, bool, bool, bool]:
 
 def _adds_up(chunk: Table, last: pd.Series) -> bool:
     """Whether each cell is the sum of its column. The first of several may be any label."""
-    stands_out = False
-    for name in last.index[1:] if len(last) > 1 else last.index:
-        if not scan_numbers(chunk[name].iloc[-1:]).readable.all():  # spare a look at the rest
-            return False
+    sums, stands_out = last.iloc[1:] if len(last) > 1 else last, False
+    if not scan_numbers(sums.astype("string")).readable.all():  # spare a look at the columns
+        return False
+    for name in sums.index:
         scan = scan_numbers(chunk[name])
         values = scan.values(scan.evidence)
         above, total = values[:-1][np.isfinite(values[:-1])], values[-1]

@@ -35,8 +35,9 @@ def lines_of(block: bytes) -> list[str]:
     return block.decode().split("\n")[:-1]
 
 
-def count_lines(block: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+def count_bytes(block: bytes, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
 class TextFile:
@@ -47,36 +48,44 @@ class TextFile:
         self.encoding, self._n_lines = options.encoding, 0
         self._remedy = f"name its encoding, as in {options.spell('encoding', 'cp1251')}"
         self._decoder = codecs.getincrementaldecoder(options.encoding or "utf-8")()
+        self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        self._is_plain = True  # ASCII with line feeds so far, which needs no change
+        self._garbled: re.Match[str] | None = None
 
     def __iter__(self) -> Iterator[bytes]:
-        newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        rest, size, piece, odd = "", 0, b"start", None
+        rest, size, piece = b"", 0, b"start"
         while piece:
             # To the end of a line, so that chardet does not see half a character.
             piece = self._file.read(BLOCK_SIZE) + self._file.readline(BLOCK_SIZE)
-            text = newlines.decode(self._decode(piece), final=not piece)
-            if self.encoding == "Windows-1252" and not self._options.encoding:
-                odd = odd or _GARBLED.search(text)
-            text = rest + (text if size else text.lstrip("\ufeff"))
+            text = rest + self._as_utf8(piece, is_first=not size)
             size += len(piece)
             require_size(size, size, whole=self.whole)
-            if len(text) > LONGEST_LINE and "\n" not in text[: LONGEST_LINE + 1]:
+            if len(text) > LONGEST_LINE and b"\n" not in text[: LONGEST_LINE + 1]:
                 raise ValueError(
                     f"line {self._n_lines + 1} is longer than the limit of {LONGEST_LINE >> 20} MiB"
                 )
-            if not piece and text.rpartition("\n")[2].strip("\x1a"):  # DOS ends its files so
-                text += "\n"
-            end = text.rfind("\n") + 1
-            block, rest = text[:end].encode(), text[end:]
-            self._n_lines += count_lines(block)
+            if not piece and text.rpartition(b"\n")[2].strip(b"\x1a"):  # DOS ends its files so
+                text += b"\n"
+            end = text.rfind(b"\n") + 1
+            block, rest = text[:end], text[end:]
+            self._n_lines += count_bytes(block, "\n")
             if block:
                 yield block
-        if odd:
+        if odd := self._garbled:
             warn(f"read as Windows-1252, the file has {odd[0]!r}. If wrong, {self._remedy}.")
 
-    def _decode(self, piece: bytes) -> str:
+    def _as_utf8(self, piece: bytes, *, is_first: bool) -> bytes:
         if not self.encoding and (found := _encoding_of(piece)):
             self.encoding, self._decoder = found, codecs.getincrementaldecoder(found)()
+        self._is_plain &= not self.encoding and b"\r" not in piece
+        if self._is_plain:
+            return piece
+        text = self._newlines.decode(self._decode(piece), final=not piece)
+        if self.encoding == "Windows-1252" and not self._options.encoding:
+            self._garbled = self._garbled or _GARBLED.search(text)
+        return (text.lstrip("\ufeff") if is_first else text).encode()
+
+    def _decode(self, piece: bytes) -> str:
         try:
             return self._decoder.decode(piece, final=not piece)
         except UnicodeError as error:
