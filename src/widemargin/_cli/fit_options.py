@@ -147,7 +147,7 @@ class FitOptions:
         str | None,
         Option(
             metavar="NAME",
-            callback=_one_of(CLASS_SCORINGS + REGRESSION_SCORINGS),
+            callback=_one_of((*CLASS_SCORINGS, "neg_log_loss", *REGRESSION_SCORINGS)),
             help=f"What to tune for and estimate. For classes: {', '.join(CLASS_SCORINGS)}. For "
             f"regression: {', '.join(REGRESSION_SCORINGS)}. Default: the first, or "
             "balanced_accuracy with --class-weight balanced.",

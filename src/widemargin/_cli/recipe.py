@@ -15,6 +15,7 @@ from widemargin._tables.defaults import with_table_defaults
 from widemargin._tables.encode.target import class_positions
 from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import listed, quoted
+from widemargin._workflow import SCORERS
 
 # For classes, and for regression.
 _ESTIMATORS = {
@@ -25,6 +26,7 @@ _ESTIMATORS = {
 }
 _SEARCHES = ("SVCCV", "SVRCV")
 _LEARNERS = ("LearnedKernelSVC", "LearnedKernelSVR")
+_LOG_LOSSES = ("log_loss", SCORERS["log_loss"])
 _AXES = {"C": "Cs", "gamma": "gammas", "epsilon": "epsilons"}
 
 
@@ -48,6 +50,8 @@ class Recipe:
             refuse("C", "inf is only for --formulation c, without --tune")
         if settings.get("penalty") == "l1" and settings.get("loss") not in (None, "squared_hinge"):
             refuse("penalty", "l1 needs --loss squared_hinge")
+        if self.options.scoring in _LOG_LOSSES and form is Form.linear:
+            refuse("scoring", "--formulation linear has no probabilities. Use --kernel linear")
         if tunes and form is not Form.c:
             hint = ". Use --kernel linear to tune a linear model" * (form is Form.linear)
             refuse("tune", f"it is for --formulation c, not {form}{hint}")
@@ -79,6 +83,8 @@ class Recipe:
         is_regression, weights = examples.class_names is None, examples.weights
         estimator = getattr(widemargin, _ESTIMATORS[self.options.form][is_regression])()
         settings = self._for_task(examples, estimator)
+        if self.options.scoring in _LOG_LOSSES and not is_regression:
+            settings["probability"] = True
         if settings.get("probability"):
             settings["random_state"] = self.options.seed
         if examples.is_kernel:

@@ -26,6 +26,7 @@ from widemargin._workflow.wording import (
     guess,
     interval,
     share,
+    subject,
     visible,
 )
 
@@ -93,7 +94,7 @@ def _estimate_lines(facts: Facts) -> dict[str, str]:
     if not math.isnan(found["fold_std"]):
         method += f", with a standard deviation of {figure(scoring, found['fold_std'])}"
     lines = [
-        f"{METRICS[scoring]} {figure(scoring, found['score'])} on {rows} rows "
+        f"{subject(found)} {figure(scoring, found['score'])} on {rows} rows "
         f"({interval(scoring, found['interval'])})",
         f"by {method}",
         f"always answering with {guess(found)} would give {figure(scoring, found['baseline'])}",

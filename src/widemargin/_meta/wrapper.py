@@ -43,9 +43,12 @@ class ClassifierWrapper(Wrapper):
         """Return each row's scores as `SVC` does: for two classes, one that favours the second."""
         return self._svm().decision_function(self._rows(X))
 
+    def _wants_probabilities(self) -> bool:
+        return bool(self.probability)
+
     def _offers_probabilities(self) -> bool:
         is_fitted = self.__sklearn_is_fitted__()
-        return hasattr(self._svm(), "predict_proba") if is_fitted else self.probability
+        return hasattr(self._svm(), "predict_proba") if is_fitted else self._wants_probabilities()
 
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:

@@ -16,6 +16,7 @@ from widemargin._solver.solver import Solver
 from widemargin._solver.starts import gather, group_sums, started_near
 from widemargin._solver.training import Batch, TrainingSet
 from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._support.deadline import Deadline
 
 # A refit starts coarse, and goes on until its tolerance is this small a share of the row's value.
 _FIRST_TOL, _SURE_SHARE = 0.02, 1 / 16
@@ -29,6 +30,20 @@ class Piece:
     batch: Batch
     problems: slice
     held_out: Integers  # entries
+
+    def trained(self, bundle: Solution) -> tuple[Samples, Solution]:
+        """Return its classifiers as a fit would have left them, with no held-out rows."""
+        samples, own = self.batch.samples, self.problems
+        kept = np.flatnonzero(samples.weights)
+        sizes = np.bincount(samples.owners[kept])
+        problems = gather(bundle.resumed(), bundle.problems.starts[own.start] + kept, sizes)
+        assert problems.known is not None
+        arrays = samples.targets[kept], samples.weights[kept], samples.earlier_weight[kept]
+        outcome = bundle.offsets[:, own], bundle.tol[own], bundle.status[own], bundle.steps[own]
+        return (
+            Samples(problems.starts, problems.rows, *arrays),
+            Solution(bundle.formulation, problems, problems.known, *outcome),
+        )
 
 
 @dataclass(frozen=True)
@@ -62,6 +77,23 @@ def _joined(group: list[tuple[int, Batch]]) -> Bundle:
         problem, entry = problem + len(own), entry + len(own.rows)
     sizes, *arrays = map(np.concatenate, zip(*parts, strict=True))
     return Bundle(Samples(np.append(0, sizes.cumsum()), *arrays), pieces)
+
+
+def sharpened(solver: Solver, rough: Solution, deadline: Deadline) -> Solution:
+    """Go on with the classifiers whose values lie so close together that `tol` blurs their order.
+
+    That happens with a small C or a rare class. None goes beyond the solver's own tolerance.
+    """
+    problems, values = rough.problems, rough.values
+    deviations = values - problems.spread(problems.total(values) / problems.sizes)
+    spread = np.sqrt(problems.total(deviations**2) / problems.sizes)
+    tol = np.maximum(rough.tol * spread, solver.settings.tol)
+    is_blurred = tol < rough.tol / 2
+    if not is_blurred.any():
+        return rough
+    folds, tol = replace(rough.resumed(), is_rough=True), np.where(is_blurred, tol, rough.tol)
+    found = solver.cross_validate(rough.formulation, folds, tol, deadline)
+    return replace(found, problems=problems, steps=rough.steps + found.steps)
 
 
 def hold_out(problems: Problems, shares: Floats | Flags, weights: Floats) -> Problems:

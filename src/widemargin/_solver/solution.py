@@ -6,7 +6,7 @@ import numpy as np
 
 from widemargin._engines.problem import Balance, Point, Problems
 from widemargin._solver.certificate import tabulate
-from widemargin._solver.formulations import CClassification, Formulation
+from widemargin._solver.formulations import Formulation
 from widemargin._support.arrays import Flags, Floats, Integers
 from widemargin._support.forks import cached_property
 
@@ -72,7 +72,7 @@ class Solution:
         """Return the problems, starting where the solve has left them."""
         return replace(self.problems, start=self.point.beta, known=self.point)
 
-    def inexact(self, held_out: Integers, problem: int) -> Integers:
+    def inexact(self, held_out: Integers, problem: int, only_signs: bool) -> Integers:
         """Return the places among one problem's held-out entries whose values cannot be scored.
 
         They can violate nothing, so no recheck clears their rounding, and it grows with C.
@@ -81,7 +81,7 @@ class Solution:
             return np.empty(0, np.intp)
         errors = self.point.error[:: self.formulation.variables_per_row][held_out]
         harmless = self.tol[problem]
-        if isinstance(self.formulation, CClassification):
+        if only_signs:
             harmless = np.maximum(harmless, np.abs(self.values[held_out]))
         return np.flatnonzero(~(_LIKELY_SHARE * errors <= harmless))
 

@@ -10,6 +10,8 @@ from sklearn.base import is_classifier, is_outlier_detector, is_regressor
 from sklearn.utils import Bunch, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin._meta.tuning.ranking import can_rank, class_scores
+from widemargin._meta.tuning.scorers import probabilities_of
 from widemargin._model.unwrap import unwrap
 from widemargin._support.arrays import Flags, Floats
 from widemargin._tables.new_rows import (
@@ -26,7 +28,7 @@ from widemargin._tables.read.cells import as_written, counted, listed, row_name,
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.training_rows import read_weights
 from widemargin._workflow.inputs import checked_data
-from widemargin._workflow.scores import Outcomes, probabilities_of, task_of
+from widemargin._workflow.scores import Outcomes, task_of
 
 
 def evaluate(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> Bunch:
@@ -157,10 +159,8 @@ def _of_classes(
     labels, ranks, probabilities = estimator.classes_, None, None
     if hasattr(estimator, "predict_proba"):
         probabilities = probabilities_of(estimator, X, labels[truth]) * (truth >= 0)
-    if len(labels) == 2 and hasattr(estimator, "decision_function"):
-        ranks = estimator.decision_function(X)
-    elif len(labels) == 2 and probabilities is not None:
-        ranks = estimator.predict_proba(X)[:, 1]
+    if len(labels) == 2 and can_rank(estimator):
+        ranks = class_scores(estimator, X)
     predicted = np.searchsorted(labels, estimator.predict(X))
     return Outcomes(
         np.where(truth < 0, len(labels), truth), predicted, names, weights, ranks, probabilities

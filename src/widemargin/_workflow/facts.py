@@ -16,7 +16,7 @@ from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._tables.new_rows import class_names
-from widemargin._workflow import SCORERS
+from widemargin._workflow import SCORERS, own_name
 from widemargin._workflow.scores import task_of
 
 _CERTIFICATE = ("status", "kkt_violation", "primal", "dual", "gap", "convex")
@@ -85,11 +85,10 @@ def _count_nonzero(weights: Any) -> int:
 
 def _tuning(search: Any) -> dict[str, Any]:
     scoring = search.scoring or ("accuracy" if is_classifier(search) else "r2")
-    scoring = scoring if isinstance(scoring, str) else "score"
-    own = {theirs: ours for ours, theirs in SCORERS.items()}
-    sign, results = -1 if scoring in own else 1, search.cv_results_
+    scoring = own_name(scoring) if isinstance(scoring, str) else "score"
+    sign, results = -1 if scoring in SCORERS else 1, search.cv_results_
     return {
-        "scoring": own.get(scoring, scoring),
+        "scoring": scoring,
         "chosen": _setting(search.best_params_),
         "selection_score": sign * search.best_score_,
         "folds": search.n_splits_,

@@ -1,14 +1,17 @@
 """How predictions compare with the truth, as plain data for the terminal, JSON and the report."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
-from sklearn.metrics import roc_auc_score
 
+from widemargin._meta.tuning.ranking import RANKINGS, Ranking
+from widemargin._meta.tuning.scorers import log_loss
 from widemargin._support.arrays import Floats
+from widemargin._support.forks import cached_property
 
 _Z = 1.959964  # standard errors each way, for 95%
 _RESAMPLES = 400
@@ -24,24 +27,28 @@ class Outcomes:
     predicted: np.ndarray
     classes: list[str] | None  # None in regression
     weights: Floats | None = None
-    ranks: Floats | None = None  # of two classes: higher for the second
+    ranks: Floats | None = None  # what `Ranking` takes
     probabilities: Floats | None = None  # the probability that each row's true class was given
     centres: Floats | None = None  # what R² takes for each row's mean, if not that of all rows
+    positive: int | None = None  # the class whose average precision is wanted, if there are two
+    folds: Sequence[slice] = ()  # the rows that each model has ranked, if there are several
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, scoring: str | None = None) -> dict[str, Any]:
+        """`scoring` is among the metrics, even if it is not one of the usual ones."""
         weights = self._weights()
         facts: dict[str, Any] = {"rows": len(self.truth), "weighted": self.weights is not None}
         facts["metrics"] = metrics = self.metrics(weights)
         if self.classes is None:
             return facts
         count = len(self.classes)
-        known = self.truth < count
-        if self.ranks is not None and len(np.unique(self.truth[known & (weights > 0)])) == 2:
-            area = roc_auc_score(self.truth[known], self.ranks[known], sample_weight=weights[known])
-            metrics["roc_auc"] = float(area)
+        if self.ranks is not None and not math.isnan(area := self.score("roc_auc")):
+            metrics["roc_auc"] = area
+        if scoring in RANKINGS:
+            metrics[scoring] = self.score(scoring)
+        if self.positive is not None:
+            facts["positive"] = self.classes[self.positive]
         if self.probabilities is not None:
-            losses = -np.log(np.maximum(self.probabilities, np.finfo(float).eps))
-            metrics["log_loss"] = float(np.average(losses, weights=weights))
+            metrics["log_loss"] = self.score("log_loss")
 
         cells = self.truth * count + self.predicted
         confusion = np.bincount(cells, minlength=(count + 1) * count).reshape(-1, count)
@@ -56,7 +63,7 @@ class Outcomes:
         return facts
 
     def metrics(self, weights: Floats) -> dict[str, float]:
-        """Return the scores that a model can be tuned for. One that is undefined is NaN."""
+        """Return the scores of the predictions. One that is undefined is NaN."""
         with np.errstate(all="ignore"):
             total = weights.sum()
             if self.classes is not None:
@@ -81,13 +88,43 @@ class Outcomes:
     def score(self, metric: str, among: Any = slice(None)) -> float:
         weights = np.zeros(len(self.truth))
         weights[among] = self._weights()[among]
+        return self._weighted(metric, weights)
+
+    def _weighted(self, metric: str, weights: Floats) -> float:
+        if metric in RANKINGS:
+            return self._ranked(metric, weights * (self.truth < len(self.classes or ())))
+        if metric == "log_loss":
+            assert self.probabilities is not None
+            return log_loss(self.probabilities, weights)
         return self.metrics(weights)[metric]
+
+    def _ranked(self, metric: str, weights: Floats) -> float:
+        scores, totals = [], []
+        for rows, ranking in self._rankings:
+            total = weights[rows].sum()
+            if total and not math.isnan(score := ranking.score(metric, weights[rows])):
+                scores.append(score)
+                totals.append(total)
+        return float(np.average(scores, weights=totals)) if scores else math.nan
+
+    @cached_property
+    def _rankings(self) -> list[tuple[slice, Ranking]]:
+        """The values of different models have no common scale, so each fold is ranked alone.
+
+        If none has two classes, as in leave-one-out, there is no other way than all together.
+        """
+        assert self.ranks is not None
+        parts = [rows for rows in self.folds if np.ptp(self.truth[rows])] or [slice(None)]
+        positive = 1 if self.positive is None else self.positive
+        return [(rows, Ranking(self.ranks[rows], self.truth[rows], positive)) for rows in parts]
 
     def interval(self, metric: str, groups: np.ndarray | None = None) -> list[float]:
         """Return a 95% interval for the luck of which rows, or which groups, were scored."""
-        if self.classes is None:
+        if self.classes is None or metric == "log_loss":
             return self._bootstrap(metric, groups)
         weights = self._weights() / self._weights().max()
+        if metric in RANKINGS:  # which is known only as well as the rare classes are
+            weights = weights / np.bincount(self.truth, weights)[self.truth]
         wilson = _wilson(self.score(metric), weights.sum() ** 2 / (weights**2).sum())
         if metric == "accuracy" and groups is None and self.weights is None:
             return wilson
@@ -103,7 +140,7 @@ class Outcomes:
         scores = np.empty(_RESAMPLES // 10 if is_large else _RESAMPLES)
         for turn in range(len(scores)):
             copies = np.bincount(random.integers(count, size=count), minlength=count)
-            scores[turn] = self.metrics(weights * copies[units])[metric]
+            scores[turn] = self._weighted(metric, weights * copies[units])
         scores = scores[np.isfinite(scores)]
         if len(scores) < 2:
             return [math.nan, math.nan]
@@ -128,12 +165,6 @@ def task_of(model: Any) -> str:
     return (
         "classes" if is_classifier(model) else "regression" if is_regressor(model) else "outliers"
     )
-
-
-def probabilities_of(model: Any, X: Any, labels: np.ndarray) -> Floats:
-    """Return the probability of each row's own label, which is 0 if the model lacks it."""
-    is_own = np.asarray(labels)[:, np.newaxis] == model.classes_
-    return (model.predict_proba(X) * is_own).sum(axis=1)
 
 
 def _wilson(share: float, rows: float) -> list[float]:

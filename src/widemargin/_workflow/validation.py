@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +14,17 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch
 
+from widemargin._meta.tuning.ranking import RANKINGS, can_rank, class_scores, positive_class
+from widemargin._meta.tuning.scorers import probabilities_of
 from widemargin._meta.tuning.splits import USUAL_FOLDS, Split
-from widemargin._support.arrays import Floats, Integers
+from widemargin._support.arrays import Floats
 from widemargin._support.deadline import Deadline
 from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
-from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS, SCORERS
+from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS, SCORERS, own_name
 from widemargin._workflow.folds import held_out, outer_splits, stretches
 from widemargin._workflow.inputs import checked_data, prepare
-from widemargin._workflow.scores import Outcomes, probabilities_of
+from widemargin._workflow.scores import Outcomes
 from widemargin._workflow.training import Trainer
 
 _RESAMPLED_STRETCHES = 15
@@ -65,9 +68,11 @@ def validate(
         one held-out fifth.
     groups : array-like of shape (n_samples,), default=None
         Rows with the same label stay in one fold, and are resampled together for the interval.
-    scoring : {"accuracy", "balanced_accuracy", "f1_macro", "r2", "rmse", "mae"}, default=None
-        None means a search's own scoring if it is one of these, "balanced_accuracy" with
-        ``class_weight="balanced"``, and otherwise "accuracy" or "r2".
+    scoring : str, default=None
+        "accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "average_precision" or "log_loss"
+        for classes, and "r2", "rmse" or "mae" for regression. None means a search's own scoring if
+        it is one of these, "balanced_accuracy" with ``class_weight="balanced"``, and otherwise
+        "accuracy" or "r2".
     folds : {"shuffled", "ordered"}, default=None
         "ordered" scores later rows with models of earlier ones: by date, or else by position.
         None means "ordered" if the rows are in date order.
@@ -83,7 +88,8 @@ def validate(
         A dict whose keys are attributes too, and are those of ``validation`` in ``fit --json``.
 
         score : float
-            The score of all the folds' predictions together.
+            The score of all the folds' predictions together, or for "roc_auc" and
+            "average_precision" the mean over the folds.
         interval : list of two floats
             A 95% interval for it.
         baseline : float
@@ -180,12 +186,23 @@ def own_scoring(estimator: Any, examples: Examples, given: str | None) -> str:
     """Return `scoring_for`, with the defaults that the estimator's parameters imply."""
     parameters = {name.rpartition("__")[2]: one for name, one in estimator.get_params().items()}
     if given is None and isinstance(own := parameters.get("scoring"), str):
-        names = CLASS_SCORINGS + REGRESSION_SCORINGS
-        given = next((name for name in names if SCORERS.get(name, name) == own), None)
-    return scoring_for(examples, given, parameters.get("class_weight"))
+        given = own if own_name(own) in CLASS_SCORINGS + REGRESSION_SCORINGS else None
+    scoring = scoring_for(examples, given, parameters.get("class_weight"))
+    name = type(estimator).__name__
+    if scoring == "log_loss" and not hasattr(estimator, "predict_proba"):
+        raise ValueError(
+            f"log_loss needs predict_proba, which this {name} lacks. An SVC has it with "
+            "probability=True"
+        )
+    if scoring in RANKINGS and not can_rank(estimator):
+        raise ValueError(
+            f"{scoring} needs decision_function or predict_proba, which this {name} lacks"
+        )
+    return scoring
 
 
 def scoring_for(examples: Examples, given: str | None, class_weight: Any) -> str:
+    given = own_name(given) if isinstance(given, str) else given
     if given not in (None, *(known := CLASS_SCORINGS + REGRESSION_SCORINGS)):
         raise ValueError(f"scoring must be one of {', '.join(known)}, got {given!r}")
     names = REGRESSION_SCORINGS if examples.class_names is None else CLASS_SCORINGS
@@ -204,7 +221,7 @@ def _cross_validate(
     is_tuned: bool,
 ) -> Validation:
     """`train` gets a fold's training rows and its number, and never sees its test rows."""
-    predicted, probabilities, unfinished = [], [], 0
+    predicted, probabilities, ranks, unfinished = [], [], [], 0
     for number, (own, others) in enumerate(splits):
         held = examples.take(others)
         with warnings.catch_warnings():
@@ -215,6 +232,8 @@ def _cross_validate(
                 predicted.append(model.predict(held.features))
                 if hasattr(model, "predict_proba"):
                     probabilities.append(probabilities_of(model, held.features, held.targets))
+                if scoring in RANKINGS:
+                    ranks.append(_ranks(model, held))
             except ValueError as error:
                 raise ValueError(f"in validation fold {number + 1}: {error}") from error
         unfinished += hasattr(model, "certificate_") and model.certificate_.status != "optimal"
@@ -227,17 +246,21 @@ def _cross_validate(
     if examples.class_names is not None:
         truth, answers = held.codes, np.searchsorted(examples.labels, answers)
     sizes = [len(others) for _, others in splits]
+    parts = list(starmap(slice, pairwise(accumulate(sizes, initial=0))))
+    has_positive = scoring == "average_precision" and len(examples.labels) == 2
     outcomes = Outcomes(
         truth,
         answers,
         examples.class_names,
         held.weights,
+        ranks=np.concatenate(ranks) if ranks else None,
         probabilities=np.concatenate(probabilities) if probabilities else None,
         centres=_means_of_periods(held, sizes),
+        positive=positive_class(examples.targets, examples.weights) if has_positive else None,
+        folds=parts,
     )
-    ends = np.cumsum([0, *sizes]).tolist()
     alone = replace(outcomes, centres=None)
-    fold_scores = np.array([alone.score(scoring, part) for part in map(slice, ends, ends[1:])])
+    fold_scores = np.array([alone.score(scoring, part) for part in parts])
     defined = fold_scores[np.isfinite(fold_scores)]
     facts = {
         "method": "held-out" if len(splits) == 1 else "nested" if is_tuned else "cross-validation",
@@ -249,7 +272,18 @@ def _cross_validate(
         "fold_scores": fold_scores,
         "fold_std": float(defined.std(ddof=1)) if len(defined) > 1 else math.nan,
     }
-    return Validation(outcomes, Bunch(**facts, **outcomes.describe()))
+    return Validation(outcomes, Bunch(**facts, **outcomes.describe(scoring)))
+
+
+def _ranks(model: Any, held: Examples) -> Floats:
+    """Return scores for all the classes. In one that the fold's model lacks, every row ties."""
+    scores = class_scores(model, held.features)
+    if len(held.labels) == 2:
+        return scores
+    ranks = np.zeros((len(scores), len(held.labels)))
+    own = np.searchsorted(held.labels, model.classes_)
+    ranks[:, own] = scores if scores.ndim == 2 else np.column_stack([-scores, scores])
+    return ranks
 
 
 def _means_of_periods(held: Examples, sizes: list[int]) -> Floats | None:
@@ -280,20 +314,24 @@ def _interval(outcomes: Outcomes, scoring: str, held: Examples) -> list[float]:
 
 
 def _baseline(outcomes: Outcomes, scoring: str, examples: Examples, splits: list[Split]) -> float:
-    """Return the score of always answering with the commonest class, or the mean.
+    """Return the score of always answering with the mean, or the commonest class and the shares.
 
     Forward in time, it is that of the earlier rows, since the later ones' is not known yet.
     """
-    y = examples.targets if examples.class_names is None else examples.codes
-
-    def answer(rows: Integers) -> Any:
-        weights = None if examples.weights is None else examples.weights[rows]
-        if examples.class_names is None:
-            return np.average(y[rows], weights=weights)
-        return np.bincount(y[rows], weights).argmax()
-
+    if outcomes.ranks is not None:
+        return replace(outcomes, ranks=np.zeros_like(outcomes.ranks)).score(scoring)
     if examples.times is None:
-        answers = np.full_like(outcomes.truth, answer(np.concatenate([test for _, test in splits])))
-    else:
-        answers = np.concatenate([np.full(len(test), answer(train)) for train, test in splits])
-    return replace(outcomes, predicted=answers).score(scoring)
+        scored = np.concatenate([test for _, test in splits])
+        splits = [(scored, scored)]
+    y = examples.targets if examples.class_names is None else examples.codes
+    answers, probabilities = [], []
+    for seen, test in splits:
+        weights = None if examples.weights is None else examples.weights[seen]
+        if examples.class_names is None:
+            answers.append(np.full(len(test), np.average(y[seen], weights=weights)))
+            continue
+        sizes = np.bincount(y[seen], weights, len(examples.labels))
+        answers.append(np.full(len(test), sizes.argmax()))
+        probabilities.append(sizes[y[test]] / sizes.sum())
+    shares = np.concatenate(probabilities) if probabilities else None
+    return replace(outcomes, predicted=np.concatenate(answers), probabilities=shares).score(scoring)

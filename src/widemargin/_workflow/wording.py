@@ -10,6 +10,7 @@ METRICS = {
     "balanced_accuracy": "balanced accuracy",
     "f1_macro": "macro F1",
     "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
     "log_loss": "log loss",
     "r2": "R²",
     "rmse": "RMSE",
@@ -34,9 +35,17 @@ def interval(metric: str, ends: list[float]) -> str:
     return f"95% interval {low} to {high}" if ends[0] <= ends[1] else "no interval"
 
 
+def subject(scores: dict[str, Any]) -> str:
+    """Return the name of a validation's score, and the class that it is of, if any."""
+    name = METRICS[scores["scoring"]]
+    return f"{name} for {visible(scores['positive'], 40)!r}" if "positive" in scores else name
+
+
 def guess(scores: dict[str, Any]) -> str:
     """Return the constant answer that a validation's baseline is the score of."""
     answer = "the commonest class" if "classes" in scores else "the mean"
+    if scores["scoring"] == "log_loss":
+        answer = "the classes' shares"
     return answer + " of the earlier rows" * (scores["folds"] == "ordered")
 
 

@@ -25,6 +25,7 @@ _FIRST_C, _FIRST_EPSILON = 2.0, 2.0**-3
 _PLATEAU_STEPS = 4
 # Standard errors behind the best, on the ridge, from which no other C is tried for a gamma.
 _HOPELESS = 3
+_SLIGHT_GAIN = 0.1  # standard errors
 # SMO steps for each row. An easy setting takes about one.
 _COSTLY_STEPS = 10
 
@@ -83,7 +84,8 @@ class Climb:
                 last = self._column(gamma, epsilon, last, best)
                 if beats(last, best):
                     best, before = last, best
-                    if _is_chasing_noise(before, best):
+                    # Toward the linear kernel, a smooth score can creep up for ever.
+                    if _is_chasing_noise(before, best) or (factor < 1 and _is_near(before, best)):
                         break
                 # Structure too fine for this gamma looks like noise, so only a clear fall ends a
                 # rise.
@@ -178,6 +180,12 @@ def _is_chasing_noise(before: Trial, after: Trial) -> bool:
     steps = sum(int(each.steps.sum()) for each in after.solved)
     rows = sum(len(each.coefficients) for each in after.solved)
     return steps > _COSTLY_STEPS * rows and not _is_clearly_below(before, after, 2)
+
+
+def _is_near(before: Result, after: Result) -> bool:
+    """Whether a gain is slight beside how much the score varies from fold to fold."""
+    error = after.scores.std() / np.sqrt(len(after.scores))
+    return 0 < after.score - before.score < _SLIGHT_GAIN * error
 
 
 def _is_clearly_below(result: Result, other: Result, errors: float = 1) -> bool:

@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.metrics import check_scoring
 from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
@@ -25,11 +26,12 @@ from widemargin._estimators.remedies import limit_warning
 from widemargin._estimators.targets import checked_weights, require_no_missing
 from widemargin._kernels.features import Spectrum
 from widemargin._kernels.precomputed import Precomputed
-from widemargin._meta.tuning import splits
+from widemargin._meta.tuning import scorers, splits
 from widemargin._meta.tuning.adaptive import Climb, usual_trials
+from widemargin._meta.tuning.ranking import RANKINGS, positive_class
 from widemargin._meta.tuning.refitted import Refitted
 from widemargin._meta.tuning.results import Result, Scoreboard, as_cv_results, best_of, tabulate
-from widemargin._meta.tuning.scoring import Scoring, takes_weights
+from widemargin._meta.tuning.scoring import Scoring
 from widemargin._meta.tuning.settings import Axes, Family, Setting, checked_axis
 from widemargin._meta.tuning.splits import make_folds
 from widemargin._meta.tuning.spread import SpreadTrials, spread_over
@@ -44,6 +46,8 @@ from widemargin._support.workers import Checkpoint, side_by_side
 
 AXIS = [None, list, tuple, range, np.ndarray]
 _NOT_PASSED_ON = ("kernel", "max_time", "verbose")
+# Those that take more kinds of labels here than in scikit-learn.
+_OWN_SCORINGS = (*RANKINGS, *scorers.LOG_LOSSES)
 
 
 @parameters
@@ -61,7 +65,7 @@ class SearchCV(Refitted, SolverParameters):
         "gammas": AXIS,
         "kernel": [*CONSTRAINTS["kernel"], list, tuple],
         "cv": splits.CV_CONSTRAINT,
-        "scoring": [None, StrOptions(set(get_scorer_names())), callable],
+        "scoring": [None, StrOptions(scorers.NAMES), callable],
     }
     n_iter_ = delegated_attribute()
     _fit_attributes = (
@@ -112,10 +116,10 @@ class SearchCV(Refitted, SolverParameters):
             parts = self._shuffled_splits(rows, training, groups)
         else:
             parts = splits.given_splits(self.cv, rows, targets, groups, sample_weight)
-        folds = make_folds(model, targets, weights, parts)
         scoring = Scoring(
             checker, self.scoring, rows, targets, None if sample_weight is None else weights, X
         )
+        folds = scoring.usable(make_folds(model, targets, weights, parts))
         watcher = current_watcher(bool(self.verbose))
         board = Scoreboard(len(folds), watcher)
         trials = Trials(model, rows, targets, folds, scoring, deadline, board)
@@ -137,7 +141,8 @@ class SearchCV(Refitted, SolverParameters):
         with watched_by(lambda _: None):
             model.fit(X, y, sample_weight)
         place = [each.setting for each in results].index(best.setting)
-        self._adopt(model, tabulate(results, _is_list(self.kernel)), place)
+        record = tabulate(results, _is_list(self.kernel)) | {"positive": scoring.positive}
+        self._adopt(model, record, place)
         if watcher:
             steps, violation = int(np.sum(model.n_iter_)), model.certificate_.kkt_violation
             watcher(Progress(1, len(results), len(results), steps, violation, best.score))
@@ -162,9 +167,16 @@ class SearchCV(Refitted, SolverParameters):
         self._require_fit()
         X, y, weights = aligned(X, y=y, sample_weight=sample_weight)
         require_no_missing(y)
-        scorer = check_scoring(self.best_estimator_, self.scoring)
-        extra = {"sample_weight": weights} if weights is not None and takes_weights(scorer) else {}
-        return float(scorer(self.best_estimator_, X, y, **extra))
+        model = self.best_estimator_
+        if self.scoring in _OWN_SCORINGS:
+            y = column_or_1d(y)
+            check_consistent_length(X, y)
+            weights = checked_weights(weights, len(y))
+            positive = self._record.get("positive", positive_class(model.classes_))
+            return scorers.scorer_for(model, self.scoring, positive)(model, X, y, weights)
+        scorer = check_scoring(model, self.scoring)
+        weighs = weights is not None and scorers.takes_weights(scorer)
+        return float(scorer(model, X, y, **({"sample_weight": weights} if weighs else {})))
 
     def _shuffled_splits(
         self, X: Any, training: TrainingSet, groups: Any
@@ -230,6 +242,10 @@ class SearchCV(Refitted, SolverParameters):
         """Return a plain estimator with the parameters that are not searched."""
         shared = self._plain._default_parameters().keys() - _NOT_PASSED_ON
         own = {name: value for name, value in self.get_params(deep=False).items() if name in shared}
+        if self.scoring in _OWN_SCORINGS and not is_classifier(self):
+            raise ValueError(f"scoring={self.scoring!r} is for classes, not for regression")
+        if self.scoring in scorers.LOG_LOSSES:
+            own["probability"] = True
         kernels = self._kernels()
         for kernel in kernels:
             self._plain(kernel=kernel, **own)._validate_params()
@@ -264,6 +280,7 @@ class SearchCV(Refitted, SolverParameters):
         model, best = state["model"], state["best"]
         require(isinstance(model, self._plain) and model.__sklearn_is_fitted__(), "model")
         require(isinstance(best, int) and 0 <= best < len(state["record"]["params"]), "best")
+        require(state["record"].get("positive", 1) in (0, 1), "positive")
         self._adopt(model, state["record"], best)
 
     def __sklearn_tags__(self) -> Any:

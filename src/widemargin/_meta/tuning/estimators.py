@@ -13,6 +13,7 @@ from widemargin._estimators.parameters import parameters
 from widemargin._estimators.regression import SVR
 from widemargin._meta.tuning.base import AXIS, SearchCV
 from widemargin._meta.tuning.refitted import RefittedClassifierMixin
+from widemargin._meta.tuning.scorers import LOG_LOSSES
 from widemargin._meta.tuning.settings import Axes, checked_axis, has_single_gamma
 from widemargin._support.arrays import Floats
 
@@ -29,6 +30,7 @@ _PARTS = {
         keep `groups`, or else the copies of a row, together. A splitter is used as it is.
     scoring : str or callable, default=None
         Any scikit-learn scorer. None is accuracy for classes and R² for regression.
+        "log_loss" is short for "neg_log_loss", and either turns `probability` on.
     max_time : float, default=None
         Seconds after which the search stops and warns. The best setting so far is then refitted
         in full.""",
@@ -68,6 +70,9 @@ class SVCCV(RefittedClassifierMixin, SearchCV):
 
     _plain = SVC
     score = SearchCV.score
+
+    def _wants_probabilities(self) -> bool:
+        return bool(self.probability) or self.scoring in LOG_LOSSES
 
 
 @public_with(_PARTS)

@@ -1,7 +1,8 @@
 """From `cv` and `groups` to the rows that each fold trains on and holds out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -17,6 +19,7 @@ from widemargin._estimators.targets import require_no_missing
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.features import Linear
 from widemargin._solver.duplicates import first_copies
+from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.forks import cached_property
@@ -175,6 +178,7 @@ class Fold:
     training: TrainingSet
     weights: Floats  # of every row, and zero for those that it does not train on
     test: Integers
+    _assignments: dict[type, FoldAssignment] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: Any, y: Any, weights: Floats, test: Integers) -> "Fold":
@@ -186,6 +190,14 @@ class Fold:
         """A fold of one problem has its test rows in it. Otherwise they need every pair's vote."""
         is_single = self.training.problem_count == 1
         return self.training.with_held_out(self.test) if is_single else self.training
+
+    def assignment(self, kernel: BuiltIn, X: Any) -> FoldAssignment:
+        """Deal its training rows into the folds of probabilities, alike for every setting."""
+        if type(kernel) not in self._assignments:
+            random = check_random_state(deepcopy(self.model.random_state) or 0)
+            drawn = FoldAssignment.draw(kernel, X, self.training, self.weights, random)
+            self._assignments[type(kernel)] = drawn
+        return self._assignments[type(kernel)]
 
     @property
     def most_rows(self) -> int:

@@ -2,23 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from widemargin._data import batches
 from widemargin._engines import devices
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._meta.tuning.results import Result, Scoreboard
 from widemargin._meta.tuning.scoring import Scoring
 from widemargin._meta.tuning.settings import Setting
+from widemargin._meta.tuning.solved_fold import SolvedFold
 from widemargin._meta.tuning.splits import Fold
-from widemargin._model.expansion import KernelExpansion
-from widemargin._model.fit import FittedModel
-from widemargin._model.train import gather_expansion
 from widemargin._solver.certificate import MAX_TIME, OPTIMAL
-from widemargin._solver.held_out import Bundle, Piece, bundled
+from widemargin._solver.held_out import Bundle, bundled, sharpened
 from widemargin._solver.settings import Settings
 from widemargin._solver.solution import Solution
 from widemargin._solver.solver import Solver
@@ -26,8 +22,6 @@ from widemargin._support.arrays import Floats, Integers
 from widemargin._support.deadline import NEVER, Deadline
 from widemargin._support.forks import cached_property
 from widemargin._support.workers import Checkpoint
-
-Parts = list[tuple[Piece, Solution]]  # the problems of one fold
 
 
 class OutOfTime(Exception):
@@ -68,10 +62,6 @@ class Trials:
     def _bundles(self) -> list[Bundle]:
         most_entries = Settings.of(self.model, 1).batch_entries()
         return bundled([fold.posed for fold in self.folds[self.share]], most_entries)
-
-    @cached_property
-    def _parameters(self) -> dict[str, Any]:
-        return self.model.get_params(deep=False)
 
     @cached_property
     def _rows(self) -> Integers:
@@ -116,9 +106,11 @@ class Trials:
             for walk in walks:
                 check()
                 solved.append(next(walk))
+                if least_tol and self.scoring.is_blind_to_scale:
+                    solved[-1] = sharpened(solver, solved[-1], self.deadline)
                 if self.board.results and (solved[-1].status == MAX_TIME).any():
                     raise OutOfTime
-            scores = self._score(setting, solver, solved, threads)
+            scores = self._score(setting, solver, solved)
             is_optimal = all((each.status == OPTIMAL).all() for each in solved)
             steps = sum(int(each.steps.sum()) for each in solved)
             numbers = list(range(len(self.folds)))[self.share]
@@ -137,59 +129,10 @@ class Trials:
             deadline=self.deadline if self.board.results else NEVER,
         )
 
-    def _score(
-        self, setting: Setting, solver: Solver, solved: list[Solution], threads: int
-    ) -> Floats:
-        folds = self.folds[self.share]
-        parts: list[Parts] = [[] for _ in folds]
+    def _score(self, setting: Setting, solver: Solver, solved: list[Solution]) -> Floats:
+        folds = [SolvedFold(self.X, fold, setting, solver, []) for fold in self.folds[self.share]]
         for bundle, found in zip(self._bundles, solved, strict=True):
             for piece in bundle.pieces:
-                parts[piece.fold].append((piece, found))
-        scores = np.empty(len(folds))
-        for number, (fold, own) in enumerate(zip(folds, parts, strict=True)):
-            if self.scoring.reads_values(fold):
-                ((piece, found),) = own
-                values = found.values[piece.held_out]
-                if (rows := found.inexact(piece.held_out, piece.problems.start)).size:
-                    expansion = self._expansion(fold, setting, solver, own)
-                    exact = expansion.values(batches.select(self.X, fold.test[rows]), threads)
-                    values[rows] = fold.training.first_class_sign * exact[0]
-                scores[number] = self.scoring.of_values(fold, values)
-                continue
-            expansion = self._expansion(fold, setting, solver, own)
-            if self.scoring.reads_votes:
-                scores[number] = self.scoring.of_votes(fold, expansion, threads)
-            else:
-                model = self._estimator(fold, setting, expansion, own, threads)
-                scores[number] = self.scoring.of_model(fold, model)
-        return scores
-
-    def _expansion(
-        self, fold: Fold, setting: Setting, solver: Solver, parts: Parts
-    ) -> KernelExpansion:
-        supports = [
-            solver.support(found, piece.batch, piece.problems.start) for piece, found in parts
-        ]
-        return gather_expansion(
-            self.X, fold.training, setting.kernel, setting.formulation, supports, solver.origin
-        ).on(self.model.device)
-
-    def _estimator(
-        self, fold: Fold, setting: Setting, expansion: KernelExpansion, parts: Parts, threads: int
-    ) -> Any:
-        """Return the fold's solution as an estimator, which is what a scorer takes."""
-        steps = np.concatenate([found.steps[piece.problems] for piece, found in parts])
-        table = np.vstack([found.table[piece.problems] for piece, found in parts])
-        expansion, tol = expansion.on(devices.CPU), float(self.model.tol)
-        fit = FittedModel(
-            expansion, setting.formulation, tol, batches.shape_of(self.X), steps, table
-        )
-        estimator = partial(
-            self.model._from_fit,
-            parameters=self._parameters | setting.parameters | {"n_jobs": threads},
-            classes=getattr(fold.model, "classes_", None),
-            class_weight=getattr(fold.model, "class_weight_", None),
-        )
-        if self.scoring.needs_probabilities:
-            fit = estimator(fit).set_params(warm_start=True).fit(self.X, self.y, fold.weights)._fit
-        return estimator(fit, feature_names=self.scoring.feature_names)
+                folds[piece.fold].parts.append((piece, found))
+        # Each is dropped once it is scored, with whatever it has computed.
+        return np.array([self.scoring(replace(fold)) for fold in folds])

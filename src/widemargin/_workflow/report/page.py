@@ -15,7 +15,7 @@ from widemargin._workflow.report.margins import margins_figure
 from widemargin._workflow.report.markup import document, node, table, terms
 from widemargin._workflow.report.privacy import shareable
 from widemargin._workflow.validation import Validation
-from widemargin._workflow.wording import METRICS, figure, interval
+from widemargin._workflow.wording import figure, interval, subject
 
 _MOST_COLUMNS = 200
 _TASKS = {"classes": "Classifier", "regression": "Regressor", "outliers": "Outlier detector"}
@@ -92,7 +92,7 @@ def _cards(facts: dict[str, Any]) -> Iterator[Element]:
     if scores := facts["validation"]:
         scoring = scores["scoring"]
         rows = "later" if scores["folds"] == "ordered" else "new"
-        above = f"Estimated {METRICS[scoring]} on {rows} rows"
+        above = f"Estimated {subject(scores)} on {rows} rows"
         below = interval(scoring, scores["interval"])
         yield card(".lead", above, figure(scoring, scores["score"]), below)
     if (count := facts["support_vectors"]) is not None:

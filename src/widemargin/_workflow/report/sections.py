@@ -8,6 +8,7 @@ import numpy as np
 
 from widemargin._plot.score_map import Lattice
 from widemargin._tables.read.cells import counted
+from widemargin._workflow import SCORERS
 from widemargin._workflow.report import charts
 from widemargin._workflow.report.markup import captioned, node, table
 from widemargin._workflow.wording import (
@@ -98,7 +99,7 @@ def tuning(model: Any, facts: dict[str, Any]) -> list[Element]:
     lattice, scoring = Lattice.of(model), facts["scoring"]
 
     def spell(score: float) -> str:
-        if scoring in ("rmse", "mae"):
+        if scoring in SCORERS:
             return figure(scoring, -score)
         return share(score) if "accuracy" in scoring else f"{score:.3f}"
 
