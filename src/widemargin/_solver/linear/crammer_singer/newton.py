@@ -16,6 +16,8 @@ from widemargin._support.arrays import Floats, Rows
 # Past this many unknowns, no matrix is formed.
 MOST_FACTORED = 3000
 _MOST_SHARPNESS = 1e6
+# Beside the penalty's, a curvature of this size leaves Newton's equations enough digits.
+_HARMLESS_CURVATURE = 1e10
 _MOST_ROTATED_SIDE, _MOST_ROTATED_CELLS = 1000, 2**26
 
 
@@ -28,14 +30,14 @@ class Newton:
         self._problem = problem
         self._pool = _native.core().ThreadPool(threads)
         self._is_free = math.isinf(problem.scaling)
-        X, self._axes = _design(problem)
+        # The first smoothed problem is close to one of least squares.
+        size = problem.costs.mean() * batches.squares(problem.X).mean() + 1e-6
+        sharpness, most_sharpness = min(0.3, 10 / size), _MOST_SHARPNESS / min(size, 1)
+        X, self._axes = _design(problem, most_sharpness)
         # Each class's line ends with its intercept if that is free, and otherwise with a zero.
         self._point = np.zeros((problem.classes, X.shape[1] + 1))
         self.scores = np.zeros((X.shape[0], problem.classes))
         self.duals = np.zeros_like(self.scores)
-        # The first smoothed problem is close to one of least squares.
-        size = problem.costs.mean() * batches.squares(problem.X).mean() + 1e-6
-        sharpness = min(0.3, 10 / size)
         if start:
             self._start_from(*start)
             sharpness *= 30
@@ -48,7 +50,7 @@ class Newton:
             self._point,
             self.scores,
             sharpness,
-            _MOST_SHARPNESS / min(size, 1),
+            most_sharpness,
             self._is_free,
             MOST_FACTORED,
         )
@@ -78,7 +80,7 @@ class Newton:
         return weights[:width], self._problem.scaling * weights[width:].sum(axis=0)
 
 
-def _design(problem: Problem) -> tuple[Rows, Floats | None]:
+def _design(problem: Problem, sharpness: float) -> tuple[Rows, Floats | None]:
     """Return the penalised columns, and the axes that they were turned onto, if any.
 
     Turning leaves the penalty as it is. On the principal axes, a large offset or a near copy of a
@@ -87,6 +89,9 @@ def _design(problem: Problem) -> tuple[Rows, Floats | None]:
     X, axes = problem.X, None
     if 0 < problem.scaling < math.inf:
         X = _with_constant(X, problem.scaling)
+    is_harmless = sharpness * (problem.costs @ batches.squares(X)) < _HARMLESS_CURVATURE
+    if is_harmless and X.shape[1] <= X.shape[0]:
+        return X, None
     cells = X.shape[0] * X.shape[1]
     is_worth_expanding = not sparse.issparse(X) or cells <= max(50 * X.nnz, 2**20)
     if min(X.shape) <= _MOST_ROTATED_SIDE and cells <= _MOST_ROTATED_CELLS and is_worth_expanding:
