@@ -7,16 +7,19 @@ import argparse
 import math
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
+import numpy as np
+from sklearn.datasets import load_iris, load_wine, make_classification
 from sklearn.preprocessing import scale
 
 from benchmarks import measure, report
 from benchmarks.engines import OURS
-from benchmarks.linear_fits import Job, Result, measure_ours, measure_peer
+from benchmarks.linear_fits import VARIANTS, Job, Result, measure_ours, measure_peer
 from benchmarks.sources import DataError, Folder
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -28,6 +31,31 @@ PROBLEMS = {
     "covtype": Workload("covtype", "LinearSVC", {}, "0..1"),
     "mnist": Workload("mnist", "LinearSVC", {}, "bytes"),
     "news20": replace(WORKLOADS["news20-csr"], estimator="LinearSVC", params={}),
+}
+
+
+def _noisy(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    X, y = make_classification(rows, columns, n_informative=20, flip_y=0.05, random_state=0)
+    return np.ascontiguousarray(X), y
+
+
+def _standardised(load: Callable[..., tuple[np.ndarray, ...]]) -> tuple[np.ndarray, np.ndarray]:
+    X, y = load(return_X_y=True)
+    return scale(X), y
+
+
+# Shapes that are hard on LinearSVC, each with its variant and its data. They need no download.
+SHAPES = {
+    "5000x200": ("default", partial(_noisy, 5000, 200)),
+    "5000x2000": ("default", partial(_noisy, 5000, 2000)),
+    "20000x200": ("default", partial(_noisy, 20_000, 200)),
+    "20000x2000": ("default", partial(_noisy, 20_000, 2000)),
+    "20000x2000-hinge": ("hinge", partial(_noisy, 20_000, 2000)),
+    **{
+        f"{name}-{variant}": (variant, partial(_standardised, load))
+        for name, load in {"iris": load_iris, "wine": load_wine}.items()
+        for variant in ("l1", "crammer-singer")
+    },
 }
 
 
@@ -62,7 +90,8 @@ def compare(name: str, job: Job, patience: float) -> Comparison:
     best, label, is_wide = None, "", job.X.shape[1] > job.X.shape[0]
     # The likely winner first, so that the others can be dropped early. Regression has no primal.
     duals = (is_wide, not is_wide) if job.estimator == "LinearSVC" else (True,)
-    for dual, library in product(duals, ("LIBLINEAR", "scikit-learn")):
+    offered = [dual for dual in duals if dual in VARIANTS[job.variant].solvers]
+    for dual, library in product(offered, ("LIBLINEAR", "scikit-learn")):
         attempt = replace(job, library=library, dual=dual)
         with suppress(measure.OutOfTime):
             if result := measure.call_in_child(measure_peer, attempt, None):
@@ -114,9 +143,23 @@ def _table(estimator: str, comparisons: Sequence[Comparison]) -> str:
     return report.table(header, rows)
 
 
+def _jobs(name: str, options: argparse.Namespace) -> Iterator[Job]:
+    if name in SHAPES:
+        variant, make = SHAPES[name]
+        X, y = make()
+        targets = {"LinearSVC": y}
+    else:
+        X, y, _, _ = PROBLEMS[name].load(Folder(options.data, options.download, options.mirror))
+        variant, targets = "default", {"LinearSVC": y, "LinearSVR": scale(y.astype(float))}
+    for estimator, target in targets.items():
+        if options.estimator in (None, estimator):
+            yield Job(OURS, estimator, X, target, options.repeat, options.once_over, variant)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.linear", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(PROBLEMS)} (default: all)")
+    names = ", ".join([*PROBLEMS, *SHAPES])
+    parser.add_argument("names", nargs="*", help=f"any of {names} (default: the first four)")
     parser.add_argument("--estimator", choices=ESTIMATORS, help="only this one (default: both)")
     Folder.add_options(parser)
     measure.add_repeat_options(parser)
@@ -128,16 +171,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="stop a peer at N times widemargin's time, and report a lower bound (default: never)",
     )
     options = parser.parse_args(argv)
-    if set(options.names) - set(PROBLEMS) or options.repeat < 1:
-        parser.error(f"the data sets are {', '.join(PROBLEMS)}, and --repeat is at least 1")
+    if set(options.names) - {*PROBLEMS, *SHAPES} or options.repeat < 1:
+        parser.error(f"the data sets are {names}, and --repeat is at least 1")
     comparisons = []
     try:
         for name in options.names or PROBLEMS:
-            X, y, _, _ = PROBLEMS[name].load(Folder(options.data, options.download, options.mirror))
-            targets = {"LinearSVC": y, "LinearSVR": scale(y.astype(float))}
-            for estimator in [options.estimator] if options.estimator else ESTIMATORS:
-                job = Job(OURS, estimator, X, targets[estimator], options.repeat, options.once_over)
-                comparisons.append(compare(name, job, options.patience))
+            comparisons += [compare(name, job, options.patience) for job in _jobs(name, options)]
     except (DataError, measure.EngineError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, DataError) else 1

@@ -1,4 +1,4 @@
-"""One library's LinearSVC or LinearSVR at the default loss and C, as the child process runs it."""
+"""One library's LinearSVC or LinearSVR at the default C, as the child process runs it."""
 
 import math
 import signal
@@ -19,6 +19,20 @@ TOLERANCES = [10.0**-digits for digits in range(1, 8)]
 
 
 @dataclass(frozen=True)
+class Variant:
+    params: dict[str, str]
+    solvers: dict[bool, str]  # LIBLINEAR's, by whether they work on the dual
+
+
+VARIANTS = {
+    "default": Variant({}, {True: "1", False: "2"}),
+    "hinge": Variant({"loss": "hinge"}, {True: "3"}),
+    "l1": Variant({"penalty": "l1"}, {False: "5"}),
+    "crammer-singer": Variant({"multi_class": "crammer_singer"}, {True: "4"}),
+}
+
+
+@dataclass(frozen=True)
 class Job:
     library: str  # widemargin, scikit-learn or LIBLINEAR
     estimator: str  # LinearSVC or LinearSVR
@@ -26,6 +40,7 @@ class Job:
     y: np.ndarray
     repeat: int
     once_over: float
+    variant: str = "default"  # of LinearSVC
     dual: bool = True  # for the peers, as are the next two
     goal: float = 0  # the objective to reach
     allowed: float = math.inf  # seconds for one fit
@@ -42,7 +57,7 @@ class Result:
 def measure_ours(job: Job) -> Result:
     import widemargin  # here, so that only its own process loads each library
 
-    model = getattr(widemargin, job.estimator)()
+    model = getattr(widemargin, job.estimator)(**VARIANTS[job.variant].params)
     seconds = _least_seconds(job, lambda: model.fit(job.X, job.y))
     return Result(seconds, _objective_of(job, model), model.certificate_.status)
 
@@ -77,18 +92,27 @@ def _least_seconds(job: Job, fit: Callable[[], Any], so_far: Sequence[float] = (
 
 
 def objective(
-    classes: np.ndarray, weights: np.ndarray, intercepts: np.ndarray, X: Matrix, y: np.ndarray
+    classes: np.ndarray,
+    weights: np.ndarray,
+    intercepts: np.ndarray,
+    X: Matrix,
+    y: np.ndarray,
+    variant: str = "default",
 ) -> float:
     """Sum the objectives at C = 1 of hyperplanes that are each positive for one of `classes`."""
-    margins = np.where(y[:, None] == classes, 1, -1) * (X @ weights.T + intercepts)
-    penalty = (np.square(weights).sum() + np.square(intercepts).sum()) / 2
-    return float(penalty + np.square(np.maximum(1 - margins, 0)).sum())
+    values, is_own = X @ weights.T + intercepts, y[:, None] == classes
+    parameters = np.column_stack([weights, intercepts])
+    penalty = np.abs(parameters).sum() if variant == "l1" else np.square(parameters).sum() / 2
+    if variant == "crammer-singer":
+        return float(penalty + ((values + ~is_own).max(axis=1) - values[is_own]).sum())
+    slack = np.maximum(1 - np.where(is_own, values, -values), 0)
+    return float(penalty + (slack if variant == "hinge" else np.square(slack)).sum())
 
 
 def _objective_of(job: Job, model: Any) -> float:
     classes, weights, intercepts = _hyperplanes(job, model)
     if job.estimator == "LinearSVC":
-        return objective(classes, weights, intercepts, job.X, job.y)
+        return objective(classes, weights, intercepts, job.X, job.y, job.variant)
     errors = job.X @ weights[0] + intercepts[0] - job.y
     return float((weights[0] @ weights[0] + intercepts[0] ** 2) / 2 + np.abs(errors).sum())
 
@@ -99,14 +123,14 @@ def _scikit_learn(job: Job) -> Callable[[float], Any]:
     warnings.simplefilter("ignore")
     # Only `tol` may end a fit, since the default limit on passes can leave it short of the goal.
     make = partial(getattr(svm, job.estimator), dual=job.dual, max_iter=10**7, random_state=0)
-    return lambda tol: make(tol=tol).fit(job.X, job.y)
+    return lambda tol: make(tol=tol, **VARIANTS[job.variant].params).fit(job.X, job.y)
 
 
 def _liblinear(job: Job) -> Callable[[float], Any]:
     from liblinear import liblinearutil
 
     problem = liblinearutil.problem(job.y.astype(np.float64), sparse.csr_matrix(job.X), bias=1)
-    solver = "13 -p 0" if job.estimator == "LinearSVR" else "1" if job.dual else "2"
+    solver = "13 -p 0" if job.estimator == "LinearSVR" else VARIANTS[job.variant].solvers[job.dual]
     flags = f"-q -B 1 -s {solver} -e "
     return lambda tol: liblinearutil.train(problem, liblinearutil.parameter(flags + str(tol)))
 

@@ -8,6 +8,7 @@ from problems import dataset
 
 from benchmarks import linear, linear_fits, measure
 from benchmarks.linear_fits import Job, Result, measure_ours, measure_peer, objective
+from widemargin import LinearSVC
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +33,17 @@ def test_all_libraries_solve_the_same_problem(name, classes, library):
     assert measure_peer(replace(job, goal=least * 0.999)) is None
 
 
+@pytest.mark.parametrize("library", ["scikit-learn", "LIBLINEAR"])
+@pytest.mark.parametrize("variant", ["hinge", "l1", "crammer-singer"])
+def test_each_variant_has_the_objective_that_all_libraries_minimise(variant, library):
+    X, y = dataset("SVC", 40, 30, classes=3)
+    job = Job("widemargin", "LinearSVC", X / 3, y, 1, 1, variant, dual=variant != "l1")
+    model = LinearSVC(**linear_fits.VARIANTS[variant].params).fit(job.X, y)
+    least = measure_ours(job).objective
+    assert least == pytest.approx(model.certificate_.primal)
+    assert measure_peer(replace(job, library=library, goal=least * (1 + 1e-4)))
+
+
 def test_a_worse_objective_does_not_count():
     ours = Result(1, 100, "optimal")
     assert linear.Comparison("LinearSVC", "", (1, 1), ours, Result(5, 100), "peer").fault() is None
@@ -51,3 +63,5 @@ def test_the_program_prints_its_table(tmp_path, capsys, monkeypatch):
     assert linear.main(["--data", str(tmp_path), "a9a", "--repeat", "1"]) == 0
     assert capsys.readouterr().out.count("| a9a | 120 × 4 |") == 2
     assert linear.main(["--data", str(tmp_path), "mnist"]) == 2
+    assert linear.main(["--data", str(tmp_path), "wine-l1", "--repeat", "1"]) == 0
+    assert capsys.readouterr().out.count("| wine-l1 | 178 × 13 |") == 1
