@@ -31,8 +31,8 @@ std::vector<Index> every_row(const Gram& gram) {
 }
 
 // The lines of `out` must have room for the padding of a block.
-void require_padded(const Array<double, 2>& out, size_t lines, const Gram& gram) {
-  require(out.shape(0) == lines && out.shape(1) >= round_up(gram.size(), widest_panel),
+void require_padded(const Array<double, 2>& out, size_t lines, size_t columns) {
+  require(out.shape(0) == lines && out.shape(1) >= round_up(columns, widest_panel),
           "there is no room for the entries");
 }
 
@@ -79,17 +79,21 @@ void bind_precision(nb::module_& module, const char* tiles_name) {
 }
 
 void kernel_lines(ThreadPool& pool, const RowGram& gram, const Array<const Index>& rows,
-                  const Array<double, 2>& out) {
+                  const Array<const Index>& columns, const Array<double, 2>& out) {
   require_below(gram.size(), rows);
-  require_padded(out, rows.size(), gram);
+  require_below(gram.size(), columns);
+  require_padded(out, rows.size(), columns.size());
   Workers workers = pool.workers();
-  gram.cross(workers, gram, every_row(gram), {rows.data(), rows.size()}, out.data(), out.shape(1));
+  gram.cross(workers, gram, {columns.data(), columns.size()}, {rows.data(), rows.size()},
+             out.data(), out.shape(1));
 }
 
-void kernel_matrix(ThreadPool& pool, const RowGram& gram, const Array<double, 2>& out) {
-  require_padded(out, gram.size(), gram);
+void kernel_matrix(ThreadPool& pool, const RowGram& gram, const Array<const Index>& rows,
+                   const Array<double, 2>& out) {
+  require_below(gram.size(), rows);
+  require_padded(out, rows.size(), rows.size());
   Workers workers = pool.workers();
-  gram.block(workers, every_row(gram), out.data(), out.shape(1));
+  gram.block(workers, {rows.data(), rows.size()}, out.data(), out.shape(1));
 }
 
 void kernel_diagonal(ThreadPool& pool, const RowGram& gram, const Array<double>& out) {
@@ -133,9 +137,10 @@ void solve_factored(ThreadPool& pool, const Lines<const double>& factor,
 void bind_relatives(nb::module_& module) {
   bind_precision<float>(module, "SingleTiles");
   bind_precision<double>(module, "DoubleTiles");
-  module.def("kernel_lines", &kernel_lines, "pool"_a, "gram"_a, "rows"_a, "out"_a.noconvert(),
+  module.def("kernel_lines", &kernel_lines, "pool"_a, "gram"_a, "rows"_a, "columns"_a,
+             "out"_a.noconvert(), Unlocked());
+  module.def("kernel_matrix", &kernel_matrix, "pool"_a, "gram"_a, "rows"_a, "out"_a.noconvert(),
              Unlocked());
-  module.def("kernel_matrix", &kernel_matrix, "pool"_a, "gram"_a, "out"_a.noconvert(), Unlocked());
   module.def("kernel_diagonal", &kernel_diagonal, "pool"_a, "gram"_a, "out"_a.noconvert(),
              Unlocked());
   module.def("single_error", &typical_single_error, Unlocked());

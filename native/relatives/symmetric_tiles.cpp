@@ -5,9 +5,10 @@
 namespace wm {
 namespace {
 
-// Cheap tiles must stay in the second-level cache. Costly ones must repay packing their rows.
+// Cheap tiles must stay in the second-level cache. Costly ones must repay packing their rows,
+// which WideTiles does least often if they are a whole number of its bands.
 size_t tile_side(size_t rows, double entry_cycles, size_t entry_bytes) {
-  const size_t most = entry_cycles > 8 ? 768 : entry_bytes == 4 ? 384 : 256;
+  const size_t most = entry_cycles > 8 ? 640 : entry_bytes == 4 ? 384 : 256;
   return std::min(round_up(rows / 12 + 1, 128), most);
 }
 

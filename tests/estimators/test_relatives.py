@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn import kernel_ridge
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
@@ -14,7 +15,8 @@ from sklearn.neighbors import NearestCentroid
 from test_relatives_interface import RELATIVES, data, room, within  # noqa: F401  (a fixture)
 
 from widemargin import ClassMeanClassifier, KernelLogisticRegression, KernelRidge
-from widemargin._solver.relatives import gram, least_squares, log_loss
+from widemargin._solver.relatives import gram, least_squares, log_loss, vecchia
+from widemargin.kernels import Laplacian
 
 
 def regression(rows=150):
@@ -146,6 +148,79 @@ def test_ridge_keeps_its_accuracy_in_any_cache(cache_size, columns, alpha):
     Y, K = np.sin(X[:, :2]) + random.normal(size=(811, 2)) / 10, rbf_kernel(X, gamma=0.3 / columns)
     model = KernelRidge(alpha, gamma=0.3 / columns, cache_size=cache_size)
     assert equations_error(model.fit(X, Y, weights[:, 0]), K, Y, weights) < 1.1e-8
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """A list that gains an item for each product with the kernel matrix."""
+    made, times = [], gram.Gram.times
+
+    def counted(K, V, **options):
+        made.append(options)
+        return times(K, V, **options)
+
+    monkeypatch.setattr(gram.Gram, "times", counted)
+    return made
+
+
+# The square takes 9.3 MB. These hold a triangle of tiles, and two ever smaller parts of one.
+@pytest.mark.parametrize("cache_size", [7.5, 4, 2.4])
+@pytest.mark.parametrize("is_precomputed", [False, True])
+def test_ridge_is_direct_in_a_quarter_of_the_matrix(cache_size, is_precomputed, passes):
+    X, _, weights = regression(1000)
+    K, Y = rbf_kernel(X, gamma=0.5), np.random.default_rng(0).normal(size=(1000, 9))
+    model = KernelRidge(1e-5, kernel="precomputed" if is_precomputed else "rbf", gamma=0.5)
+    model.set_params(cache_size=cache_size).fit(K if is_precomputed else X, Y, weights)
+    assert not passes
+    assert equations_error(model, K, Y, weights[:, None]) < 1e-8
+
+
+def test_a_factor_in_tiles_keeps_to_the_cache_at_any_thread_count(passes):
+    X, Y, _ = regression(2000)
+    alone = KernelRidge(1e-6, gamma=0.5, cache_size=8.6, n_jobs=1).fit(X, Y)
+    tracemalloc.start()
+    try:
+        shared = KernelRidge(1e-6, gamma=0.5, cache_size=8.6, n_jobs=3).fit(X, Y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert not passes
+    assert peak < 9.5 * 2**20
+    assert_array_equal(alone.dual_coef_, shared.dual_coef_)
+
+
+@pytest.mark.parametrize("cache_size", [1.5, 200])
+def test_ridge_solves_the_equations_of_an_indefinite_kernel(cache_size, monkeypatch):
+    monkeypatch.setattr(vecchia, "repaying_side", lambda *_: 32)
+    X, Y, _ = regression(700)
+    K = rbf_kernel(X, gamma=0.5) - rbf_kernel(X, gamma=0.01) / 10 - np.outer(X[:, 0], X[:, 0])
+    with pytest.warns(ConvergenceWarning, match="not minimise"):
+        model = KernelRidge(1, kernel="precomputed", cache_size=cache_size).fit(K, Y)
+    assert equations_error(model, K, Y) < 1.1e-8
+
+
+@pytest.mark.parametrize("form", ["rows", "precomputed", "callable"])
+def test_neighbours_save_passes_on_a_rough_kernel(form, passes, monkeypatch):
+    X, Y, weights = regression(1100)
+    X = X[:, :3] * [1, 1, 0.1]
+    X[-20:] = X[:20]
+
+    def laplacian(A, B):
+        return np.exp(-cdist(A, B))
+
+    K = laplacian(X, X)
+    kernel = {"rows": Laplacian(gamma=1), "callable": laplacian}.get(form, form)
+
+    def fit(side, threads):
+        monkeypatch.setattr(vecchia, "repaying_side", lambda *_: side)
+        passes.clear()
+        model = KernelRidge(1e-2, kernel=kernel, cache_size=2, n_jobs=threads)
+        return model.fit(K if form == "precomputed" else X, Y, weights), len(passes)
+
+    (model, few), (_, many) = fit(32, 1), fit(0, 1)
+    assert equations_error(model, K, Y, weights[:, None]) < 1.1e-8
+    assert few < many / 2
+    assert_array_equal(model.dual_coef_, fit(32, 3)[0].dual_coef_)
 
 
 def test_ridge_recovers_if_float32_is_worse_than_expected(monkeypatch):

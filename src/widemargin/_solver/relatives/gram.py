@@ -41,7 +41,7 @@ class Gram:
         self.kernel, self.rows, self.threads, self.size = kernel, rows, threads, len(rows)
         self.core, self.pool = _native.core(), _native.core().ThreadPool(threads)
         self.vectors = batches.unshared(vectors_of(kernel, X, rows))
-        self.room, self._X = room, X
+        self.room, self._X, self.places = room, X, np.arange(self.size, dtype=np.int32)
         self.dtype: np.dtype[Any] = np.dtype(np.float64)
         self.origin: Rows = None
         self.features: Rows = None
@@ -70,7 +70,8 @@ class Gram:
         """The first lines of a precomputed or callable kernel's matrix, or all if they fit."""
         if isinstance(self.kernel, Precomputed):
             return self._X if self.size == len(self._X) else self._X[np.ix_(self.rows, self.rows)]
-        stored = self._called(np.arange(int(min(0.6 * self.room / (8 * self.size), self.size))))
+        count = int(np.clip(0.6 * self.room / (8 * self.size), 0, self.size))
+        stored = self._called(self.places[:count], self.places)
         self.room -= stored.nbytes
         return stored
 
@@ -85,19 +86,31 @@ class Gram:
             diagonal[top : top + 64] = self._block(self.rows[top : top + 64]).diagonal()
         return diagonal
 
-    def lines(self, places: Integers | None = None) -> Floats:
-        """Return a float64 copy of these rows of K, or of all of them."""
-        wanted = np.arange(self.size) if places is None else places
+    def entries(self, down: Integers, across: Integers | None = None) -> Floats:
+        """Return a float64 copy of a part of K. Without `across`, it is the square on `down`."""
+        columns = down if across is None else across
         if self._native is None:
-            return self._stored[wanted] if len(self._stored) == self.size else self._called(wanted)
+            if len(self._stored) < self.size:
+                return self._called(down, columns)
+            is_whole = np.array_equal(columns, self.places)
+            return self._stored[down] if is_whole else self._stored[np.ix_(down, columns)]
         # An odd number of cache lines spreads a column over the sets of the cache.
-        out = np.empty((len(wanted), -(-self.size // _PANEL) * _PANEL + 8))
-        if places is None:
-            self.core.kernel_matrix(self.pool, self._native, out)
+        out = np.empty((len(down), -(-len(columns) // _PANEL) * _PANEL + 8))
+        down, columns = down.astype(np.int32), columns.astype(np.int32)
+        if across is None:
+            self.core.kernel_matrix(self.pool, self._native, down, out)
             _finite(out.diagonal())
         else:
-            self.core.kernel_lines(self.pool, self._native, places.astype(np.int32), out)
-        return out[:, : self.size]
+            self.core.kernel_lines(self.pool, self._native, down, columns, out)
+        return out[:, : len(columns)]
+
+    def weighted(self, roots: Floats, down: Integers, across: Integers | None = None) -> Floats:
+        """Return that part of RKR, where R is diagonal."""
+        K = self.entries(down, across)
+        if (roots != 1).any():
+            K *= roots[down if across is None else across]
+            K *= roots[down, None]
+        return K
 
     def times(self, V: Floats, *, exactly: bool = False) -> Floats:
         """Return V K. The first product gives the room that is left to the tiles."""
@@ -202,13 +215,13 @@ class Gram:
     def _block(self, rows: Integers) -> Floats:
         return _finite(matrix_on(self.kernel, self._X, rows))
 
-    def _called(self, places: Integers) -> Floats:
-        out = np.empty((len(places), self.size))
-        for top in range(0, len(places), BLOCK_SIDE):
-            rows = batches.take(self.vectors, places[top : top + BLOCK_SIDE])
-            for left in range(0, self.size, BLOCK_SIDE):
+    def _called(self, down: Integers, across: Integers) -> Floats:
+        out = np.empty((len(down), len(across)))
+        for top in range(0, len(down), BLOCK_SIDE):
+            rows = batches.take(self.vectors, down[top : top + BLOCK_SIDE])
+            for left in range(0, len(across), BLOCK_SIDE):
                 part = slice(left, left + BLOCK_SIDE)
-                block = self.kernel._evaluate(rows, batches.take(self.vectors, part))
+                block = self.kernel._evaluate(rows, batches.take(self.vectors, across[part]))
                 out[top : top + BLOCK_SIDE, part] = _finite(block)
         return out
 

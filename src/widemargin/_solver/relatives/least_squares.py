@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from widemargin._data import linalg
+from widemargin._solver.relatives import cholesky, vecchia
 from widemargin._solver.relatives.gram import Gram
-from widemargin._solver.relatives.nystrom import Nystrom
+from widemargin._solver.relatives.nystrom import Nystrom, Woodbury
 from widemargin._solver.relatives.spectrum import CLEAR, ROUNDING, RidgeSolution, from_spectrum
-from widemargin._solver.relatives.subspace import AIM, DIRECTIONS, Search, lengths
+from widemargin._solver.relatives.subspace import AIM, DIRECTIONS, Preconditioner, Search, lengths
 from widemargin._support.arrays import Floats
 
 # The least that an iteration costs: this work, and so many products with K.
@@ -26,12 +27,12 @@ def solve(
     roots, rows = np.sqrt(weights), gram.size
     system = _System(gram, roots, roots * Y, alphas, budget)
     # An iteration may spend what the cheaper direct method would, if one fits, before it gives way.
-    each, square = rows**2 * (rows / 60 + gram.entry_work / 2 + 2), 8 * rows * (rows + 232)
-    cholesky = len(set(alphas)) * each if budget is None and square < gram.room else np.inf
-    eigenvalues = each + rows**3 if 24 * rows**2 < gram.room else np.inf
+    each = cholesky.work(gram)
+    factors = len(set(alphas)) * each if budget is None else np.inf
+    eigenvalues = min(each, rows**3) + rows**3 if 24 * rows**2 < gram.room else np.inf
     found = (
-        system.by_iteration(min(cholesky, eigenvalues))
-        or (system.by_cholesky() if cholesky < eigenvalues else None)
+        system.by_iteration(min(factors, eigenvalues))
+        or (system.by_cholesky() if factors < eigenvalues else None)
         or (system.by_eigenvalues() if eigenvalues < np.inf else system.by_iteration(np.inf))
     )
     assert found is not None
@@ -46,32 +47,21 @@ class _System:
     alphas: Floats  # zero with a budget
     budget: float | None
 
-    def _matrix(self) -> Floats:
-        K = self.gram.lines()
-        if (self.roots != 1).any():
-            K *= self.roots
-            K *= self.roots[:, None]
-        return K
-
     def by_cholesky(self) -> RidgeSolution | None:
         """Return None if the matrix is not positive definite, or only by rounding."""
-        core, pool, U = self.gram.core, self.gram.pool, np.array(self.Y, order="C")
+        U, trace = np.empty(self.Y.shape), float(self.gram.diagonal @ self.roots**2)
         for alpha in set(self.alphas):
-            K, part = self._matrix(), U[self.alphas == alpha]
+            Y = self.Y[self.alphas == alpha]
+            part = cholesky.solve(self.gram, self.roots, alpha, Y)
             # Coefficients far greater than the targets would magnify K's rounding.
-            most = lengths(part) / max(100 * ROUNDING * K.trace(), 1e-300)
-            np.einsum("ii->i", K)[:] += alpha
-            if not core.factorise(pool, K):
-                return None
-            core.solve_factored(pool, K, part)
-            if not (lengths(part) <= most).all():
+            most = lengths(Y) / max(100 * ROUNDING * trace, 1e-300)
+            if part is None or not (lengths(part) <= most).all():
                 return None
             U[self.alphas == alpha] = part
-            del K  # before the next is made
         return RidgeSolution(U, self.alphas)
 
     def by_eigenvalues(self) -> RidgeSolution:
-        K = np.ascontiguousarray(self._matrix())
+        K = np.ascontiguousarray(self.gram.weighted(self.roots, self.gram.places))
         return from_spectrum(*linalg.eigh(K), self.Y, self.alphas, self.budget)
 
     def by_iteration(self, most_work: float) -> RidgeSolution | None:
@@ -109,9 +99,20 @@ class _System:
         passes = most_work / nystrom.pass_work
         if passes < (nystrom.passes if self.budget is None else 3 * _FEWEST_PASSES):
             return None
-        gram.room -= nystrom.nbytes
-        search = Search(nystrom, self.roots, self.budget, int(min(passes / groups, _MOST_PASSES)))
+        preconditioner = self._preconditioner(nystrom)
+        most_passes = int(min(passes / groups, _MOST_PASSES))
+        search = Search(gram, self.roots, preconditioner, self.budget, most_passes)
         U, alphas, errors = np.empty(self.Y.shape), *np.empty((2, len(self.Y)))
         for part in parts:
             U[part], alphas[part], errors[part] = search.run(self.Y[part], self.alphas[part])
         return RidgeSolution(U, alphas, float(errors.max()))
+
+    def _preconditioner(self, nystrom: Nystrom) -> Preconditioner:
+        """Return the better of the two, and take its room."""
+        gram, alpha = self.gram, self.alphas.min()
+        # Vecchia's is made for one alpha, which a budget has yet to find.
+        is_fixed = 0 < self.alphas.max() <= 4 * alpha
+        if is_fixed and (side := vecchia.repaying_side(nystrom, self.roots, alpha)):
+            return vecchia.Vecchia(nystrom, self.roots, alpha, side)
+        gram.room -= nystrom.nbytes
+        return Woodbury(nystrom, self.roots)

@@ -93,7 +93,7 @@ class Nystrom:
         count = max(min(rank // 2, affordable, _MOST_PIVOTS), _FEWEST_PIVOTS)
         drawn = self._random.choice(gram.size, count, p=shares / shares.sum())
         pivots = np.union1d(drawn, [shares.argmax()])
-        lines = gram.lines(pivots)
+        lines = gram.entries(pivots, gram.places)
         # Products with subnormal numbers are slow, and this is far below what is resolved.
         lines = np.add(lines, 1e-9 * self._floor, out=np.empty(lines.shape, L.dtype))
         gram.core.add_product(gram.pool, np.ascontiguousarray(-L[:rank, pivots].T), L[:rank], lines)
@@ -108,6 +108,14 @@ class Nystrom:
         left -= batches.squares(new.T)
         left[pivots[chosen]] = left[left <= self._floor] = 0
         return new
+
+    def shorten(self, room: float) -> None:
+        """Drop the last lines of L, if it does not fit in so many bytes."""
+        if self.nbytes > room:
+            rank = int(len(self.L) * max(room, 0) / self.nbytes)
+            self.left += batches.squares(self.L[rank:].T)
+            self.nbytes = self.nbytes * rank // len(self.L)
+            self.L.resize((rank, self.gram.size), refcheck=False)
 
     def grams(self, weights: Floats) -> Floats:
         """Return L diag(w) Lᵀ for each row w of the weights."""
@@ -129,3 +137,21 @@ class Nystrom:
         parts = self.gram.inner(V, self.L)
         self.gram.core.solve_factored(self.gram.pool, factor, parts.reshape(-1, len(factor)))
         return self.gram.product(parts, self.L).astype(np.float64)
+
+
+class Woodbury:
+    """Preconditions RKR + alpha I for any alpha, by taking K as LᵀL plus a multiple of I."""
+
+    def __init__(self, nystrom: Nystrom, roots: Floats) -> None:
+        self._nystrom, self._roots = nystrom, roots
+        self._inner = nystrom.grams(roots[None] ** 2)[0]
+        self._tail = np.mean(nystrom.left * roots**2)
+        self._factor: Floats | None = None
+        self._shift = -1.0
+
+    def __call__(self, residuals: Floats, alpha: float) -> Floats:
+        nystrom, roots, shift = self._nystrom, self._roots, alpha + self._tail
+        if not shift / 2 <= self._shift <= 4 * shift:
+            self._factor = None  # to make room
+            self._factor, self._shift = nystrom.factorised(self._inner.copy(), shift), shift
+        return residuals - roots * nystrom.through(self._factor, roots * residuals)

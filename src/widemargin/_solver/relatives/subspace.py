@@ -4,9 +4,11 @@ For a fixed alpha these are the steps of conjugate gradients. Keeping the direct
 share them, and lets alpha move, so that meeting a budget costs about as much as one solve.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from widemargin._solver.relatives.nystrom import Nystrom
+from widemargin._solver.relatives.gram import Gram
 from widemargin._solver.relatives.spectrum import from_spectrum
 from widemargin._support.arrays import Floats
 
@@ -14,17 +16,23 @@ AIM = 1e-8  # for the residual, as a share of the target
 DIRECTIONS = 64  # that are kept, or four for each target
 _PATIENCE = 100  # passes in which the residual must halve
 
+# Roughly inverts K + alpha I on some vectors, up to scale.
+Preconditioner = Callable[[Floats, float], Floats]
+
 
 class Search:
     """K stands for RKR, with R the `roots` of the sample weights."""
 
-    def __init__(self, nystrom: Nystrom, roots: Floats, budget: float | None, passes: int) -> None:
-        self._gram, self._nystrom, self._roots = nystrom.gram, nystrom, roots
+    def __init__(
+        self,
+        gram: Gram,
+        roots: Floats,
+        preconditioner: Preconditioner,
+        budget: float | None,
+        passes: int,
+    ) -> None:
+        self._gram, self._roots, self._preconditioned = gram, roots, preconditioner
         self._budget, self._most_passes = budget, passes
-        self._inner = nystrom.grams(roots[None] ** 2)[0]
-        self._tail = np.mean(nystrom.left * roots**2)
-        self._factor: Floats | None = None
-        self._shift = -1.0
 
     def run(self, Y: Floats, alphas: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each target's coefficients, its alpha, and its residual as a share of it."""
@@ -39,15 +47,30 @@ class Search:
         drift = np.zeros(len(Y))
         noise = gram.entry_error * np.linalg.norm(roots**2) if gram.dtype == np.float32 else 0
         for _ in range(self._most_passes):
-            if not errors.max() > AIM or waited >= _PATIENCE:
+            if not (errors + drift).max() > AIM or waited >= _PATIENCE:
                 break
             if len(self._within) + len(Y) > most:
                 mix = self._restart(mix, last_mix)
-            unsolved = errors > AIM
-            scaled = residuals[unsolved] / (errors * sizes)[unsolved, None]
-            if not (added := self._extend(self._preconditioned(scaled, alphas[unsolved].max()))):
+            unsolved = errors + drift > AIM
+            scaled = residuals[unsolved] / np.maximum(errors * sizes, 1e-300)[unsolved, None]
+            new = self._orthonormal(self._preconditioned(scaled, alphas[unsolved].max()))
+            if drift.max() > AIM / 2 and (errors <= np.maximum(drift / 2, AIM)).all():
+                # The pass that corrects the residuals in float64 takes the new directions along.
+                U, rough = gram.product(mix, self._used(self._basis)), residuals
+                images = roots * gram.times(roots * np.vstack([U, new]), exactly=True)
+                residuals, images = Y - images[: len(Y)] - alphas[:, None] * U, images[len(Y) :]
+                # From here on it is twice what was measured, which can spare another such pass.
+                noise *= 2 * (lengths(residuals - rough) / sizes).max() / drift.max()
+                errors, drift, best = lengths(residuals) / sizes, 0 * drift, np.inf
+                if not AIM < errors.max() < checked / 2:
+                    break
+                checked = errors.max()
+            elif len(new):
+                images = roots * gram.times(roots * new)
+            else:
                 break
-            last_mix, basis = np.hstack([mix, np.zeros((len(Y), added))]), self._used(self._basis)
+            self._extend(new, images)
+            last_mix, basis = np.pad(mix, [(0, 0), (0, len(new))]), self._used(self._basis)
             # The targets as the residuals show them, so that errors in the images are corrected.
             penalty = alphas[:, None] * last_mix
             seen = gram.inner(residuals, basis) + last_mix @ self._within + penalty
@@ -57,33 +80,17 @@ class Search:
             residuals -= gram.product(alphas[:, None] * mix - penalty, basis)
             errors = lengths(residuals) / sizes
             drift += noise * lengths(mix - last_mix) / sizes
-            if drift.max() > AIM / 30 and (errors <= np.maximum(drift / 2, AIM)).all():
-                U, rough = gram.product(mix, basis), residuals
-                residuals = Y - roots * gram.times(roots * U, exactly=True) - alphas[:, None] * U
-                noise *= max((lengths(residuals - rough) / sizes).max() / drift.max(), 0.2)
-                errors, drift, best = lengths(residuals) / sizes, 0 * drift, np.inf
-                if not errors.max() < checked / 2:
-                    break
-                checked = errors.max()
             best, waited = (errors.max(), 0) if errors.max() < best / 2 else (best, waited + 1)
         U = gram.product(mix, self._used(self._basis))
         del self._basis, self._images
-        return U, alphas, np.maximum(errors, drift)
+        return U, alphas, errors + drift
 
     def _used(self, lines: Floats) -> Floats:
         return lines[: len(self._within)]
 
-    def _preconditioned(self, residuals: Floats, alpha: float) -> Floats:
-        """Roughly invert K + alpha I, up to scale, by taking K as LᵀL plus a multiple of I."""
-        nystrom, roots, shift = self._nystrom, self._roots, alpha + self._tail
-        if not shift / 2 <= self._shift <= 4 * shift:
-            self._factor = None  # to make room
-            self._factor, self._shift = nystrom.factorised(self._inner.copy(), shift), shift
-        return residuals - roots * nystrom.through(self._factor, roots * residuals)
-
-    def _extend(self, new: Floats) -> int:
-        """Add what these vectors add to the basis, and return how many directions that is."""
-        gram, basis, used = self._gram, self._used(self._basis), len(self._within)
+    def _orthonormal(self, new: Floats) -> Floats:
+        """Return the directions that these vectors add to the basis."""
+        gram, basis = self._gram, self._used(self._basis)
         # Twice, since a direction that nearly lay in the basis is not orthogonal after once.
         for least in (1e-24, 0.25):
             new = new / np.maximum(lengths(new), 1e-300)[:, None]
@@ -91,12 +98,15 @@ class Search:
             squares, turns = np.linalg.eigh(gram.inner(new, new))
             kept = squares > max(least, 1e-14 * squares.max(initial=0))
             new = gram.product((turns[:, kept] / np.sqrt(squares[kept])).T, new)
+        return new
+
+    def _extend(self, new: Floats, images: Floats) -> None:
+        gram, used = self._gram, len(self._within)
         added = slice(used, used + len(new))
-        self._basis[added], self._images[added] = new, self._roots * gram.times(self._roots * new)
+        self._basis[added], self._images[added] = new, images
         edge = gram.inner(self._images[added], self._basis[: added.stop])
         old, corner = edge[:, :used], edge[:, used:]
         self._within = np.block([[self._within, old.T], [old, (corner + corner.T) / 2]])
-        return len(new)
 
     def _restart(self, mix: Floats, last_mix: Floats) -> Floats:
         """Keep only the last two solutions, which hold the momentum, and return the last anew."""
