@@ -58,6 +58,14 @@ void tally_pairs(const Array<const Part, 2>& for_first, const Array<const Part, 
   tally(for_first.data(), for_second.data(), classes, rows, totals.data());
 }
 
+void count_votes_despite(const Matrix& values, const Matrix& errors,
+                         const Array<std::int32_t, 2>& sure, const Array<std::int32_t, 2>& open) {
+  const size_t classes = sure.shape(0), rows = sure.shape(1);
+  require_length(classes * (classes - 1) / 2 * rows, values, errors);
+  require_length(sure.size(), open);
+  tally_despite(values.data(), errors.data(), classes, rows, sure.data(), open.data());
+}
+
 // `kernel` and `errors` have a line for each support vector and a column for each row.
 void hold_tournaments(ThreadPool& pool, const Matrix& coefficients, const Counts& starts,
                       const Numbers& intercepts, const Matrix& kernel, const Matrix& errors,
@@ -100,6 +108,8 @@ void bind_classes(nb::module_& module) {
       Unlocked());
   module.def("count_votes", &tally_pairs<bool, std::int32_t>, "for_first"_a, "for_second"_a,
              "totals"_a.noconvert(), Unlocked());
+  module.def("count_votes_despite", &count_votes_despite, "values"_a, "errors"_a,
+             "sure"_a.noconvert(), "open"_a.noconvert(), Unlocked());
   module.def("tally", &tally_pairs<double, double>, "for_first"_a, "for_second"_a,
              "totals"_a.noconvert(), Unlocked());
   module.def("hold_tournaments", &hold_tournaments, "pool"_a, "coefficients"_a, "starts"_a,

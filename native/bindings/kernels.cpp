@@ -1,5 +1,8 @@
+#include <numeric>
+
 #include "bindings/arrays.hpp"
 #include "kernel/gram.hpp"
+#include "kernel/pruned_expansion.hpp"
 
 namespace wm {
 namespace {
@@ -7,6 +10,17 @@ namespace {
 ColumnPlan plan(const Counts& head, const Numbers& shifts) {
   require(shifts.size() <= head.size(), "only head columns can be shifted");
   return {copy(head), copy(shifts)};
+}
+
+std::vector<Term> terms_of(const RowGram& gram, const Array<const Index>& rows,
+                           const Array<const Index>& outputs, const Numbers& weights,
+                           size_t count) {
+  require_length(rows.size(), outputs, weights);
+  require_below(gram.size(), rows);
+  require_below(count, outputs);
+  std::vector<Term> terms(rows.size());
+  for (size_t t = 0; t < terms.size(); ++t) terms[t] = {rows(t), outputs(t), weights(t)};
+  return terms;
 }
 
 // A matrix that Python evaluates: see CalledKernel in _engines/called_kernel.py. Rounding its
@@ -112,12 +126,19 @@ void bind_kernels(nb::module_& module) {
           "expansion",
           [](const RowGram& gram, Precision precision, const Array<const Index>& rows,
              const Array<const Index>& outputs, const Numbers& weights, size_t count) {
-            require_length(rows.size(), outputs, weights);
-            require_below(gram.size(), rows);
-            require_below(count, outputs);
-            std::vector<Term> terms(rows.size());
-            for (size_t t = 0; t < terms.size(); ++t) terms[t] = {rows(t), outputs(t), weights(t)};
-            return gram.expansion(precision, std::move(terms), count);
+            return gram.expansion(precision, terms_of(gram, rows, outputs, weights, count), count);
+          },
+          nb::keep_alive<0, 1>(), Unlocked())
+      .def(
+          "pruned_expansion",
+          [](const RowGram& gram, ThreadPool& pool, const Matrix& data, double gamma,
+             Precision precision, const Array<const Index>& rows, const Array<const Index>& outputs,
+             const Numbers& weights, size_t count) {
+            require(data.shape(0) == gram.size() && data.size() > 0,
+                    "the data does not belong to the matrix");
+            Workers workers = pool.workers();
+            return PrunedExpansion::make(workers, gram, view(data), gamma, precision,
+                                         terms_of(gram, rows, outputs, weights, count), count);
           },
           nb::keep_alive<0, 1>(), Unlocked());
 
@@ -128,9 +149,24 @@ void bind_kernels(nb::module_& module) {
              const Array<double, 2>& value, const Array<double, 2>& error) {
             require_length(expansion.outputs() * queries.size(), value, error);
             Workers workers = pool.workers();
-            expansion.evaluate(workers, queries, value.data(), error.data());
+            std::vector<Index> rows(queries.size());
+            std::iota(rows.begin(), rows.end(), 0);
+            expansion.evaluate(workers, queries, rows, value.data(), error.data());
           },
           "pool"_a, "queries"_a, "value"_a.noconvert(), "error"_a.noconvert(), Unlocked());
+  nb::class_<PrunedExpansion>(module, "PrunedExpansion")
+      .def(
+          "evaluate",
+          [](const PrunedExpansion& expansion, ThreadPool& pool, const RowGram& queries,
+             const Matrix& data, const Array<double, 2>& value, const Array<double, 2>& error) {
+            require_length(expansion.outputs() * queries.size(), value, error);
+            require(data.shape(0) == queries.size() && data.shape(1) == expansion.columns(),
+                    "the data does not belong to the queries");
+            Workers workers = pool.workers();
+            expansion.evaluate(workers, queries, view(data), value.data(), error.data());
+          },
+          "pool"_a, "queries"_a, "data"_a, "value"_a.noconvert(), "error"_a.noconvert(),
+          Unlocked());
 
   module.def(
       "dense_gram",

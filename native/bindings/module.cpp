@@ -10,6 +10,7 @@ void bind_crammer_singer(nb::module_&);
 void bind_classes(nb::module_&);
 void bind_survey(nb::module_&);
 void bind_kernels(nb::module_&);
+void bind_lattice(nb::module_&);
 void bind_relatives(nb::module_&);
 void bind_shortcuts(nb::module_&);
 void bind_solver(nb::module_&);
@@ -42,6 +43,7 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
   wm::bind_classes(module);
   wm::bind_survey(module);
   wm::bind_kernels(module);
+  wm::bind_lattice(module);
   wm::bind_relatives(module);
   wm::bind_shortcuts(module);
   wm::bind_linear(module);

@@ -23,6 +23,22 @@ void tally(const Part* for_first, const Part* for_second, size_t classes, size_t
   }
 }
 
+// Adds to each class's line of `sure` the pairs that it wins by more than their errors, and to its
+// line of `open` those that are within them.
+inline void tally_despite(const double* values, const double* errors, size_t classes, size_t rows,
+                          std::int32_t* __restrict sure, std::int32_t* __restrict open) {
+  for (size_t first = 0; first < classes; ++first) {
+    for (size_t second = first + 1; second < classes; ++second, values += rows, errors += rows) {
+      for (const auto& [own, sign] : {std::pair(first, 1.0), std::pair(second, -1.0)}) {
+        for (size_t i = 0; i < rows; ++i) {
+          sure[own * rows + i] += sign * values[i] > errors[i];
+          open[own * rows + i] += !(std::abs(values[i]) > errors[i]);
+        }
+      }
+    }
+  }
+}
+
 // Finds the class with the most votes from a few pairs for each class, in place of all of them:
 // the QWeighted algorithm of Park and Fürnkranz (2007). Whichever class has lost the fewest pairs
 // plays on, and once it has played all of its own, no other can overtake it.

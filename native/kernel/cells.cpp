@@ -11,24 +11,7 @@ constexpr double least_side = 4;
 // Joining leaves may give each this many times its own neighbours.
 constexpr double most_growth = 1.2;
 
-struct Box {
-  std::vector<double> low, high;
-};
-
 const double* row_of(DenseView data, Index i) { return data.values + size_t(i) * data.columns; }
-
-Box box_around(DenseView data, Indices rows, size_t step) {
-  const std::vector first(row_of(data, rows[0]), row_of(data, rows[0]) + data.columns);
-  Box box{first, first};
-  for (size_t at = 0; at < rows.size(); at += step) {
-    const double* x = row_of(data, rows[at]);
-    for (size_t k = 0; k < first.size(); ++k) {
-      box.low[k] = smaller(x[k], box.low[k]);
-      box.high[k] = larger(x[k], box.high[k]);
-    }
-  }
-  return box;
-}
 
 // At the middle of the column whose two halves lie furthest apart, as those of an indicator do.
 // Reorders the rows, and returns how many fall on the first side.
@@ -60,28 +43,6 @@ size_t cut(DenseView data, std::span<Index> rows) {
   }
   const auto is_below = [&](Index i) { return row_of(data, i)[column] <= middle[column]; };
   return size_t(std::stable_partition(rows.begin(), rows.end(), is_below) - rows.begin());
-}
-
-// Of a k-d tree, as parts of `rows`.
-std::vector<std::span<Index>> leaves_of(Workers& workers, DenseView data, std::span<Index> rows) {
-  const size_t most_rows = std::max(least_leaf_rows, rows.size() / usual_most_leaves);
-  std::vector<std::span<Index>> open{rows}, leaves;
-  while (!open.empty()) {
-    if (open.size() + leaves.size() > most_leaves) return {};
-    std::vector<size_t> cuts(open.size());
-    workers.for_each(open.size(), [&](size_t at, Workers&) {
-      cuts[at] = open[at].size() > most_rows ? cut(data, open[at]) : 0;
-    });
-    for (size_t at = 0; const auto node : std::exchange(open, {})) {
-      const size_t first_side = cuts[at++];
-      if (first_side == 0 || first_side == node.size()) {
-        leaves.push_back(node);
-      } else {
-        open.insert(open.end(), {node.first(first_side), node.subspan(first_side)});
-      }
-    }
-  }
-  return leaves;
 }
 
 double squared_distance(const Box& first, const Box& second) {
@@ -129,15 +90,65 @@ std::vector<size_t> join_alike(Workers& workers, const CellTable& leaves, int ne
 
 }  // namespace
 
+bool is_mostly_negligible(DenseView data, Indices rows, double gamma, int bits) {
+  constexpr size_t pairs = 256;
+  size_t kept = 0;
+  for (size_t pair = 0; pair < pairs; ++pair) {
+    const auto row = [&](size_t place) {
+      return data.values + size_t(rows[place % pairs * rows.size() / pairs]) * data.columns;
+    };
+    const double *x = row(pair), *z = row(pair * 101 + 37);
+    double square = 0;
+    for (size_t k = 0; k < data.columns; ++k) square += (x[k] - z[k]) * (x[k] - z[k]);
+    kept += gamma * std::numbers::log2e * square < bits;
+  }
+  return double(kept) < most_kept_share * pairs;
+}
+
+Box box_around(DenseView data, Indices rows, size_t step) {
+  const std::vector first(row_of(data, rows[0]), row_of(data, rows[0]) + data.columns);
+  Box box{first, first};
+  for (size_t at = 0; at < rows.size(); at += step) {
+    const double* x = row_of(data, rows[at]);
+    for (size_t k = 0; k < first.size(); ++k) {
+      box.low[k] = smaller(x[k], box.low[k]);
+      box.high[k] = larger(x[k], box.high[k]);
+    }
+  }
+  return box;
+}
+
+std::vector<std::span<Index>> leaves_of(Workers& workers, DenseView data, std::span<Index> rows,
+                                        size_t most_rows) {
+  std::vector<std::span<Index>> open{rows}, leaves;
+  while (!open.empty()) {
+    if (open.size() + leaves.size() > most_leaves) return {};
+    std::vector<size_t> cuts(open.size());
+    workers.for_each(open.size(), [&](size_t at, Workers&) {
+      cuts[at] = open[at].size() > most_rows ? cut(data, open[at]) : 0;
+    });
+    for (size_t at = 0; const auto node : std::exchange(open, {})) {
+      const size_t first_side = cuts[at++];
+      if (first_side == 0 || first_side == node.size()) {
+        leaves.push_back(node);
+      } else {
+        open.insert(open.end(), {node.first(first_side), node.subspan(first_side)});
+      }
+    }
+  }
+  return leaves;
+}
+
 CellTable cut_into_cells(Workers& workers, DenseView data, Indices rows, double gamma,
                          int near_bits) {
   std::vector<Index> order(rows.begin(), rows.end());
-  const auto leaves = leaves_of(workers, data, order);
+  const size_t most_rows = std::max(least_leaf_rows, rows.size() / usual_most_leaves);
+  const auto leaves = leaves_of(workers, data, order, most_rows);
   const size_t count = leaves.size();
   if (count == 0) return {};
   std::vector<Box> boxes(count);
   workers.for_each(count,
-                   [&](size_t leaf, Workers&) { boxes[leaf] = box_around(data, leaves[leaf], 1); });
+                   [&](size_t leaf, Workers&) { boxes[leaf] = box_around(data, leaves[leaf]); });
   CellTable fine{{}, std::vector<size_t>(count), std::vector<std::uint8_t>(count * count)};
   workers.for_each(count, [&](size_t a, Workers&) {
     fine.counts[a] = leaves[a].size();

@@ -5,6 +5,28 @@
 
 namespace wm {
 
+// Pruning must at least halve the work.
+inline constexpr double most_kept_share = 0.5;
+
+// An entry under 2^-bits is far below the rounding of any entry that matters.
+constexpr int negligible_bits(Precision precision) {
+  return precision == Precision::float32 ? 32 : 64;
+}
+
+// Whether most of a Gaussian's entries are under 2^-bits, in a sample. Boxes can prove no more.
+bool is_mostly_negligible(DenseView, Indices rows, double gamma, int bits);
+
+struct Box {
+  std::vector<double> low, high;
+};
+// Around every `step`th of the rows.
+Box box_around(DenseView, Indices rows, size_t step = 1);
+
+// Of a k-d tree, as parts of `rows`, which it reorders. There are none if they will not part
+// evenly.
+std::vector<std::span<Index>> leaves_of(Workers&, DenseView, std::span<Index> rows,
+                                        size_t most_rows);
+
 // Each row's cell, and for each two cells a number of bits: no entry between them is over 2^-bits.
 struct CellTable {
   std::vector<std::uint32_t> cell_of;

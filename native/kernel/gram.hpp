@@ -112,9 +112,9 @@ class Expansion {
  public:
   virtual ~Expansion() = default;
   virtual size_t outputs() const = 0;
-  // Fills value and error, outputs() x queries.size(). The queries must be laid out like the
-  // vectors.
-  virtual void evaluate(Workers&, const RowGram& queries, double* value, double* error) const = 0;
+  // Fills value and error, outputs() x rows.size(). The queries must be laid out like the vectors.
+  virtual void evaluate(Workers&, const RowGram& queries, Indices rows, double* value,
+                        double* error) const = 0;
 };
 
 // Rows under a formula, as opposed to a precomputed matrix.

@@ -1,7 +1,7 @@
 // The outer functions, which turn a few vectors of arguments into kernel values, in place.
 #pragma once
 
-#include "support/simd.hpp"
+#include "kernel/exp2.hpp"
 
 namespace wm {
 
@@ -11,11 +11,7 @@ struct Decay {
   Vec<T> least;
   template <std::size_t N>
   WM_INLINE void operator()(Vec<T> (&x)[N]) const {
-    WM_UNROLL for (Vec<T>& each : x) {
-      each = larger(each, least);
-      // Rounding can lift the exponent above zero. Where that matters, float32 is not trusted.
-      if constexpr (!is_single<T>) each = smaller(each, Vec<T>{});
-    }
+    WM_UNROLL for (Vec<T>& each : x) each = clamp_exponent<T>(each, least);
     exp2<T>(x);
   }
 };

@@ -10,13 +10,6 @@ namespace wm {
 namespace {
 
 constexpr size_t rows_of_a_task = 1024;
-// Pruning must at least halve the work.
-constexpr double most_kept_share = 0.5;
-
-// An entry under 2^-bits is far below the rounding of any entry that matters.
-constexpr int negligible_bits(Precision precision) {
-  return precision == Precision::float32 ? 32 : 64;
-}
 
 // A list of rows, sorted by cell and otherwise in order.
 struct Sorted {
@@ -136,28 +129,13 @@ class PrunedGram final : public Wrapper {
   CellTable cells_;
 };
 
-// From a sample. Boxes can prove no more than is so.
-bool is_mostly_negligible(DenseView data, Indices rows, double gamma) {
-  constexpr size_t pairs = 256;
-  size_t kept = 0;
-  for (size_t pair = 0; pair < pairs; ++pair) {
-    const auto row = [&](size_t place) {
-      return data.values + size_t(rows[place % pairs * rows.size() / pairs]) * data.columns;
-    };
-    const double *x = row(pair), *z = row(pair * 101 + 37);
-    double square = 0;
-    for (size_t k = 0; k < data.columns; ++k) square += (x[k] - z[k]) * (x[k] - z[k]);
-    kept += gamma * std::numbers::log2e * square < negligible_bits(Precision::float32);
-  }
-  return double(kept) < most_kept_share * pairs;
-}
-
 }  // namespace
 
 std::unique_ptr<Gram> pruned_gram(Workers& workers, const Gram& inner, DenseView data, Indices rows,
                                   double gamma) {
-  if (!is_mostly_negligible(data, rows, gamma)) return nullptr;
-  CellTable cells = cut_into_cells(workers, data, rows, gamma, negligible_bits(Precision::float32));
+  constexpr int bits = negligible_bits(Precision::float32);
+  if (!is_mostly_negligible(data, rows, gamma, bits)) return nullptr;
+  CellTable cells = cut_into_cells(workers, data, rows, gamma, bits);
   if (cells.size() == 0) return nullptr;
   auto pruned = std::make_unique<PrunedGram>(inner, std::move(cells));
   if (pruned->kept_share() > most_kept_share) return nullptr;

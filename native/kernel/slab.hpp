@@ -61,7 +61,10 @@ class Slab {
   __attribute__((noinline)) static void store_tile(const Panel& panel, Outer outer, size_t first,
                                                    size_t last, T* out, size_t stride) {
     panel.sweep(first, last, outer, [=](size_t j, size_t v, Vec<T> entries) {
-      store(out + j * stride + v * lanes<T>, entries);
+      T* place = out + j * stride + v * lanes<T>;
+      // A block's lines lie far apart, and a wide panel's stores would wait for them.
+      if constexpr (vectors >= 8) __builtin_prefetch(place + 3 * stride, 1);
+      store(place, entries);
     });
   }
 
@@ -70,6 +73,11 @@ class Slab {
   struct Run {
     size_t output, first, last;
   };
+
+  WM_INLINE static void prefetch(const double* from, size_t count) {
+    for (size_t i = 0; i < count; i += 64 / sizeof *from) __builtin_prefetch(from + i);
+    __builtin_prefetch(from + count - 1);
+  }
 
   // Sorts the terms into runs and returns the rows of the side.
   std::vector<Index> arrange(std::span<const Term> given) {
@@ -84,7 +92,9 @@ class Slab {
     std::stable_sort(terms.begin(), terms.end(),
                      [&](const Term& a, const Term& b) { return kind(a) < kind(b); });
     for (size_t t = 0; t < terms.size(); ++t) {
-      if (t == 0 || kind(terms[t]) != kind(terms[t - 1]) || t - runs_.back().first == run_length) {
+      // Fused runs end at multiples of their length, where tiles end too.
+      const bool is_full = t == 0 || (fused_ ? t : t - runs_.back().first) % run_length == 0;
+      if (is_full || kind(terms[t]) != kind(terms[t - 1])) {
         runs_.push_back({size_t(terms[t].output), t, t});
       }
       ++runs_.back().last;
@@ -106,6 +116,9 @@ class Slab {
         panel.sweep(run.first, run.last, outer,
                     [&](size_t j, size_t v, Vec<T> entries) { sum[v] += weights[j] * entries; });
       } else {
+        // Each output has lines of its own, far from the last's.
+        prefetch(value + run.output * stride, count);
+        prefetch(mass + run.output * stride, count);
         for (size_t t = run.first; t < run.last; ++t) {
           const T* line = tile + size_t(lines_[t]) * width;
           WM_UNROLL for (size_t v = 0; v < vectors; ++v) {

@@ -142,7 +142,7 @@ struct SparseRows : SparseStore {
           side_(side),
           head_(source.width() * stride, 0),
           tail_products_(side.tail.empty() ? 0 : side.size() * width),
-          lines_(side.tail.empty() ? 0 : side.size() * band),
+          lines_(side.tail.empty() ? 0 : side.size() * lanes<T>),
           is_sliced_(source.width() > 2 * slice_columns &&
                      source.mean_head_terms() * slice_columns >
                          least_terms_of_a_slice * double(source.width())) {}
@@ -195,7 +195,7 @@ struct SparseRows : SparseStore {
       }
       if (tail_products_.empty()) return;
       WM_UNROLL for (size_t v = 0; v < vectors; ++v) {
-        sum[v] += wm::load(tail_products_.data() + j * width + v * lanes<T>);
+        sum[v] += wm::load(tail_products_.data() + (v * side_.size() + j) * lanes<T>);
       }
     }
 
@@ -239,20 +239,25 @@ struct SparseRows : SparseStore {
     }
 
     // Scattered sums are fast only in the first-level cache, so each row gets a line of its own
-    // before a band of them is turned into lanes.
-    static constexpr size_t band = 4;
-
+    // before a vector's worth of them is turned into lanes.
     void multiply_tails() {
       const size_t count = side_.size();
-      for (size_t lane = 0; lane < width; lane += band) {
-        std::fill(lines_.begin(), lines_.end(), T(0));
-        for (size_t i = lane; i < std::min(lane + band, loaded_.size()); ++i) {
-          side_.tail.multiply(source_.row(loaded_[i]), lines_.data() + (i - lane) * count);
+      for (size_t left = 0; left < width; left += lanes<T>) {
+        for (size_t i = left; i < left + lanes<T>; ++i) {
+          T* line = lines_.data() + (i - left) * count;
+          std::fill_n(line, count, T(0));
+          if (i < loaded_.size()) side_.tail.multiply(source_.row(loaded_[i]), line);
         }
-        for (size_t j = 0; j < count; ++j) {
-          for (size_t b = 0; b < band; ++b)
-            tail_products_[j * width + lane + b] = lines_[b * count + j];
-        }
+        interleave(lines_.data(), count, tail_products_.data() + left * count);
+      }
+    }
+
+    // Compilers do this with shuffles.
+    __attribute__((noinline)) static void interleave(const T* __restrict lines, size_t count,
+                                                     T* __restrict out) {
+      for (size_t j = 0; j < count; ++j) {
+        WM_UNROLL for (size_t i = 0; i < lanes<T>; ++i) out[j * lanes<T> + i] =
+            lines[i * count + j];
       }
     }
 

@@ -112,11 +112,9 @@ class TiledGram final : public RowGram {
 
     size_t outputs() const override { return travels_.size(); }
 
-    void evaluate(Workers& workers, const RowGram& queries, double* value,
+    void evaluate(Workers& workers, const RowGram& queries, Indices rows, double* value,
                   double* error) const override {
       const Rows& source = rows_of(queries, width_);
-      std::vector<Index> rows(queries.size());
-      std::iota(rows.begin(), rows.end(), 0);
       std::fill_n(value, outputs() * rows.size(), 0.0);
       std::fill_n(error, outputs() * rows.size(), 0.0);
       for (const auto& slab : slabs_) slab.add_to(workers, source, rows, value, error);

@@ -1,7 +1,5 @@
 #include "kernel/unfused_gram.hpp"
 
-#include <numeric>
-
 namespace wm {
 namespace {
 
@@ -60,10 +58,8 @@ class BorrowingExpansion final : public Expansion {
 
   size_t outputs() const override { return outputs_; }
 
-  void evaluate(Workers& workers, const RowGram& queries, double* value,
+  void evaluate(Workers& workers, const RowGram& queries, Indices rows, double* value,
                 double* error) const override {
-    std::vector<Index> rows(queries.size());
-    std::iota(rows.begin(), rows.end(), 0);
     std::fill_n(value, outputs_ * rows.size(), 0.0);
     vectors_.sum_terms(workers, precision_, queries, rows, terms_, outputs_, value, error);
   }

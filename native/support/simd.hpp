@@ -112,40 +112,4 @@ inline double dot(const double* a, const double* b, std::size_t size) {
   return sum;
 }
 
-// Low enough to vanish in any sum, high enough that no product with it is subnormal and slow.
-template <class T>
-inline constexpr T least_exponent = is_single<T> ? -80 : -900;
-
-// Replaces each x by 2^x, for least_exponent <= x <= 0, to within 6 roundings; 2^0 is exact.
-// Taking several vectors through each stage together hides the latency of the long chain.
-template <class T, std::size_t N>
-WM_INLINE void exp2(Vec<T> (&x)[N]) {
-  using Bits = Vec<std::make_unsigned_t<SameWidthInt<T>>>;
-  constexpr int mantissa = is_single<T> ? 23 : 52;
-  // Adding this rounds x to an integer and leaves that in the lowest bits.
-  constexpr T rounder = T(3) * T(std::int64_t{1} << (mantissa - 1));
-  // Chebyshev fits of (2^f - 1) / f on [-1/2, 1/2], and then the 1.
-  constexpr auto series = [] {
-    if constexpr (is_single<T>) {
-      return std::array{1.33813025e-3f, 9.66636852e-3f, 5.55038101e-2f,
-                        2.40223490e-1f, 6.93147181e-1f, 1.0f};
-    } else {
-      return std::array{4.45496059818651839e-10, 7.0725859492692237e-9,  1.01780624458457735e-7,
-                        1.32154425879216897e-6,  1.52527338298361184e-5, 1.54035304417360502e-4,
-                        1.33335581464169353e-3,  9.61812910760688853e-3, 5.55041086648215943e-2,
-                        2.40226506959100982e-1,  6.93147180559945309e-1, 1.0};
-    }
-  }();
-  Vec<T> rounded[N], fraction[N];
-  WM_UNROLL for (std::size_t i = 0; i < N; ++i) rounded[i] = x[i] + rounder;
-  WM_UNROLL for (std::size_t i = 0; i < N; ++i) fraction[i] = x[i] - (rounded[i] - rounder);
-  WM_UNROLL for (std::size_t i = 0; i < N; ++i) x[i] = splat(series[0]);
-  WM_UNROLL for (std::size_t k = 1; k < series.size(); ++k) {
-    WM_UNROLL for (std::size_t i = 0; i < N; ++i) x[i] = x[i] * fraction[i] + series[k];
-  }
-  WM_UNROLL for (std::size_t i = 0; i < N; ++i) {
-    x[i] = (Vec<T>)((Bits)x[i] + ((Bits)rounded[i] << mantissa));
-  }
-}
-
 }  // namespace wm

@@ -124,3 +124,36 @@ def test_forcing_an_unknown_instruction_set(monkeypatch):
     monkeypatch.setenv("WIDEMARGIN_ISA", "mmx")
     with pytest.raises(ValueError, match=r"WIDEMARGIN_ISA is 'mmx'.*(baseline|avx)"):
         SVC().fit(*dataset("SVC"))
+
+
+def test_each_gaussian_value_is_within_a_few_roundings(instruction_set):
+    """With the vector at zero, and gamma at log 2, a row's value is 2 to minus its square."""
+    X = np.arange(2**11 + 100)[:, None] / 2**8
+    sums = KernelSums(RBF(np.log(2)), np.zeros((1, 1)), sparse.csr_array([[1.0]]))
+    truth = np.exp2(-np.square(X[:, 0]))
+    for single, unit in ((False, 2.0**-53), (True, 2.0**-24)):
+        values = sums(X, threads=1, single=single)[0][0]
+        assert values[0] == 1
+        assert (np.abs(values / truth - 1) <= 6 * unit + 2.0**-52 * np.square(X[:, 0])).all()
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_far_vectors_are_skipped_within_the_error(convert, outputs, instruction_set):
+    rng = np.random.default_rng(0)
+    Z, X = rng.normal(size=(5000, 3)), rng.normal(size=(600, 3))
+    Z[:, 2] += 30 * rng.integers(12, size=5000)
+    X[:, 2] = np.linspace(-20, 350, 600)
+    X[0] = 1e30
+    weights = rng.normal(size=(5000, outputs))
+    sums = KernelSums(RBF(0.5), convert(Z), sparse.csr_array(weights))
+    K = gram(X, Z, gamma=0.5)
+    truth, size = (K @ weights).T, (K @ np.abs(weights)).T
+
+    exact, _ = sums(convert(X), threads=2)
+    assert (np.abs(exact - truth) <= 1e-10 * size + 2.0**-64 * np.abs(weights).sum()).all()
+    assert ((exact == 0) & (size > 0)).any()
+    for row in (1, 33, 300, 599):
+        assert_array_equal(sums(convert(X[[row]]), threads=1)[0][:, 0], exact[:, row])
+    rough, bound = sums(convert(X), threads=2, single=True)
+    assert (np.abs(rough - truth) <= bound).all()

@@ -12,7 +12,8 @@ from widemargin import _native
 from widemargin._data.batches import count
 from widemargin._engines.base import Advance, Descent, KktViolation
 from widemargin._engines.called_kernel import CalledKernel
-from widemargin._engines.layout import NativeKernel, lay_out
+from widemargin._engines.lattice import fastest_gram
+from widemargin._engines.layout import lay_out
 from widemargin._engines.problem import Point, Problems
 from widemargin._engines.shortcuts import find_shortcuts
 from widemargin._kernels.base import BuiltIn
@@ -51,7 +52,7 @@ class CpuEngine:
             self._gram = self._linear_gram(kernel._features(X), rows, far, sums_to_zero)
             self._planned = ([], X)
         elif (plan := kernel._plan(X)) is not None:
-            _, self._gram = NativeKernel.bind(core, self._pool, plan, X, rows, far)
+            self._gram = fastest_gram(core, self._pool, plan, X, rows, far)
             self._planned = (plan, X)
         else:
             # One thread, because the user's code need not be thread-safe.

@@ -48,7 +48,7 @@ class Layout:
     def gram(
         self, core: _native.Core, pool: _native.ThreadPool, X: Rows, leaf: Leaf
     ) -> _native.RowGram:
-        formula = _formula(core, leaf.kind, leaf.gamma, leaf.coef0, leaf.degree, self.by_difference)
+        formula = formula_of(core, leaf, by_difference=self.by_difference)
         if self.head is None:
             return core.dense_gram(pool, dense(X), self.shifts, formula)
         if not sparse.issparse(X):
@@ -129,6 +129,10 @@ def _combined(
             second, first = stack.pop(), stack.pop()
             stack.append(core.combined_gram(first, second, step == "*"))
     return stack[0]
+
+
+def formula_of(core: _native.Core, leaf: Leaf, *, by_difference: bool) -> _native.Formula:
+    return _formula(core, leaf.kind, leaf.gamma, leaf.coef0, leaf.degree, by_difference)
 
 
 @lru_cache(maxsize=16)

@@ -65,6 +65,22 @@ def find_shortcuts(
     return kept or Shortcuts(_without_copies(core, pool, gram, features, rows))
 
 
+def pruned_expansion(
+    pool: _native.ThreadPool,
+    gram: _native.RowGram,
+    plan: Plan,
+    vectors: Any,
+    terms: tuple[Any, ...],
+) -> Any:
+    """Return `gram.expansion(*terms)` in a form that skips far vectors, or None if few are far."""
+    leaf = plan[0]
+    if len(plan) != 1 or not isinstance(leaf, Leaf) or leaf.kind != "gaussian" or leaf.embeds:
+        return None
+    if vectors.shape[0] < _LEAST_ROWS or not _has_boxes(vectors):
+        return None
+    return gram.pruned_expansion(pool, dense(vectors), leaf.gamma, *terms)
+
+
 def _may_repay_storing(gram: _native.Gram, class_sizes: Integers) -> bool:
     """Whether computing every entry once could cost less than computing them as needed."""
     if len(class_sizes) >= _MANY_CLASSES and class_sizes.mean() < _LEAST_CLASS_ROWS:

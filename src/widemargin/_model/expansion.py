@@ -231,7 +231,8 @@ class KernelExpansion:
                 parts.append(exactly(self.values(part, threads)))
                 continue
             sums, errors = self._sums(part, threads, single=True)
-            errors[~np.isfinite(sums)] = np.inf
+            if not all_finite(sums):
+                errors[~np.isfinite(sums)] = np.inf
             sums += self.intercepts[:, None]
             decisions, unsure = roughly(sums, errors)
             if unsure.any():

@@ -17,9 +17,9 @@ def winners(values: Floats, classes: int) -> Integers:
 
 def winners_despite(values: Floats, errors: Floats, classes: int) -> tuple[Integers, Flags]:
     """Return the winners, and the rows where errors of this size could change them."""
-    wins, losses = values > errors, values < -errors
-    unsure = ~(wins | losses)
-    sure_votes, open_votes = _tally(wins, losses, classes), _tally(unsure, unsure, classes)
+    sure_votes, open_votes = np.zeros((2, classes, values.shape[1]), np.int32)
+    errors = np.broadcast_to(errors, values.shape)
+    _native.core().count_votes_despite(values, errors, sure_votes, open_votes)
     contenders = sure_votes + open_votes >= sure_votes.max(axis=0)
     is_open = (contenders.sum(axis=0) > 1) & (contenders & (open_votes > 0)).any(axis=0)
     return sure_votes.argmax(axis=0), is_open
