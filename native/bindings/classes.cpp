@@ -2,6 +2,7 @@
 
 #include "bindings/arrays.hpp"
 #include "classes/calibration.hpp"
+#include "classes/held_out_votes.hpp"
 #include "classes/voting.hpp"
 
 namespace wm {
@@ -89,6 +90,24 @@ void hold_tournaments(ThreadPool& pool, const Matrix& coefficients, const Counts
   });
 }
 
+void held_out_votes(ThreadPool& pool, const Gram& gram, const Array<const Index>& rows,
+                    const Counts& class_starts, const Numbers& beta, const Numbers& offsets,
+                    const Array<const Index>& queries, double tol,
+                    const Array<std::int64_t>& winners) {
+  require_partition(class_starts, rows.size());
+  const size_t classes = class_starts.size() - 1;
+  require(classes > 1 && rows.size() > 0, "there are no pairs");
+  require_length((classes - 1) * rows.size(), beta);
+  require_length(classes * (classes - 1) / 2, offsets);
+  require_length(queries.size(), winners);
+  require_below(gram.size(), rows);
+  require_below(gram.size(), queries);
+  const SolvedPairs pairs{
+      {rows.data(), rows.size()}, {class_starts.data(), classes + 1}, beta.data(), offsets.data()};
+  Workers workers = pool.workers();
+  vote_on_held_out(workers, gram, pairs, {queries.data(), queries.size()}, tol, winners.data());
+}
+
 }  // namespace
 
 void bind_classes(nb::module_& module) {
@@ -112,6 +131,8 @@ void bind_classes(nb::module_& module) {
              "sure"_a.noconvert(), "open"_a.noconvert(), Unlocked());
   module.def("tally", &tally_pairs<double, double>, "for_first"_a, "for_second"_a,
              "totals"_a.noconvert(), Unlocked());
+  module.def("held_out_votes", &held_out_votes, "pool"_a, "gram"_a, "rows"_a, "class_starts"_a,
+             "beta"_a, "offsets"_a, "queries"_a, "tol"_a, "winners"_a.noconvert(), Unlocked());
   module.def("hold_tournaments", &hold_tournaments, "pool"_a, "coefficients"_a, "starts"_a,
              "intercepts"_a, "kernel"_a, "errors"_a, "winners"_a.noconvert(), Unlocked());
 }

@@ -3,6 +3,7 @@
 #include "solver/convergence.hpp"
 #include "solver/definiteness.hpp"
 #include "solver/feasible.hpp"
+#include "solver/follow_c.hpp"
 #include "solver/small_path.hpp"
 #include "solver/small_problem.hpp"
 
@@ -105,6 +106,20 @@ void make_feasible(const Counts& starts, const Numbers& low, const Numbers& high
   }
 }
 
+// `beta` holds the solution within the earlier bounds. Each problem's factor is written too.
+void scale_with_C(const Counts& starts, const Numbers& earlier_low, const Numbers& earlier_high,
+                  const Numbers& low, const Numbers& high, double ratio, const Array<double>& beta,
+                  const Array<double>& factors) {
+  require_length(beta.size(), earlier_low, earlier_high, low, high);
+  require_partition(starts, beta.size());
+  require_length(starts.size() - 1, factors);
+  for (size_t p = 0; p < factors.size(); ++p) {
+    const std::int64_t at = starts(p);
+    factors(p) = follow_C(size_t(starts(p + 1) - at), {&earlier_low(at), &earlier_high(at)},
+                          {&low(at), &high(at)}, ratio, &beta(at));
+  }
+}
+
 // Binds a step that returns a KktViolation, which it writes to a column of `out`.
 template <class Step>
 void measure(Batch& batch, const Counts& problems, const Array<double, 2>& out, Step step) {
@@ -116,22 +131,25 @@ void measure(Batch& batch, const Counts& problems, const Array<double, 2>& out, 
   });
 }
 
-// The outputs have a line for each C. `start` is a solution at `start_C`, or zero.
+// Solves the problems from `first` up to `last`. The outputs have a line for each C. `start` is a
+// solution at `start_C`, or zero.
 void solve_small_paths(ThreadPool& pool, const Gram& gram, const Counts& starts,
                        const Array<const Index>& rows, const Numbers& linear, const Numbers& low,
                        const Numbers& high, const Numbers& start, double start_C, const Numbers& Cs,
-                       const Numbers& tols, std::int64_t most_steps, const Array<double, 2>& beta,
-                       const Array<double, 2>& neg_gradient, const Array<double, 2>& offsets,
-                       const Array<std::int64_t, 2>& steps) {
+                       const Numbers& tols, std::int64_t most_steps, size_t first, size_t last,
+                       const Array<double, 2>& beta, const Array<double, 2>& neg_gradient,
+                       const Array<double, 2>& offsets, const Array<std::int64_t, 2>& steps) {
   require_length(rows.size(), linear, low, high, start);
   require_partition(starts, rows.size());
   require_length(starts.size() - 1, tols);
   require_length(Cs.size() * rows.size(), beta, neg_gradient);
   require_length(Cs.size() * tols.size(), offsets, steps);
   require_below(gram.size(), rows);
+  require(first <= last && last <= tols.size(), "a problem is out of range");
   Workers workers = pool.workers();
   std::vector<SmallPath::Memory> memories(workers.threads());
-  workers.for_each(tols.size(), [&](size_t p, Workers& own) {
+  workers.for_each(last - first, [&](size_t number, Workers& own) {
+    const size_t p = first + number;
     const auto at = size_t(starts(p)), size = size_t(starts(p + 1)) - at;
     require(size > 0, "a problem is empty");
     SmallPath path(gram, {rows.data() + at, size}, linear.data() + at, low.data() + at,
@@ -150,12 +168,15 @@ void solve_small_paths(ThreadPool& pool, const Gram& gram, const Counts& starts,
 void bind_solver(nb::module_& module) {
   module.def("solve_small_paths", &solve_small_paths, "pool"_a, "gram"_a, "starts"_a, "rows"_a,
              "linear"_a, "low"_a, "high"_a, "start"_a, "start_C"_a, "Cs"_a, "tols"_a,
-             "most_steps"_a, "beta"_a.noconvert(), "neg_gradient"_a.noconvert(),
-             "offsets"_a.noconvert(), "steps"_a.noconvert(), Unlocked());
+             "most_steps"_a, "first"_a, "last"_a, "beta"_a.noconvert(),
+             "neg_gradient"_a.noconvert(), "offsets"_a.noconvert(), "steps"_a.noconvert(),
+             Unlocked());
   module.def("solve_small_problems", &solve_small_problems, "pool"_a, "gram"_a, "starts"_a,
              "rows"_a, "linear"_a, "low"_a, "high"_a, "group"_a, "beta"_a.noconvert(),
              "neg_gradient"_a.noconvert(), "errors"_a.noconvert(), "monitor"_a, "cache_bytes"_a,
              "is_rough"_a, Unlocked());
+  module.def("scale_with_C", &scale_with_C, "starts"_a, "earlier_low"_a, "earlier_high"_a, "low"_a,
+             "high"_a, "ratio"_a, "beta"_a.noconvert(), "factors"_a.noconvert(), Unlocked());
   module.def("make_feasible", &make_feasible, "starts"_a, "low"_a, "high"_a, "group"_a, "sums"_a,
              "beta"_a.noconvert(), Unlocked());
   module.def(

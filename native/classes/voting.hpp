@@ -39,34 +39,47 @@ inline void tally_despite(const double* values, const double* errors, size_t cla
   }
 }
 
-// Finds the class with the most votes from a few pairs for each class, in place of all of them:
-// the QWeighted algorithm of Park and Fürnkranz (2007). Whichever class has lost the fewest pairs
-// plays on, and once it has played all of its own, no other can overtake it.
-class Tournament {
- public:
-  static constexpr std::int64_t unsure = -1;
+inline constexpr std::int64_t unsure_winner = -1;
 
-  // `coefficients` is scikit-learn's dual_coef_, and class c has its columns from starts[c].
-  Tournament(DenseView coefficients, std::span<const std::int64_t> starts, const double* intercepts)
-      : coefficients_(coefficients), starts_(starts), intercepts_(intercepts) {}
+inline size_t pair_number(size_t first, size_t second, size_t classes) {
+  return first * (2 * classes - first - 1) / 2 + second - first - 1;
+}
 
-  // Takes a row's kernel values and their errors. Returns the earliest class with the most votes,
-  // or `unsure` if a pair came so near to zero that another order of summation might turn it.
-  std::int64_t winner(const double* kernel, const double* errors) const {
-    const size_t classes = starts_.size() - 1;
-    std::vector<std::uint32_t> losses(classes), next_rival(classes);
-    for (;;) {
-      const auto leader = size_t(std::ranges::min_element(losses) - losses.begin());
-      for (const auto lost = losses[leader]; losses[leader] == lost;) {
+// Finds the earliest class with the most votes from a few pairs for each class, in place of all of
+// them: the QWeighted algorithm of Park and Fürnkranz (2007). Whichever class has lost the fewest
+// pairs plays on, and once it has played all of its own, no other can overtake it.
+//
+// decision_value(first, second) is zero if its sign is open, and then the winner is unsure.
+std::int64_t tournament(size_t classes, auto decision_value) {
+  std::vector<std::uint32_t> losses(classes), next_rival(classes);
+  for (std::uint32_t fewest = 0;; ++fewest) {
+    for (size_t leader = 0; leader < classes; ++leader) {
+      while (losses[leader] == fewest) {
         if (next_rival[leader] == classes) return std::int64_t(leader);
         const size_t rival = next_rival[leader]++;
         if (rival == leader || next_rival[rival] > leader) continue;
         const auto [first, second] = std::minmax(leader, rival);
-        const double value = decision_value(first, second, kernel, errors);
-        if (value == 0) return unsure;
+        const double value = decision_value(first, second);
+        if (value == 0) return unsure_winner;
         ++losses[value > 0 ? second : first];
       }
     }
+  }
+}
+
+// The tournament of a fitted model.
+class Tournament {
+ public:
+  // `coefficients` is scikit-learn's dual_coef_, and class c has its columns from starts[c].
+  Tournament(DenseView coefficients, std::span<const std::int64_t> starts, const double* intercepts)
+      : coefficients_(coefficients), starts_(starts), intercepts_(intercepts) {}
+
+  // Takes a row's kernel values and their errors. The winner is unsure if a pair came so near to
+  // zero that another order of summation might turn it.
+  std::int64_t winner(const double* kernel, const double* errors) const {
+    return tournament(starts_.size() - 1, [&](size_t first, size_t second) {
+      return decision_value(first, second, kernel, errors);
+    });
   }
 
  private:
@@ -74,7 +87,7 @@ class Tournament {
   double decision_value(size_t first, size_t second, const double* kernel,
                         const double* errors) const {
     const size_t classes = starts_.size() - 1;
-    double value = intercepts_[first * (2 * classes - first - 1) / 2 + second - first - 1];
+    double value = intercepts_[pair_number(first, second, classes)];
     double noise = 0;
     for (const auto& [own, line] : {std::pair(first, second - 1), std::pair(second, first)}) {
       const double* weights = coefficients_.values + line * coefficients_.columns;

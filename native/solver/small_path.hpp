@@ -1,4 +1,4 @@
-// A small problem of one group, solved at one C after another on a block that is computed once.
+// A small problem of one group, solved at one C after another on a matrix that is computed once.
 #pragma once
 
 #include "kernel/gram.hpp"
@@ -9,9 +9,13 @@ namespace wm {
 class SmallPath {
  public:
   // Reused from problem to problem.
+  template <class T>
+  struct Matrices {
+    Aligned<T> whole, block;
+  };
   struct Memory {
-    Aligned<float> single;
-    Aligned<double> exact;
+    Matrices<float> single;
+    Matrices<double> exact;
   };
 
   struct Stop {
@@ -28,23 +32,35 @@ class SmallPath {
                double* neg_gradient);
 
  private:
+  struct Balance {
+    double top, bottom, offset;  // see Balance in _engines/problem.py
+    size_t free, bounded;        // the latter are those that C holds back
+  };
+
+  void set_bounds(double C);
   void rescale(double C);
   template <class T>
-  bool solve(Workers&, Aligned<T>& kernel, double tol, std::int64_t most_steps,
-             std::int64_t& steps);
+  bool solve(Workers&, Matrices<T>&, double tol, std::int64_t most_steps);
   template <class T>
-  void recompute_neg_gradients(const T* kernel);
+  void take_round(Workers&, Matrices<T>&, double target, std::int64_t most_steps, bool polishes);
+  template <class T>
+  void add_to_gradient(const T* line, double change);
+  void measure();
+  Aligned<float> slacks() const;
+  void select(size_t count);
+  void select_all();
   double float32_error() const;
-  std::pair<double, double> extremes() const;
-  double offset() const;
 
   const Gram& gram_;
   const double *linear_, *unit_low_, *unit_high_;
   size_t size_, stride_;
   double C_;
   Memory& memory_;
-  std::vector<Index> rows_;  // padded, like the next four
-  std::vector<double> beta_, low_, high_, neg_gradient_;
+  std::vector<Index> rows_;  // padded, like the next five
+  std::vector<double> beta_, low_, high_, neg_gradient_, reaches_;
+  std::vector<Index> working_;
+  Balance balance_{};
+  std::int64_t steps_ = 0;  // at this C
   bool has_single_ = false, has_exact_ = false;
 };
 

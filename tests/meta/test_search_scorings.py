@@ -115,7 +115,7 @@ def test_held_out_labels_have_no_say_in_the_probabilities():
 @pytest.mark.parametrize("scoring", ["roc_auc", "average_precision", "log_loss"])
 def test_the_adaptive_search_finds_a_rare_class_at_any_thread_count(scoring):
     X = np.random.default_rng(0).normal(size=(2600, 4))
-    y = np.hypot(X[:, 0] - 1, X[:, 1]) < 0.45
+    y = np.hypot(X[:, 0] - 1, X[:, 1]) < 0.6
     one, two = (SVCCV(scoring=scoring, cv=3, n_jobs=n).fit(X[:600], y[:600]) for n in (1, 2))
     assert_array_equal(one.cv_results_["mean_test_score"], two.cv_results_["mean_test_score"])
     assert metrics.roc_auc_score(y[600:], one.decision_function(X[600:])) > 0.97

@@ -12,14 +12,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import dataset, gram, outputs
 from scipy import sparse
 from sklearn import model_selection, svm
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, cross_validate
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import SVC, SVCCV, SVRCV, certify, load, save
+from widemargin._engines import cpu
 from widemargin._formats.storage.codec import _SPLITTERS
 from widemargin._meta.tuning import settings
-from widemargin._solver import path
+from widemargin._model.expansion import KernelExpansion
+from widemargin._solver.settings import Settings
 from widemargin.kernels import RBF, Laplacian, Linear, Spectrum
 
 GRID = {"Cs": [8, 0.5, 2, 300], "gammas": [0.05, 1]}
@@ -104,7 +107,7 @@ def test_an_indefinite_kernel_scores_as_its_plain_fits_do():
 def test_a_path_can_be_cut_into_calls(monkeypatch):
     X, y = dataset("SVC", 60, classes=3)
     whole = SVCCV(**GRID, cv=2).fit(X, y).cv_results_["mean_test_score"]
-    monkeypatch.setattr(path, "_CALL_WORK", 2000)
+    monkeypatch.setattr(cpu, "_CALL_WORK", 2000)
     assert_array_equal(SVCCV(**GRID, cv=2).fit(X, y).cv_results_["mean_test_score"], whole)
 
 
@@ -144,6 +147,36 @@ def test_wide_rows_share_their_distances(convert, monkeypatch):
     monkeypatch.setattr(settings, "squared_distances", lambda *a: calls.append(1) or compute(*a))
     agrees(SVCCV(Cs=[1, 10], gammas=[1e-3, 1e-2], cv=3), convert(X + 7), y)
     assert len(calls) == 1
+
+
+def test_wide_rows_share_any_kernel_s_matrix(monkeypatch):
+    X, y = dataset("SVC", 90, 400, classes=3)
+    calls, compute = [], settings.whole_matrix
+    monkeypatch.setattr(settings, "whole_matrix", lambda *a: calls.append(1) or compute(*a))
+    ours = SVCCV(Cs=[1, 10], gammas=[1e-3, 1e-2], cv=3, kernel="poly", coef0=1, n_jobs=1)
+    agrees(ours, X, y, {"kernel": "poly", "coef0": 1})
+    assert len(calls) == 2
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
+def test_many_classes_vote_without_a_prediction(convert, monkeypatch):
+    X, y = dataset("SVC", 700, 6, classes=9)
+    X, y = convert(X * (np.abs(X) > 0.8)), np.minimum(y, 7)
+    # A fold's pairs are in several batches.
+    ours = SVCCV(Cs=[0.02, 1, 5], gammas=[0.3], cv=HALVES)
+    monkeypatch.setattr(Settings, "batch_entries", lambda _: 1000)
+    monkeypatch.delattr(KernelExpansion, "decide")
+    theirs = GridSearchCV(svm.SVC(gamma=0.3), {"C": ours.Cs}, cv=HALVES).fit(X, y)
+    scores = (each.cv_results_["mean_test_score"] for each in (ours.fit(X, y), theirs))
+    assert_allclose(*scores, atol=0.003)
+
+
+def test_problems_that_a_path_gives_up_on_are_finished_alone():
+    X, y = dataset("SVC", 450, 2, classes=3)
+    search = SVCCV(Cs=[30, 1e3], gammas=[0.3], cv=HALVES, max_iter=150)
+    with pytest.warns(ConvergenceWarning):
+        one, two = (clone(search).set_params(n_jobs=n).fit(X, y).cv_results_ for n in (1, 2))
+    assert_array_equal(one["mean_test_score"], two["mean_test_score"])
 
 
 def test_sparse_rows_and_balanced_classes():
@@ -252,9 +285,10 @@ def test_one_given_axis_is_kept_to():
 
 
 @pytest.mark.parametrize("axes", [GRID, {}])
-def test_threads_change_nothing(axes):
-    X, y = dataset("SVR", 400)
-    one, three = (SVRCV(cv=3, n_jobs=count, **axes).fit(X, y).cv_results_ for count in (1, 3))
+@pytest.mark.parametrize("search", [SVCCV, SVRCV])
+def test_threads_change_nothing(search, axes):
+    X, y = dataset(search.__name__[:3], 400, classes=3)
+    one, three = (search(cv=3, n_jobs=count, **axes).fit(X, y).cv_results_ for count in (1, 3))
     assert_array_equal(one["mean_test_score"], three["mean_test_score"])
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,11 @@ from widemargin._kernels.features import Explicit
 from widemargin._kernels.plan import Leaf, Plan
 from widemargin._kernels.precomputed import Precomputed, matrix_on
 from widemargin._support.arrays import Floats, Integers, Rows
+from widemargin._support.workers import Checkpoint
 
 _CELLS_IN_CACHE = 2**15
+# Kernel entries times values of C in one native call, which cannot be stopped from another thread.
+_CALL_WORK = 4e7
 
 
 class CpuEngine:
@@ -60,6 +64,7 @@ class CpuEngine:
             called = CalledKernel(kernel, X, rows, cache_bytes - self._cache_bytes)
             self._gram = core.called_gram(count(X), called.block, called.times, called.noise())
             self.likes_batches, self.matrix_on = called.holds_all, called.block
+        self._plain_gram = self._gram  # without shortcuts
 
     def _linear_gram(self, features: Rows, rows: Integers, far: float, sums_to_zero: bool) -> Any:
         shift = sums_to_zero and not sparse.issparse(features)
@@ -132,7 +137,14 @@ class CpuEngine:
         return Point(beta, neg_gradient, error) if are_small else None
 
     def small_paths(
-        self, unit: Problems, start: Floats, start_C: float, Cs: Floats, tol: Floats, max_iter: int
+        self,
+        unit: Problems,
+        start: Floats,
+        start_C: float,
+        Cs: Floats,
+        tol: Floats,
+        max_iter: int,
+        checkpoint: Checkpoint,
     ) -> tuple[Floats, Floats, Floats, Integers]:
         """Solve problems of one group and one block each, with their bounds times each C.
 
@@ -141,12 +153,33 @@ class CpuEngine:
         """
         beta, neg_gradient = np.empty((2, len(Cs), len(start)))
         offsets, steps = np.empty((len(Cs), len(tol))), np.empty((len(Cs), len(tol)), np.int64)
-        self._core.solve_small_paths(
-            *(self._pool, self._gram, unit.starts, unit.rows, unit.linear, unit.low, unit.high),
-            *(start, start_C, Cs, tol, min(max_iter, 2**62) if max_iter >= 0 else 2**62),
-            *(beta, neg_gradient, offsets, steps),
-        )
+        # A single C is soon done, and one call shares it best among the threads.
+        calls = np.cumsum(unit.sizes**2) * (len(Cs) - 1) // _CALL_WORK
+        for part in pairwise([0, *np.flatnonzero(np.diff(calls)) + 1, len(unit)]):
+            checkpoint()
+            self._core.solve_small_paths(
+                *(self._pool, self._gram, unit.starts, unit.rows, unit.linear, unit.low, unit.high),
+                *(start, start_C, Cs, tol, min(max_iter, 2**62) if max_iter >= 0 else 2**62, *part),
+                *(beta, neg_gradient, offsets, steps),
+            )
         return beta, neg_gradient, offsets, steps
+
+    def votes(
+        self,
+        rows: Integers,
+        class_sizes: Integers,
+        beta: Floats,
+        offsets: Floats,
+        queries: Integers,
+        tol: float,
+    ) -> Integers:
+        """Return the class that solved pairs give each query row, or -1 where that is unsure."""
+        winners, starts = np.empty(len(queries), np.int64), np.append(0, class_sizes.cumsum())
+        pairs = rows.astype(np.int32), starts, beta, offsets
+        self._core.held_out_votes(
+            self._pool, self._plain_gram, *pairs, queries.astype(np.int32), tol, winners
+        )
+        return winners
 
     @property
     def shifts_intercepts(self) -> bool:

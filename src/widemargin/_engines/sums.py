@@ -127,3 +127,9 @@ class KernelSums:
                 rows = slice(top, top + BLOCK_SIDE)
                 sums[:, rows] += weights @ self._kernel._evaluate(batches.take(X, rows), vectors).T
         return sums
+
+
+def whole_matrix(kernel: BuiltIn, X: Any, threads: int) -> Floats:
+    """Return the kernel between all the rows of X, from the core if it has a plan."""
+    each_alone = sparse.eye_array(batches.count(X), format="csr")
+    return KernelSums(kernel, X, each_alone)(X, threads)[0]

@@ -29,14 +29,15 @@ class Piece:
     fold: int
     batch: Batch
     problems: slice
-    held_out: Integers  # entries
+    entries: slice
+    held_out: Integers  # among the entries of the bundle
 
     def trained(self, bundle: Solution) -> tuple[Samples, Solution]:
         """Return its classifiers as a fit would have left them, with no held-out rows."""
         samples, own = self.batch.samples, self.problems
         kept = np.flatnonzero(samples.weights)
         sizes = np.bincount(samples.owners[kept])
-        problems = gather(bundle.resumed(), bundle.problems.starts[own.start] + kept, sizes)
+        problems = gather(bundle.resumed(), self.entries.start + kept, sizes)
         assert problems.known is not None
         arrays = samples.targets[kept], samples.weights[kept], samples.earlier_weight[kept]
         outcome = bundle.offsets[:, own], bundle.tol[own], bundle.status[own], bundle.steps[own]
@@ -73,8 +74,9 @@ def _joined(group: list[tuple[int, Batch]]) -> Bundle:
         own = batch.samples
         parts.append((own.sizes, own.rows, own.targets, own.weights, own.earlier_weight))
         held_out = entry + np.flatnonzero(own.weights == 0)
-        pieces.append(Piece(number, batch, slice(problem, problem + len(own)), held_out))
-        problem, entry = problem + len(own), entry + len(own.rows)
+        problems, entries = slice(problem, problem + len(own)), slice(entry, entry + len(own.rows))
+        pieces.append(Piece(number, batch, problems, entries, held_out))
+        problem, entry = problems.stop, entries.stop
     sizes, *arrays = map(np.concatenate, zip(*parts, strict=True))
     return Bundle(Samples(np.append(0, sizes.cumsum()), *arrays), pieces)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -18,9 +17,6 @@ from widemargin._support.workers import Checkpoint
 
 # Those whose bounds are proportional to C, and whose β sums to zero.
 Boxed = CClassification | EpsilonRegression
-
-# Kernel entries times values of C in one native call, which cannot be stopped from another thread.
-_CALL_WORK = 2e7
 
 
 @dataclass(frozen=True)
@@ -75,19 +71,28 @@ class Path:
         """Walk each small problem along the whole path in the core, which keeps its matrix."""
         unit = self._unit
         start, C = (earlier.point.beta, _C_of(earlier)) if earlier else (unit.start, 1.0)
-        Cs, parts = np.array([each.C for each in self.formulations]), []
-        # A single C is soon done, and one call shares it best among the threads.
-        calls = np.cumsum(unit.sizes**2) * (len(Cs) - 1) // _CALL_WORK
-        for first, stop in pairwise([0, *np.flatnonzero(np.diff(calls)) + 1, len(unit)]):
-            checkpoint()
-            part = slice(unit.starts[first], unit.starts[stop])
-            some, tol = gather(unit, part, unit.sizes[first:stop]), self.tol[first:stop]
-            parts.append(engine.small_paths(some, start[part], C, Cs, tol, max_iter))
-        lines, status = map(np.hstack, zip(*parts, strict=True)), np.full(len(unit), OPTIMAL)
+        Cs, status = np.array([each.C for each in self.formulations]), np.full(len(unit), OPTIMAL)
+        lines = engine.small_paths(unit, start, C, Cs, self.tol, max_iter, checkpoint)
         for formulation, *own, offsets, steps in zip(self.formulations, *lines, strict=True):
             problems, point = self._at(formulation.C), Point(*own)
             found = Solution(formulation, problems, point, offsets[None], self.tol, status, steps)
-            yield found if np.isfinite(offsets).all() else self._step(formulation, found, True)
+            yield self._finished(formulation, found)
+
+    def _finished(self, formulation: Boxed, found: Solution) -> Solution:
+        """Hand the problems that the walk has given up on to the loop, and leave the others."""
+        is_left = ~np.isfinite(found.offsets[0])
+        if not is_left.any():
+            return found
+        problems = replace(found.problems, start=found.point.beta)
+        variables = np.flatnonzero(is_left[problems.owners])
+        some = replace(gather(problems, variables, problems.sizes[is_left]), is_rough=True)
+        again = self.solve(formulation, some, self.tol[is_left])
+        status = found.status.copy()
+        status[is_left], found.offsets[:, is_left] = again.status, again.offsets
+        found.steps[is_left] += again.steps
+        found.point.beta[variables] = again.point.beta
+        found.point.neg_gradient[variables] = again.point.neg_gradient
+        return replace(found, status=status)
 
 
 def _C_of(solution: Solution) -> float:

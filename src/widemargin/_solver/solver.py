@@ -25,7 +25,7 @@ from widemargin._solver.path import Boxed, Path
 from widemargin._solver.settings import Settings
 from widemargin._solver.solution import Solution, early_offsets
 from widemargin._solver.starts import coarsely_started, group_sums, pose_from
-from widemargin._solver.training import Batch, Support
+from widemargin._solver.training import Batch, Support, TrainingSet
 from widemargin._support.arrays import Floats, Integers, Rows
 from widemargin._support.deadline import NEVER, Deadline
 from widemargin._support.workers import Checkpoint
@@ -163,6 +163,18 @@ class Solver:
             return replace(formulation.pose(samples), is_rough=True)
         problems = pose_from(formulation, samples, near.coefficients, near.formulation)
         return replace(problems, is_rough=True)
+
+    def votes(
+        self, training: TrainingSet, beta: Floats, offsets: Floats, held_out: Integers
+    ) -> Integers:
+        """Return the class that all of a fold's pairs give each held-out row.
+
+        It is -1 where only a prediction can tell.
+        """
+        if not isinstance(self.engine, CpuEngine):
+            return np.full(len(held_out), -1)
+        pairs = training.rows, training.class_sizes, beta, offsets
+        return self.engine.votes(*pairs, held_out, self.settings.tol)
 
     def support(self, solution: Solution, batch: Batch, first: int = 0) -> Support:
         """Return what a model keeps of a batch, whose problems begin at the solution's `first`."""

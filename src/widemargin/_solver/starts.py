@@ -8,17 +8,15 @@ import numpy as np
 
 from widemargin import _native
 from widemargin._engines.base import Engine
-from widemargin._engines.problem import Point, Problems, Ragged, Samples
+from widemargin._engines.problem import Point, Problems, Samples
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.loop import ConvergenceMonitor, descend
 from widemargin._solver.solution import Solution
-from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._support.arrays import Floats, Integers
 from widemargin._support.deadline import Deadline
 
 # β grows with C if this share of it is at the bounds, and C grows no more than this.
 _BOUNDED_SHARE, _MOST_GROWTH = 0.5, 100
-# The same along a search's path. The native one has its own, in native/solver/small_path.cpp.
-_PATH_BOUNDED_SHARE, _MOST_PATH_GROWTH = 0.8, 16
 _ONE_IN = 8
 # Rows times non-zero variables. For less, the sample's own rounds cost more than they save.
 _LEAST_ENTRIES = 2e7
@@ -36,44 +34,25 @@ def pose_from(
     merged = formulation.carry(samples, coefficients, earlier)
     before, now = getattr(earlier, "C", math.inf), getattr(formulation, "C", math.inf)
     if now <= _MOST_GROWTH * before < math.inf:
-        is_bounded = np.abs(merged) >= before * samples.weights
-        merged = merged * _following_C(samples, merged, is_bounded, now / before, _BOUNDED_SHARE)
+        size = np.abs(merged)
+        bounded = samples.total(size * (size >= before * samples.weights))
+        follows = bounded > _BOUNDED_SHARE * samples.total(size)
+        merged = merged * samples.spread(np.where(follows, now / before, 1.0))
     return started_near(problems, formulation.split(merged), group_sums(problems))
 
 
 def continued(problems: Problems, earlier: Solution, ratio: float, same_kernel: bool) -> Problems:
-    """Start from a solution of the same rows, whose C was smaller by `ratio`.
-
-    β is only scaled, so its gradient follows by arithmetic, with no pass over the kernel.
-    """
-    if ratio > _MOST_PATH_GROWTH and earlier.is_bounded:
-        return problems
+    """Start from a solution of the same rows, whose C was smaller by `ratio`. See follow_c.hpp."""
     before, point = earlier.problems, earlier.point
-    at_high, at_low = point.beta == before.high, point.beta == before.low
-    factor = _following_C(problems, point.beta, at_high | at_low, ratio, _PATH_BOUNDED_SHARE)
-    factor = np.minimum(factor, ratio)  # so that β fits a smaller box
-    beta = np.clip(point.beta * factor, problems.low, problems.high)
-    # A variable left a rounding error away from its bound would pass for free.
-    np.copyto(beta, problems.high, where=at_high & (factor == ratio))
-    np.copyto(beta, problems.low, where=at_low & (factor == ratio))
+    beta, factors = point.beta.copy(), np.empty(len(problems))
+    bounds = before.low, before.high, problems.low, problems.high
+    _native.core().scale_with_C(problems.starts, *bounds, ratio, beta, factors)
     if not same_kernel or point.error is None:
         return replace(problems, start=beta)
+    factor = problems.spread(factors)
     neg_gradient = factor * (point.neg_gradient + before.linear) - problems.linear
     error = factor * point.error + 2**-50 * np.abs(neg_gradient)
     return replace(problems, start=beta, known=Point(beta, neg_gradient, error))
-
-
-def _following_C(
-    batch: Ragged, beta: Floats, is_bounded: Flags, ratio: float, least_share: float
-) -> Floats:
-    """Return what to multiply each variable by, when C is multiplied by `ratio`.
-
-    Variables at their bounds follow C. Where they hold little of β, the margin is all but hard,
-    and C hardly matters.
-    """
-    size = np.abs(beta)
-    follows = batch.total(size * is_bounded) > least_share * batch.total(size)
-    return batch.spread(np.where(follows, ratio, 1.0))
 
 
 def gather(problems: Problems, variables: Integers | slice, sizes: Integers) -> Problems:

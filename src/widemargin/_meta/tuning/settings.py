@@ -11,15 +11,18 @@ from sklearn.base import clone
 
 from widemargin._data import batches
 from widemargin._engines.devices import CPU
+from widemargin._engines.sums import whole_matrix
 from widemargin._estimators.kernel_input import resolve_kernel
-from widemargin._kernels.base import BUILT_INS, BuiltIn, is_number
+from widemargin._kernels.base import BUILT_INS, MAYBE_INDEFINITE, BuiltIn, is_number
 from widemargin._kernels.description import NAMED
 from widemargin._kernels.distance import RBF, squared_distances
-from widemargin._kernels.precomputed import matrix_on
+from widemargin._kernels.features import Explicit
+from widemargin._kernels.precomputed import Precomputed, matrix_on
 from widemargin._kernels.scales import Sample, Scaled
 from widemargin._solver.formulations import CClassification, EpsilonRegression
-from widemargin._support.arrays import Floats
+from widemargin._support.arrays import Floats, all_finite
 from widemargin._support.blas import one_blas_thread
+from widemargin._support.forks import cached_property
 
 Gamma = float | str | None
 
@@ -106,25 +109,42 @@ class Family:
         parts = [self.given, *getattr(self.given, "get_params", dict)().values()]
         return all(type(part) in BUILT_INS.values() for part in parts if callable(part))
 
-    def matrix(self, gamma: Gamma) -> Floats | None:
-        """Return the Gaussian's whole matrix, if reading it beats computing it and it fits."""
-        kernel, X = self.at(gamma), self.X
-        if type(kernel) is not RBF or gamma is None or self.model.device != CPU:
-            return None
-        # The distances, and two matrices at a time. Threads must not enter into this choice.
-        if 24 * X.shape[0] ** 2 > self.model.cache_size * 2**20:
-            return None
-        filled = (X.nnz if sparse.issparse(X) else np.count_nonzero(X)) / X.shape[0]
-        if min(X.shape[1], 2 * filled) < _LEAST_STORED_TERMS:
+    def matrix(self, gamma: Gamma, threads: int) -> Floats | None:
+        """Return the whole kernel matrix, if reading it beats computing it and it fits."""
+        kernel = self.at(gamma)
+        # A linear kernel has its weights, and an indefinite one must be known for what it is.
+        is_special = isinstance(kernel, Explicit | Precomputed) or not self.is_native
+        if is_special or kernel._definiteness() == MAYBE_INDEFINITE or not self._repays_storing:
             return None
         with self._lock:
-            if self._distances is None:
-                with one_blas_thread():
-                    self._distances = squared_distances(X, X, cast(float, kernel.gamma))
-            if (matrix := self._matrices.get(gamma)) is None:
-                matrix = self._matrices[gamma] = self._distances * -cast(float, kernel.gamma)
-                np.exp(matrix, out=matrix)
-        return matrix
+            if (matrix := self._matrices.get(gamma)) is not None:
+                return matrix
+            if type(kernel) is RBF and gamma is not None:
+                matrix = self._gaussian(cast(float, kernel.gamma))
+            elif self.weights.all():  # a row without weight must not even overflow
+                matrix = whole_matrix(kernel, self.X, threads)
+            if matrix is None or not all_finite(matrix):
+                return None
+            return self._matrices.setdefault(gamma, matrix)
+
+    @cached_property
+    def _repays_storing(self) -> bool:
+        X = self.X
+        if self.model.device != CPU or not (isinstance(X, np.ndarray) or sparse.issparse(X)):
+            return False
+        # The distances, and two matrices at a time. Threads must not enter into this choice.
+        if X.ndim != 2 or 24 * X.shape[0] ** 2 > self.model.cache_size * 2**20:
+            return False
+        filled = (X.nnz if sparse.issparse(X) else np.count_nonzero(X)) / X.shape[0]
+        return min(X.shape[1], 2 * filled) >= _LEAST_STORED_TERMS
+
+    def _gaussian(self, gamma: float) -> Floats:
+        """All gammas share the distances."""
+        if self._distances is None:
+            with one_blas_thread():
+                self._distances = squared_distances(self.X, self.X, gamma)
+        matrix = self._distances * -gamma
+        return np.exp(matrix, out=matrix)
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,12 @@ class SolvedFold:
     def _votes(self) -> Integers:
         if self.fold.training.problem_count == 1:
             return (self._values(only_signs=True)[0] >= 0).astype(np.intp)
-        return self._predicted_votes(self.fold.test)
+        beta = np.concatenate([found.point.beta[piece.entries] for piece, found in self.parts])
+        offsets = np.concatenate([found.offsets[0, piece.problems] for piece, found in self.parts])
+        winners = self.solver.votes(self.fold.training, beta, offsets, self.fold.test)
+        if (unsure := np.flatnonzero(winners < 0)).size:
+            winners[unsure] = self._predicted_votes(self.fold.test[unsure])
+        return winners
 
     def _predicted_votes(self, rows: Integers) -> Integers:
         vote = partial(voting.winners, classes=len(self.fold.training.class_sizes))

@@ -120,7 +120,7 @@ class Trials:
             yield Trial(setting, scores, is_optimal, kept, solved)
 
     def _solver(self, setting: Setting, threads: int) -> Solver:
-        matrix = setting.family.matrix(setting.gamma)
+        matrix = setting.family.matrix(setting.gamma, threads)
         return Solver.for_data(
             self.X if matrix is None else matrix,
             self._rows,
