@@ -1,4 +1,4 @@
-"""Compare SVCCV, SVRCV and leave_one_out with scikit-learn's cold fits.
+"""Compare SVCCV, SVRCV, leave_one_out and permutation_test_score with scikit-learn.
 
 Prints Markdown. Exits with 1 if a result differs from scikit-learn's, and 2 on bad input.
 """
@@ -9,12 +9,19 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
 from sklearn import svm
-from sklearn.model_selection import GridSearchCV, LeaveOneOut, check_cv, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    LeaveOneOut,
+    check_cv,
+    cross_val_predict,
+    permutation_test_score,
+)
 
 import widemargin
 from benchmarks import report
@@ -27,6 +34,8 @@ from widemargin.theory import leave_one_out
 CS, GAMMAS, FOLDS = 2.0 ** np.arange(-3, 10, 2), 2.0 ** np.arange(-7, 2, 2), 5
 MARGIN = 0.005
 LEFT_OUT = "leave-one-out"
+PERMUTED, PERMUTED_SHAPE = "permutations", (100, 20_000)
+PERMUTATIONS, PEER_PERMUTATIONS = 1000, 49
 
 PROBLEMS = {
     "svmguide1": Workload("svmguide1", "SVC", {}, "-1..1"),
@@ -102,6 +111,28 @@ def compare_leave_one_out(split: Split, repeat: int) -> tuple[str, bool]:
     return report.table(header, [row]), differing == 0
 
 
+def compare_permutations(repeat: int) -> tuple[str, bool]:
+    """Return a table, and whether the scores are the same. The rows are generated."""
+    X = np.random.default_rng(0).normal(size=PERMUTED_SHAPE)
+    y = np.arange(len(X)) % 2
+    X[:, :500] += 0.3 * y[:, np.newaxis]
+    test = partial(widemargin.permutation_test_score, widemargin.SVC(), X, y, cv=FOLDS)
+    seconds, ours = timed(partial(test, n_permutations=PERMUTATIONS), repeat)
+    _start_workers()
+    peer = partial(permutation_test_score, svm.SVC(), X, y, cv=FOLDS, n_jobs=-1)
+    peer_seconds, theirs = timed(partial(peer, n_permutations=PEER_PERMUTATIONS))
+    # Both also fit the true labels.
+    projected = peer_seconds * (PERMUTATIONS + 1) / (PEER_PERMUTATIONS + 1)
+    differences = np.abs(np.append(ours[0] - theirs[0], ours[1][:PEER_PERMUTATIONS] - theirs[1]))
+    header = ["permutations", "widemargin, s", f"scikit-learn on {PEER_PERMUTATIONS}, s"]
+    header += ["extrapolated, s", "speed-up", "scores that differ"]
+    times = map(report.seconds, (seconds, peer_seconds, projected))
+    differing = f"{np.count_nonzero(differences > 1e-9)} of {len(differences)}"
+    row = [f"{PERMUTATIONS:,}", *times, f"{projected / seconds:.0f}×", differing]
+    # At its default tolerance, the peer can be wrong about a row on the boundary.
+    return report.table(header, [row]), differences.max() < 1.5 / len(X)
+
+
 def _start_workers() -> None:
     """Spare the peer the start of its processes and their imports."""
     fit = joblib.delayed(svm.SVC().fit)
@@ -127,17 +158,19 @@ def searches_table(found: Sequence[Searches]) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tuning", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(PROBLEMS)} (default: all)")
+    known = [*PROBLEMS, PERMUTED]
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)} (default: all)")
     Folder.add_options(parser)
     parser.add_argument(
         "--repeat", type=int, default=2, metavar="N", help="widemargin's best of N (default: 2)"
     )
     options = parser.parse_args(argv)
-    if set(options.names) - set(PROBLEMS) or options.repeat < 1:
-        parser.error(f"the names are {', '.join(PROBLEMS)}, and --repeat is at least 1")
+    if set(options.names) - set(known) or options.repeat < 1:
+        parser.error(f"the names are {', '.join(known)}, and --repeat is at least 1")
     folder = Folder(options.data, options.download, options.mirror)
+    names = options.names or known
     try:
-        splits = {name: PROBLEMS[name].load(folder) for name in options.names or PROBLEMS}
+        splits = {name: PROBLEMS[name].load(folder) for name in names if name in PROBLEMS}
     except DataError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -149,6 +182,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         table, is_same = compare_leave_one_out(left_out, options.repeat)
         tables.append(table)
         faults += [] if is_same else [f"FAILED {LEFT_OUT}: the predictions differ"]
+    if PERMUTED in names:
+        table, is_same = compare_permutations(options.repeat)
+        tables.append(table)
+        faults += [] if is_same else [f"FAILED {PERMUTED}: the scores differ"]
     machine = report.machine_remarks(report.describe_machine([OURS, "sklearn"]))
     print("\n\n".join([*tables, *machine, *faults]))
     return int(bool(faults))

@@ -19,6 +19,7 @@ from ._formats.storage.model_file import load as load
 from ._formats.storage.model_file import save as save
 from ._meta.learning.estimators import LearnedKernelSVC as LearnedKernelSVC
 from ._meta.learning.estimators import LearnedKernelSVR as LearnedKernelSVR
+from ._meta.permutation.score import permutation_test_score as permutation_test_score
 from ._meta.tuning.estimators import SVCCV as SVCCV
 from ._meta.tuning.estimators import SVRCV as SVRCV
 from ._solver.certificate import Certificate as Certificate

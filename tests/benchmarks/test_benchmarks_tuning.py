@@ -21,11 +21,14 @@ def test_the_program_prints_its_tables(tmp_path, capsys, monkeypatch):
     X[:, 0] -= 9 * y
     np.savez(tmp_path / "magic.npz", X_train=X, y_train=y, X_test=X, y_test=y)
     monkeypatch.setattr(tuning, "CS", tuning.CS[2:4])
+    monkeypatch.setattr(tuning, "PERMUTED_SHAPE", (30, 600))
+    monkeypatch.setattr(tuning, "PERMUTATIONS", 7)
+    monkeypatch.setattr(tuning, "PEER_PERMUTATIONS", 2)
+    names = ["magic", "leave-one-out", "permutations"]
     with joblib.parallel_config(backend="sequential"):
-        assert (
-            tuning.main(["--data", str(tmp_path), "magic", "leave-one-out", "--repeat", "1"]) == 0
-        )
+        assert tuning.main(["--data", str(tmp_path), *names, "--repeat", "1"]) == 0
     page = capsys.readouterr().out
     assert "| magic |" in page
     assert "| 40 |" in page
+    assert "| 0 of 3 |" in page
     assert tuning.main(["--data", str(tmp_path), "letter"]) == 2

@@ -1,0 +1,1 @@
+"""Permutation tests, whose thousands of fits share their kernel matrices."""
