@@ -14,6 +14,8 @@ struct DenseRows {
   std::vector<double> shifts;
   Formula formula;
   std::vector<RowSize> sizes;
+  // Columns that are mostly zero, as one-hot ones are, if there are enough to be worth skipping.
+  std::uint64_t rare_columns = 0;
 
   DenseRows(Workers& workers, DenseView view, std::vector<double> column_shifts, Formula kernel)
       : data(view), shifts(std::move(column_shifts)), formula(kernel), sizes(view.rows) {
@@ -25,6 +27,7 @@ struct DenseRows {
         sizes[i] = {is_unshifted ? 0 : square(row(Index(i))), double(width())};
       }
     });
+    if constexpr (!by_difference) rare_columns = find_rare_columns();
   }
 
   size_t width() const { return data.columns; }
@@ -38,6 +41,31 @@ struct DenseRows {
   double entry_cycles() const { return 0.6 + mean_terms() / (by_difference ? 6 : 16); }
   double fetch_cycles() const { return 2 * mean_terms(); }
   const double* row(Index i) const { return data.values + size_t(i) * width(); }
+
+  std::uint64_t all_columns() const { return ~std::uint64_t{} >> (64 - width()); }
+  // A bit for each rare column that is not zero in this row.
+  std::uint64_t pattern(Index i) const {
+    std::uint64_t found = 0;
+    for (auto rest = rare_columns; rest; rest &= rest - 1) {
+      const int k = std::countr_zero(rest);
+      found |= std::uint64_t(row(i)[k] != shifts[size_t(k)]) << k;
+    }
+    return found;
+  }
+
+  std::uint64_t find_rare_columns() const {
+    constexpr size_t sampled = 64, least_rows = 512;
+    if (width() > 64 || data.rows < least_rows) return 0;
+    std::uint64_t rare = 0;
+    for (size_t k = 0; k < width(); ++k) {
+      size_t non_zeros = 0;
+      for (size_t at = 0; at < sampled; ++at) {
+        non_zeros += row(Index(at * data.rows / sampled))[k] != shifts[k];
+      }
+      rare |= std::uint64_t(non_zeros < sampled / 3) << k;
+    }
+    return 5 * size_t(std::popcount(rare)) > width() ? rare : 0;
+  }
 
   template <class T>
   void with_outer(auto&& action) const {
@@ -61,9 +89,12 @@ struct DenseRows {
   template <class T>
   struct Side {
     Aligned<T> values, offsets;
+    Aligned<std::uint64_t> used;  // each row's columns that may not be zero, if some are rare
 
     Side(Workers& workers, const DenseRows& source, Indices rows)
-        : values(rows.size() * source.width()), offsets(rows.size()) {
+        : values(rows.size() * source.width()),
+          offsets(rows.size()),
+          used(source.rare_columns ? rows.size() : 0) {
       const size_t columns = source.width();
       const double scale = by_difference ? 1 : source.formula.scale();
       const double* shift = source.shifts.data();
@@ -73,6 +104,8 @@ struct DenseRows {
           T* packed = values.data() + j * columns;
           for (size_t k = 0; k < columns; ++k) packed[k] = T((z[k] - shift[k]) * scale);
           offsets[j] = T(source.formula.offset(source.sizes[size_t(rows[j])]));
+          if (used.empty()) continue;
+          used[j] = (source.all_columns() & ~source.rare_columns) | source.pattern(rows[j]);
         }
       };
       workers.for_ranges(rows.size(), 30 + source.fetch_cycles(), pack);
@@ -120,7 +153,6 @@ struct DenseRows {
     WM_INLINE void tile(size_t j, const Outer& outer, Sink& sink) const {
       const size_t columns = source_.width();
       const T* z = side_.values.data() + j * columns;
-      const T* x = values_.data();
       Vec<T> sum[Height][vectors];
       WM_UNROLL for (size_t h = 0; h < Height; ++h) {
         WM_UNROLL for (size_t v = 0; v < vectors; ++v) {
@@ -131,13 +163,21 @@ struct DenseRows {
           }
         }
       }
-      for (size_t k = 0; k < columns; ++k, x += width) {
+      const auto fold = [&](size_t k) __attribute__((always_inline)) {
+        const T* x = values_.data() + k * width;
         WM_UNROLL for (size_t h = 0; h < Height; ++h) {
           WM_UNROLL for (size_t v = 0; v < vectors; ++v) {
             sum[h][v] =
                 pairing_.fold(sum[h][v], wm::load(x + v * lanes<T>), splat(z[h * columns + k]));
           }
         }
+      };
+      if (by_difference || side_.used.empty()) {
+        for (size_t k = 0; k < columns; ++k) fold(k);
+      } else {
+        std::uint64_t used = 0;
+        WM_UNROLL for (size_t h = 0; h < Height; ++h) used |= side_.used[j + h];
+        for (; used; used &= used - 1) fold(size_t(std::countr_zero(used)));
       }
       if constexpr (by_difference) {
         WM_UNROLL for (auto& line : sum) {

@@ -41,7 +41,7 @@ class Slab {
  public:
   // Terms of one row must be adjacent.
   Slab(Workers& workers, const Rows& source, std::span<const Term> terms, bool one_output)
-      : fused_(one_output), side_(workers, source, arrange(terms)) {}
+      : fused_(one_output), side_(workers, source, arrange(source, terms)) {}
 
   // Adds to value[output * rows.size() + i], and likewise the sum of magnitudes to mass.
   void add_to(Workers& workers, const Rows& source, Indices rows, double* value,
@@ -79,10 +79,22 @@ class Slab {
     __builtin_prefetch(from + count - 1);
   }
 
+  // Rows that have the same zeros then share tiles, which skip them.
+  static void sort_by_pattern(const Rows& source, std::vector<Term>& terms) {
+    std::vector<std::pair<std::uint64_t, size_t>> order;
+    for (const Term& term : terms) order.emplace_back(source.pattern(term.row), order.size());
+    std::sort(order.begin(), order.end());
+    const std::vector<Term> given = terms;
+    for (size_t t = 0; t < terms.size(); ++t) terms[t] = given[order[t].second];
+  }
+
   // Sorts the terms into runs and returns the rows of the side.
-  std::vector<Index> arrange(std::span<const Term> given) {
+  std::vector<Index> arrange(const Rows& source, std::span<const Term> given) {
     std::vector<Index> rows;
     std::vector<Term> terms(given.begin(), given.end());
+    if constexpr (requires { source.rare_columns; }) {
+      if (fused_ && source.rare_columns) sort_by_pattern(source, terms);
+    }
     for (Term& term : terms) {
       if (fused_) break;
       if (rows.empty() || rows.back() != term.row) rows.push_back(term.row);

@@ -23,6 +23,8 @@ def rows_of(kind, count):
     if kind == "mostly zero":
         X[:, 2:] *= rng.random((count, 9)) < 0.15
         X[:, 0] += 3
+    if kind == "partly one-hot":
+        X = np.hstack([np.eye(20)[rng.integers(20, size=count)], rng.normal(size=(count, 44))])
     if kind == "far apart":
         X[:, 0] += 1e7 * rng.integers(3, size=count)
     return X / np.sqrt(X.shape[1] / 10)
@@ -42,7 +44,7 @@ def test_layout_follows_the_data(kind, has_head, shifts):
 
 @pytest.mark.parametrize("columns", [1, 3])
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("kind", ["dense", "many columns", "mostly zero", "wide"])
+@pytest.mark.parametrize("kind", ["dense", "many columns", "partly one-hot", "mostly zero", "wide"])
 def test_sums_and_their_error_bounds(kind, kernel, columns, instruction_set):
     Z, X = rows_of(kind, 1301), rows_of(kind, 77)
     rng = np.random.default_rng(0)

@@ -54,7 +54,7 @@ class Lattice:
         parts = native_parts(dense(X) if self.origin else X)
         formula = formula_of(core, self.leaf, by_difference=False)
         gram = core.lattice_gram(pool, lattice, formula, is_stray, self.width, *parts)
-        return gram, np.flatnonzero(is_stray)
+        return gram, is_stray.nonzero()[0]
 
 
 def fastest_gram(
