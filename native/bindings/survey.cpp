@@ -3,6 +3,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings/arrays.hpp"
+#include "data/differences.hpp"
 
 namespace wm {
 namespace {
@@ -28,9 +29,19 @@ auto first_copies_of(ThreadPool& pool, View data, const Array<const Index>& rows
   return owned(unlocked([&] { return first_copies(workers, data, {rows.data(), rows.size()}); }));
 }
 
+auto weighted_differences(const Matrix& x, const Matrix& z, const Matrix& weights) {
+  require(
+      x.shape(0) == z.shape(0) && x.shape(1) == weights.shape(0) && z.shape(1) == weights.shape(1),
+      "the shapes do not agree");
+  std::vector<double> sums(x.shape(0));
+  unlocked([&] { sum_weighted_differences(view(x), view(z), view(weights), sums.data()); });
+  return owned(std::move(sums));
+}
+
 }  // namespace
 
 void bind_survey(nb::module_& module) {
+  module.def("weighted_differences", &weighted_differences);
   module.def(
       "all_finite",
       [](ThreadPool& pool, const Matrix& data) {

@@ -24,6 +24,8 @@ from ._meta.tuning.estimators import SVCCV as SVCCV
 from ._meta.tuning.estimators import SVRCV as SVRCV
 from ._solver.certificate import Certificate as Certificate
 from ._support.errors import NotSeparableError as NotSeparableError
+from ._tables.auto import AutoKernelClassifier as AutoKernelClassifier
+from ._tables.auto import AutoKernelRegressor as AutoKernelRegressor
 from ._tables.model import TableModel as TableModel
 from ._tables.read.cells import TableWarning as TableWarning
 from ._workflow.evaluation import evaluate as evaluate

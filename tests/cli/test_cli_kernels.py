@@ -122,7 +122,7 @@ def test_fingerprints_reach_tanimoto_as_zeros_and_ones(run):
         ("-1*rbf", 1, "a positive number"),
         ("0*rbf", 1, "a positive number"),
         ("rbf + bspline(degree=2)", 7, "an odd number"),
-        ("laplacian(gamma=[1,2])", 1, "a finite number"),
+        ("poly(gamma=[1,2])", 1, "a finite number"),
         ("spectrum + rbf", 12, "cannot be combined"),
         ("open('made', 'w')", 1, "unknown kernel 'open'"),
         pytest.param("(" * 5000, 65, "over 64", id="deep"),

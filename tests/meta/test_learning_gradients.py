@@ -35,6 +35,9 @@ KERNELS = {
     "a gamma for each feature": RBF([0.3, 0.8, 0.1]),
     "euclidean": Laplacian(0.5),
     "manhattan": Laplacian(0.3, norm=1),
+    "weighted euclidean": Laplacian([0.3, 0.8, 0.1]),
+    "weighted manhattan": Laplacian([0.3, 0.8, 0.1], norm=1),
+    "weighted matern": Matern([0.3, 0.8, 0.1]) + Matern([0.5, 0.2, 0.4], nu=2.5),
     "matern 3/2": Matern(0.5),
     "matern 5/2": Matern(0.7, nu=2.5),
     "polynomial": Polynomial(3, coef0=0.7, gamma=0.3),
@@ -87,7 +90,7 @@ def test_every_continuous_parameter_of_a_built_in_kernel_has_a_derivative():
 @pytest.mark.parametrize("classes", [1, 2])
 def test_with_no_free_variable(classes):
     folds = folds_of(classes, rows=48)
-    even = Folds(folds.X, folds.targets, 1.0 * (folds.train > 0), folds.test)
+    even = Folds(folds.X, folds.targets, 1.0 * (folds.train > 0), folds.test, folds.totals)
     assert_matches_differences(RBF([0.3, 0.8, 0.1]), even, C=0.02)
 
 
@@ -95,12 +98,14 @@ def test_with_no_free_variable(classes):
 def test_on_sparse_rows(name):
     folds = folds_of(2, rows=24)
     X = sparse.csr_array(np.where(np.abs(folds.X) > 0.3, folds.X, 0))
-    assert_matches_differences(KERNELS[name], Folds(X, folds.targets, folds.train, folds.test))
+    assert_matches_differences(
+        KERNELS[name], Folds(X, folds.targets, folds.train, folds.test, folds.totals)
+    )
 
 
 def test_far_from_the_origin():
     folds = folds_of(2)
-    far = Folds(folds.X + 1e7, folds.targets, folds.train, folds.test)
+    far = Folds(folds.X + 1e7, folds.targets, folds.train, folds.test, folds.totals)
     assert_matches_differences(RBF([0.3, 0.8, 0.1]), far)
 
 

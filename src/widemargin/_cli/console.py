@@ -106,7 +106,7 @@ def progress_bar(title: str, *, is_search: bool = False) -> Iterator[None]:
             pairs = f"pairs {now.solved:,}/{now.problems:,}  " * (now.problems > 1)
             detail = f"{pairs}KKT violation {now.violation:.1e}"
             detail = f"settings tried: {now.solved:,}" if is_search else detail
-            bar.update(task, completed=now.fraction, description=detail)
+            bar.update(task, completed=now.fraction, description=now.stage or detail)
 
         with watched_by(show):
             yield

@@ -76,11 +76,12 @@ class KernelChoice:
 
     def _fitting(self, rows: Any) -> Any:
         """Return the rows, if each list of gammas has one for each of their columns."""
-        for gamma in (term.given.get("gamma") for term in self._terms):
-            if isinstance(gamma, list) and len(gamma) != rows.shape[1]:
+        for term in self._terms:
+            if isinstance(gamma := term.given.get("gamma"), list) and len(gamma) != rows.shape[1]:
                 raise ValueError(
-                    f"rbf has {len(gamma):,} values of gamma, but needs {rows.shape[1]:,}: one for "
-                    "each numeric column, then one for each value of each text column"
+                    f"{term.kernel._names[0]} has {len(gamma):,} values of gamma, but needs "
+                    f"{rows.shape[1]:,}: one for each numeric column, then one for each value of "
+                    "each text column"
                 )
         return rows
 

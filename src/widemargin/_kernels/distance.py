@@ -11,6 +11,7 @@ from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._kernels.base import DEFINITE, SEMIDEFINITE, Definiteness, is_number, is_whole
+from widemargin._kernels.per_feature import stretched, weighted_differences, weighted_squares
 from widemargin._kernels.plan import Leaf, Plan, only_leaf
 from widemargin._kernels.scales import Sample, Scaled, mean_distance, power_of_two, rounded
 from widemargin._support.arrays import Floats, Rows
@@ -19,6 +20,8 @@ from widemargin._support.arrays import Floats, Rows
 _FAR = 1e4
 # From here on exp(-t) is zero in float64, so t is held here to keep its powers finite.
 VANISHED = 750.0
+# Distances that come from products are not resolved below this.
+_LEAST_DISTANCE = 1e-5
 # Higher degrees are all but Gaussian, and their formula cancels away its own digits.
 _MOST_SPLINE_DEGREE = 15
 
@@ -46,7 +49,58 @@ class OfDistance(Scaled):
         return first / 4096, first, max(power_of_two(32 * close), 64 * first)
 
 
-class RBF(OfDistance, public=True):
+class Weighted(OfDistance):
+    """A kernel of distances that has one gamma, or one for each feature."""
+
+    _learned = ("gamma",)
+    gamma: Any
+
+    @property
+    def _power(self) -> int:
+        """The power of a feature's gamma that multiplies its term of the sum over features."""
+        return 1
+
+    def __repr__(self) -> str:
+        # NumPy would shorten the gammas, and the text could not be pasted back.
+        if not (isinstance(self.gamma, list) or getattr(self.gamma, "ndim", 0) == 1):
+            return super().__repr__()
+        gammas = [g.tolist() if hasattr(g, "tolist") else g for g in self.gamma]
+        others = [name for name in self._defaults if name != "gamma"]
+        rest = "".join(f", {name}={getattr(self, name)!r}" for name in others)
+        return f"{type(self).__name__}(gamma={gammas}{rest})"
+
+    def _validate(self) -> None:
+        gammas = np.asarray(self.gamma, dtype=object)
+        holds = gammas.ndim <= 1 and all(is_number(g) and g >= 0 for g in gammas.flat)
+        self._require("gamma", holds, "a finite number, zero or more, or one for each feature")
+
+    def _definiteness(self) -> Definiteness:
+        least = self.gamma if isinstance(self.gamma, float) else np.min(self.gamma, initial=1)
+        return DEFINITE if least > 0 else SEMIDEFINITE
+
+    def _stretching(self, reference: Rows, by: Floats) -> Callable[[Rows], Rows]:
+        """Return what multiplies each feature by its factor, and drops those with none."""
+        if len(by) != reference.shape[1]:
+            raise ValueError(
+                f"{type(self).__name__} has {len(by)} values of gamma, but X has "
+                f"{reference.shape[1]} features"
+            )
+        used = np.flatnonzero(by) if by.any() and not by.all() else None
+        # Centred first, because stretching would round away what a large offset leaves.
+        centre = None if sparse.issparse(reference) else batches.centre(reference)
+        if used is not None:
+            by, centre = by[used], None if centre is None else centre[used]
+        return partial(stretched, features=used, centre=centre, by=by)
+
+    def _shape_and_rows(self, rows: Rows, power: float) -> tuple[Floats, Rows]:
+        """Return the gammas over the greatest, and centred rows stretched by a power of those."""
+        gammas = np.atleast_1d(np.asarray(self.gamma, np.float64))
+        shape = gammas / gammas.max() if gammas.max() else np.ones_like(gammas)
+        rows = batches.centred(rows)[0] * shape**power
+        return shape, rows.tocsr() if sparse.issparse(rows) else rows
+
+
+class RBF(Weighted, public=True):
     """The Gaussian kernel, k(x, z) = exp(-Σⱼ gammaⱼ (xⱼ - zⱼ)²).
 
     Parameters
@@ -58,23 +112,9 @@ class RBF(OfDistance, public=True):
 
     _names = ("rbf",)
     _defaults: ClassVar = {"gamma": "scale"}
-    _learned = ("gamma",)
 
     def __init__(self, gamma: float | Sequence[float] | Floats = 1) -> None:
         self.gamma = gamma
-
-    def __repr__(self) -> str:
-        # NumPy would shorten the gammas, and the text could not be pasted back.
-        given: Any = self.gamma
-        if isinstance(given, list) or getattr(given, "ndim", 0) == 1:
-            gammas = [g.tolist() if hasattr(g, "tolist") else g for g in given]
-            return f"{type(self).__name__}(gamma={gammas})"
-        return super().__repr__()
-
-    def _validate(self) -> None:
-        gammas = np.asarray(self.gamma, dtype=object)
-        holds = gammas.ndim <= 1 and all(is_number(g) and g >= 0 for g in gammas.flat)
-        self._require("gamma", holds, "a finite number, zero or more, or one for each feature")
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
         leaf = only_leaf(self._plan(Z))
@@ -84,21 +124,11 @@ class RBF(OfDistance, public=True):
         gammas = np.asarray(self.gamma, dtype=np.float64)
         if gammas.ndim == 0:
             return [Leaf("gaussian", float(gammas))]
-        if len(gammas) != reference.shape[1]:
-            raise ValueError(
-                f"RBF has {len(gammas)} values of gamma, but X has {reference.shape[1]} features"
-            )
-        # Centred first, because stretching would round away what a large offset leaves.
-        centre = None if sparse.issparse(reference) else batches.centre(reference)
-        return [Leaf("gaussian", embed=partial(_stretched, centre=centre, by=np.sqrt(gammas)))]
-
-    def _definiteness(self) -> Definiteness:
-        least = self.gamma if isinstance(self.gamma, float) else np.min(self.gamma, initial=1)
-        return DEFINITE if least > 0 else SEMIDEFINITE
+        return [Leaf("gaussian", embed=self._stretching(reference, np.sqrt(gammas)))]
 
     def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
         if np.ndim(self.gamma):
-            return -_weighted_squares(X, Z, W * K)
+            return -weighted_squares(X, Z, W * K)
         return _exponential_gradient(self.gamma, K, W)
 
     def _scale_at(self, square: float, fineness: float = 1) -> float:
@@ -106,20 +136,26 @@ class RBF(OfDistance, public=True):
 
     def _natural_scale(self, rows: Rows, sample: Sample, fineness: float = 1) -> Any:
         # Gammas for each feature keep their ratios.
-        gammas = np.atleast_1d(np.asarray(self.gamma, np.float64))
-        shape = gammas / (gammas.max() or 1)
-        rows = batches.centred(rows)[0] * np.sqrt(shape)
-        rows = rows.tocsr() if sparse.issparse(rows) else rows
+        shape, rows = self._shape_and_rows(rows, 0.5)
         return shape * self._scale_at(sample.usual_square(batches.products, rows), fineness)
 
 
-class Radial(OfDistance):
+class Radial(Weighted):
     """A function of gamma |x - z|, with the distance itself and not its square."""
 
-    _learned = ("gamma",)
     _samples_distances = True
-    gamma: float
     norm = 2
+
+    @property
+    def _power(self) -> int:
+        return int(self.norm)
+
+    def _leaf(self, reference: Rows, rate: float, **others: Any) -> Leaf:
+        """Return the formula whose t is `rate` × gamma × the distance."""
+        if not np.ndim(self.gamma):
+            return Leaf("laplacian", rate * float(self.gamma), **others)
+        embed = self._stretching(reference, np.asarray(self.gamma, np.float64))
+        return Leaf("laplacian", rate, embed=embed, **others)
 
     def _profile(self, t: Any, decay: Any) -> Any:
         """Return the kernel from t and exp(-t), which may be arrays or parts of an ONNX graph."""
@@ -127,21 +163,46 @@ class Radial(OfDistance):
 
     def _arguments(self, X: Rows, Z: Rows) -> Floats:
         """Return t, which is the distance times the gamma of the kernel's plan."""
+        leaf = only_leaf(self._plan(Z))
+        X, Z = leaf.embed(X), leaf.embed(Z)
         if sparse.issparse(X) or sparse.issparse(Z):
             powers = _fold_differences(X, Z, np.add, lambda d: np.abs(d) ** self.norm)
             distances = powers ** (1 / self.norm)
         else:
             metric = "euclidean" if self.norm == 2 else "cityblock"
             distances = scipy.spatial.distance.cdist(X, Z, metric)
-        distances *= only_leaf(self._plan(Z)).gamma
+        distances *= leaf.gamma
         return np.minimum(distances, VANISHED, out=distances)
 
     def _evaluate(self, X: Rows, Z: Rows) -> Floats:
         t = self._arguments(X, Z)
         return self._profile(t, np.exp(-t))
 
-    def _definiteness(self) -> Definiteness:
-        return DEFINITE if self.gamma > 0 else SEMIDEFINITE
+    def _fall(self, t: Floats) -> Floats:
+        """Return -(dk/dt) / t, which may be anything where t is lost in rounding."""
+        raise NotImplementedError
+
+    def _gradient_by_feature(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Floats:
+        """A gamma of zero is never moved, so it gets none."""
+        gammas, leaf = np.asarray(self.gamma, np.float64), only_leaf(self._plan(Z))
+        used, gradient = np.flatnonzero(gammas), np.zeros(len(gammas))
+        if not len(used):
+            return gradient
+        X, Z = leaf.embed(X), leaf.embed(Z)
+        if self.norm == 1:
+            sums = weighted_differences(X, Z, W * K)
+        else:
+            t = leaf.gamma * np.sqrt(squared_distances(X, Z, 1.0))
+            sums = leaf.gamma**2 * weighted_squares(X, Z, W * self._fall(t))
+        gradient[used] = -sums / gammas[used]
+        return gradient
+
+    def _natural_scale(self, rows: Rows, sample: Sample, fineness: float = 1) -> Any:
+        shape, rows = self._shape_and_rows(rows, 1)
+        return shape * self._natural_gamma(rows, sample, fineness)
+
+    def _natural_gamma(self, rows: Rows, sample: Sample, fineness: float) -> float:
+        return self._scale_at(sample.usual_square(batches.products, rows), fineness)
 
     def _scale_at(self, square: float, fineness: float = 1) -> float:
         return float(2 / (square / fineness) ** 0.5)
@@ -155,7 +216,8 @@ class Laplacian(Radial, public=True):
 
     Parameters
     ----------
-    gamma : float, default=1
+    gamma : float or sequence of floats, default=1
+        One for all features, or one that multiplies each feature's difference.
     norm : {2, 1}, default=2
         The Euclidean distance, or the Manhattan distance as in scikit-learn's
         ``laplacian_kernel``.
@@ -164,26 +226,30 @@ class Laplacian(Radial, public=True):
     _names = ("laplacian",)
     _defaults: ClassVar = {"gamma": "scale", "norm": 2}
 
-    def __init__(self, gamma: float = 1, norm: int = 2) -> None:
+    def __init__(self, gamma: float | Sequence[float] | Floats = 1, norm: int = 2) -> None:
         self.gamma = gamma
         self.norm = norm
 
     def _validate(self) -> None:
-        self._require_gamma(self.gamma)
+        super()._validate()
         self._require("norm", is_number(self.norm) and self.norm in (1, 2), "1 or 2")
 
     def _profile(self, t: Any, decay: Any) -> Any:
         return decay
 
     def _plan(self, reference: Rows) -> Plan:
-        return [Leaf("laplacian", float(self.gamma), degree=int(self.norm))]
+        return [self._leaf(reference, 1.0, degree=int(self.norm))]
 
     def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
+        if np.ndim(self.gamma):
+            return self._gradient_by_feature(X, Z, K, W)
         return _exponential_gradient(self.gamma, K, W)
 
-    def _natural_scale(self, rows: Rows, sample: Sample, fineness: float = 1) -> Any:
+    def _fall(self, t: Floats) -> Floats:
+        return np.divide(np.exp(-t), t, out=np.zeros_like(t), where=t > _LEAST_DISTANCE)
+
+    def _natural_gamma(self, rows: Rows, sample: Sample, fineness: float) -> float:
         # Learning starts wider than a search does, where the kernel is about e⁻¹.
-        rows = batches.centred(rows)[0]
         if self.norm == 2:
             return (fineness / sample.usual_square(batches.products, rows)) ** 0.5
         # At a tiny gamma, the squared distance in its space is 2 gamma |x - z|.
@@ -199,8 +265,9 @@ class Matern(Radial, public=True):
 
     Parameters
     ----------
-    gamma : float, default=1
-        1 / the ``length_scale`` of scikit-learn's ``gaussian_process.kernels.Matern``.
+    gamma : float or sequence of floats, default=1
+        1 / the ``length_scale`` of scikit-learn's ``gaussian_process.kernels.Matern``: one for all
+        features, or one for each.
     nu : {1.5, 2.5}, default=1.5
         The decision function has one derivative, or two.
     """
@@ -208,13 +275,13 @@ class Matern(Radial, public=True):
     _names = ("matern",)
     _defaults: ClassVar = {"gamma": "scale", "nu": 1.5}
 
-    def __init__(self, gamma: float = 1, nu: float = 1.5) -> None:
+    def __init__(self, gamma: float | Sequence[float] | Floats = 1, nu: float = 1.5) -> None:
         self.gamma = gamma
         self.nu = nu
 
     def _validate(self) -> None:
-        self._require_gamma(self.gamma)
-        self._require("gamma", float(self.gamma) < 1e307, "below 1e307")
+        super()._validate()
+        self._require("gamma", np.max(self.gamma, initial=0) < 1e307, "below 1e307")
         holds = is_number(self.nu) and self.nu in (1.5, 2.5)
         self._require("nu", holds, "1.5 or 2.5 (Laplacian is 0.5, and RBF the limit)")
 
@@ -222,13 +289,16 @@ class Matern(Radial, public=True):
         return decay * (t + 1 if self.nu == 1.5 else t * (t / 3 + 1) + 1)
 
     def _plan(self, reference: Rows) -> Plan:
-        rate = math.sqrt(2 * self.nu) * float(self.gamma)
-        return [Leaf("laplacian", rate, coef0=float(self.nu) - 0.5, degree=2)]
+        return [self._leaf(reference, math.sqrt(2 * self.nu), coef0=float(self.nu) - 0.5, degree=2)]
 
     def _gradient(self, X: Rows, Z: Rows, K: Floats, W: Floats) -> Any:
+        if np.ndim(self.gamma):
+            return self._gradient_by_feature(X, Z, K, W)
         t = self._arguments(X, Z)
-        fall = np.exp(-t) * (t if self.nu == 1.5 else t * (1 + t) / 3)  # -dk/dt
-        return [-np.vdot(W, t * fall) / (self.gamma or 1)]
+        return [-np.vdot(W, t * t * self._fall(t)) / (self.gamma or 1)]
+
+    def _fall(self, t: Floats) -> Floats:
+        return np.exp(-t) if self.nu == 1.5 else np.exp(-t) * (1 + t) / 3
 
 
 class BSpline(OfDistance, public=True):
@@ -302,28 +372,6 @@ class BSpline(OfDistance, public=True):
 def _exponential_gradient(gamma: Any, K: Floats, W: Floats) -> Any:
     # The distance is -log(K) / gamma. A gamma of zero is never moved.
     return [np.vdot(W * K, np.log(np.maximum(K, 1e-300))) / (gamma or 1)]
-
-
-def _weighted_squares(X: Rows, Z: Rows, M: Floats) -> Floats:
-    """Return Σᵢₖ Mᵢₖ (Xᵢⱼ - Zₖⱼ)² for each feature j."""
-    X, origin = batches.centred(X)
-    if not sparse.issparse(X):
-        Z = Z - origin
-        crossed = np.einsum("ij,ij->j", X, M @ Z)
-    else:
-        Z = batches.shifted(Z, origin)
-        shared, crossed = np.intersect1d(X.indices, Z.indices), np.zeros(X.shape[1])
-        for part in np.array_split(shared, len(shared) // 2048 + 1):
-            crossed[part] = (X[:, part] * (M @ Z[:, part])).sum(axis=0)
-    return M.sum(axis=1) @ (X * X) + M.sum(axis=0) @ (Z * Z) - 2 * crossed
-
-
-def _stretched(X: Rows, centre: Floats | None, by: Floats) -> Rows:
-    if centre is not None:
-        return (batches.dense(X) - centre) * by
-    if not sparse.issparse(X):
-        return X * by
-    return sparse.csr_array((X.data * by[X.indices], X.indices, X.indptr), shape=X.shape)
 
 
 def squared_distances(X: Rows, Z: Rows, gamma: float) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from widemargin._model.ensemble import Ensemble
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.fit import FittedModel
 from widemargin._model.linear import LinearModel
@@ -13,7 +14,7 @@ from widemargin._model.linear import LinearModel
 class Unwrapped:
     estimator: Any  # the innermost one
     wrappers: tuple[Any, ...]  # those around it, the outermost first
-    table: Any  # the first `TableModel` among them, or None
+    table: Any  # the first `TableModel` or automatic estimator among them, or None
     encoders: tuple[Callable[[Any], Any], ...]
 
     @property
@@ -27,6 +28,12 @@ class Unwrapped:
         """Its kernel expansion, if it is a fitted kernel SVM or relative of ours."""
         expansion = self.fit.expansion if self.fit else getattr(self.estimator, "_expansion", None)
         return expansion if isinstance(expansion, KernelExpansion) else None
+
+    @property
+    def ensemble(self) -> Ensemble | None:
+        """What it learned, if it is inside an automatic estimator. Its expansions add up."""
+        ensemble = getattr(self.estimator, "ensemble", None)
+        return ensemble if isinstance(ensemble, Ensemble) else None
 
     @property
     def linear(self) -> LinearModel | None:

@@ -16,6 +16,7 @@ class Progress:
     steps: int
     violation: float  # the worst among the problems in hand
     best_score: float | None = None  # of a search, whose problems are the settings that it tries
+    stage: str = ""  # what an automatic estimator is doing
 
 
 Watcher = Callable[[Progress], None]
@@ -52,7 +53,9 @@ class _LinePrinter:
         self._due = elapsed + self.SECONDS_APART
         count = f"{progress.solved:,}/{progress.problems:,}"
         state = f"steps {progress.steps:,}  KKT violation {progress.violation:.2e}"
-        if progress.best_score is not None:
+        if progress.stage:
+            state = progress.stage
+        elif progress.best_score is not None:
             state = f"settings {count}  best score {progress.best_score:.4g}"
         elif progress.problems > 1:
             state = f"pairs {count}  {state}"

@@ -1,50 +1,40 @@
 """`TableModel`: column encoding, scaling and an estimator, kept together."""
 
-import copy
-from collections.abc import Sequence
-from dataclasses import asdict, field
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.base import TransformerMixin, is_regressor
-from sklearn.utils import Tags, check_array, get_tags
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _check_feature_names_in
 
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
-from widemargin._data.cluster.collections import by_partition, computed, is_dask
+from widemargin._data.cluster.collections import is_dask
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.parameters import parameters
-from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights
 from widemargin._meta.tuning.refitted import READ_BY_PREDICTIONS
 from widemargin._model.state import State
+from widemargin._support.arrays import Floats
+from widemargin._tables.base import TableEstimator
 from widemargin._tables.defaults import (
-    as_quantities,
     changed_settings,
     estimator_for,
     target_cells,
     with_table_defaults,
 )
-from widemargin._tables.encode.encoding import Encoding, Findings
+from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.scaling import Scaling
 from widemargin._tables.encode.strings import name_column, read_strings, takes_strings
-from widemargin._tables.encode.survey import survey
 from widemargin._tables.frames import as_pandas
 from widemargin._tables.origin import Origin
-from widemargin._tables.read.cell_reader import CellReader
-from widemargin._tables.read.missing_codes import with_code_columns
-from widemargin._tables.read.options import COLUMN_LISTS, TableOptions
-from widemargin._tables.read.typed import Typed
-
-_OPTIONS = (*COLUMN_LISTS, "decimal", "date_order", "stray", "na", "missing", "fill", "rare")
 
 
 @parameters
-class TableModel(TransformerMixin, StoredEstimator):
+class TableModel(TransformerMixin, TableEstimator):
     """An estimator that carries the encoding and scaling of its columns.
 
     This is what ``widemargin fit`` trains. It takes data frames of any library (pandas, polars,
@@ -131,22 +121,8 @@ class TableModel(TransformerMixin, StoredEstimator):
     estimator: Any = field(default=None, kw_only=False)
     scale: bool = True
     adapt_defaults: bool = True
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    text: Sequence[str] = ()
-    drop: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    match_case: Sequence[str] = ()
-    decimal: str | None = None
-    date_order: str | None = None
-    stray: str = "error"
-    na: Any = None
-    missing: str = "impute"
-    fill: dict[str, Any] | None = None
-    rare: int | None = None
 
     __module__ = "widemargin"
-    _wrapper_kind = "table"  # for `unwrap`
     _fit_name = "estimator_"
     _fit_attributes = ("estimator_", "_encoding", "_scaling", "_origin", "_verbatim")
 
@@ -250,60 +226,8 @@ class TableModel(TransformerMixin, StoredEstimator):
             return np.asarray(given[self._scaling.kept], object)
         return np.array([name for _, name in self._encoding.features], object)
 
-    def _rows(self, X: Any) -> Any:
-        """As `transform`, whatever `set_output` has asked of that."""
-        self._require_fit()
-        if is_dask(X) and not self._verbatim:
-            nothing = np.empty((0, self.estimator_.n_features_in_))
-            return by_partition(copy.copy(self)._rows, X, nothing)
-        findings = Findings()
-        rows = self._transform(as_pandas(computed(X)), findings)
-        findings.report()
-        return rows
-
-    def _transform(self, X: Any, findings: Findings) -> Any:
-        encoding = self._encoding
-        if self._verbatim:
-            return read_strings(X, encoding)
-        if encoding and not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
-            cells = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
-            self._require_width(cells.shape[1])
-            X = pd.DataFrame(cells, columns=self.feature_names_in_)
-        if encoding is None or not isinstance(X, pd.DataFrame):
-            if encoding and (encoding.levels or encoding.given):
-                raise TypeError("this model needs a DataFrame or a dense array, not a sparse one")
-            numbers = batches.numbers_of_any_width(X)
-            self._require_width(numbers.shape[1])
-            return self._scaling.apply(numbers)
-        return encoded_table(X, self._options(), encoding, self._scaling, findings)
-
-    def _encode(
-        self, X: Any, sample_weight: Any = None, target: pd.Series | None = None
-    ) -> tuple[Encoding | None, Scaling, Any]:
-        """Learn the encoding and the scaling of training rows, and return the rows they give."""
-        options = self._options()
-        if not isinstance(X, pd.DataFrame):
-            if given := [name for name in (*COLUMN_LISTS, "fill", "na") if getattr(options, name)]:
-                raise TypeError(f"{given[0]} is for named columns, so X must be a data frame")
-            X = batches.numbers_of_any_width(X)
-        if 0 in X.shape:
-            raise ValueError(f"X needs at least one row and one column, got shape {X.shape}")
-        weights = checked_weights(sample_weight, X.shape[0])
-        encoding, numbers = None, X
-        if isinstance(X, pd.DataFrame):
-            encoding, table = _learn_encoding(X, options, weights, target)
-            numbers, blocks = encoding.read(table, Findings())
-        scaling = Scaling.learn(numbers, weights) if self.scale else Scaling.identity(numbers)
-        rows = scaling.apply(numbers)
-        return encoding, scaling, encoding.joined(rows, blocks) if encoding else rows
-
-    def _options(self) -> TableOptions:
-        return TableOptions(**{name: getattr(self, name) for name in _OPTIONS})
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the estimator's prediction for each row of `X`."""
-        rows = self._rows(X)
-        return self.estimator_.predict(rows)
+    def _learn_scaling(self, numbers: Any, weights: Floats, encoding: Encoding | None) -> Scaling:
+        return Scaling.learn(numbers, weights) if self.scale else Scaling.identity(numbers)
 
     @available_if(lambda self: hasattr(self._inner_estimator(), "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
@@ -320,14 +244,7 @@ class TableModel(TransformerMixin, StoredEstimator):
     @available_if(lambda self: hasattr(self._inner_estimator(), "score"))
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the estimator's score: accuracy for classes, R² for regression."""
-        y = as_pandas(y)
-        # Lazy rows remember their index, and the estimator matches those itself.
-        if not is_dask(X) or self._verbatim:
-            X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)
-        rows = self._rows(X)
-        if is_regressor(self.estimator_):
-            y = as_quantities(y, self._origin, self._options())
-        return self.estimator_.score(rows, y, sample_weight=sample_weight)
+        return self._score(X, y, sample_weight)
 
     @property
     def certificate_(self) -> Any:
@@ -340,53 +257,16 @@ class TableModel(TransformerMixin, StoredEstimator):
         return self.estimator_.classes_
 
     @property
-    def n_features_in_(self) -> int:
-        self._require_fit()
-        return len(self.feature_names_in_) if self._encoding else self._scaling.width
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        self._require_fit()
-        if self._encoding is None:
-            raise AttributeError("feature_names_in_ exists only after a fit on a DataFrame")
-        return np.array(self._encoding.given or self._encoding.names, dtype=object)
-
-    @property
-    def columns_(self) -> list[State]:
-        self._require_fit()
-        if self._encoding is None:
-            raise AttributeError("columns_ exists only after a fit on a DataFrame")
-        dropped = self._encoding.dropped.items()
-        return [
-            *map(asdict, self._encoding.columns),
-            *({"name": name, "kind": "dropped", "reason": reason} for name, reason in dropped),
-        ]
-
-    @property
     def feature_relevances_(self) -> np.ndarray:
         self._require_fit()
         return np.bincount(
             self._sources(), self.estimator_.feature_relevances_, self.n_features_in_
         )
 
-    def _sources(self) -> np.ndarray:
-        """Return, for each of the estimator's features, the column of X that it comes from."""
-        if self._encoding is None:
-            return self._scaling.kept
-        place = {name: number for number, name in enumerate(self.feature_names_in_)}
-        return np.array([place[source] for source, _ in self._encoding.features], np.intp)
-
     def _inner_estimator(self) -> Any:
         if self.__sklearn_is_fitted__():
             return self.estimator_
         return SVC() if self.estimator is None else self.estimator
-
-    def _require_width(self, width: int) -> None:
-        if width != self.n_features_in_:
-            raise ValueError(
-                f"X has {width} features, but TableModel is expecting {self.n_features_in_} "
-                "features as input"
-            )
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self._inner_estimator())
@@ -396,50 +276,14 @@ class TableModel(TransformerMixin, StoredEstimator):
         return tags
 
     def _export_fit(self) -> State:
-        return {
-            "estimator": self.estimator_,
-            "encoding": self._encoding.export() if self._encoding else None,
-            "scaling": self._scaling.export(),
-            "origin": self._origin.export(),
-        }
+        return {"estimator": self.estimator_, **super()._export_fit()}
 
     def _restore_fit(self, state: State) -> None:
-        self._options()  # predictions read them, so a stored model must have valid ones
         estimator, scaling = state["estimator"], Scaling.restore(state["scaling"])
-        encoding = None if state["encoding"] is None else Encoding.restore(state["encoding"])
-        verbatim = takes_strings(estimator)
-        if verbatim:
-            fits = (len(encoding.columns) if encoding else scaling.width) == 1
-        else:
-            width = len(scaling.kept) + (encoding.n_levels if encoding else 0)
-            fits = width == getattr(estimator, "n_features_in_", None)
-        if not fits or (encoding and len(encoding.numeric_names) != scaling.width):
-            raise ValueError("the columns, their scaling and the estimator do not fit together")
-        self._origin = Origin.restore(state["origin"], len(getattr(estimator, "classes_", ())))
-        self.estimator_, self._encoding, self._scaling = estimator, encoding, scaling
-        self._verbatim = verbatim
-
-
-def encoded_table(
-    X: pd.DataFrame, options: TableOptions, encoding: Encoding, scaling: Scaling, findings: Findings
-) -> Any:
-    reader = CellReader(options)
-    numbers, blocks = encoding.read(reader.read_as(X, encoding.schema), findings)
-    reader.report()
-    return encoding.joined(scaling.apply(numbers), blocks)
-
-
-def _learn_encoding(
-    X: pd.DataFrame, options: TableOptions, weights: np.ndarray, target: pd.Series | None
-) -> tuple[Encoding, Typed]:
-    names = [str(label) for label in X.columns.tolist()]
-    options = with_code_columns(options, names if target is None else [*names, str(target.name)])
-    reader = CellReader(options)
-    is_aligned = target is not None and len(target) == len(X)
-    found = survey(X, options, reader, target if is_aligned else None)
-    reader.report()
-    found.warn_of_dropped(options)
-    return Encoding.learn(found, names, weights, options), found.typed
+        self._verbatim = takes_strings(estimator)
+        width = getattr(estimator, "n_features_in_", None)
+        self._restore_table(state, scaling, width, len(getattr(estimator, "classes_", ())))
+        self.estimator_ = estimator
 
 
 def _pass_through(X: Any) -> tuple[Encoding | None, Scaling, list[str]]:

@@ -23,10 +23,11 @@ from widemargin._data.cluster.client import map_items, shared
 from widemargin._data.cluster.rows import ShardedRows
 from widemargin._estimators.targets import checked_weights
 from widemargin._support.arrays import Floats, Integers
+from widemargin._tables.base import encoded_table
 from widemargin._tables.encode.encoding import Encoding, Findings
 from widemargin._tables.encode.scaling import Scaling, column_statistics
 from widemargin._tables.examples import Examples
-from widemargin._tables.model import TableModel, encoded_table
+from widemargin._tables.model import TableModel
 from widemargin._tables.read.cells import warn
 from widemargin._tables.read.column import Column
 from widemargin._tables.read.layout import Expected

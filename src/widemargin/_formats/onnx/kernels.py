@@ -11,6 +11,7 @@ from widemargin._formats.onnx.graph import Value
 from widemargin._kernels.base import BuiltIn, Called, Combination, Constant
 from widemargin._kernels.distance import RBF, VANISHED, Radial
 from widemargin._kernels.features import FeatureMap, Linear, Spectrum
+from widemargin._kernels.per_feature import columns_of
 from widemargin._kernels.plan import Leaf, only_leaf
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._kernels.products import Cosine, _unit_rows
@@ -55,7 +56,7 @@ def kernel_matrix(kernel: BuiltIn, X: Value, Z: Rows) -> Value:
         case RBF():
             return _gaussian(kernel, X, Z)
         case Radial():
-            t = _scaled_distances(only_leaf(kernel._plan(Z)), X, Z)
+            t = _scaled_distances(kernel, X, Z)
             return cast(Value, kernel._profile(t, (-t).op("Exp")))
     leaf = only_leaf(kernel._plan(Z))
     match None if leaf.embeds else leaf.kind:
@@ -98,7 +99,13 @@ def _gaussian(kernel: RBF, X: Value, Z: Rows) -> Value:
     return (products(X, 2 * weighted) - lengths - own).at_most(0).op("Exp")
 
 
-def _scaled_distances(leaf: Leaf, X: Value, Z: Rows) -> Value:
+def _scaled_distances(kernel: Radial, X: Value, Z: Rows) -> Value:
+    leaf, gammas = only_leaf(kernel._plan(Z)), np.asarray(kernel.gamma, np.float64)
+    if gammas.ndim:
+        used = np.flatnonzero(gammas) if gammas.any() else np.arange(1)
+        Z = _dense(X, columns_of(Z, used))
+        centre = batches.centre(Z)
+        X, Z = (X.take(used, axis=1) - centre) * gammas[used], (Z - centre) * gammas[used]
     # From differences, because a square root would double the digits that products lose.
     if leaf.degree == 1:
         distances = fold_differences(X, Z, lambda d: d.op("Abs").sum(2))

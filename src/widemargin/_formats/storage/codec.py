@@ -40,6 +40,8 @@ STORED_CLASSES = (
     "LearnedKernelSVC",
     "LearnedKernelSVR",
     "TableModel",
+    "AutoKernelClassifier",
+    "AutoKernelRegressor",
     "DeepKernelSVC",
 )
 

@@ -127,7 +127,8 @@ class Criterion:
         weights = self._coefficients(trial)
         used = np.flatnonzero(np.diff(weights.indptr))
         models = KernelSums(self._kernel(trial.values), self.folds.X[used], weights[used])
-        return relevances(models, self.folds.X, self.folds.weights, self.settings.threads)
+        threads = self.settings.threads
+        return relevances(lambda X: models(X, threads)[0], self.folds.X, self.folds.weights)
 
     def _costs(self, outputs: Floats) -> tuple[Floats, Floats]:
         if not np.abs(outputs).max() < 1e100:

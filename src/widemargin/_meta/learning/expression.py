@@ -97,12 +97,17 @@ def terms(kernel: Any, first: int = 0) -> Iterator[Term]:
     yield from (Term(*each, weights=[weight for *_, weight in own]) for each in own)
 
 
-def linearised(kernel: BuiltIn, X: Any, Z: Any) -> tuple[Floats, Callable[[Floats], Any]]:
-    """Return the kernel matrix K, and a function from W to the gradient of Σ W ∘ K."""
+def linearised(
+    kernel: BuiltIn, X: Any, Z: Any, evaluate: Callable[[BuiltIn, Any, Any], Floats] | None = None
+) -> tuple[Floats, Callable[[Floats], Any]]:
+    """Return the kernel matrix K, and a function from W to the gradient of Σ W ∘ K.
+
+    `evaluate` stands in for the formulas of the leaves.
+    """
     if not isinstance(kernel, Combination):
-        K = kernel._evaluate(X, Z)
+        K = evaluate(kernel, X, Z) if evaluate else kernel._evaluate(X, Z)
         return K, partial(kernel._gradient, X, Z, K)
-    (K1, first), (K2, second) = (linearised(part, X, Z) for part in kernel._parts())
+    (K1, first), (K2, second) = (linearised(part, X, Z, evaluate) for part in kernel._parts())
     if isinstance(kernel, Sum):
         return K1 + K2, lambda W: np.hstack([first(W), second(W)])
     return K1 * K2, lambda W: np.hstack([first(W * K2), second(W * K1)])

@@ -8,6 +8,7 @@ import numpy as np
 
 from widemargin._data import batches
 from widemargin._kernels.base import Constant, understood
+from widemargin._kernels.distance import RBF
 from widemargin._kernels.scales import Sample, Scaled
 from widemargin._meta.learning import expression
 from widemargin._meta.learning.subsample import Folds
@@ -65,7 +66,8 @@ class Starts:
         for each in scaled:
             own = values[each.places]
             if standardise and each.is_per_feature:
-                own[:] = np.divide(own > 0, self.variances, out=0 * own, where=self.variances > 0)
+                units = self.variances ** (1 if isinstance(each.leaf, RBF) else 0.5)
+                own[:] = np.divide(own > 0, units, out=0 * own, where=units > 0)
             leaf = expression.at(each.leaf, values[each.places.start :])
             own[:] = leaf._natural_scale(self._rows, self._sample, fineness)
         # Kernels of one kind are summed to offer several scales, so they keep their ratios.

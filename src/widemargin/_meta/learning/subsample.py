@@ -30,6 +30,7 @@ class Folds:
     targets: Any  # class numbers or quantities
     train: Floats  # each row's weight in each fold, (folds, rows)
     test: Floats
+    totals: Floats  # each row's weight, whether or not a fold uses it
 
     @property
     def has_classes(self) -> bool:
@@ -56,7 +57,7 @@ class Folds:
         unit = float(np.sqrt(np.average(centred**2, weights=weights)))
         unit = unit if unit > 1e-14 * np.abs(self.targets).max() else 1.0
         used = test.any(axis=1)
-        return Folds(self.X, centred / unit, self.train[used], test[used]), unit
+        return Folds(self.X, centred / unit, self.train[used], test[used], self.totals), unit
 
 
 def make_folds(
@@ -101,7 +102,8 @@ def make_folds(
     X = batches.take(X, rows[firsts[kept]])
     if sparse.issparse(X) and X.shape[0] * X.shape[1] <= max(_CELLS_WORTH_EXPANDING, 4 * X.nnz):
         X = X.toarray()
-    return Folds(X, targets, np.array(train), np.array(test))
+    totals = np.add.reduceat(weights, firsts)[kept] * boost
+    return Folds(X, targets, np.array(train), np.array(test), totals)
 
 
 def _fingerprints(X: Any) -> Integers:

@@ -12,7 +12,7 @@ from widemargin._solver.relatives import cholesky, vecchia
 from widemargin._solver.relatives.gram import Gram
 from widemargin._solver.relatives.nystrom import Nystrom, Woodbury
 from widemargin._solver.relatives.spectrum import CLEAR, ROUNDING, RidgeSolution, from_spectrum
-from widemargin._solver.relatives.subspace import AIM, DIRECTIONS, Preconditioner, Search, lengths
+from widemargin._solver.relatives.subspace import DIRECTIONS, Preconditioner, Search, lengths
 from widemargin._support.arrays import Floats
 
 # The least that an iteration costs: this work, and so many products with K.
@@ -21,11 +21,14 @@ _MOST_PASSES = 500
 
 
 def solve(
-    gram: Gram, weights: Floats, Y: Floats, alphas: Floats, budget: float | None
+    gram: Gram, weights: Floats, Y: Floats, alphas: Floats, budget: float | None, aim: float = 1e-8
 ) -> RidgeSolution:
-    """Minimise Σ weights (y - f)² + alpha ‖w‖² for each row of Y. A budget overrides alphas."""
+    """Minimise Σ weights (y - f)² + alpha ‖w‖² for each row of Y. A budget overrides alphas.
+
+    An iteration ends at a residual of `aim`, as a share of the target.
+    """
     roots, rows = np.sqrt(weights), gram.size
-    system = _System(gram, roots, roots * Y, alphas, budget)
+    system = _System(gram, roots, roots * Y, alphas, budget, aim)
     # An iteration may spend what the cheaper direct method would, if one fits, before it gives way.
     each = cholesky.work(gram)
     factors = len(set(alphas)) * each if budget is None else np.inf
@@ -46,6 +49,7 @@ class _System:
     Y: Floats
     alphas: Floats  # zero with a budget
     budget: float | None
+    aim: float
 
     def by_cholesky(self) -> RidgeSolution | None:
         """Return None if the matrix is not positive definite, or only by rounding."""
@@ -75,7 +79,7 @@ class _System:
         found, was_rough = self._iterate(most_work), gram.dtype == np.float32
         gram.use_float64()
         gram.room = room
-        if found is None or found.residual <= AIM:
+        if found is None or found.residual <= self.aim:
             return found
         if most_work < np.inf:
             return None
@@ -89,7 +93,7 @@ class _System:
         # Each target needs 16 vectors, and those that are solved together get 40% of the room.
         groups = np.ceil(len(self.Y) / max(0.4 * gram.room / (16 * 8 * gram.size), 4))
         parts = np.array_split(self.alphas.argsort(kind="stable"), int(groups))
-        count, fall = len(parts[0]), -groups * np.log(AIM)
+        count, fall = len(parts[0]), -groups * np.log(self.aim)
         gram.reserve(2 * max(DIRECTIONS, 4 * count) + 8 * count)
         nystrom = Nystrom(gram, self.roots**2, self.alphas.min(), count, fall, most_work / 4)
         if not (nystrom.left.any() or self._is_clear_of_rounding() or gram.is_indefinite()):
@@ -101,7 +105,7 @@ class _System:
             return None
         preconditioner = self._preconditioner(nystrom)
         most_passes = int(min(passes / groups, _MOST_PASSES))
-        search = Search(gram, self.roots, preconditioner, self.budget, most_passes)
+        search = Search(gram, self.roots, preconditioner, self.budget, most_passes, self.aim)
         U, alphas, errors = np.empty(self.Y.shape), *np.empty((2, len(self.Y)))
         for part in parts:
             U[part], alphas[part], errors[part] = search.run(self.Y[part], self.alphas[part])

@@ -10,8 +10,8 @@ from widemargin._solver.relatives.newton_step import Curvature, Step, newton_ste
 from widemargin._solver.relatives.nystrom import Nystrom
 from widemargin._support.arrays import Floats, Integers
 
-# Changes of any training score: the last step's aim, and the most that passes without a warning.
-_AIM, _ACCEPTED = 1e-6, 1e-3
+# The most that the last step may change a training score by without a warning.
+_ACCEPTED = 1e-3
 _MOST_STEPS = 100
 # The error that a step may have, as a share of its length.
 _FORCING = 0.03
@@ -75,8 +75,11 @@ class _Problem:
         )
 
 
-def solve(gram: Gram, codes: Integers, costs: Floats) -> LogisticSolution:
-    """Return one score for two classes, and otherwise one for each."""
+def solve(gram: Gram, codes: Integers, costs: Floats, aim: float = 1e-6) -> LogisticSolution:
+    """Return one score for two classes, and otherwise one for each.
+
+    It ends with a step that changes no training score by more than `aim`.
+    """
     problem = _Problem(codes, costs)
     point, width = problem.start(), problem.contrasts.shape[1]
     gram.reserve(20 * (width + 1))
@@ -99,7 +102,7 @@ def solve(gram: Gram, codes: Integers, costs: Floats) -> LogisticSolution:
         change += drift
         least_gradient = min(least_gradient, float(np.linalg.norm(point.gradient)))
         better = _line_search(problem, point, step, least_gradient)
-        if change <= _AIM or passes <= 0 or (better is None and gram.dtype == np.float64):
+        if change <= aim or passes <= 0 or (better is None and gram.dtype == np.float64):
             point = better or point
             break
         # How far rounding may have taken the scores from those of the coefficients.
@@ -108,12 +111,12 @@ def solve(gram: Gram, codes: Integers, costs: Floats) -> LogisticSolution:
         if better is None:
             gram.use_float64()
         point = better or point
-        if better is None or drift > 1e-3 * change:
+        if better is None or drift > max(1e-3 * change, aim / 4):
             images, drift = gram.times(point.coefficients, exactly=True), 0
             point = problem.at(point.coefficients, images, point.intercepts)
     spread = problem.contrasts if width > 1 else np.ones((1, 1))
     return LogisticSolution(
-        spread @ point.coefficients, spread @ point.intercepts[:, 0], change <= _ACCEPTED
+        spread @ point.coefficients, spread @ point.intercepts[:, 0], change <= max(_ACCEPTED, aim)
     )
 
 

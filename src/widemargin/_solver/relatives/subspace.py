@@ -12,7 +12,6 @@ from widemargin._solver.relatives.gram import Gram
 from widemargin._solver.relatives.spectrum import from_spectrum
 from widemargin._support.arrays import Floats
 
-AIM = 1e-8  # for the residual, as a share of the target
 DIRECTIONS = 64  # that are kept, or four for each target
 _PATIENCE = 100  # passes in which the residual must halve
 
@@ -30,9 +29,10 @@ class Search:
         preconditioner: Preconditioner,
         budget: float | None,
         passes: int,
+        aim: float,
     ) -> None:
         self._gram, self._roots, self._preconditioned = gram, roots, preconditioner
-        self._budget, self._most_passes = budget, passes
+        self._budget, self._most_passes, self._aim = budget, passes, aim
 
     def run(self, Y: Floats, alphas: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each target's coefficients, its alpha, and its residual as a share of it."""
@@ -47,14 +47,14 @@ class Search:
         drift = np.zeros(len(Y))
         noise = gram.entry_error * np.linalg.norm(roots**2) if gram.dtype == np.float32 else 0
         for _ in range(self._most_passes):
-            if not (errors + drift).max() > AIM or waited >= _PATIENCE:
+            if not (errors + drift).max() > self._aim or waited >= _PATIENCE:
                 break
             if len(self._within) + len(Y) > most:
                 mix = self._restart(mix, last_mix)
-            unsolved = errors + drift > AIM
+            unsolved = errors + drift > self._aim
             scaled = residuals[unsolved] / np.maximum(errors * sizes, 1e-300)[unsolved, None]
             new = self._orthonormal(self._preconditioned(scaled, alphas[unsolved].max()))
-            if drift.max() > AIM / 2 and (errors <= np.maximum(drift / 2, AIM)).all():
+            if drift.max() > self._aim / 2 and (errors <= np.maximum(drift / 2, self._aim)).all():
                 # The pass that corrects the residuals in float64 takes the new directions along.
                 U, rough = gram.product(mix, self._used(self._basis)), residuals
                 images = roots * gram.times(roots * np.vstack([U, new]), exactly=True)
@@ -62,7 +62,7 @@ class Search:
                 # From here on it is twice what was measured, which can spare another such pass.
                 noise *= 2 * (lengths(residuals - rough) / sizes).max() / drift.max()
                 errors, drift, best = lengths(residuals) / sizes, 0 * drift, np.inf
-                if not AIM < errors.max() < checked / 2:
+                if not self._aim < errors.max() < checked / 2:
                     break
                 checked = errors.max()
             elif len(new):

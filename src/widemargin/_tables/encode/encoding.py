@@ -157,7 +157,9 @@ class Encoding:
     def _words(self) -> dict[str, WordWeights]:
         return {one.name: WordWeights(one) for one in self.schema.others if one.kind == "words"}
 
-    def read(self, table: Typed, findings: Findings) -> tuple[np.ndarray, list[Any]]:
+    def read(
+        self, table: Typed, findings: Findings, *, keeps_gaps: bool = False
+    ) -> tuple[np.ndarray, list[Any]]:
         """Return the numeric columns, and a block for each of the others."""
         (rows, numbers, cells), schema = table, self.schema
         codes = {name: levels.of(cells[name]) for name, levels in self._levels.items()}
@@ -182,7 +184,7 @@ class Encoding:
             for at in unusual.tolist():
                 _note_far_values(schema.numeric[at], rows, numbers[:, at], far[:, at], findings)
                 _note_missing(schema.numeric[at], rows, missing[:, at], empty, findings)
-            numbers = np.where(missing, schema.fill, numbers)
+            numbers = numbers if keeps_gaps else np.where(missing, schema.fill, numbers)
 
         blocks, is_dense = {}, self.n_levels <= _MOST_DENSE_LEVELS
         for column in categories:

@@ -1,0 +1,1 @@
+"""The fit of the automatic estimators, on rows that have been encoded."""

@@ -1,0 +1,335 @@
+"""`AutoKernelClassifier` and `AutoKernelRegressor`: a table in, and nothing to set."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Bunch, Tags, assert_all_finite, check_array, check_random_state
+from sklearn.utils.validation import check_consistent_length, column_or_1d
+
+from widemargin._data import batches
+from widemargin._data.cluster.alignment import aligned
+from widemargin._estimators.docstrings import public_with
+from widemargin._estimators.parameters import parameters
+from widemargin._estimators.remedies import limit_warning
+from widemargin._estimators.targets import (
+    checked_weights,
+    quantities,
+    require_no_missing,
+    weighed_classes,
+)
+from widemargin._meta.auto.encoded import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+from widemargin._meta.auto.kernels import Features, Role
+from widemargin._meta.auto.members import MemberSolver
+from widemargin._meta.auto.training import Training
+from widemargin._meta.learning.subsample import Folds, make_folds
+from widemargin._meta.tuning import splits
+from widemargin._model.ensemble import Ensemble
+from widemargin._model.relatives import score_count
+from widemargin._model.state import State, require
+from widemargin._native import thread_count
+from widemargin._solver.training import TrainingSet
+from widemargin._support.arrays import Floats
+from widemargin._support.blas import one_blas_thread
+from widemargin._support.deadline import Deadline
+from widemargin._support.limits import require_few_classes, require_room, require_targets_in_range
+from widemargin._support.progress import current_watcher
+from widemargin._tables.base import TableEstimator
+from widemargin._tables.defaults import estimator_for, target_cells
+from widemargin._tables.encode.encoding import Encoding
+from widemargin._tables.encode.scaling import Scaling
+from widemargin._tables.encode.warping import Warping
+from widemargin._tables.frames import as_pandas
+
+# A sparse matrix with no more columns is a table like any other.
+_MOST_EXPANDED_COLUMNS = 256
+_WORST_RESIDUAL = 0.02
+
+_PARTS = {
+    "parameters": """
+    max_time : float, default=None
+        Seconds within which to fit. Learning is cut short and rows are left out as needed, with a
+        warning. The model then depends on the machine's speed.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None and -1 mean every core. The model is the same for
+        any number.
+    random_state : int, RandomState or None, default=0
+        Draws the blocks of rows on which the columns' weights are learned.
+    cv : int, splitter or iterable of splits, default=None
+        The folds that weigh the members and give the out-of-fold score, as in `SVCCV`. None is 5.
+        They are used from the last, until 300 rows have been held out.
+    cache_size : float, default=200
+        The most memory, in MB, that the solver uses beyond copies of the data and the model.
+    verbose : bool, default=False
+        Whether to print live progress on standard error.
+    categorical, numeric, text, drop, keep, match_case : list of str, default=()
+        How to take certain columns of a data frame, as in `TableModel`.
+    decimal, date_order, stray, na, missing, fill, rare
+        How to read its cells, as in `TableModel`.""",
+    "attributes": """
+    members_ : list of Bunch
+        Each machine's ``kernel`` on the encoded columns, its ``loss`` ("logistic" or "squared"),
+        ``C``, its ``weight`` in the sum, the distinct ``rows`` that it keeps, and the ``residual``
+        of its optimality conditions, as a share of the targets' standard deviation.
+    feature_relevances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the change in the model's output when its value is replaced by
+        another row's.
+    out_of_fold_ : Bunch
+        The ``score`` ({score}) and the ``loss`` ({loss}) on so many ``rows``, which took no part
+        in the kernels, the members or the weights that predicted them.
+    n_features_in_, feature_names_in_, columns_
+        As in `TableModel`.""",
+}
+
+
+def _documented(score: str, loss: str) -> Any:
+    return public_with({name: text.format(score=score, loss=loss) for name, text in _PARTS.items()})
+
+
+@parameters
+class AutoKernel(TableEstimator):
+    max_time: float | None = None
+    n_jobs: int | None = None
+    random_state: Any = 0
+    cv: Any = None
+    cache_size: float = 200
+    verbose: bool = False
+
+    _constraints: ClassVar = {"cv": splits.CV_CONSTRAINT}
+    _keeps_gaps = True
+    _fit_name = "_ensemble"
+    _fit_attributes = ("_ensemble", "_classes", "_encoding", "_scaling", "_origin")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the model and train it. If that fails, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
+            The table, without the target. It may have gaps, categories, dates and text.
+        y : array-like of shape (n_samples,)
+            Class labels or regression targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k counts as k copies of the row, and zero or less as its removal.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with the same label stay in one fold.
+        """
+        self._validate_params()
+        deadline = Deadline(self.max_time)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        vectors = {"y": y, "sample_weight": sample_weight, "groups": groups}
+        X, y, sample_weight, groups = aligned(
+            as_pandas(X), **{k: as_pandas(v) for k, v in vectors.items()}
+        )
+        cells = target_cells(y)
+        with self._restored_on_failure(), one_blas_thread():
+            _, y, self._origin = estimator_for(self, y, cells, self._options())
+            self._encoding, self._scaling, rows = self._encode(_as_table(X), sample_weight, cells)
+            if not rows.shape[1]:
+                raise ValueError(
+                    f"no column varies in these {rows.shape[0]} sample(s): nothing can be learned"
+                )
+            folds = self._folds(rows, y, sample_weight, groups)
+            del rows
+            training = self._training(folds, deadline)
+            self._ensemble = training.run()
+        self._warn(training.is_complete)
+        return self
+
+    def _folds(self, rows: Any, y: Any, sample_weight: Any, groups: Any) -> Folds:
+        require_no_missing(y)
+        y, weights = column_or_1d(y, warn=True), checked_weights(sample_weight, rows.shape[0])
+        check_consistent_length(weights, y)
+        assert_all_finite(y, input_name="y")
+        training = self._arrange(y, weights)
+        if splits.is_fold_count(self.cv):
+            cv, numbers = int(self.cv or splits.USUAL_FOLDS), splits.group_numbers(groups, len(y))
+            return make_folds(rows, training, cv, None, numbers)
+        given = splits.given_splits(self.cv, rows, y, groups, sample_weight)
+        return make_folds(rows, training, given, None)
+
+    def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
+        """Check the targets, and set `_classes`."""
+        raise NotImplementedError
+
+    def _training(self, folds: Folds, deadline: Deadline) -> Training:
+        roles = np.full(folds.X.shape[1], Role.OTHER)
+        if isinstance(self._scaling, Warping):
+            roles[: len(self._scaling.kept)] = self._scaling.roles
+        solver = MemberSolver(thread_count(self.n_jobs), min(self.cache_size, 2**30) * 2**20)
+        seed = check_random_state(self.random_state).randint(2**31)
+        features, watcher = Features(self._sources(), roles), current_watcher(bool(self.verbose))
+        return Training(folds, features, solver, seed, deadline, watcher)
+
+    def _warn(self, is_complete: bool) -> None:
+        if not is_complete:
+            rows, count = min(each.rows for each in self.members_), len(self._ensemble.row_weights)
+            message = (
+                f"The fit was cut short at max_time={self.max_time:g}, and solved on {rows:,} of "
+                f"{count:,} distinct rows. Raise max_time for a better model."
+            )
+            warnings.warn(limit_warning(message, "auto", "max_time"), stacklevel=3)
+        if (worst := max(each.residual for each in self.members_)) > _WORST_RESIDUAL:
+            message = f"A member did not converge: its residual is {worst:.2g}. Raise cache_size."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _numbers(self, X: Any) -> Any:
+        if sparse.issparse(X):
+            return batches.numbers_of_any_width(X)
+        return check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
+
+    def _learn_scaling(self, numbers: Any, weights: Floats, encoding: Encoding | None) -> Any:
+        if sparse.issparse(numbers) and numbers.shape[1] > _MOST_EXPANDED_COLUMNS:
+            return Scaling.learn(numbers, weights)
+        return Warping.learn(numbers, weights, encoding.schema.fill if encoding else None)
+
+    @property
+    def estimator_(self) -> EnsembleEstimator:
+        """The model of the encoded rows."""
+        self._require_fit()
+        kind = EnsembleClassifier if is_classifier(self) else EnsembleRegressor
+        return kind(self._ensemble, self._classes, self.n_jobs)
+
+    @property
+    def members_(self) -> list[Bunch]:
+        self._require_fit()
+        names = ("loss", "C", "weight", "rows", "residual")
+        return [
+            Bunch(kernel=member.expansion.kernel, **{name: getattr(member, name) for name in names})
+            for member in self._ensemble.members
+        ]
+
+    @property
+    def out_of_fold_(self) -> Bunch:
+        self._require_fit()
+        held = self._ensemble.out_of_fold
+        return Bunch(score=held.score, loss=held.loss, rows=len(held.errors))
+
+    @property
+    def feature_relevances_(self) -> Floats:
+        return self.estimator_._relevances().of_all(self.n_features_in_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _export_fit(self) -> State:
+        own = {"ensemble": self._ensemble.to_state(), "classes": self._classes}
+        return super()._export_fit() | own
+
+    def _restore_fit(self, state: State) -> None:
+        ensemble, classes = Ensemble.from_state(state["ensemble"]), state["classes"]
+        if is_classifier(self):
+            require(isinstance(classes, np.ndarray) and classes.ndim == 1 < len(classes), "classes")
+        count = len(classes) if is_classifier(self) else 0
+        require(ensemble.outputs == max(score_count(count), 1), "classes")
+        scaling = (Warping if "knots" in state["scaling"] else Scaling).restore(state["scaling"])
+        self._restore_table(state, scaling, len(ensemble.columns), count)
+        self._ensemble, self._classes = ensemble, classes
+        require(np.array_equal(ensemble.columns, self._sources()), "columns")
+
+
+@_documented("accuracy", "log loss")
+@parameters
+class AutoKernelClassifier(ClassifierMixin, AutoKernel):
+    """A kernel classifier for a table as it is, with calibrated probabilities and nothing to set.
+
+    It encodes the columns, learns a weight for each, and adds up two kernel machines.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels that have positive weight.
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import AutoKernelClassifier
+    >>> model = AutoKernelClassifier().fit(*load_iris(return_X_y=True, as_frame=True))
+    >>> model.out_of_fold_.score > 0.9
+    True
+    """
+
+    @property
+    def classes_(self) -> np.ndarray:
+        self._require_fit()
+        return self._classes
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return each row's log odds of the second class, or for more classes a logit for each."""
+        return self.estimator_.decision_function(self._rows(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's probability of each class, in the order of `classes_`."""
+        return self.estimator_.predict_proba(self._rows(X))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithms of `predict_proba`, which stay finite where it underflows."""
+        return self.estimator_.predict_log_proba(self._rows(X))
+
+    score = TableEstimator._score
+
+    def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
+        labels, codes, _, is_kept = weighed_classes(None, y, weights)
+        self._classes = labels[is_kept]
+        require_few_classes(len(self._classes), "AutoKernelRegressor")
+        require_room("the scores", (len(self._classes), len(y)), "use fewer classes", copies=12)
+        return TrainingSet.by_class((is_kept.cumsum() - 1)[codes], weights, ())
+
+
+@_documented("R²", "RMSE")
+@parameters
+class AutoKernelRegressor(RegressorMixin, AutoKernel):
+    """A kernel regressor for a table as it is, with nothing to set.
+
+    It encodes the columns, learns a weight for each, and averages two kernel machines.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from widemargin import AutoKernelRegressor
+    >>> model = AutoKernelRegressor().fit(*load_diabetes(return_X_y=True, as_frame=True))
+    >>> model.feature_names_in_[model.feature_relevances_.argmax()] in ("bmi", "s5")
+    True
+    """
+
+    score = TableEstimator._score
+
+    def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
+        self._classes, y = None, quantities(y)
+        require_targets_in_range(y)
+        return TrainingSet.whole(y, weights)
+
+
+def _as_table(X: Any) -> Any:
+    """An array that holds text becomes a data frame."""
+    if isinstance(X, pd.DataFrame) or sparse.issparse(X):
+        return X
+    cells = np.asarray(X)
+    if cells.ndim != 2 or cells.dtype.kind not in "OU":
+        return X
+    cells = np.asarray(X, dtype=object)
+    if not any(isinstance(cell, str) for cell in cells.flat):
+        return X
+    return pd.DataFrame(cells).add_prefix("x").infer_objects()
