@@ -98,7 +98,8 @@ KktViolation Descent::kkt_violation() const {
 }
 
 void Descent::shrink(Workers& workers) {
-  if (!is_small()) active_.shrink(workers, extremes_);
+  // A start that was scaled up with C makes many variables look safe until the first round.
+  if (!is_small() && !working().empty()) active_.shrink(workers, extremes_);
 }
 
 size_t Descent::working_set_size() const {
