@@ -8,10 +8,12 @@ import hashlib
 import json
 import math
 import random
+import re
 import struct
 import sys
 import tempfile
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +33,7 @@ ODD_VALUES = [
 ]
 WORDS = [
     *("SVC", "NuSVC", "SVR", "OneClassSVM", "LinearSVC", "LinearSVR", "KernelRidge", "TableModel"),
-    *("KernelLogisticRegression", "ClassMeanClassifier", "SVCCV", "SVRCV"),
+    *("KernelLogisticRegression", "ClassMeanClassifier", "SVCCV", "SVRCV", "NystroemSVC"),
     *("RBF", "Linear", "Precomputed", "Spectrum", "Constant", "FeatureMap", "Sum", "Laplacian"),
     *("number", "date", "category", "text"),
 ]
@@ -39,9 +41,11 @@ DTYPES = ["<f8", "<f4", "<f2", "<i8", "<i4", "<u8", "|b1", "<c16", "<U2", "|S3",
 
 
 def opened(content):
-    """Return a file's format number, header and arrays' bytes."""
+    """Return a file's format number, header and arrays' bytes, as if it were not compressed."""
     version, size = struct.unpack_from("<IQ", content, 8)
-    return version, content[20 : 20 + size], content[20 + size : -32]
+    header, payload = content[20 : 20 + size], content[20 + size : -32]
+    header, is_packed = re.subn(rb',"unpacked":\d+}$', b"}", header)
+    return version, header, zlib.decompress(payload) if is_packed else payload
 
 
 def sealed(version, header, payload):

@@ -2,6 +2,8 @@
 
     magic (8 bytes) | format (uint32) | header size (uint64) | JSON header | arrays | SHA-256
 
+If the header gives an `unpacked` size, the arrays are one zlib stream.
+
 Every later format keeps the magic, the format number and the closing checksum where they are, so
 that any release can tell a newer file from a damaged one.
 """
@@ -18,7 +20,7 @@ from sklearn.exceptions import NotFittedError
 
 from widemargin import __version__
 from widemargin._estimators.stored import StoredEstimator
-from widemargin._formats.storage import limits
+from widemargin._formats.storage import limits, packing
 from widemargin._formats.storage.codec import STORED_CLASSES, Decoder, Encoder, is_stored_class
 from widemargin._model.state import FORMAT_VERSION, require_known_format
 from widemargin._support.atomic import atomic_output
@@ -64,6 +66,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     encoder = Encoder()
     content = {"widemargin": __version__, "model": encoder.encode(model, "the model")}
+    payload = encoder.payload
+    if (stream := packing.packed(payload)) is not None:
+        content["unpacked"], payload = sum(map(len, payload)), stream
     header = json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
     try:
         limits.require_modest_header(header)
@@ -72,7 +77,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     start = _PREFIX.pack(MAGIC, FORMAT_VERSION, len(header)) + header
     checksum = hashlib.sha256()
     with atomic_output(Path(path)) as file:
-        for part in (memoryview(start), *encoder.payload):
+        for part in (memoryview(start), *payload):
             checksum.update(part)
             file.write(part)
         file.write(checksum.digest())
@@ -155,10 +160,13 @@ def _require_checksum(file: BinaryIO, size: int) -> None:
 
 
 def _decode(header: bytes, payload: memoryview, network: Any) -> StoredEstimator:
-    decoder = Decoder(payload, network)
     try:
         limits.require_modest_header(header)
-        model = decoder.decode(json.loads(header.decode())["model"])
+        content = json.loads(header.decode())
+        if "unpacked" in content:
+            payload = packing.unpacked(payload, content["unpacked"])
+        decoder = Decoder(payload, network)
+        model = decoder.decode(content["model"])
         if not (isinstance(model, StoredEstimator) and model.__sklearn_is_fitted__()):
             raise ValueError("it holds no fitted model")
         if len(decoder.unread):
