@@ -13,6 +13,7 @@ from benchmarks import report
 from widemargin._data.cluster.hosts import Hosts
 from widemargin._engines.dask.engine import DaskDescent
 from widemargin._engines.dask.shard import run_calls
+from widemargin._solver.centres import shares
 
 MACHINES = (10, 100)
 WORKERS = THREADS_A_MACHINE = 2
@@ -64,7 +65,8 @@ def measuring(costs: Costs) -> Iterator[None]:
         costs.working += sum(seconds)
         costs.waiting += max(seconds)
         costs.trips += 1
-        costs.copied_bytes += (costs.all_bytes - before) // WORKERS * (function is run_calls)
+        is_copied = function in (run_calls, shares.run_method)
+        costs.copied_bytes += (costs.all_bytes - before) // WORKERS * is_copied
         return list(replies)
 
     def solve(original: Any, *arguments: Any) -> Any:

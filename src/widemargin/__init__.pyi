@@ -6,9 +6,12 @@ from . import theory as theory
 from ._estimators.certify import certify as certify
 from ._estimators.classification import SVC as SVC
 from ._estimators.classification import NuSVC as NuSVC
+from ._estimators.compress import compress as compress
 from ._estimators.linear.bounds import l1_min_c as l1_min_c
 from ._estimators.linear.estimators import LinearSVC as LinearSVC
 from ._estimators.linear.estimators import LinearSVR as LinearSVR
+from ._estimators.nystroem import NystroemSVC as NystroemSVC
+from ._estimators.nystroem import NystroemSVR as NystroemSVR
 from ._estimators.one_class import OneClassSVM as OneClassSVM
 from ._estimators.regression import SVR as SVR
 from ._estimators.regression import NuSVR as NuSVR
@@ -22,6 +25,7 @@ from ._meta.learning.estimators import LearnedKernelSVR as LearnedKernelSVR
 from ._meta.permutation.score import permutation_test_score as permutation_test_score
 from ._meta.tuning.estimators import SVCCV as SVCCV
 from ._meta.tuning.estimators import SVRCV as SVRCV
+from ._model.compression import Compression as Compression
 from ._solver.certificate import Certificate as Certificate
 from ._support.errors import NotSeparableError as NotSeparableError
 from ._tables.auto import AutoKernelClassifier as AutoKernelClassifier

@@ -6,6 +6,7 @@ import random
 import struct
 import threading
 import tracemalloc
+import zlib
 from collections import Counter
 
 import numpy as np
@@ -181,3 +182,42 @@ def test_save_writes_nothing_that_load_would_refuse(path, monkeypatch):
     with pytest.raises(ValueError, match=r"cannot save the model: .*more values"):
         save(model.set_params(n_jobs=1), path)
     assert not path.exists()
+
+
+def test_arrays_that_repeat_are_compressed_and_others_are_not(path):
+    rng = np.random.default_rng(0)
+    for rows, most in ((rng.random((300, 100)) < 0.1, 0.1), (rng.random((300, 100)), 1.1)):
+        model = SVC().fit(rows, np.arange(300) % 2)
+        save(model, path)
+        assert path.stat().st_size < most * model.support_vectors_.nbytes
+        assert (b'"unpacked"' in path.read_bytes()) == (most < 1)
+        assert np.array_equal(load(path).support_vectors_, model.support_vectors_)
+
+
+ZEROS = zlib.compress(bytes(2**26), 1)
+
+
+@pytest.mark.parametrize(
+    ("size", "stream", "message"),
+    [
+        (2**26, ZEROS, "200 times their size, which is the limit"),
+        (100, ZEROS, "do not expand to the size"),
+        (100, zlib.compress(bytes(99)), "do not expand to the size"),
+        (100, zlib.compress(bytes(100))[:-2], "do not expand to the size"),
+        (100, zlib.compress(bytes(100)) + b"\0", "do not expand to the size"),
+        (100, b"not a stream", "cannot be expanded"),
+        (-1, ZEROS, "impossible size"),
+        ("100", ZEROS, "impossible size"),
+    ],
+    ids=range(8),
+)
+def test_arrays_that_expand_hugely_or_wrongly_take_no_memory(size, stream, message, path):
+    header = json.dumps({"model": None, "unpacked": size}).encode()
+    path.write_bytes(sealed(FORMAT_VERSION, header, stream))
+    assert peak_while_refusing(path, message) < 2**22
+
+
+def test_a_model_that_would_shrink_past_the_limit_is_stored_as_it_is(path, monkeypatch):
+    monkeypatch.setattr("widemargin._formats.storage.packing.FREE_SIZE", 1000)
+    save(SVC().fit(np.eye(3, 100_000), Y), path)
+    assert load(path).predict(np.eye(3, 100_000)).tolist() == Y

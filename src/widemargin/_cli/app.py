@@ -13,11 +13,14 @@ import typer
 from typer.core import TyperCommand
 
 from widemargin import __version__
+from widemargin._cli.compress import compress
 from widemargin._cli.export import export
 from widemargin._cli.fit import fit
 from widemargin._cli.predict import evaluate, inspect, predict
 
-COMMANDS = {command.__name__: command for command in (fit, predict, evaluate, inspect, export)}
+COMMANDS = {
+    command.__name__: command for command in (fit, predict, evaluate, inspect, compress, export)
+}
 
 
 class Command(TyperCommand):

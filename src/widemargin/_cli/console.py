@@ -28,7 +28,9 @@ ModelFile = Annotated[
 
 
 def flag_for(parameter: str) -> str:
-    name = {"probability": "proba", "n_jobs": "jobs"}.get(parameter, parameter)
+    name = {"probability": "proba", "n_jobs": "jobs", "n_components": "centres"}.get(
+        parameter, parameter
+    )
     return f"--{name.replace('_', '-')}"
 
 
@@ -84,10 +86,18 @@ def about_file(path: Path) -> Iterator[None]:
 @contextmanager
 def progress_bar(title: str, *, is_search: bool = False) -> Iterator[None]:
     """Follow the fits of this block with a bar, if standard error is a terminal."""
+    advised: list[str] = []
+
+    def advise(now: Progress) -> None:
+        if now.advice and not advised:
+            advised.append(now.advice)
+            say(now.advice, err=True)
+
     if not sys.stderr.isatty():
         if is_search:  # long enough for a log to want a sign of life
             say(title, err=True)
-        yield
+        with watched_by(advise):
+            yield
         return
     from rich import progress
     from rich.console import Console
@@ -104,9 +114,10 @@ def progress_bar(title: str, *, is_search: bool = False) -> Iterator[None]:
 
         def show(now: Progress) -> None:
             pairs = f"pairs {now.solved:,}/{now.problems:,}  " * (now.problems > 1)
-            detail = f"{pairs}KKT violation {now.violation:.1e}"
+            detail = pairs + now.distance
             detail = f"settings tried: {now.solved:,}" if is_search else detail
             bar.update(task, completed=now.fraction, description=now.stage or detail)
+            advise(now)
 
         with watched_by(show):
             yield

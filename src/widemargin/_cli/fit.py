@@ -1,5 +1,6 @@
 """``widemargin fit``: which of its options go together."""
 
+import math
 from functools import partial
 
 from widemargin._cli.console import as_json, plain_messages, refuse, say
@@ -57,6 +58,13 @@ def _refuse_conflicts(options: FitOptions) -> None:
     if options.form is Form.one_class:
         supervised = ["task", "cv", "folds", "groups", "scoring"]
         refuse_any(supervised, "--formulation one-class has no target")
+    if options.centres:
+        if options.form is not Form.c:
+            refuse("centres", f"it is for --formulation c, not {options.form}")
+        if options.tune or options.learn_kernel:
+            refuse("centres", "choose the settings on a sample first, and give them with --centres")
+        if options.c == math.inf or options.device is Device.cuda:
+            refuse("centres", "it needs a finite --C, and runs on the CPU")
     if not options.tune:
         refuse_any(["time_budget"], "it needs --tune")
     if not (options.tune or options.cv or options.report):

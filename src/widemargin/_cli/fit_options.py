@@ -167,6 +167,15 @@ class FitOptions:
             "--nu.",
         ),
     ] = None
+    centres: Annotated[
+        int | None,
+        Option(
+            min=1,
+            metavar="M",
+            help="For very many rows: solve over M centres, such as 1000, and state what that "
+            "loses. Parquet files are then streamed, unless --cv or --report needs them in memory.",
+        ),
+    ] = None
     kernel: Annotated[
         list[str] | None,
         Option(
@@ -250,8 +259,8 @@ class FitOptions:
         float | None,
         Option(
             callback=_requiring(lambda value: 0 < value < math.inf, "above 0 and finite"),
-            help="The KKT violation at which to stop. Default: 0.001; if linear, a relative gap of "
-            "0.0001.",
+            help="The KKT violation at which to stop. Default: 0.001. With --centres it is a "
+            "relative gap, and if linear a relative gap of 0.0001.",
         ),
     ] = None
     max_iter: Annotated[int | None, Option(min=1, help="Stop each fit after so many steps.")] = None
@@ -268,7 +277,7 @@ class FitOptions:
     ] = None
     device: Where = Device.cpu
     scheduler: Scheduler = None
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Shuffles the folds.")] = 0
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Draws the folds and centres.")] = 0
 
     @property
     def form(self) -> Form:
@@ -291,5 +300,6 @@ class FitOptions:
         flags += [f"--{name}" for name in self.given("gamma", "degree", "coef0")]
         flags += ["--learn-kernel"] * self.learn_kernel
         flags += ["--formulation linear"] * (self.form is Form.linear)
+        flags += ["--centres"] * bool(self.centres)
         is_sharded = self.scheduler is not None and not self.tune
         return flags + ["--scheduler without --tune"] * is_sharded

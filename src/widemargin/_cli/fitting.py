@@ -19,6 +19,7 @@ from widemargin._formats.storage.model_file import save
 from widemargin._support.errors import NotSeparableError
 from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import quoted
+from widemargin._tables.read.source import is_parquet
 from widemargin._tables.training_rows import read_training_data
 from widemargin._workflow.facts import describe_data, describe_model
 from widemargin._workflow.folds import outer_splits, with_order
@@ -78,16 +79,27 @@ def run(recipe: Recipe, warned: list[str]) -> dict[str, Any]:
     return facts
 
 
+def _streams(recipe: Recipe) -> bool:
+    """Whether the rows can stay out of memory. Folds would need them there."""
+    options = recipe.options
+    if not options.centres or options.cv or options.report or recipe.takes_strings:
+        return False
+    return options.data.is_dir() or (options.data.is_file() and is_parquet(options.data))
+
+
 def _read(recipe: Recipe, client: Any) -> Examples:
     options = recipe.options
     task = options.task and options.task.value
     # A search spreads its folds instead, and every worker gets all the rows.
-    if client and not options.tune:
+    if (client and not options.tune) or _streams(recipe):
         from widemargin._tables.sharded_examples import read_sharded
 
         task = "none" if options.form is Form.one_class else task
         roles = {"target": options.target, "weights": options.weights}
-        return read_sharded(client, options.data, options.table, roles, task)
+        # The system's folder for temporary files may itself lie in memory.
+        is_plain = options.output.is_file() or not options.output.exists()
+        spool = options.output.absolute().parent if is_plain else None
+        return read_sharded(client, options.data, options.table, roles, task, spool)
     data = read_training_data(
         options.data,
         options.table,

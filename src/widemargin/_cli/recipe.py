@@ -24,6 +24,7 @@ _ESTIMATORS = {
     Form.linear: ("LinearSVC", "LinearSVR"),
     Form.one_class: ("OneClassSVM", "OneClassSVM"),
 }
+_OVER_CENTRES = ("NystroemSVC", "NystroemSVR")
 _SEARCHES = ("SVCCV", "SVRCV")
 _LEARNERS = ("LearnedKernelSVC", "LearnedKernelSVR")
 _LOG_LOSSES = ("log_loss", SCORERS["log_loss"])
@@ -81,8 +82,11 @@ class Recipe:
         scale = self.options.scale
         encode = partial(examples.encoded_rows, scale=scale)
         is_regression, weights = examples.class_names is None, examples.weights
-        estimator = getattr(widemargin, _ESTIMATORS[self.options.form][is_regression])()
+        names = _OVER_CENTRES if self.options.centres else _ESTIMATORS[self.options.form]
+        estimator = getattr(widemargin, names[is_regression])()
         settings = self._for_task(examples, estimator)
+        if self.options.centres:
+            settings |= {"n_components": self.options.centres, "random_state": self.options.seed}
         if self.options.scoring in _LOG_LOSSES and not is_regression:
             settings["probability"] = True
         if settings.get("probability"):

@@ -12,6 +12,8 @@ from widemargin._workflow.summary import (
     abridged,
     column_table,
     data_lines,
+    distance_name,
+    gap_words,
     learning_lines,
     model_lines,
     task_lines,
@@ -69,12 +71,13 @@ def _about_model(facts: Facts) -> dict[str, str]:
 def _certificate_lines(facts: Facts) -> dict[str, str]:
     if not (found := facts["certificate"]):
         return {}
+    if facts["compression"]:
+        return {"Certificate": "unchecked: a compressed model solves no training problem"}
     if found["status"] == "unchecked":
         return {"Certificate": "unchecked: LIBSVM's file holds neither the rows nor the settings"}
-    measure = "relative gap" if facts["kernel"] is None else "KKT violation"
     lines = [
-        f"{found['status']}, {measure} {found['kkt_violation']:.2g}",
-        f"primal {found['primal']:.7g}, dual {found['dual']:.7g}, gap {found['gap']:.2g}",
+        f"{found['status']}, {distance_name(facts)} {found['kkt_violation']:.2g}",
+        f"primal {found['primal']:.7g}, dual {found['dual']:.7g}, gap {gap_words(found)}",
     ]
     if not found["convex"]:
         lines.append("not convex with this kernel: the optimum may be local, whatever the gap")

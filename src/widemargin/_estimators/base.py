@@ -1,4 +1,4 @@
-"""What the five kernel estimators share."""
+"""What the kernel SVMs share."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,11 +18,12 @@ from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.fit import FittedModel
+from widemargin._model.forecast import Forecast
 from widemargin._model.imported import ImportedExpansion
 from widemargin._model.state import State, require
 from widemargin._model.train import WarmStart, train
 from widemargin._native import thread_count
-from widemargin._solver.certificate import Certificate, summarise
+from widemargin._solver.certificate import FINISHED, Certificate, summarise
 from widemargin._solver.fold_assignment import FoldAssignment
 from widemargin._solver.formulations import Formulation
 from widemargin._solver.settings import Settings
@@ -79,15 +80,15 @@ class KernelSVM(KernelEstimator, SolverParameters):
         folds = self._assign_folds(kernel, X, training, weights)
         is_slight = has_few_products(X, len(weights) * (1 if folds is None else _FITS_WITH_FOLDS))
         settings = Settings.of(self, threads=1 if is_slight else thread_count(self.n_jobs))
-        fit = train(
+        fit = self._solve(
             X,
             training,
             kernel,
-            self._formulation.of(self),
             settings,
+            earlier,
+            earlier_classes,
             watcher=current_watcher(bool(self.verbose)),
             deadline=deadline,
-            warm=WarmStart(earlier, earlier_classes, training) if earlier else None,
             folds=folds,
         )
         require_hard_constraints(fit, self.max_iter, self.max_time)
@@ -95,6 +96,25 @@ class KernelSVM(KernelEstimator, SolverParameters):
         if not self.fit_status_:
             return ""
         return explain(fit, self.max_iter, self.max_time, float(training.weights.max()))
+
+    def _solve(
+        self,
+        X: Any,
+        training: TrainingSet,
+        kernel: BuiltIn,
+        settings: Settings,
+        earlier: FittedModel | None,
+        earlier_classes: list[Any],
+        **options: Any,
+    ) -> FittedModel:
+        """`earlier` is the fit to start from, and `options` are those of `train`."""
+        warm = None
+        if earlier and not earlier.is_over_centres:
+            warm = WarmStart(earlier, earlier_classes, training)
+        task = X, training, kernel, self._formulation.of(self), settings
+        if watcher := options["watcher"]:
+            options["watcher"] = Forecast(watcher, *task)
+        return train(*task, warm=warm, **options)
 
     def _arrange(self, y: Any, weights: Floats) -> TrainingSet:
         """Return the rows to learn from."""
@@ -118,7 +138,7 @@ class KernelSVM(KernelEstimator, SolverParameters):
 
     @fitted_attribute
     def fit_status_(self) -> int:
-        return int(self._certificate.status not in ("optimal", "unchecked"))
+        return int(self._certificate.status not in (*FINISHED, "unchecked"))
 
     @fitted_attribute
     def n_iter_(self) -> Any:

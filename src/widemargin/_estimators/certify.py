@@ -21,6 +21,7 @@ from widemargin._kernels import precomputed
 from widemargin._kernels.base import BuiltIn
 from widemargin._kernels.precomputed import Precomputed, vectors_of
 from widemargin._model.audit import audit_expansion, audit_linear
+from widemargin._model.centre_audit import audit_over_centres
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.linear import Recipe
 from widemargin._model.unwrap import unwrap
@@ -37,11 +38,12 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
 
     It trusts only the model's settings and its public coefficients, and evaluates the kernel with
     NumPy instead of the solver's code. That takes one pass over rows × support vectors.
-    A LinearSVC or LinearSVR has no duals, so a fit finds some, which NumPy then checks.
+    The linear and Nyström models have no duals, so a fit finds some, which NumPy then checks. For
+    the latter that takes the square of the rows that are margin errors, and is never an estimate.
 
     Parameters
     ----------
-    model : SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or LinearSVR
+    model : SVC, NuSVC, SVR, NuSVR, OneClassSVM, NystroemSVC, NystroemSVR, LinearSVC or LinearSVR
         Ours or scikit-learn's, or a `TableModel` around one.
     X, y, sample_weight
         Exactly what was passed to ``fit``.
@@ -86,6 +88,9 @@ def _certify(model: Any, settings: _Settings, X: Any, y: Any, sample_weight: Any
     ):
         raise ValueError(f"X has shape {shape_of(X)}, but the model saw {model.shape_fit_}")
     training = _training(model, formulation, X, y, sample_weight)
+    if isinstance(model, KernelSVM) and model._fit.is_over_centres:
+        _require_in_place(model, kernel, X, model.support_)
+        return summarise(audit_over_centres(model._fit, X, training, thread_count(model.n_jobs)))
     expansion = _expansion(model, kernel, formulation, X, training)
     claimed = model._fit.table if isinstance(model, KernelSVM) else None
     return summarise(audit_expansion(expansion, formulation, X, training, tol, claimed))
@@ -99,6 +104,8 @@ def _settings(model: Any) -> _Settings:
                 "a model from LIBSVM's file cannot be certified: the file has neither its C, nu "
                 "and epsilon, nor which rows its support vectors are"
             )
+        if unwrap(model).compression:
+            raise ValueError("a compressed model solves no training problem: certify the original")
         return model._fit.expansion.kernel, model._fit.formulation, model._fit.tol
     if getattr(model, "_impl", None) not in FORMULATIONS:
         raise TypeError(
@@ -152,14 +159,7 @@ def _expansion(
     if not isinstance(model, KernelSVM) and len(training.rows) < batches.count(X):
         # scikit-learn numbers its support vectors among the rows that have weight.
         support = np.sort(training.rows)[np.minimum(support, len(training.rows) - 1)]
-    vectors, kept = vectors_of(kernel, X, support), model.support_vectors_
-    if isinstance(kernel, Precomputed):
-        precomputed.require_dense(X)
-    elif batches.count(kept) and not batches.are_same(vectors, kept):
-        raise ValueError(
-            "the model's support vectors are not at their places in X: pass the rows that it "
-            "was fitted on, in the same order"
-        )
+    vectors = _require_in_place(model, kernel, X, support)
     class_of_row = np.full(batches.count(X), -1)
     class_of_row[training.rows] = training.labels
     sizes = np.asarray(model.n_support_ if hasattr(model, "classes_") else [len(support)])
@@ -173,6 +173,19 @@ def _expansion(
     return KernelExpansion(
         kernel, support, vectors, sizes, coefficients, intercepts, formulation.sums_to_zero
     )
+
+
+def _require_in_place(model: Any, kernel: BuiltIn, X: Any, support: Any) -> Any:
+    """Return the model's support vectors, as X has them."""
+    vectors, kept = vectors_of(kernel, X, support), model.support_vectors_
+    if isinstance(kernel, Precomputed):
+        precomputed.require_dense(X)
+    elif batches.count(kept) and not batches.are_same(vectors, kept):
+        raise ValueError(
+            "the model's support vectors are not at their places in X: pass the rows that it "
+            "was fitted on, in the same order"
+        )
+    return vectors
 
 
 def _is_linear_svm(model: Any) -> bool:

@@ -55,7 +55,51 @@ _PARTS = {
         the most probable class, unless `class_weight` favours some. `decision_function` is
         unchanged.
     random_state : int, RandomState or None, default=None
-        Deals the rows into folds for ``probability=True``. All else is deterministic.""",
+        Deals the rows into folds for ``probability=True``, and draws any centres. All else is
+        deterministic.""",
+    "centres": """
+    n_components : int, default=1000
+        The most centres. They are training rows, chosen by randomly pivoted Cholesky, and are
+        fewer if fewer span the kernel's space. The kernel cannot be "precomputed".""",
+    "centre_solver": """
+    tol : float, default=1e-3
+        The duality gap over the centres at which to stop, as a share of the objective. The status
+        is "optimal" if the gap under the true kernel is proven as small, and else "approximate".
+    shrinking : bool, default=True
+        Whether to take most steps on the rows near the margin alone. It affects only speed.
+    cache_size : float, default=200
+        The rows' features are stored if the solver can work on them in so many MB. Otherwise
+        kernel values are computed again for each pass.
+    verbose : bool, default=False
+        Whether to print live progress on standard error.
+    max_iter : int, default=-1
+        The most Newton steps for each problem, or -1 for no limit.
+    n_jobs : int, default=None
+        Threads for fitting and predicting. None and -1 mean every core, within
+        ``OMP_NUM_THREADS``. The model is the same for any number.
+    warm_start : bool, default=False
+        Whether a fit that is past `cache_size` starts from the last model instead of a sample's.
+    max_time : float, default=None
+        Seconds after which the steps stop. `fit` then finds the certificate, and warns.
+    device : {"cpu"}, default="cpu"
+        Where to fit.""",
+    "centre_attributes": """
+    certificate_ : Certificate
+        Its ``primal`` and ``dual`` bracket the optimum under the true kernel, and its
+        ``kkt_violation`` is ``gap / primal``. Past 20,000 support vectors ``dual`` and ``gap`` are
+        estimates, whose standard error is ``gap_error``. `certify` always finds them exactly.
+    support_, support_vectors_, n_support_
+        The centres' positions in the training data, their rows, and how many each class gave.
+    dual_coef_ : {ndarray, sparse matrix} of shape (len(intercept_), n_centres)
+        Each output's coefficient on each centre. They are not bounded by C.
+    intercept_ : ndarray
+        One for each pair of classes, or just one.
+    n_iter_ : int or ndarray
+        Newton steps taken; for classifiers, by each pair.
+    fit_status_ : int
+        0 if the status is "optimal" or "approximate", else 1.
+    shape_fit_, n_features_in_, feature_names_in_
+        As in scikit-learn.""",
     "attributes": """
     certificate_ : Certificate
         ``status``, ``kkt_violation``, ``primal``, ``dual`` and ``gap``; see `certify`.

@@ -31,7 +31,7 @@ class KernelEstimator(StoredEstimator):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows, or for ``kernel="precomputed"`` their square kernel matrix. If the kernel
-            takes strings or other objects, a list of those. The five SVMs train a Dask array or
+            takes strings or other objects, a list of those. The SVMs train a Dask array or
             DataFrame on the current client's workers.
         y : array-like of shape (n_samples,)
             Class labels or regression targets. `KernelRidge` also takes (n_samples, n_targets).

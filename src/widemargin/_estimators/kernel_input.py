@@ -16,6 +16,7 @@ from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._data.cluster.collections import header, is_dask
 from widemargin._data.cluster.rows import ShardedRows
+from widemargin._data.parted import PartedRows, SpooledRows
 from widemargin._data.tensors import is_tensor, on_host
 from widemargin._engines import devices
 from widemargin._engines.devices import GpuRows
@@ -42,6 +43,10 @@ def entered(estimator: Any, X: Any, y: Any, weights: Any) -> Iterator[tuple[Any,
             y = _targets_of_shards(estimator, rows, y)
             _record_columns(estimator, _header_of_shards(X, rows))
             yield rows, y, checked_weights(weights, batches.count(rows))
+    elif isinstance(X, SpooledRows):
+        y = _targets_of_shards(estimator, X, y)
+        _record_columns(estimator, np.empty((0, X.shape[1])))
+        yield X, y, checked_weights(weights, batches.count(X))
     else:
         X, y, weights = aligned(X, y=y, sample_weight=weights)
         rows, y = training_data(estimator, X, y)
@@ -191,7 +196,7 @@ def _require_shardable(estimator: Any, y: Any) -> None:
         _require_y(estimator, y)
 
 
-def _targets_of_shards(estimator: Any, rows: ShardedRows, y: Any) -> Any:
+def _targets_of_shards(estimator: Any, rows: PartedRows, y: Any) -> Any:
     if not estimator.__sklearn_tags__().target_tags.required:
         return y
     require_no_missing(y)

@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin._model.fit import FittedModel
 from widemargin._model.linear import Recipe
-from widemargin._model.stalls import explain_stall, pairs_affected
+from widemargin._model.stalls import distance_from_optimum, explain_stall, pairs_affected
 from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
 from widemargin._support.arrays import Floats
 
@@ -51,7 +51,7 @@ def explain(
     fit: FittedModel, max_iter: int, max_time: float | None, heaviest: float
 ) -> str | Warning:
     certificate, where = summarise(fit.table), pairs_affected(fit)
-    violation = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
+    violation = distance_from_optimum(fit)
     if certificate.status == "max_iter":
         message = (
             f"The solver stopped at max_iter={max_iter} before the optimum{where} {violation}. "

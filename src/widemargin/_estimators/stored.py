@@ -9,8 +9,10 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin._model.compression import Compression
 from widemargin._model.migrations import migrated
 from widemargin._model.state import FORMAT_VERSION, State, require_known_format
+from widemargin._model.unwrap import unwrap
 
 _SIMPLE = frozenset([type(None), bool, int, float, str])
 
@@ -36,6 +38,13 @@ class StoredEstimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fit_name in vars(self)
+
+    @property
+    def compression_(self) -> Compression:
+        """What `compress` changed. Only a model that it made has this."""
+        if (report := unwrap(self, deep=True).compression) is None:
+            raise AttributeError("compression_ exists only in a model that compress made")
+        return report
 
     def __getstate__(self) -> State:
         return {

@@ -183,8 +183,7 @@ class KernelExpansion:
         classes = len(self.class_sizes)
         if classes == 2:
             return (~self.is_negative(X, threads)).astype(np.intp)
-        has_many_pairs = _VECTORS_OF_A_PAIR * len(self.intercepts) > len(self.support) > 0
-        if has_many_pairs and self.device == devices.CPU and not self.uses_normals:
+        if self._suits_tournament():
             return np.concatenate([self._by_tournament(part, threads) for part in self.chunks(X)])
         return self.decide(
             X,
@@ -192,6 +191,10 @@ class KernelExpansion:
             exactly=partial(voting.winners, classes=classes),
             roughly=partial(voting.winners_despite, classes=classes),
         )
+
+    def _suits_tournament(self) -> bool:
+        has_many_pairs = _VECTORS_OF_A_PAIR * len(self.intercepts) > len(self.support) > 0
+        return has_many_pairs and self.device == devices.CPU and not self.uses_normals
 
     @cached_property
     def _kernel_values(self) -> KernelSums:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from widemargin._model import coupling, voting
+from widemargin._model.centres import CentreExpansion
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.imported import ImportedExpansion
 from widemargin._model.state import State, array_in, require
@@ -36,6 +37,11 @@ class FittedModel:
     def is_imported(self) -> bool:
         """Whether it was read from LIBSVM's file, which says nothing about its training."""
         return isinstance(self.expansion, ImportedExpansion)
+
+    @property
+    def is_over_centres(self) -> bool:
+        """Whether its coefficients are free numbers on centres, and not the problem's duals."""
+        return isinstance(self.expansion, CentreExpansion)
 
     def class_places(self, X: Any, threads: int, device: str, *, break_ties: bool) -> Integers:
         """Return the place of each row's class among the sorted classes."""
@@ -73,9 +79,15 @@ class FittedModel:
         settings = dict(state["formulation"])
         formulation = FORMULATIONS[settings.pop("name")](**settings)
         shape = tuple(int(side) for side in state["shape"])
-        expansion = KernelExpansion.from_state(state, shape, formulation.sums_to_zero)
+        if is_over_centres := "over_centres" in state:
+            expansion: KernelExpansion = CentreExpansion.from_state(state, shape, False)
+            require(state["imported"] is None, "imported")
+        else:
+            expansion = KernelExpansion.from_state(state, shape, formulation.sums_to_zero)
         classes, outputs = len(expansion.class_sizes), len(expansion.intercepts)
-        table = array_in(state, "certificate", np.float64, (outputs, len(COLUMNS)))
+        table = array_in(
+            state, "certificate", np.float64, (outputs, len(COLUMNS) + is_over_centres)
+        )
         require(np.isin(table[:, STATUS], range(len(STATUSES))).all(), "certificate")
         if state["imported"] is not None:
             expansion = ImportedExpansion.restored(expansion, state["imported"])

@@ -1,6 +1,6 @@
 """What kernel ridge, kernel logistic regression and class means learn, as plain data."""
 
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import sparse
 from widemargin._data import batches
 from widemargin._engines.sums import KernelSums
 from widemargin._kernels.features import Explicit
+from widemargin._model.compression import Compression
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.state import State, require
 from widemargin._solver.relatives.gram import Gram
@@ -16,8 +17,11 @@ from widemargin._support.arrays import Floats, Integers
 from widemargin._support.forks import cached_property
 
 
+@dataclass(frozen=True)
 class FullExpansion(KernelExpansion):
     """Every vector has a coefficient in every output: `coefficients` is (outputs, vectors)."""
+
+    compression: Compression | None = field(default=None, kw_only=True)
 
     @cached_property
     def weights(self) -> sparse.csr_array:
@@ -47,13 +51,19 @@ class FullExpansion(KernelExpansion):
     def _lines_and_outputs(sizes: Integers, state: State) -> tuple[int, int]:
         return len(state["intercepts"]), len(state["intercepts"])
 
+    def _has_its_vectors(self) -> bool:
+        return bool(self.compression or self.class_sizes.all())
+
     def to_state(self) -> State:
-        return {**super().to_state(), "centred": self.sums_to_zero}
+        report = {"compression": asdict(self.compression)} if self.compression else {}
+        return {**super().to_state(), "centred": self.sums_to_zero, **report}
 
     @classmethod
     def from_state(cls, state: State, shape: tuple[int, ...], sums_to_zero: bool) -> Self:
         expansion = super().from_state(state, shape, sums_to_zero)
-        require(expansion.class_sizes.all(), "class_sizes")
+        if "compression" in state:
+            expansion = replace(expansion, compression=Compression.from_state(state["compression"]))
+        require(expansion._has_its_vectors(), "class_sizes")
         require(len(expansion.intercepts), "coefficients")
         if sums_to_zero and isinstance(expansion.kernel, Explicit):
             return replace(expansion, sums_to_zero=bool(state["centred"]))

@@ -1,7 +1,9 @@
 """What to tell the user of a fit that stalled short of the optimum."""
 
+import numpy as np
+
 from widemargin._model.fit import FittedModel
-from widemargin._solver.certificate import OPTIMAL, STATUS, summarise
+from widemargin._solver.certificate import APPROXIMATE, OPTIMAL, STATUS, summarise
 from widemargin._solver.formulations import NuClassification, Regression
 
 # Weights multiply the gradient and its rounding, while `tol` stays as it is.
@@ -11,7 +13,7 @@ _HEAVY = 1e6
 def explain_stall(fit: FittedModel, heaviest: float) -> str:
     """`heaviest` is the greatest weight of a training row."""
     certificate, where = summarise(fit.table), pairs_affected(fit)
-    violation = f"(KKT violation {certificate.kkt_violation:.3g}, tol={fit.tol:g})"
+    violation = distance_from_optimum(fit)
     if not certificate.convex and certificate.kkt_violation <= fit.tol:
         return (
             f"The solver stalled{where} {violation}: the kernel is not positive semidefinite on "
@@ -24,10 +26,16 @@ def explain_stall(fit: FittedModel, heaviest: float) -> str:
     )
 
 
+def distance_from_optimum(fit: FittedModel) -> str:
+    measure = "relative duality gap" if fit.is_over_centres else "KKT violation"
+    return f"({measure} {summarise(fit.table).kkt_violation:.3g}, tol={fit.tol:g})"
+
+
 def pairs_affected(fit: FittedModel) -> str:
     if len(fit.table) == 1:
         return ""
-    return f" for {(fit.table[:, STATUS] != OPTIMAL).sum()} of {len(fit.table)} class pairs"
+    unfinished = ~np.isin(fit.table[:, STATUS], (OPTIMAL, APPROXIMATE))
+    return f" for {unfinished.sum()} of {len(fit.table)} class pairs"
 
 
 def _stall_remedy(fit: FittedModel, heaviest: float) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from widemargin._model.compression import Compression
 from widemargin._model.ensemble import Ensemble
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.fit import FittedModel
@@ -40,6 +41,11 @@ class Unwrapped:
         """What it learned, with any later edits, if it is a fitted linear SVM of ours."""
         linear = getattr(self.estimator, "_linear", None)
         return linear if isinstance(linear, LinearModel) else None
+
+    @property
+    def compression(self) -> Compression | None:
+        """What `compress` changed, if it made this model."""
+        return getattr(self.expansion, "compression", None)
 
     def encode(self, X: Any) -> Any:
         """Return the outermost model's X as the innermost estimator takes it."""

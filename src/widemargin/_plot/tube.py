@@ -66,6 +66,8 @@ def _half_width(subject: Subject, X: Any, targets: Floats) -> float | None:
     if not hasattr(subject.core, "nu"):
         epsilon = getattr(subject.core, "epsilon", None)
         return None if epsilon is None else float(epsilon)
+    if hasattr(subject.core, "compression_"):  # its vectors no longer mark the tube's edge
+        return None
     if not len(subject.core.support_):
         return 0.0
     support = subject.training_support(X)

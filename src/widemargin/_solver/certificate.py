@@ -11,12 +11,16 @@ from widemargin._kernels.base import ASSUMED, SEMIDEFINITE, BuiltIn
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.forks import cached_property
 
-# From best to worst. Model files hold these positions, so they never change.
-STATUSES = ("optimal", "max_iter", "max_time", "stalled", "unchecked")
-OPTIMAL, MAX_ITER, MAX_TIME, STALLED, UNCHECKED = range(5)
+# Model files hold these positions, so they never change.
+STATUSES = ("optimal", "max_iter", "max_time", "stalled", "unchecked", "approximate")
+OPTIMAL, MAX_ITER, MAX_TIME, STALLED, UNCHECKED, APPROXIMATE = range(6)
+_WORST_FIRST = (UNCHECKED, STALLED, MAX_TIME, MAX_ITER, APPROXIMATE, OPTIMAL)
+# The statuses of a fit that did all that it set out to do.
+FINISHED = ("optimal", "approximate")
 
 # The columns of a table, which has a line for each problem.
 COLUMNS = STATUS, VIOLATION, DUAL, GAP, CONVEX = range(5)
+GAP_ERROR = len(COLUMNS)  # a further one, for models over centres
 
 # "optimal" promises that float64 finds a violation of at most this many times the tolerance.
 PROMISE = 1.5
@@ -32,9 +36,11 @@ class Certificate:
 
     Attributes
     ----------
-    status : {"optimal", "max_iter", "max_time", "stalled", "unchecked"}
-        "optimal" promises that `certify` finds a violation of at most ``1.5 * tol``. A model that
-        was read from LIBSVM's file is "unchecked", and its figures are NaN.
+    status : {"optimal", "approximate", "max_iter", "max_time", "stalled", "unchecked"}
+        "optimal" promises that `certify` finds a violation of at most ``1.5 * tol``.
+        "approximate" is the best model over its centres, which is not proven that near the true
+        kernel's optimum. A model that was compressed, or read from LIBSVM's file, is "unchecked",
+        and its figures are NaN.
     kkt_violation : float
         The largest breach of the optimality conditions, in the units of `tol`.
     primal, dual : float
@@ -45,6 +51,9 @@ class Certificate:
         Whether meeting the KKT conditions proves a global optimum. It is false for a kernel that
         is not positive semidefinite in general, such as the sigmoid, and for your own kernel or
         matrix if a sample refutes it. The optimum may then be local, and `gap` bounds nothing.
+    gap_error : float
+        Zero, unless `dual` and `gap` are estimates from a sample of the rows, as they are for a
+        large `NystroemSVC` or `NystroemSVR`. It is then their standard error.
     pairs : tuple of Certificate
         With three or more classes, one for each pair, in the order of ``intercept_``. The whole
         then has the worst status and violation, and the summed objectives. Otherwise empty.
@@ -59,6 +68,7 @@ class Certificate:
     gap: float
     convex: bool
     _table: Floats = field(repr=False, compare=False)
+    gap_error: float = 0.0
 
     @cached_property
     def pairs(self) -> tuple["Certificate", ...]:
@@ -85,9 +95,12 @@ def summarise(table: Floats) -> Certificate:
         worst = total = table[0].tolist()
     else:
         worst, total = table.max(axis=0).tolist(), table.sum(axis=0).tolist()
+        if worst[STATUS] == APPROXIMATE:
+            worst[STATUS] = next(each for each in _WORST_FIRST if each in table[:, STATUS])
+    error = float(np.linalg.norm(table[:, GAP_ERROR])) if len(total) > GAP_ERROR else 0.0
     dual, gap = total[DUAL], total[GAP]
     status, convex = STATUSES[int(worst[STATUS])], total[CONVEX] == len(table)
-    return Certificate(status, worst[VIOLATION], dual + gap, dual, gap, convex, table)
+    return Certificate(status, worst[VIOLATION], dual + gap, dual, gap, convex, table, error)
 
 
 def qualify(

@@ -17,6 +17,13 @@ class Progress:
     violation: float  # the worst among the problems in hand
     best_score: float | None = None  # of a search, whose problems are the settings that it tries
     stage: str = ""  # what an automatic estimator is doing
+    is_gap: bool = False  # whether `violation` is a relative duality gap
+    advice: str = ""  # for a fit that will take hours
+
+    @property
+    def distance(self) -> str:
+        """How far the optimum is, in words."""
+        return f"{'relative gap' if self.is_gap else 'KKT violation'} {self.violation:.2e}"
 
 
 Watcher = Callable[[Progress], None]
@@ -45,14 +52,18 @@ class _LinePrinter:
     def __init__(self) -> None:
         self._started = time.monotonic()
         self._due = 0.0
+        self._has_advised = False
 
     def __call__(self, progress: Progress) -> None:
+        if progress.advice and not self._has_advised:
+            print(f"[widemargin] {progress.advice}", file=sys.stderr, flush=True)
+            self._has_advised = True
         elapsed = time.monotonic() - self._started
         if elapsed < self._due and progress.solved < progress.problems:
             return
         self._due = elapsed + self.SECONDS_APART
         count = f"{progress.solved:,}/{progress.problems:,}"
-        state = f"steps {progress.steps:,}  KKT violation {progress.violation:.2e}"
+        state = f"steps {progress.steps:,}  {progress.distance}"
         if progress.stage:
             state = progress.stage
         elif progress.best_score is not None:

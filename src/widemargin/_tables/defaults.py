@@ -13,7 +13,8 @@ from sklearn.base import clone, is_regressor
 
 from widemargin._estimators.classification import SVC
 from widemargin._estimators.linear.estimators import LinearSVC, LinearSVR
-from widemargin._estimators.regression import SVR, NuSVR
+from widemargin._estimators.nystroem import NystroemSVR
+from widemargin._estimators.regression import SVR, KernelRegressor
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._meta.learning.estimators import LearnedKernelSVR
 from widemargin._meta.tuning.estimators import SVRCV
@@ -101,7 +102,7 @@ def with_table_defaults(
     if isinstance(estimator, LinearSVC | LinearSVR):
         # Otherwise a target far from zero, or a rare class, would pull on the weights.
         defaults["penalize_intercept"] = False
-    if scale and isinstance(estimator, SVR | NuSVR | LinearSVR | SVRCV | LearnedKernelSVR):
+    if scale and isinstance(estimator, KernelRegressor | LinearSVR | SVRCV | LearnedKernelSVR):
         defaults |= _in_units_of(_spread(y, weights), estimator)
     return estimator.set_params(**{key: one for key, one in defaults.items() if key not in given})
 
@@ -120,6 +121,8 @@ def _in_units_of(spread: float, estimator: Any) -> dict[str, float]:
         # They find the rest themselves. Their tubes can be far narrower than the usual one.
         return {"tol": usual["tol"] * max(spread / 10, 1.0)}
     defaults = {name: usual[name] * spread for name in ("C", "epsilon") if name in usual}
+    if isinstance(estimator, NystroemSVR):  # whose tolerance is relative
+        return defaults
     return defaults | {"tol": usual["tol"] * max(spread, 1.0)}
 
 

@@ -1,14 +1,16 @@
-"""Parquet files as examples whose features stay on a cluster.
+"""Parquet files as examples whose features stay on a cluster, or else on the disk.
 
 What `fit` decides about a column depends on that column alone. So each task reads a few columns
 of every file and treats them just as a local fit would, and the model comes out the same. Only
-then are whole rows read, a part at a time, by the workers that will hold them.
+then are whole rows read, a part at a time, by the workers that will hold them. With no cluster,
+they are encoded once into a temporary file, which each pass of the solver reads.
 """
 
 import io
 import math
 import warnings
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +22,9 @@ from sklearn.base import clone
 
 from widemargin._data import batches
 from widemargin._data.cluster.client import map_items, shared
+from widemargin._data.cluster.partitions import stacked
 from widemargin._data.cluster.rows import ShardedRows
+from widemargin._data.parted import SpooledRows
 from widemargin._estimators.targets import checked_weights
 from widemargin._support.arrays import Floats, Integers
 from widemargin._tables.base import encoded_table
@@ -40,6 +44,7 @@ from widemargin._tables.training_rows import from_table, resolved
 _CELLS_A_TASK, _LEAST_TASKS = 2**24, 4
 # A feature that is always there, since a task's own columns may all be left out.
 _ANCHOR = "\0anchor"
+_Encoder = tuple[TableOptions, Encoding, Scaling]
 
 
 class Decided(NamedTuple):
@@ -93,40 +98,58 @@ class Source:
 class ShardedExamples(Examples):
     """They can be fitted, but not cut into folds."""
 
-    client: Any
+    client: Any  # or None
+    spool: Path | None  # the folder for the temporary file
     parts: list[FolderPart]
     encoding: Encoding
     statistics: Floats
     _loaded: ExitStack = field(default_factory=ExitStack)
 
     def encoded_rows(self, *, scale: bool) -> Any:
-        rows, _ = self._collection(self.table_model(None, scale=scale))
-        return self._loaded.enter_context(ShardedRows(rows, batches.numbers))
+        rows, _ = self._rows(self.table_model(None, scale=scale))
+        return (
+            self._loaded.enter_context(ShardedRows(rows, batches.numbers)) if self.client else rows
+        )
 
     def fit(self, model: Any, **parameters: Any) -> None:
         self._loaded.close()
-        (rows, scaling), estimator = self._collection(model), clone(model.estimator)
-        model._fit_encoded(
-            estimator, rows, self.y, self.encoding, scaling, self.origin, **parameters
-        )
+        with self._loaded:
+            (rows, scaling), estimator = self._rows(model), clone(model.estimator)
+            model._fit_encoded(
+                estimator, rows, self.y, self.encoding, scaling, self.origin, **parameters
+            )
 
-    def _collection(self, model: TableModel) -> tuple[Any, Scaling]:
+    def _rows(self, model: TableModel) -> tuple[Any, Scaling]:
         """Return the rows that the model's estimator is to get, and their scaling."""
+        scaling = Scaling.identity(np.empty((0, len(self.encoding.numeric_names))))
+        scaling = scaling.suited_to(self.statistics) if model.scale else scaling
+        encoder = model._options(), self.encoding, scaling
+        if self.client is None:
+            parts = (
+                batches.numbers(rows)
+                for part, kept, _ in self._kept_rows()
+                for rows in _encoded_chunks(part, kept, encoder)
+            )
+            return self._loaded.enter_context(closing(SpooledRows(parts, self.spool))), scaling
         import dask.array as da
         from dask import delayed
 
-        scaling = Scaling.identity(np.empty((0, len(self.encoding.numeric_names))))
-        scaling = scaling.suited_to(self.statistics) if model.scale else scaling
-        encoder = shared(self.client, (model._options(), self.encoding, scaling))
-        lines, chunks, width = self.lines.to_numpy(), [], scaling.width + self.encoding.n_levels
+        remote, chunks = shared(self.client, encoder), []
+        width = scaling.width + self.encoding.n_levels
+        for part, kept, count in self._kept_rows():
+            rows = delayed(partial(_encoded, part, kept), pure=False)(remote)
+            chunks.append(da.from_delayed(rows, (count, width), np.float64))
+        return da.concatenate(chunks), scaling
+
+    def _kept_rows(self) -> Iterator[tuple[FolderPart, Any, int]]:
+        """Yield each part that has examples, a bit for each of its rows, and how many are set."""
+        lines = self.lines.to_numpy()
         for part in self.parts:
             first, last = np.searchsorted(lines, [part.rows.start, part.rows.stop])
             is_kept = np.zeros(len(part.rows), bool)
             is_kept[lines[first:last] - part.rows.start] = True
             if first < last:
-                rows = delayed(partial(_encoded, part, np.packbits(is_kept)), pure=False)(encoder)
-                chunks.append(da.from_delayed(rows, (int(last - first), width), np.float64))
-        return da.concatenate(chunks), scaling
+                yield part, np.packbits(is_kept), int(last - first)
 
 
 def read_sharded(
@@ -135,8 +158,12 @@ def read_sharded(
     options: TableOptions,
     roles: dict[str, str | None],
     task: str | None,
+    spool: Path | None,
 ) -> ShardedExamples:
-    """`task` is "classes", "regression", "none" if there is no target, or None to infer it."""
+    """`task` is "classes", "regression", "none" if there is no target, or None to infer it.
+
+    With None for the client, this process does the tasks.
+    """
     if not (path.is_dir() or is_parquet(path)):
         path.stat()  # for its error
         raise ValueError("--scheduler trains on a Parquet file or a folder of them")
@@ -148,9 +175,10 @@ def read_sharded(
     parts = source.folder.parts
     if not parts:
         raise ValueError("the files have no row of data")
-    _require_visible(client, parts[0].path)
+    if client:
+        _require_visible(client, parts[0].path)
     if task == "none":  # otherwise such rows go for want of a target
-        found = map_items(client, partial(_empty_rows, file.names), parts)
+        found = _each(client, partial(_empty_rows, file.names), parts)
         source = replace(source, empty=np.concatenate(found))
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the tasks repeat them
@@ -159,7 +187,7 @@ def read_sharded(
     tasks = max(_LEAST_TASKS, math.ceil(source.folder.n_rows * len(features) / _CELLS_A_TASK))
     step = math.ceil(len(features) / tasks)
     groups = [features[at : at + step] for at in range(0, len(features), step)]
-    found = map_items(client, source.decide, groups)
+    found = _each(client, source.decide, groups)
     for message in dict.fromkeys(message for one in found for message in one.warnings):
         warn(message)
 
@@ -174,10 +202,15 @@ def read_sharded(
     return ShardedExamples(
         **vars(examples),
         client=client,
+        spool=spool,
         parts=parts,
         encoding=Encoding(columns, dropped),
         statistics=np.hstack([one.statistics for one in found]),
     )
+
+
+def _each(client: Any, function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    return map_items(client, function, items) if client else list(map(function, items))
 
 
 def _require_visible(client: Any, path: Path) -> None:
@@ -190,8 +223,14 @@ def _empty_rows(names: list[str], part: FolderPart) -> Integers:
     return np.concatenate([chunk.index[empty_rows(chunk)] for chunk in part.chunks(names)])
 
 
-def _encoded(part: FolderPart, kept: Any, encoder: tuple[TableOptions, Encoding, Scaling]) -> Any:
-    table = pd.concat(part.chunks(encoder[1].names))
-    table = table[np.unpackbits(kept, count=len(table)) > 0]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they have been given
-        return encoded_table(table, *encoder, Findings())
+def _encoded(part: FolderPart, kept: Any, encoder: _Encoder) -> Any:
+    return stacked(list(_encoded_chunks(part, kept, encoder)))
+
+
+def _encoded_chunks(part: FolderPart, kept: Any, encoder: _Encoder) -> Iterator[Any]:
+    is_kept = np.unpackbits(kept, count=len(part.rows)) > 0
+    for table in part.chunks(encoder[1].names):
+        if len(table := table[is_kept[table.index - part.rows.start]]):
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # given already
+                rows = encoded_table(table, *encoder, Findings())
+            yield rows

@@ -38,6 +38,11 @@ def classifier_in(model: Any) -> OneVsOneSVM:
             "SVM itself and the rows as it saw them"
         )
     check_is_fitted(model)
+    if model._fit.is_over_centres:
+        raise TypeError(
+            "the model must be an exact SVC or NuSVC. The vectors of a NystroemSVC or a compressed "
+            "model are not support vectors, so they say nothing about margins or bounds"
+        )
     return model
 
 

@@ -1,5 +1,7 @@
 """What there is to know of a fitted model and its rows, as the data that ``--json`` prints."""
 
+import math
+from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ from widemargin._tables.new_rows import class_names
 from widemargin._workflow import SCORERS, own_name
 from widemargin._workflow.scores import task_of
 
-_CERTIFICATE = ("status", "kkt_violation", "primal", "dual", "gap", "convex")
+_CERTIFICATE = ("status", "kkt_violation", "primal", "dual", "gap", "convex", "gap_error")
 # A model that was read from such a file has mere defaults for its other settings.
 _IN_LIBSVM_FILES = ("kernel", "gamma", "degree", "coef0", "probability")
 
@@ -49,7 +51,7 @@ def describe_model(model: Any) -> dict[str, Any]:
     learner = next((one for one in inside.wrappers if isinstance(one, KernelLearner)), None)
     settings = _setting(core.get_params(deep=False))
     certificate = getattr(core, "certificate_", None)
-    if certificate and certificate.status == "unchecked":
+    if inside.fit and any(map(math.isnan, astuple(inside.fit.formulation))):  # from LIBSVM's file
         settings = {name: value for name, value in settings.items() if name in _IN_LIBSVM_FILES}
     return {
         "task": task_of(model),
@@ -64,6 +66,8 @@ def describe_model(model: Any) -> dict[str, Any]:
         "kernel": None if expansion is None else spell(expansion.kernel),
         "probabilities": hasattr(model, "predict_proba"),
         "support_vectors": len(core.support_) if hasattr(core, "support_") else None,
+        "over_centres": bool(inside.fit and inside.fit.is_over_centres),
+        "compression": inside.compression and asdict(inside.compression),
         "nonzero_weights": _count_nonzero(core.coef_) if expansion is None else None,
         "certificate": certificate and {name: getattr(certificate, name) for name in _CERTIFICATE},
         "tuning": None if search is None else _tuning(search),

@@ -13,6 +13,7 @@ from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import counted, listed, quoted
 
 # A sound model is cleared by the first few rows, and only a suspect one predicts the rest.
+_FEWEST_CENTRES = 200
 _FIRST_ROWS, _MOST_ROWS = 200, 5_000
 # Of the target's standard deviation: predictions in a narrower range are as good as constant.
 _NARROW = 0.01
@@ -22,6 +23,9 @@ def find_sameness(model: Any, examples: Examples, seed: int) -> str | None:
     """Return what is wrong with the model's predictions for its training rows, if anything."""
     if examples.y is None:
         return None
+    fit = unwrap(model).fit if examples.features is None else None
+    if fit and fit.is_over_centres and len(fit.expansion.support) < _FEWEST_CENTRES:
+        return None  # they are the only rows at hand, and too few to tell
     order, predict, noun = _rows_to_try(model, examples, seed)
     find = _constant if examples.class_names is None else _missing_classes
     for most in (_FIRST_ROWS, _MOST_ROWS):

@@ -1,5 +1,6 @@
 """The facts about a model or its fit, as the titled lines that the terminal and the page share."""
 
+import math
 import re
 from collections import Counter
 from typing import Any
@@ -65,11 +66,42 @@ def model_lines(facts: Facts) -> dict[str, str]:
     lines = {"Model": ", ".join([facts["estimator"], *_assignments(settings, names)])}
     if facts["kernel"] is not None:
         lines["Kernel"] = _without_long_lists(facts["kernel"])
-    if facts["support_vectors"] is not None:
-        lines["Fit"] = counted(facts["support_vectors"], "support vector")
+    if facts["compression"]:
+        lines["Fit"] = compression_words(facts["compression"])
+    elif facts["support_vectors"] is not None:
+        noun = "centre" if facts["over_centres"] else "support vector"
+        lines["Fit"] = counted(facts["support_vectors"], noun)
     elif facts["nonzero_weights"] is not None:
         lines["Fit"] = counted(facts["nonzero_weights"], "non-zero weight")
     return lines
+
+
+def compression_words(found: Facts) -> str:
+    lines = [
+        f"{counted(found['n_vectors'], 'vector')}, compressed from {found['n_vectors_before']:,}"
+    ]
+    if math.isfinite(found["bound"]):
+        lines.append(
+            f"no value at any row x changes by more than {found['bound']:.3g} sqrt(k(x, x))"
+        )
+    if found["largest_change"] is not None and found["rms_change"] is not None:
+        lines.append(
+            f"on {counted(found['rows'], 'row')}, the largest change is "
+            f"{found['largest_change']:.3g}, and the root mean square {found['rms_change']:.3g}"
+        )
+    if found["agreement"] is not None:
+        lines.append(f"{found['agreement']:.2%} of them keep their class")
+    return "\n".join(lines)
+
+
+def distance_name(facts: Facts) -> str:
+    """Return what the certificate's `kkt_violation` is."""
+    return "relative gap" if facts["kernel"] is None or facts["over_centres"] else "KKT violation"
+
+
+def gap_words(certificate: Facts) -> str:
+    error = f" (an estimate, with a standard error of {certificate['gap_error']:.2g})"
+    return f"{certificate['gap']:.2g}" + error * bool(certificate["gap_error"])
 
 
 def tuning_lines(facts: Facts) -> dict[str, str]:

@@ -17,6 +17,7 @@ from sklearn.utils import Bunch
 from widemargin._meta.tuning.ranking import RANKINGS, can_rank, class_scores, positive_class
 from widemargin._meta.tuning.scorers import probabilities_of
 from widemargin._meta.tuning.splits import USUAL_FOLDS, Split
+from widemargin._solver.certificate import FINISHED
 from widemargin._support.arrays import Floats
 from widemargin._support.deadline import Deadline
 from widemargin._tables.examples import Examples
@@ -236,7 +237,7 @@ def _cross_validate(
                     ranks.append(_ranks(model, held))
             except ValueError as error:
                 raise ValueError(f"in validation fold {number + 1}: {error}") from error
-        unfinished += hasattr(model, "certificate_") and model.certificate_.status != "optimal"
+        unfinished += hasattr(model, "certificate_") and model.certificate_.status not in FINISHED
     if unfinished:
         fits = f"{unfinished} of the {len(splits)} fits of the validation"
         warnings.warn(f"{fits} stopped before the optimum", ConvergenceWarning, stacklevel=4)

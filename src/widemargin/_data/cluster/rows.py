@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from widemargin._data import batches
 from widemargin._data.cluster import collections, partitions
@@ -15,19 +14,19 @@ from widemargin._data.cluster.alignment import Vectors, joined
 from widemargin._data.cluster.client import await_workers, current_client, require_same_release
 from widemargin._data.cluster.hosts import Host, Hosts, WorkerLost
 from widemargin._data.cluster.partitions import Piece, Summary
-from widemargin._support.arrays import Floats, Integers, Rows
+from widemargin._data.parted import PartedRows
+from widemargin._support.arrays import Integers
 
 Result = TypeVar("Result")
 
 _MOST_LOSSES_IN_A_ROW = 5
-_CELLS_AT_A_TIME = 2**18
 
 
 class StateLost(Exception):
     """The shards are sound, but they were built anew and lack what a task had left on them."""
 
 
-class ShardedRows(batches.RemoteRows):
+class ShardedRows(PartedRows):
     """Indexing it fetches rows. Use it in a ``with`` block, which frees the workers at its end.
 
     Each worker has one shard. If a worker is lost, all are built again from the collection.
@@ -106,12 +105,6 @@ class ShardedRows(batches.RemoteRows):
     def for_each_row(self, function: Callable[[Any], Any]) -> Any:
         parts = self.map(function)
         return np.concatenate(parts)[np.concatenate(self.numbers).argsort()]
-
-    def moment(self, origin: float, power: int, shares: Floats) -> float:
-        return sum(self.map(partial(_moment, origin, power), shares))
-
-    def extremes(self, weights: Floats) -> Floats:
-        return np.concatenate(self.map(_extremes, weights))
 
     def despite_losses(self, task: Callable[[], Result]) -> Result:
         """Run the task, from its start again on new shards whenever a worker is lost."""
@@ -215,23 +208,3 @@ def _apply(host: Host, function: Callable[..., Result], vectors: list[Any]) -> R
 def _cut(rows: Any, start: int, stop: int) -> Any:
     # A slice would keep the whole partition alive.
     return batches.take(rows, np.arange(start, stop))
-
-
-def _moment(origin: float, power: int, rows: Rows, shares: Floats) -> float:
-    kept, width, total = np.flatnonzero(shares), rows.shape[1], 0.0
-    with np.errstate(over="ignore", invalid="ignore"):
-        for part in np.array_split(kept, rows.size // _CELLS_AT_A_TIME + 1):
-            cells = rows[part]
-            if sparse.issparse(cells):
-                cells.data = (cells.data - origin) ** power
-                zeros = width - np.diff(cells.indptr)
-                sums = cells.sum(axis=1) + zeros * np.float64(-origin) ** power
-            else:
-                sums = ((cells - origin) ** power).sum(axis=1)
-            total += float((sums * shares[part]).sum())
-    return total / width
-
-
-def _extremes(rows: Rows, weights: Floats) -> list[float]:
-    counted = rows[np.flatnonzero(weights)]
-    return [counted.min(), counted.max()] if counted.shape[0] else []

@@ -73,7 +73,8 @@ class Relative(KernelEstimator):
 
     def _restore_fit(self, state: State) -> None:
         self._shape = tuple(int(side) for side in state["shape"])
-        self._expansion = self._expansion_type.from_state(state, self._shape, self._has_intercept)
+        kind = FullExpansion if "compression" in state else self._expansion_type
+        self._expansion = kind.from_state(state, self._shape, self._has_intercept)
         self._restore_features(state["feature_names"], self._shape)
 
 

@@ -14,6 +14,7 @@ from widemargin._kernels.distance import RBF
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._kernels.products import Polynomial, Sigmoid
+from widemargin._model.centres import CentreExpansion
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.fit import FittedModel
 from widemargin._model.imported import ImportedExpansion
@@ -70,13 +71,11 @@ def _labels(estimator: Any) -> Integers:
 
 
 def _one_vs_one(fit: FittedModel, labels: Integers) -> LibsvmModel:
-    kernel, factor, intercepts = _plain(fit.expansion)
-    expansion = replace(
-        fit.expansion,
-        kernel=kernel,
-        coefficients=factor * fit.expansion.coefficients,
-        intercepts=intercepts,
-    )
+    given = fit.expansion
+    given = given.by_class() if isinstance(given, CentreExpansion) else given
+    kernel, factor, intercepts = _plain(given)
+    coefficients = factor * given.coefficients
+    expansion = replace(given, kernel=kernel, coefficients=coefficients, intercepts=intercepts)
     model = LibsvmModel.of(fit.formulation.name, expansion, 0, labels=labels, sigmoids=fit.sigmoids)
     if isinstance(expansion, ImportedExpansion):
         return replace(model, spread=expansion.spread).relisted(expansion.listing)

@@ -10,6 +10,7 @@ from scipy import sparse
 from widemargin._data.libsvm_blocks import Source, opened
 from widemargin._data.libsvm_records import MOST_INT
 from widemargin._estimators.classification import SVC, NuSVC
+from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._estimators.one_class import OneClassSVM
 from widemargin._estimators.regression import SVR, NuSVR
 from widemargin._formats.libsvm.data_file import first_index_of
@@ -100,7 +101,7 @@ def predict_like(written: Any, estimator: Any) -> None:
 
     The file leaves that to ``svm-predict -b``, and class weights move only the votes of ``-b 0``.
     """
-    if isinstance(estimator, SVC | NuSVC):
+    if isinstance(estimator, OneVsOneSVM):
         written._adopt(replace(written._fit, is_class_weighted=estimator._fit.is_class_weighted))
 
 

@@ -2,7 +2,7 @@
 
 None, bool, int, str, finite floats and lists are themselves in JSON. Every other value is an
 object with one key, its tag. Arrays take their bytes from the payload in the order in which they
-appear, so a header can never ask for more memory than the file has bytes.
+appear, so a header can never ask for more memory than the payload has bytes.
 """
 
 import math
@@ -30,6 +30,8 @@ STORED_CLASSES = (
     "SVR",
     "NuSVR",
     "OneClassSVM",
+    "NystroemSVC",
+    "NystroemSVR",
     "LinearSVC",
     "LinearSVR",
     "ClassMeanClassifier",

@@ -14,6 +14,7 @@ from widemargin._data.cluster.alignment import aligned
 from widemargin._data.tensors import on_host
 from widemargin._estimators import kernel_input
 from widemargin._estimators.multiclass import OneVsOneSVM
+from widemargin._estimators.nystroem import NystroemSVC
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import require_no_missing
 from widemargin._kernels.base import SEMIDEFINITE, BuiltIn, operands
@@ -78,6 +79,7 @@ def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
     require_no_missing(y)
     if (
         not isinstance(model, OneVsOneSVM)
+        or isinstance(model, NystroemSVC)
         or hasattr(model, "predict_proba")
         or _samples_rows(model)
     ):

@@ -30,6 +30,7 @@ class Limits:
     max_iter: int
     deadline: Deadline
     threads: int
+    shrinking: bool = True  # read only by the solver over centres
 
 
 @dataclass(frozen=True)

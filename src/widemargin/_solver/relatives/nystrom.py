@@ -5,7 +5,7 @@ from scipy import linalg
 
 from widemargin._data import batches
 from widemargin._solver.relatives.gram import MULTIPLY, READ, Gram
-from widemargin._support.arrays import Floats
+from widemargin._support.arrays import Floats, Integers
 
 _FEWEST_PIVOTS, _MOST_PIVOTS = 32, 96
 # What rounding leaves of a factored diagonal, as a share of its greatest entry, by size of type.
@@ -14,6 +14,30 @@ _EXHAUSTED = {4: 5e-7, 8: 1e-13}
 _OVERHEAD = 1e6
 # An iteration that needs more may not converge at all, so any rank is worth its work.
 _MANY_PASSES = 300
+
+
+def extend(
+    gram: Gram, L: Floats, rank: int, left: Floats, pivots: Integers, floor: float
+) -> Integers:
+    """Add lines to a Cholesky factor after its first `rank`, and return the pivots that got one.
+
+    `left` is the diagonal of K - LᵀL. It is kept up to date, with zero for `floor` and less.
+    """
+    lines = gram.entries(pivots, gram.places)
+    # Products with subnormal numbers are slow, and this is far below what is resolved.
+    lines = np.add(lines, 1e-9 * floor, out=np.empty(lines.shape, L.dtype))
+    gram.core.add_product(gram.pool, np.ascontiguousarray(-L[:rank, pivots].T), L[:rank], lines)
+    # A pivot far below the greatest would magnify rounding in the other rows.
+    least = max(floor, 1e-3 * left[pivots].max())
+    corner, order, found, _ = linalg.lapack.dpstrf(lines[:, pivots], tol=least, lower=True)
+    found = min(found, len(L) - rank)
+    chosen, new = order[:found] - 1, L[rank : rank + found]
+    inverse = np.zeros((found, len(pivots)))
+    inverse[:, chosen] = np.linalg.inv(np.tril(corner[:found, :found]))
+    new[:] = gram.product(inverse, lines)
+    left -= batches.squares(new.T)
+    left[pivots[chosen]] = left[left <= floor] = 0
+    return pivots[chosen]
 
 
 class Nystrom:
@@ -60,7 +84,10 @@ class Nystrom:
         bare = gram.product_work(count) + _OVERHEAD + 300 * rows * count
         self.passes, self.pass_work, self.nbytes = 1.0, bare, 0
         while rank < len(self.L) and (weights * self.left).any():
-            lengths = np.square(self._extend(rank, weights)) @ weights.astype(self.L.dtype)
+            added = len(
+                extend(gram, self.L, rank, self.left, self._draw(rank, weights), self._floor)
+            )
+            lengths = np.square(self.L[rank : rank + added]) @ weights.astype(self.L.dtype)
             rank, left, top = rank + len(lengths), self.left * weights, lengths.max(initial=top)
             self.nbytes = rank * (line + square * rank)
             # The new lines are about as long as the greatest eigenvalue of what is left.
@@ -86,28 +113,12 @@ class Nystrom:
         self.L.resize((rank, rows), refcheck=False)
         return top / max(alpha + greatest, 1e-200)
 
-    def _extend(self, rank: int, weights: Floats) -> Floats:
-        """Add lines after the first `rank`, and return them."""
-        gram, L, left, shares = self.gram, self.L, self.left, weights * self.left
+    def _draw(self, rank: int, weights: Floats) -> Integers:
+        gram, shares = self.gram, weights * self.left
         affordable = int(gram.room / (80 * gram.size))
         count = max(min(rank // 2, affordable, _MOST_PIVOTS), _FEWEST_PIVOTS)
         drawn = self._random.choice(gram.size, count, p=shares / shares.sum())
-        pivots = np.union1d(drawn, [shares.argmax()])
-        lines = gram.entries(pivots, gram.places)
-        # Products with subnormal numbers are slow, and this is far below what is resolved.
-        lines = np.add(lines, 1e-9 * self._floor, out=np.empty(lines.shape, L.dtype))
-        gram.core.add_product(gram.pool, np.ascontiguousarray(-L[:rank, pivots].T), L[:rank], lines)
-        # A pivot far below the greatest would magnify rounding in the other rows.
-        least = max(self._floor, 1e-3 * left[pivots].max())
-        corner, order, found, _ = linalg.lapack.dpstrf(lines[:, pivots], tol=least, lower=True)
-        found = min(found, len(L) - rank)
-        chosen, new = order[:found] - 1, L[rank : rank + found]
-        inverse = np.zeros((found, len(pivots)))
-        inverse[:, chosen] = np.linalg.inv(np.tril(corner[:found, :found]))
-        new[:] = gram.product(inverse, lines)
-        left -= batches.squares(new.T)
-        left[pivots[chosen]] = left[left <= self._floor] = 0
-        return new
+        return np.union1d(drawn, [shares.argmax()])
 
     def shorten(self, room: float) -> None:
         """Drop the last lines of L, if it does not fit in so many bytes."""

@@ -75,6 +75,10 @@ def report(
         if not isinstance(part, StoredEstimator):
             raise TypeError(f"report takes widemargin's own models, not {type(part).__name__}")
     facts = describe_model(model)
+    if facts["compression"]:
+        raise ValueError(
+            "a validation would fit the original, not the compressed model: use evaluate"
+        )
     if facts["certificate"] and facts["certificate"]["status"] == "unchecked":
         raise ValueError("a LIBSVM file lacks the settings that a validation needs: use evaluate")
     if is_outlier_detector(model):

@@ -97,13 +97,18 @@ def _cards(facts: dict[str, Any]) -> Iterator[Element]:
         yield card(".lead", above, figure(scoring, scores["score"]), below)
     if (count := facts["support_vectors"]) is not None:
         part = f"{count / facts['data']['rows']:.1%} of the rows"
-        yield card("", "Support vectors", f"{count:,}", part)
+        yield card(
+            "", "Centres" if facts["over_centres"] else "Support vectors", f"{count:,}", part
+        )
     elif facts["nonzero_weights"] is not None:
         yield card("", "Non-zero weights", f"{facts['nonzero_weights']:,}", "a linear model")
     if found := facts["certificate"]:
         is_proved = found["status"] == "optimal" and found["convex"]
-        gap = f"duality gap {found['gap']:.2g}" if found["convex"] else "perhaps only locally"
-        yield card(".good" if is_proved else ".bad", "Certificate", found["status"], gap)
+        gap = (
+            f"duality gap {summary.gap_words(found)}" if found["convex"] else "perhaps only locally"
+        )
+        kind = ".good" if is_proved else "" if found["status"] == "approximate" else ".bad"
+        yield card(kind, "Certificate", found["status"], gap)
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> list[Element]:
@@ -117,7 +122,8 @@ def _columns(rows: Sequence[Sequence[str]]) -> list[Element]:
 
 def _certificate(facts: dict[str, Any]) -> Element:
     certificate = facts["certificate"]
-    measure = "Relative gap" if facts["kernel"] is None else "KKT violation"
+    name = summary.distance_name(facts)
+    measure = name[0].upper() + name[1:]
     convex = "yes" if certificate["convex"] else "no: the optimum may be local, whatever the gap"
     return terms(
         {
@@ -125,7 +131,7 @@ def _certificate(facts: dict[str, Any]) -> Element:
             measure: f"{certificate['kkt_violation']:.2g}",
             "Primal": f"{certificate['primal']:.7g}",
             "Dual": f"{certificate['dual']:.7g}",
-            "Gap": f"{certificate['gap']:.2g}",
+            "Gap": summary.gap_words(certificate),
             "Convex": convex,
         }
     )

@@ -1,0 +1,1 @@
+"""SVMs over a few centres, for rows that are too many for the exact solver."""
