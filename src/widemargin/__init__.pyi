@@ -15,6 +15,7 @@ from ._estimators.nystroem import NystroemSVR as NystroemSVR
 from ._estimators.one_class import OneClassSVM as OneClassSVM
 from ._estimators.regression import SVR as SVR
 from ._estimators.regression import NuSVR as NuSVR
+from ._estimators.regression import QuantileSVR as QuantileSVR
 from ._estimators.relatives.classifiers import ClassMeanClassifier as ClassMeanClassifier
 from ._estimators.relatives.classifiers import KernelLogisticRegression as KernelLogisticRegression
 from ._estimators.relatives.ridge import KernelRidge as KernelRidge

@@ -9,7 +9,7 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from widemargin import SVC, SVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM, certify
+from widemargin import SVC, SVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM, QuantileSVR, certify
 from widemargin._data.cluster.hosts import Hosts
 from widemargin._data.cluster.partitions import deal
 from widemargin._engines.dask import coordinator
@@ -56,6 +56,11 @@ def test_every_estimator(two_workers, model, tol):
     X, y, quantity = problem(900, classes=3)
     target = quantity if isinstance(model, SVR | NuSVR) else y
     assert_same_optimum(clone(model).set_params(tol=tol), X, target)
+
+
+def test_a_quantile(two_workers):
+    X, _, quantity = problem(600, classes=3)
+    assert_same_optimum(QuantileSVR(quantile=0.8), X, quantity)
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,11 @@ def test_every_formulation(name, tol):
     assert_optimal(make(name, gamma=0.3, tol=tol), X, y, weights)
 
 
+def test_a_quantile():
+    X, y = dataset("SVR", sized(10, 3000))
+    assert_optimal(make("QuantileSVR", quantile=0.8, gamma=0.3), X, y)
+
+
 @pytest.mark.parametrize("name", sized(["SVC", "NuSVR"], NAMES))
 def test_problems_larger_than_a_block(name, small_sets):
     X, y = dataset(name, sized(40 if "SVR" in name else 150, 700), columns=2)

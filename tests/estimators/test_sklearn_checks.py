@@ -19,6 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 CLASSIFIERS = [name for name in ESTIMATORS if is_classifier(make(name))]
 SUPERVISED = CLASSIFIERS + [name for name in ESTIMATORS if is_regressor(make(name))]
 VARIANTS = [
+    make("QuantileSVR"),
     make("KernelRidge", budget=50, kernel="linear"),
     make("LinearSVC", penalty="l1"),
     make("LinearSVC", multi_class="crammer_singer"),

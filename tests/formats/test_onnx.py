@@ -80,6 +80,7 @@ def input_type(proto):
         wm.SVR(),
         wm.SVR(epsilon=100),  # no support vectors
         wm.NuSVR(kernel="linear"),
+        wm.QuantileSVR(quantile=0.8),
         wm.LinearSVR(),
         wm.KernelRidge(),
         wm.OneClassSVM(),

@@ -43,7 +43,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
 
     Parameters
     ----------
-    model : SVC, NuSVC, SVR, NuSVR, OneClassSVM, NystroemSVC, NystroemSVR, LinearSVC or LinearSVR
+    model : any kernel SVM, NystroemSVC, NystroemSVR, LinearSVC or LinearSVR
         Ours or scikit-learn's, or a `TableModel` around one.
     X, y, sample_weight
         Exactly what was passed to ``fit``.

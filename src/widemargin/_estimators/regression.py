@@ -1,13 +1,16 @@
-"""Epsilon and nu support vector regression."""
+"""Epsilon, nu and quantile support vector regression."""
 
+from numbers import Real
 from typing import Any, ClassVar
+
+from sklearn.utils._param_validation import Interval
 
 from widemargin._estimators.base import KernelSVM
 from widemargin._estimators.docstrings import public
 from widemargin._estimators.parameters import POSITIVE_OR_INF, parameters
 from widemargin._estimators.predictions import Regressor, lazy_on_dask
 from widemargin._estimators.targets import quantities
-from widemargin._solver.formulations import EpsilonRegression, NuRegression
+from widemargin._solver.formulations import EpsilonRegression, NuRegression, QuantileRegression
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
 from widemargin._support.limits import require_targets_in_range
@@ -75,3 +78,40 @@ class NuSVR(KernelRegressor):
     C: float = 1.0
 
     _formulation = NuRegression
+
+
+@public
+@parameters
+class QuantileSVR(KernelRegressor):
+    """Predict a quantile τ: minimise ½‖w‖² + C Σ max(τ eᵢ, (τ - 1) eᵢ), where eᵢ = yᵢ - f(xᵢ).
+
+    At most the share τ of the training targets lie below the predictions, and at most 1 - τ above.
+    Every row is a support vector. `score` is R², as for any regressor, so tune it by
+    ``sklearn.metrics.mean_pinball_loss`` instead.
+
+    Parameters
+    ----------
+    quantile : float, default=0.5
+        τ, between 0 and 1. The default is the median.
+    C : float, default=1.0
+        The price of the loss.
+    {kernel}
+    {solver}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from widemargin import QuantileSVR
+    >>> model = QuantileSVR(quantile=0.75).fit([[0]] * 5, [1, 2, 3, 4, 50])
+    >>> model.predict([[0]]).round(3).tolist()
+    [4.0]
+    """
+
+    quantile: float = 0.5
+    C: float = 1.0
+
+    _formulation = QuantileRegression
+    _constraints: ClassVar = {"quantile": [Interval(Real, 0, 1, closed="neither")]}

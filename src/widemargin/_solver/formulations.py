@@ -156,11 +156,15 @@ class Regression(Formulation):
     def split(self, merged: Floats) -> Floats:
         return np.column_stack([np.maximum(merged, 0), np.minimum(merged, 0)]).ravel()
 
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        return self.C, -self.C
+
     def _doubled(self, samples: Samples, tube: float, start: Floats, by_sign: bool) -> Problems:
         sign = np.tile([1.0, -1.0], len(samples.rows))
         return _boxed(
             samples,
-            sign * self.C * samples.weights.repeat(2),
+            np.outer(samples.weights, self._bounds).ravel(),
             linear=sign * tube - samples.targets.repeat(2),
             start=sign * start.repeat(2),
             by_sign=by_sign,
@@ -174,6 +178,21 @@ class EpsilonRegression(Regression):
 
     def pose(self, samples: Samples) -> Problems:
         return self._doubled(samples, self.epsilon, np.zeros(len(samples.rows)), by_sign=False)
+
+
+@dataclass(frozen=True)
+class QuantileRegression(Regression):
+    """A tube of no width, with the price C τ for a target above it and C (1 - τ) for one below."""
+
+    name = "quantile_svr"
+    quantile: float
+
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        return self.C * self.quantile, self.C * (self.quantile - 1)
+
+    def pose(self, samples: Samples) -> Problems:
+        return self._doubled(samples, 0.0, np.zeros(len(samples.rows)), by_sign=False)
 
 
 @dataclass(frozen=True)
@@ -203,7 +222,14 @@ class NuRegression(Regression):
 
 FORMULATIONS: dict[str, type[Formulation]] = {
     kind.name: kind
-    for kind in (CClassification, NuClassification, OneClass, EpsilonRegression, NuRegression)
+    for kind in (
+        CClassification,
+        NuClassification,
+        OneClass,
+        EpsilonRegression,
+        NuRegression,
+        QuantileRegression,
+    )
 }
 
 

@@ -76,7 +76,9 @@ def _one_vs_one(fit: FittedModel, labels: Integers) -> LibsvmModel:
     kernel, factor, intercepts = _plain(given)
     coefficients = factor * given.coefficients
     expansion = replace(given, kernel=kernel, coefficients=coefficients, intercepts=intercepts)
-    model = LibsvmModel.of(fit.formulation.name, expansion, 0, labels=labels, sigmoids=fit.sigmoids)
+    # The format has no quantiles, and all its regressions predict alike.
+    kind = fit.formulation.name.replace("quantile_svr", "epsilon_svr")
+    model = LibsvmModel.of(kind, expansion, 0, labels=labels, sigmoids=fit.sigmoids)
     if isinstance(expansion, ImportedExpansion):
         return replace(model, spread=expansion.spread).relisted(expansion.listing)
     return model

@@ -29,6 +29,7 @@ STORED_CLASSES = (
     "NuSVC",
     "SVR",
     "NuSVR",
+    "QuantileSVR",
     "OneClassSVM",
     "NystroemSVC",
     "NystroemSVR",

@@ -112,6 +112,8 @@ class _NewtonStartDescent:
         problems = self._problems
         low, high, targets = problems.low[own], problems.high[own], -problems.linear[own]
         is_first = np.diff(problems.rows[own], prepend=-1) != 0
+        # A quantile's two sides have different costs, so each is a row of the loss by itself.
+        is_first[1:] |= np.diff(high - low) != 0
         firsts = np.flatnonzero(is_first)
         costs = np.maximum.reduceat(high - low, firsts)
         rows = problems.rows[own][firsts]
@@ -121,7 +123,7 @@ class _NewtonStartDescent:
         upper = np.minimum.reduceat(np.where(low < 0, targets, np.inf), firsts)
         loss = Loss(lower[kept], upper[kept], costs[kept], squared=False)
         design, pool = self._design, self._pool
-        if len(kept) < design.size:
+        if not np.array_equal(rows[kept], np.arange(design.size)):
             design = design.take(pool, rows[kept].astype(np.int32))
         limits = Limits(_NEWTON_TOL, _MOST_NEWTON_STEPS, self._deadline, threads=1)
         (found,) = calls.solve_each(core().solve_l2, design, pool, [loss], math.inf, limits)
