@@ -12,6 +12,7 @@ void bind_survey(nb::module_&);
 void bind_kernels(nb::module_&);
 void bind_lattice(nb::module_&);
 void bind_relatives(nb::module_&);
+void bind_shapley(nb::module_&);
 void bind_shortcuts(nb::module_&);
 void bind_solver(nb::module_&);
 void bind_linear(nb::module_&);
@@ -45,6 +46,7 @@ WM_DEFINE_MODULE(WM_MODULE, module) {
   wm::bind_kernels(module);
   wm::bind_lattice(module);
   wm::bind_relatives(module);
+  wm::bind_shapley(module);
   wm::bind_shortcuts(module);
   wm::bind_linear(module);
   wm::bind_convergence(module);

@@ -19,6 +19,8 @@ from ._estimators.regression import QuantileSVR as QuantileSVR
 from ._estimators.relatives.classifiers import ClassMeanClassifier as ClassMeanClassifier
 from ._estimators.relatives.classifiers import KernelLogisticRegression as KernelLogisticRegression
 from ._estimators.relatives.ridge import KernelRidge as KernelRidge
+from ._explain.explanation import Explanation as Explanation
+from ._explain.explanation import explain as explain
 from ._formats.storage.model_file import load as load
 from ._formats.storage.model_file import save as save
 from ._meta.learning.estimators import LearnedKernelSVC as LearnedKernelSVC

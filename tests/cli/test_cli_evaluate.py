@@ -47,7 +47,8 @@ def test_classes(target, weights, run):
 
     text = run(f"evaluate model data {flag}")
     assert f"{expected['accuracy']:.2%}" in text.out
-    assert text.out.splitlines()[-1].split()[1:] == list(map(str, found["confusion"][-1]))
+    matrix = text.out.partition("Confusion matrix")[2].partition("\n\n")[0]
+    assert matrix.splitlines()[-1].split()[1:] == list(map(str, found["confusion"][-1]))
 
 
 def test_regression(run):

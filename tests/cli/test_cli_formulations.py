@@ -175,6 +175,7 @@ def test_the_summary_and_inspect_state_each_decision(run):
     assert facts["support_vectors"] == len(model.estimator_.support_)
     kinds = {column["name"]: column["kind"] for column in facts["columns"]}
     assert (kinds["id"], kinds["seen"], kinds["sex"]) == ("dropped", "date", "category")
+    del facts["importances"]  # which a fit does not wait for
     assert run("fit data --target species -o model --C 3 --json").json.items() >= facts.items()
 
 

@@ -83,6 +83,8 @@ def test_the_page_has_the_fit_s_own_figures_and_needs_nothing_else(run, monkeypa
         "Data",
         "Validation",
         "Confusion matrix",
+        "ROC and precision-recall",
+        "Columns that matter",
         "Margins",
         "Tuning",
         "Model",
@@ -132,13 +134,13 @@ def test_a_browser_shows_markup_in_names_as_text(run, tmp_path):
 def test_a_regressor_s_page_draws_each_held_out_row(run):
     run("fit data -o model --target body_mass_g --report page", data=TABLE)
     page = read_page()
-    assert page.all("h2")[1:4] == ["Validation", "Residuals", "Margins"]
+    assert page.all("h2")[1:5] == ["Validation", "Residuals", "Columns that matter", "Margins"]
     assert len(page.all("circle", "cx")) == 2 * len(TABLE)
     model = load("model")
     outside = (
         abs(model.predict(TABLE) - TABLE.body_mass_g) > 1.01 * model.estimator_.epsilon
     ).sum()
-    assert f"Outside that tube: {outside}." in page.all("figcaption")[1]
+    assert f"Outside that tube: {outside}." in page.all("figcaption")[2]
 
 
 @pytest.mark.parametrize(

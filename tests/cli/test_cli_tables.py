@@ -216,7 +216,8 @@ def test_standard_input(run, monkeypatch):
 
 
 @pytest.mark.resources
-def test_memory_does_not_grow_with_the_file(run, fit, monkeypatch):
+@pytest.mark.parametrize("flags", ["", "--decision --threshold 0 --explain 2"])
+def test_memory_does_not_grow_with_the_file(run, fit, monkeypatch, flags):
     for module in ("text_file", "source"):
         monkeypatch.setattr(f"widemargin._tables.read.{module}.BLOCK_SIZE", 2**14)
     fit(SMALL)
@@ -224,7 +225,7 @@ def test_memory_does_not_grow_with_the_file(run, fit, monkeypatch):
     for count in (4_000, 24_000):
         Path("new").write_text("x,c,y\n" + "0.50000000000,u,a\n" * count)
         tracemalloc.start()
-        assert f"{count:,} of {count:,}" in run("predict model new -o out").err
+        assert f"{count:,} of {count:,}" in run(f"predict model new -o out {flags}").err
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]

@@ -53,6 +53,7 @@ def run(recipe: Recipe, warned: list[str]) -> dict[str, Any]:
         if finding := find_sameness(model, examples, options.seed):
             warnings.warn(f"{finding}. Try {_remedies(model, examples, options)}.", stacklevel=1)
         examples.annotate(model)
+        model._validated_errors = validation and validation.outcomes.errors()
     data = describe_data(
         examples,
         has_folds=bool(validation or options.learn_kernel),

@@ -29,6 +29,36 @@ def predict(
         Option("--id", metavar="COLUMN", help="Copy this column to the output. Repeatable."),
     ] = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    decision: Annotated[
+        bool, Option("--decision", help="Add the decision value, to rank the rows by.")
+    ] = False,
+    threshold: Annotated[
+        str | None,
+        Option(
+            metavar="T",
+            help="Predict the second of two classes, or an inlier, from this decision value up. "
+            "With a percent sign, as in 30%, it is that class's probability.",
+        ),
+    ] = None,
+    confidence: Annotated[
+        float | None,
+        Option(
+            metavar="LEVEL",
+            help="Add an interval that holds this share of the targets, such as 0.9. For a "
+            "regression that was validated or tuned.",
+        ),
+    ] = None,
+    explain: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Add the N columns that moved each prediction most."),
+    ] = None,
+    background: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Typical rows for --explain to compare with. Default: rows that the model holds.",
+        ),
+    ] = None,
     json: AsJson = False,
     device: Where = Device.cpu,
     scheduler: Scheduler = None,
@@ -37,21 +67,29 @@ def predict(
     """Predict each row of DATA, and write a CSV file. DATA needs no target."""
     if scheduler is not None and device is Device.cuda:
         console.refuse("scheduler", "a cluster predicts on its workers' CPUs")
+    if background is not None and explain is None:
+        console.refuse("background", "it needs --explain")
     with plain_messages():
         from widemargin._cli.outputs import require_usable_output, require_usable_stdout
         from widemargin._support.atomic import atomic_output
         from widemargin._tables.new_rows import read_chunks
         from widemargin._tables.write import write_csv, write_json
+        from widemargin._workflow.answers import Threshold, Wanted, read_background
         from widemargin._workflow.model_files import load_model
         from widemargin._workflow.predictions import Predictor
 
+        cut = None if threshold is None else Threshold.parse(threshold)
         output = None if str(output) == "-" else output
+        inputs = model_file, data, *filter(None, [background])
         if output is None:
-            require_usable_stdout(model_file, data)
+            require_usable_stdout(*inputs)
         else:
-            require_usable_output(output, model_file, data)
-        model = place(load_model(model_file), device)
-        predictor = Predictor(model, proba=proba)
+            require_usable_output(output, *inputs)
+        model, typical = place(load_model(model_file), device), None
+        if background is not None:
+            with about_file(background):
+                typical = read_background(model, background, table)
+        predictor = Predictor(model, Wanted(proba, decision, cut, confidence, explain, typical))
         with connected(scheduler) as client, about_file(data):
             results = predictor.results(read_chunks(model, data, table, carry=ids or ()), client)
             # Before the output is opened, which would give its own name to an OSError.
@@ -61,8 +99,8 @@ def predict(
             ):
                 (write_json if json else write_csv)(results, file)
                 file.flush()
-        if score := predictor.score():
-            say(score, err=True)
+        for line in filter(None, (predictor.rule, predictor.score())):
+            say(line, err=True)
 
 
 @with_table_flags
@@ -81,7 +119,7 @@ def evaluate(
     device: Where = Device.cpu,
     table: TableOptions,
 ) -> None:
-    """Score a model on DATA, with metrics and a confusion matrix."""
+    """Score a model on DATA, with metrics, a confusion matrix and curves."""
     with plain_messages():
         from widemargin._cli.summary import summarise_scores
         from widemargin._workflow.evaluation import evaluate_file
@@ -94,11 +132,13 @@ def evaluate(
 
 
 def inspect(model_file: ModelFile, json: AsJson = False) -> None:
-    """Show a model's settings, columns and certificate."""
+    """Show a model's settings and certificate, and the columns that matter to it."""
     with plain_messages():
         from widemargin._cli.summary import summarise_model
+        from widemargin._explain.importances import importances
         from widemargin._workflow.facts import describe_model
         from widemargin._workflow.model_files import load_model
 
-        facts = describe_model(load_model(model_file))
+        model = load_model(model_file)
+        facts = describe_model(model) | {"importances": importances(model)}
         say(as_json(facts) if json else summarise_model(facts))

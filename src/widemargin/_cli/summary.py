@@ -1,6 +1,7 @@
 """What the commands print for people. It never passes through Rich's markup, so names stay."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,15 +25,18 @@ from widemargin._workflow.wording import (
     capitalised,
     class_table,
     commonest_mistakes,
+    effect,
     figure,
     guess,
     interval,
+    output_name,
     share,
     subject,
     visible,
 )
 
 _TITLE_WIDTH = 13
+_RECALLS = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
 _MOST_CLASSES, _MOST_MISTAKES, _WIDEST_MATRIX, _LONGEST_NAME = 30, 15, 140, 30
 
 
@@ -46,6 +50,7 @@ def summarise_fit(facts: Facts) -> str:
 
 def summarise_model(facts: Facts) -> str:
     lines, table = task_lines(facts) | _about_model(facts), column_table(facts)
+    lines |= _importance_lines(facts)
     return _titled(lines) + (f"\n\n{_columns(table, len(table[0]))}" if table else "")
 
 
@@ -56,7 +61,8 @@ def summarise_scores(scores: dict[str, Any]) -> str:
         lines["Outliers"] = f"{scores['outliers']:,} of {scores['rows']:,} ({part})"
     if "metrics" in scores:
         lines |= _metric_lines(scores)
-    return "\n\n".join([_titled(lines), *(_class_tables(scores) if "classes" in scores else ())])
+    tables = [*_class_tables(scores), *_curve_tables(scores)] if "classes" in scores else []
+    return "\n\n".join([_titled(lines), *tables])
 
 
 def _about_model(facts: Facts) -> dict[str, str]:
@@ -66,6 +72,17 @@ def _about_model(facts: Facts) -> dict[str, str]:
         shares = [f"{one['share']:6.1%}  {visible(one['name'], 60)}" for one in ranked]
         lines["Relevance"] = "\n".join(abridged(shares, "--json"))
     return lines
+
+
+def _importance_lines(facts: Facts) -> dict[str, str]:
+    if not ((found := facts["importances"]) and found["columns"]):
+        return {}
+    lines = [
+        f"{one['share']:6.1%}  {effect(one['effect']):>10}  {visible(one['name'], 60)}"
+        for one in found["columns"]
+    ]
+    heading = f"each column's mean effect on the {output_name(facts)}, over {found['basis']}"
+    return {"Importance": "\n".join([heading, *abridged(lines, "--json")])}
 
 
 def _certificate_lines(facts: Facts) -> dict[str, str]:
@@ -122,11 +139,48 @@ def _class_tables(scores: dict[str, Any]) -> list[str]:
     return [_columns([heads, *shown], 1), (is_all and _matrix(scores)) or _mistakes(scores)]
 
 
+def _curve_tables(scores: dict[str, Any]) -> list[str]:
+    tables, curves = [], scores["curves"]
+    if curves and len(scores["classes"]) == 2:
+        tables.append(_thresholds(curves[0], curves[0]["class"] == scores["classes"][1]["name"]))
+    elif curves:
+        areas = ("roc_auc", "average_precision")
+        lines = [[_short(one["class"]), *(figure(a, one[a]) for a in areas)] for one in curves]
+        heads = ["Against the rest", *(capitalised(METRICS[area]) for area in areas)]
+        tables.append(_columns([heads, *lines], 1))
+    if found := scores["calibration"]:
+        name = found["class"]
+        of = "the most probable class" if name is None else repr(_short(name))
+        groups = zip(found["probability"], found["share"], found["rows"], strict=True)
+        lines = [[share(stated), share(true), f"{rows:,}"] for stated, true, rows in groups]
+        table = _columns([["Predicted", "Came true", "Rows"], *lines], 0)
+        tables.append(f"Calibration: rows grouped by the probability of {of}\n{table}")
+    return tables
+
+
+def _thresholds(curve: dict[str, Any], is_second: bool) -> str:
+    """Return the points of the curves at which the recall first reaches some round shares."""
+    points = dict.fromkeys(bisect_left(curve["recall"], least - 1e-9) for least in _RECALLS)
+    shares = ("recall", "precision", "false_positive_rate")
+    lines = [
+        [repr(float(curve["thresholds"][at])), *(share(curve[name][at]) for name in shares)]
+        for at in points
+    ]
+    side = "from the threshold up" if is_second else "below the threshold"
+    area = figure("average_precision", curve["average_precision"])
+    heading = (
+        f"ROC and precision-recall curves for {_short(curve['class'])!r} (average precision {area})"
+        f"\npredict --threshold gives that class to decision values {side}"
+    )
+    heads = ["Threshold", "Recall", "Precision", "False positive rate"]
+    return f"{heading}\n{_columns([heads, *lines], 0)}"
+
+
 def _matrix(scores: dict[str, Any]) -> str:
     """Long names give way to numbers across the top. If that is still too wide, return ""."""
     names = [_short(each["name"]) for each in scores["classes"]]
     numbers = [f"({place})" for place in range(1, len(names) + 1)]
-    numbered = [f"{number} {name}" for number, name in zip(numbers, names, strict=True)]
+    numbered = [f"{mark} {name}" for mark, name in zip(numbers, names, strict=True)]
     for heads, sides, widest in ((names, names, 100), (numbers, numbered, _WIDEST_MATRIX)):
         body = [
             [side, *map(str, line)] for side, line in zip(sides, scores["confusion"], strict=True)
@@ -153,9 +207,9 @@ def _short(name: str) -> str:
 def _titled(lines: Mapping[str, str]) -> str:
     width = max(_TITLE_WIDTH, *(len(title) + 2 for title in lines))
     return "\n".join(
-        f"{'' if number else title:<{width}}{visible(line)}"
+        f"{'' if place else title:<{width}}{visible(line)}"
         for title, text in lines.items()
-        for number, line in enumerate(text.split("\n"))
+        for place, line in enumerate(text.split("\n"))
     )
 
 

@@ -21,6 +21,7 @@ _MOST_INDICES = 2**31 - 2
 _FEW_PRODUCTS = 2**20
 # From this many times their spread, values lose digits that matter in their products.
 _FAR = 64
+_GOLDEN = 0.6180339887
 
 
 class RemoteRows:
@@ -142,6 +143,20 @@ class Columns(NamedTuple):
 def spread_out(rows: Integers, most: int) -> Integers:
     """Return at most so many of the rows, at even steps."""
     return rows[np.arange(0, most * len(rows), len(rows)) // most] if len(rows) > most else rows
+
+
+def scattered(total: int, most: int, weights: Floats | None = None) -> Integers:
+    """Return at most so many row numbers, one from each equal stretch of the rows or their weight.
+
+    Even steps could fall in time with a table's own rhythm, so the golden ratio offsets them.
+    """
+    if total <= most and (weights is None or not np.ptp(weights)):
+        return np.arange(total)
+    places = np.arange(most)
+    shares = (places + (0.5 + places * _GOLDEN) % 1) / most
+    if weights is None:
+        return (shares * total).astype(np.intp)
+    return np.searchsorted(weights.cumsum(), shares * weights.sum())
 
 
 def is_constant(X: Rows, weights: Floats) -> bool:

@@ -25,6 +25,7 @@ from widemargin._support.limits import require_room
 
 _LEAST_ROWS, _MOST_ROWS = 32, 1024
 _MOST_PRODUCTS = 2**20
+_MOST_SUMMARISED_CELLS = 2**17
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class LinearModel:
     recipe: Recipe | None = None
     table: Floats | None = None  # the certificate's
     rounding: Rounding | None = None
+    columns: Any = None  # what `summary_of_columns` gave
 
     @property
     def weights(self) -> Rows:
@@ -115,6 +117,11 @@ class LinearModel:
         require_room("the decision values", shape, "pass fewer rows at a time")
         return batches.dense(X @ self.weights.T) + self.intercept
 
+    def mean_effect(self, X: Rows, features: slice) -> float:
+        """Return how far these features together move the outputs, on average over a sample."""
+        sums = batches.dense(_sample(X)[:, features] @ self.coef.T[features])
+        return float(np.abs(sums - sums.mean(axis=0)).mean())
+
     def to_state(self) -> State:
         state = dict(vars(self))
         if sparse.issparse(coef := self.coef):
@@ -122,6 +129,8 @@ class LinearModel:
             state["coef"] = store_vectors(sparse.csr_array(coef)) | form
         state["recipe"] = None if self.recipe is None else asdict(self.recipe)
         state["rounding"] = None if self.rounding is None else np.array(self.rounding)
+        if sparse.issparse(self.columns):
+            state["columns"] = store_vectors(self.columns) | {"shape": list(self.columns.shape)}
         return state
 
     @classmethod
@@ -139,6 +148,10 @@ class LinearModel:
         if state["rounding"] is not None:
             shape = (2, *np.shape(state["rounding"])[-1:])
             parts["rounding"] = Rounding(*array_in(state, "rounding", np.float64, shape))
+        if isinstance(columns := state["columns"], dict):
+            parts["columns"] = restore_sparse(columns, (2, columns["shape"][1]), "columns")
+        elif columns is not None:
+            parts["columns"] = array_in(state, "columns", np.float64, (2, *np.shape(columns)[-1:]))
         model = cls(**parts)
         model._require_consistent(is_classifier)
         return model
@@ -157,6 +170,30 @@ class LinearModel:
             require(lines == 1 or self.recipe is None, "coef")
         elif self.recipe is not None or self.classes is not None:
             require(np.shape(self.classes) == (max(lines, 2),), "classes")
+
+
+def summary_of_columns(X: Rows) -> Rows:
+    """Return two lines: the columns' means, and their mean distances from those, in a sample.
+
+    The model keeps no rows, so explanations compare with the first, and rank by the second.
+    """
+    X = _sample(X)
+    count, width = X.shape
+    if not sparse.issparse(X):
+        means = X.sum(axis=0) / count
+        return np.array([means, np.abs(X - means).sum(axis=0) / count])
+    means = np.bincount(X.indices, X.data, width) / count
+    beyond_zero = np.abs(X.data - means[X.indices]) - np.abs(means[X.indices])
+    distances = np.abs(means) + np.bincount(X.indices, beyond_zero, width) / count
+    used = np.flatnonzero(means.astype(bool) | distances.astype(bool))
+    parts = np.append(means[used], distances[used]), np.tile(used, 2), len(used) * np.arange(3)
+    return sparse.csr_array(parts, shape=(2, width))
+
+
+def _sample(X: Rows) -> Rows:
+    count = X.shape[0]
+    most = min(max(_MOST_SUMMARISED_CELLS * count // max(X.size, 1), _LEAST_ROWS), _MOST_ROWS)
+    return X if count <= most else X[batches.scattered(count, most)]
 
 
 def spreads_of(values: Floats) -> Floats:

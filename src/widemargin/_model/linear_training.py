@@ -12,7 +12,7 @@ from scipy import sparse
 
 from widemargin import _native
 from widemargin._data import batches
-from widemargin._model.linear import LinearModel, Recipe, Rounding
+from widemargin._model.linear import LinearModel, Recipe, Rounding, summary_of_columns
 from widemargin._solver.linear import l1, l2
 from widemargin._solver.linear.crammer_singer import solver as crammer_singer
 from widemargin._solver.linear.crammer_singer.objective import Problem
@@ -114,6 +114,7 @@ class Outcome:
             recipe=recipe,
             table=self.table,
             rounding=Rounding.of(task.X, self.weights, self.intercepts, threads),
+            columns=summary_of_columns(task.X),
         )
 
 

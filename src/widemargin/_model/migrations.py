@@ -18,9 +18,13 @@ def migrated(state: State) -> State:
         # In format 1, a relative's intercepts were for sparse features as they stood.
         return {"centred": not isinstance(state["vectors"], dict)} | state
     if "recipe" in state:
-        # Up to format 2, a linear fit did not measure how it responds to float32.
-        return {"rounding": None} | state
-    if "encoding" in state and (encoding := state["encoding"]) is not None:
+        # Up to format 2, a linear fit did not measure its columns, or its response to float32.
+        return {"rounding": None, "columns": None} | state
+    if "record" in state:
+        return {"errors": None} | state  # up to format 2, a search kept no held-out errors
+    if "encoding" in state:
+        state = {"errors": None, "linear_effects": {}} | state
+    if (encoding := state.get("encoding")) is not None:
         columns = [_with_kind(column) for column in encoding["columns"]]
         return state | {"encoding": {"dropped": {}, "given": None, **encoding, "columns": columns}}
     return state

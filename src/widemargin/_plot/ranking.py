@@ -35,8 +35,7 @@ def relevances(
     -------
     ax : matplotlib Axes
     """
-    if not (isinstance(top, Integral) and top > 0):
-        raise ValueError(f"top must be a whole number above 0, not {top!r}")
+    require_top(top)
     check_is_fitted(model)
     shares, known = _shares_and_names(model)
     labels = known if names is None else list(names)
@@ -48,7 +47,7 @@ def relevances(
     bars = canvas.ax.barh(range(len(shown)), shares[shown], color=colour(0))
     canvas.ax.bar_label(bars, [f"{share:.1%}" for share in shares[shown]], padding=3, fontsize=9)
     texts = (f"feature {place}" if labels is None else str(labels[place]) for place in shown)
-    canvas.ax.set_yticks(range(len(shown)), [_shortened(text) for text in texts], **PLAIN)
+    canvas.ax.set_yticks(range(len(shown)), [shortened(text) for text in texts], **PLAIN)
     canvas.ax.set(xlim=(0, 1.14 * (shares.max() or 1)), ylim=(len(shown) - 0.4, -0.6))
     canvas.ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     canvas.name_axes("share of the change in decision values", "")
@@ -82,6 +81,11 @@ def _shares_and_names(model: Any) -> tuple[Any, Any]:
     return owner.feature_relevances_, names
 
 
-def _shortened(text: str) -> str:
+def require_top(top: Any) -> None:
+    if not (isinstance(top, Integral) and int(top) > 0):
+        raise ValueError(f"top must be a whole number above 0, not {top!r}")
+
+
+def shortened(text: str, longest: int = _LONGEST_NAME) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -102,7 +102,7 @@ class AutoKernel(TableEstimator):
     _constraints: ClassVar = {"cv": splits.CV_CONSTRAINT}
     _keeps_gaps = True
     _fit_name = "_ensemble"
-    _fit_attributes = ("_ensemble", "_classes", "_encoding", "_scaling", "_origin")
+    _fit_attributes = (*TableEstimator._fit_attributes, "_ensemble", "_classes")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the model and train it. If that fails, the estimator stays as it was.
@@ -139,7 +139,7 @@ class AutoKernel(TableEstimator):
             folds = self._folds(rows, y, sample_weight, groups)
             del rows
             training = self._training(folds, deadline)
-            self._ensemble = training.run()
+            self._ensemble, self._validated_errors = training.run(), None
         self._warn(training.is_complete)
         return self
 

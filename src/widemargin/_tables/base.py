@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_regressor
 from sklearn.utils import check_array
+from sklearn.utils.metaestimators import available_if
 
 from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
@@ -17,6 +18,8 @@ from widemargin._data.cluster.collections import by_partition, computed, is_dask
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights
+from widemargin._model import intervals
+from widemargin._model.intervals import HeldOutErrors
 from widemargin._model.state import State
 from widemargin._support.arrays import Floats
 from widemargin._tables.defaults import (
@@ -56,6 +59,8 @@ class TableEstimator(StoredEstimator):
     _wrapper_kind = "table"  # for `unwrap`
     _verbatim = False  # whether the rows are strings
     _keeps_gaps = False  # whether they reach the scaling, as NaN
+    _validated_errors: HeldOutErrors | None = None  # which the command line sets after a fit
+    _fit_attributes: tuple[str, ...] = ("_encoding", "_scaling", "_origin", "_validated_errors")
 
     def _learn_scaling(self, numbers: Any, weights: Floats, encoding: Encoding | None) -> Any:
         raise NotImplementedError
@@ -121,6 +126,13 @@ class TableEstimator(StoredEstimator):
         rows = self._rows(X)
         return self.estimator_.predict(rows)
 
+    predict_interval = available_if(is_regressor)(intervals.predict_interval)
+
+    @property
+    def _errors(self) -> HeldOutErrors | None:
+        """A validation's come first: its rows had no part in choosing the settings either."""
+        return self._validated_errors or getattr(self.estimator_, "_errors", None)
+
     def _score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the score: accuracy for classes, R² for regression."""
         y = as_pandas(y)
@@ -176,6 +188,7 @@ class TableEstimator(StoredEstimator):
             "encoding": self._encoding.export() if self._encoding else None,
             "scaling": self._scaling.export(),
             "origin": self._origin.export(),
+            "errors": self._validated_errors and self._validated_errors.sizes,
         }
 
     def _restore_table(self, state: State, scaling: Any, width: int | None, classes: int) -> None:
@@ -190,6 +203,7 @@ class TableEstimator(StoredEstimator):
             raise ValueError("the columns, their scaling and the estimator do not fit together")
         self._origin = Origin.restore(state["origin"], classes)
         self._encoding, self._scaling = encoding, scaling
+        self._validated_errors = HeldOutErrors.restore(state["errors"])
 
 
 def encoded_table(

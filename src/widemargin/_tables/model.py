@@ -18,6 +18,7 @@ from widemargin._estimators.parameters import parameters
 from widemargin._estimators.targets import checked_weights
 from widemargin._meta.tuning.refitted import READ_BY_PREDICTIONS
 from widemargin._model.state import State
+from widemargin._model.unwrap import unwrap
 from widemargin._support.arrays import Floats
 from widemargin._tables.base import TableEstimator
 from widemargin._tables.defaults import (
@@ -124,7 +125,12 @@ class TableModel(TransformerMixin, TableEstimator):
 
     __module__ = "widemargin"
     _fit_name = "estimator_"
-    _fit_attributes = ("estimator_", "_encoding", "_scaling", "_origin", "_verbatim")
+    _fit_attributes = (
+        *TableEstimator._fit_attributes,
+        "estimator_",
+        "_verbatim",
+        "_linear_effects",
+    )
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **parameters: Any) -> Self:
         """Learn the encoding and scaling of `X`, and fit the estimator on the result.
@@ -188,6 +194,8 @@ class TableModel(TransformerMixin, TableEstimator):
         self.estimator_ = estimator.fit(rows, y, **parameters)
         self._encoding, self._scaling, self._origin = encoding, scaling, origin
         self._verbatim = takes_strings(estimator)
+        self._linear_effects = _linear_effects(estimator, rows, encoding)
+        self._validated_errors = None
         return self
 
     def transform(self, X: Any) -> Any:
@@ -276,14 +284,26 @@ class TableModel(TransformerMixin, TableEstimator):
         return tags
 
     def _export_fit(self) -> State:
-        return {"estimator": self.estimator_, **super()._export_fit()}
+        own = {"estimator": self.estimator_, "linear_effects": self._linear_effects}
+        return own | super()._export_fit()
 
     def _restore_fit(self, state: State) -> None:
         estimator, scaling = state["estimator"], Scaling.restore(state["scaling"])
         self._verbatim = takes_strings(estimator)
         width = getattr(estimator, "n_features_in_", None)
         self._restore_table(state, scaling, width, len(getattr(estimator, "classes_", ())))
-        self.estimator_ = estimator
+        self.estimator_, effects = estimator, dict(state["linear_effects"]).items()
+        self._linear_effects = {str(name): float(effect) for name, effect in effects}
+
+
+def _linear_effects(estimator: Any, rows: Any, encoding: Encoding | None) -> dict[str, float]:
+    """A linear model keeps no rows, on which to rank the columns that have many features."""
+    if encoding is None or (linear := unwrap(estimator).linear) is None:
+        return {}
+    effects, start = {}, len(encoding.numeric_names)
+    for column in encoding.schema.others:
+        effects[column.name] = linear.mean_effect(rows, slice(start, start := start + column.width))
+    return effects
 
 
 def _pass_through(X: Any) -> tuple[Encoding | None, Scaling, list[str]]:

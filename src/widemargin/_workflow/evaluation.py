@@ -10,7 +10,7 @@ from sklearn.base import is_classifier, is_outlier_detector, is_regressor
 from sklearn.utils import Bunch, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._meta.tuning.ranking import can_rank, class_scores
+from widemargin._meta.tuning.ranking import can_rank, class_scores, positive_class
 from widemargin._meta.tuning.scorers import probabilities_of
 from widemargin._model.unwrap import unwrap
 from widemargin._support.arrays import Flags, Floats
@@ -27,6 +27,7 @@ from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import as_written, counted, listed, row_name, warn
 from widemargin._tables.read.options import TableOptions
 from widemargin._tables.training_rows import read_weights
+from widemargin._workflow.curves import MOST_CLASSES, calibration_curve, ranking_curves
 from widemargin._workflow.inputs import checked_data
 from widemargin._workflow.scores import Outcomes, task_of
 
@@ -69,6 +70,14 @@ def evaluate(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None) ->
             For classes, the true ones down and the predicted ones across.
         rows_of_unknown_classes : int
             For classes.
+        curves : list of dict
+            The ROC and precision-recall curves of one of two classes, of each of up to seven, or of
+            the outliers: its "class", "roc_auc" and "average_precision", and for up to 200
+            "thresholds" on the decision value the "recall", "precision" and "false_positive_rate".
+        calibration : dict or None
+            For a model with probabilities, groups of rows: their mean "probability" of the "class",
+            the "share" that have it, and their number of "rows". Among three or more classes it is
+            each row's most probable one, and "class" is None.
         outliers : int
             For a one-class model.
 
@@ -137,12 +146,16 @@ def _of_targets(model: Any, rows: Chunk, weigh: Callable[[Flags], Floats | None]
         names = class_names(model)
         _note_unknown_classes(rows.target[known], truth < 0, names)
         outcomes = _of_classes(estimator, X, truth, names, weights)
+        known = truth >= 0
+        own = estimator.classes_[truth[known]], None if weights is None else weights[known]
+        curves = _curves(outcomes, positive_class(*own))
     else:
         predicted = np.reshape(estimator.predict(X), (len(truth), -1))
         if predicted.shape[1] > 1:
             raise ValueError("the model has several targets, so only its score method can score it")
         outcomes = Outcomes(truth, predicted[:, 0], None, weights)
-    return Bunch(**_facts(model, outcomes), rows_without_target=left_out)
+        curves = {}
+    return Bunch(**_facts(model, outcomes), **curves, rows_without_target=left_out)
 
 
 def _note_unknown_classes(labels: pd.Series, unknown: Flags, names: list[str]) -> None:
@@ -156,15 +169,22 @@ def _note_unknown_classes(labels: pd.Series, unknown: Flags, names: list[str]) -
 def _of_classes(
     estimator: Any, X: Any, truth: np.ndarray, names: list[str], weights: Floats | None
 ) -> Outcomes:
-    labels, ranks, probabilities = estimator.classes_, None, None
+    labels, ranks, probabilities, confidences = estimator.classes_, None, None, None
     if hasattr(estimator, "predict_proba"):
         probabilities = probabilities_of(estimator, X, labels[truth]) * (truth >= 0)
-    if len(labels) == 2 and can_rank(estimator):
+        confidences = estimator.predict_proba(X).max(axis=1) if len(labels) > 2 else None
+    if len(labels) <= MOST_CLASSES and can_rank(estimator):
         ranks = class_scores(estimator, X)
     predicted = np.searchsorted(labels, estimator.predict(X))
-    return Outcomes(
-        np.where(truth < 0, len(labels), truth), predicted, names, weights, ranks, probabilities
-    )
+    truth = np.where(truth < 0, len(labels), truth)
+    return Outcomes(truth, predicted, names, weights, ranks, probabilities, confidences)
+
+
+def _curves(outcomes: Outcomes, positive: int) -> dict[str, Any]:
+    return {
+        "curves": ranking_curves(outcomes, positive),
+        "calibration": calibration_curve(outcomes, positive),
+    }
 
 
 def _of_outliers(model: Any, rows: Chunk, asked: str | None) -> Bunch:
@@ -178,7 +198,8 @@ def _of_outliers(model: Any, rows: Chunk, asked: str | None) -> Bunch:
     facts = Bunch(task=task_of(model), rows=len(ranks), outliers=int((~is_inside).sum()))
     if rows.values is not None and (np.abs(rows.values) == 1).all():
         codes = (rows.values > 0).astype(int), is_inside.astype(int)
-        facts.update(_facts(model, Outcomes(*codes, ["-1", "1"], ranks=ranks)))
+        outcomes = Outcomes(*codes, ["-1", "1"], ranks=ranks)
+        facts.update(_facts(model, outcomes) | _curves(outcomes, 0))
     elif asked:
         raise ValueError(f"to score a one-class model, {asked} must be 1, or -1 for an outlier")
     return facts

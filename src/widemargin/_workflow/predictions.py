@@ -1,20 +1,20 @@
 """Predicting a file chunk by chunk, and scoring it against its own targets on the way."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_regressor
 
 from widemargin._data.cluster.client import map_groups
 from widemargin._model.unwrap import unwrap
 from widemargin._tables.encode.encoding import Findings
-from widemargin._tables.new_rows import Chunk, class_names, origin_of, truth_of
+from widemargin._tables.new_rows import Chunk, origin_of, truth_of
 from widemargin._tables.read.cells import text_of
+from widemargin._workflow.answers import Answerer, Wanted
 
 # The most numbers held for the rows that are predicted together.
 _MOST_VALUES = 2**22
@@ -23,33 +23,20 @@ _FAR = 3  # times the largest scaled value of training
 
 
 class Predictor:
-    def __init__(self, model: Any, *, proba: bool) -> None:
-        if proba and not hasattr(model, "predict_proba"):
-            remedy = "Fit it with --proba." if is_classifier(model) else "It predicts no classes."
-            raise ValueError(f"--proba: the model has no probabilities. {remedy}")
-        self._model, self._proba, self._findings = model, proba, Findings()
+    def __init__(self, model: Any, wanted: Wanted) -> None:
+        self._model, self._answerer, self._findings = model, Answerer(model, wanted), Findings()
         inside = unwrap(model)
         self._table, self._estimator = inside.table, inside.estimator
-        self._names = class_names(model) if is_classifier(model) else None
+        self._names, self.rule = self._answerer.names, self._answerer.rule()
         self._n_rows = self._n_known = self._n_right = 0
         self._mean = self._spread = self._error = 0.0
 
     def results(self, chunks: Iterable[Chunk], client: Any = None) -> Iterator[dict[str, Any]]:
         """Yield the output's columns, as Arrow arrays. Warnings come after the last chunk."""
         for chunk, parts in self._answers(chunks, client):
-            predicted = np.concatenate([labels for labels, _ in parts])
-            if predicted.size > len(predicted):
-                raise ValueError("a model with several targets can only be applied from Python")
-            predicted = predicted.ravel()
-            if self._names:
-                predicted = np.searchsorted(self._model.classes_, predicted)
-            self._count(chunk, predicted)
-            cells = pa.array(self._names).take(predicted) if self._names else pa.array(predicted)
-            own = {"prediction": cells}
-            if self._proba and self._names:
-                probabilities = np.vstack([probabilities for _, probabilities in parts]).T
-                for name, one in zip(self._names, probabilities, strict=True):
-                    own[f"proba_{name}"] = pa.array(one)
+            predicted, columns = zip(*parts, strict=True)
+            self._count(chunk, np.concatenate(predicted))
+            own = {name: pa.concat_arrays([one[name] for one in columns]) for name in columns[0]}
             if clash := own.keys() & chunk.carried.keys():
                 raise ValueError(f"--id: the output has a column {clash.pop()!r} of its own")
             yield {name: text_of(cells) for name, cells in chunk.carried.items()} | own
@@ -67,7 +54,7 @@ class Predictor:
 
     def _answers(self, chunks: Iterable[Chunk], client: Any) -> Iterator[tuple[Chunk, list[Any]]]:
         """With a Dask client, the rows are encoded here and predicted by its workers."""
-        predict = partial(_predict, self._estimator, self._proba)
+        predict = self._answerer
         if client is None:
             return ((one, list(map(predict, self._pieces(one, _MOST_VALUES)))) for one in chunks)
         return map_groups(
@@ -107,7 +94,3 @@ class Predictor:
                 self._spread += len(truth) * truth.var() + shift**2 * before * share
                 self._mean += shift * share
                 self._error += ((truth - predicted) ** 2).sum()
-
-
-def _predict(estimator: Any, proba: bool, rows: Any) -> tuple[np.ndarray, Any]:
-    return estimator.predict(rows), estimator.predict_proba(rows) if proba else None

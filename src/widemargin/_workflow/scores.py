@@ -10,7 +10,8 @@ from sklearn.base import is_classifier, is_regressor
 
 from widemargin._meta.tuning.ranking import RANKINGS, Ranking
 from widemargin._meta.tuning.scorers import log_loss
-from widemargin._support.arrays import Floats
+from widemargin._model.intervals import HeldOutErrors
+from widemargin._support.arrays import Flags, Floats
 from widemargin._support.forks import cached_property
 
 _Z = 1.959964  # standard errors each way, for 95%
@@ -29,6 +30,7 @@ class Outcomes:
     weights: Floats | None = None
     ranks: Floats | None = None  # what `Ranking` takes
     probabilities: Floats | None = None  # the probability that each row's true class was given
+    confidences: Floats | None = None  # among three or more classes, the greatest probability
     centres: Floats | None = None  # what R² takes for each row's mean, if not that of all rows
     positive: int | None = None  # the class whose average precision is wanted, if there are two
     folds: Sequence[slice] = ()  # the rows that each model has ranked, if there are several
@@ -41,7 +43,8 @@ class Outcomes:
         if self.classes is None:
             return facts
         count = len(self.classes)
-        if self.ranks is not None and not math.isnan(area := self.score("roc_auc")):
+        is_ranked = self.ranks is not None and (count == 2 or scoring in RANKINGS)
+        if is_ranked and not math.isnan(area := self.score("roc_auc")):
             metrics["roc_auc"] = area
         if scoring in RANKINGS:
             metrics[scoring] = self.score(scoring)
@@ -92,7 +95,7 @@ class Outcomes:
 
     def _weighted(self, metric: str, weights: Floats) -> float:
         if metric in RANKINGS:
-            return self._ranked(metric, weights * (self.truth < len(self.classes or ())))
+            return self._ranked(metric, weights * self._is_known)
         if metric == "log_loss":
             assert self.probabilities is not None
             return log_loss(self.probabilities, weights)
@@ -107,15 +110,30 @@ class Outcomes:
                 totals.append(total)
         return float(np.average(scores, weights=totals)) if scores else math.nan
 
-    @cached_property
-    def _rankings(self) -> list[tuple[slice, Ranking]]:
+    @property
+    def _is_known(self) -> Flags:
+        return self.truth < len(self.classes or ())
+
+    def known_rows(self) -> tuple[np.ndarray, Floats]:
+        """Return the true classes and their weights, with none for a class that the model lacks."""
+        return self.truth, self._weights() * self._is_known
+
+    def errors(self) -> HeldOutErrors | None:
+        """Return what a regression's intervals are made from."""
+        return None if self.classes else HeldOutErrors.of(self.truth - self.predicted, self.weights)
+
+    @property
+    def ranked_parts(self) -> list[slice]:
         """The values of different models have no common scale, so each fold is ranked alone.
 
         If none has two classes, as in leave-one-out, there is no other way than all together.
         """
+        return [rows for rows in self.folds if np.ptp(self.truth[rows])] or [slice(None)]
+
+    @cached_property
+    def _rankings(self) -> list[tuple[slice, Ranking]]:
         assert self.ranks is not None
-        parts = [rows for rows in self.folds if np.ptp(self.truth[rows])] or [slice(None)]
-        positive = 1 if self.positive is None else self.positive
+        parts, positive = self.ranked_parts, 1 if self.positive is None else self.positive
         return [(rows, Ranking(self.ranks[rows], self.truth[rows], positive)) for rows in parts]
 
     def interval(self, metric: str, groups: np.ndarray | None = None) -> list[float]:

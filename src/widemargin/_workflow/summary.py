@@ -14,7 +14,7 @@ Facts = dict[str, Any]
 
 _MOST_LISTED = 12
 # Always stated. Other settings are stated if they are not the default.
-_MAIN_SETTINGS = ("C", "nu", "alpha", "epsilon", "penalty", "loss", "tol")
+_MAIN_SETTINGS = ("C", "nu", "quantile", "alpha", "epsilon", "penalty", "loss", "tol")
 _IN_THE_KERNEL = ("kernel", "gamma", "degree", "coef0")
 
 

@@ -23,6 +23,7 @@ from widemargin._support.deadline import Deadline
 from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS, SCORERS, own_name
+from widemargin._workflow.curves import MOST_CLASSES
 from widemargin._workflow.folds import held_out, outer_splits, stretches
 from widemargin._workflow.inputs import checked_data, prepare
 from widemargin._workflow.scores import Outcomes
@@ -222,7 +223,8 @@ def _cross_validate(
     is_tuned: bool,
 ) -> Validation:
     """`train` gets a fold's training rows and its number, and never sees its test rows."""
-    predicted, probabilities, ranks, unfinished = [], [], [], 0
+    predicted, probabilities, confidences, ranks, unfinished = [], [], [], [], 0
+    has_curves = 0 < len(examples.labels) <= MOST_CLASSES
     for number, (own, others) in enumerate(splits):
         held = examples.take(others)
         with warnings.catch_warnings():
@@ -233,7 +235,9 @@ def _cross_validate(
                 predicted.append(model.predict(held.features))
                 if hasattr(model, "predict_proba"):
                     probabilities.append(probabilities_of(model, held.features, held.targets))
-                if scoring in RANKINGS:
+                    if len(examples.labels) > 2:
+                        confidences.append(model.predict_proba(held.features).max(axis=1))
+                if scoring in RANKINGS or (has_curves and can_rank(model)):
                     ranks.append(_ranks(model, held))
             except ValueError as error:
                 raise ValueError(f"in validation fold {number + 1}: {error}") from error
@@ -256,6 +260,7 @@ def _cross_validate(
         held.weights,
         ranks=np.concatenate(ranks) if ranks else None,
         probabilities=np.concatenate(probabilities) if probabilities else None,
+        confidences=np.concatenate(confidences) if confidences else None,
         centres=_means_of_periods(held, sizes),
         positive=positive_class(examples.targets, examples.weights) if has_positive else None,
         folds=parts,
@@ -319,7 +324,7 @@ def _baseline(outcomes: Outcomes, scoring: str, examples: Examples, splits: list
 
     Forward in time, it is that of the earlier rows, since the later ones' is not known yet.
     """
-    if outcomes.ranks is not None:
+    if scoring in RANKINGS and outcomes.ranks is not None:
         return replace(outcomes, ranks=np.zeros_like(outcomes.ranks)).score(scoring)
     if examples.times is None:
         scored = np.concatenate([test for _, test in splits])

@@ -16,6 +16,7 @@ METRICS = {
     "rmse": "RMSE",
     "mae": "mean absolute error",
 }
+_LEAST_PERCENT = 0.001
 _SHARES = ("accuracy", "balanced_accuracy")
 _IN_TARGET_UNITS = ("rmse", "mae")
 # Spaces and joiners that ordinary French, Japanese or Persian text has.
@@ -49,8 +50,36 @@ def guess(scores: dict[str, Any]) -> str:
     return answer + " of the earlier rows" * (scores["folds"] == "ordered")
 
 
+def output_name(facts: dict[str, Any]) -> str:
+    """Return what a model's Shapley values are shares of."""
+    if facts["task"] == "regression":
+        return "prediction"
+    return "decision values" if len(facts["classes"] or ()) > 2 else "decision value"
+
+
+def closeness(certificate: dict[str, Any]) -> str:
+    """Return the relative duality gap in plain words, rounded up."""
+    if not certificate["convex"]:
+        return "this kernel may allow a better fit, which training cannot rule out"
+    if math.isnan(certificate["gap"]):
+        return "how close it is to the best fit is not known"
+    size = max(abs(certificate["primal"]), abs(certificate["dual"]))
+    percent = 100 * certificate["gap"] / size if size else 0
+    if not percent < 100:
+        return "the fit may be far from the best that these settings allow"
+    step = 10.0 ** math.floor(math.log10(max(percent, _LEAST_PERCENT)))
+    shown = min(math.ceil(max(percent, _LEAST_PERCENT) / step - 1e-9) * step, 100)
+    claim = "estimated to be" if certificate["gap_error"] else "proved"
+    return f"{claim} within {shown:g}% of the best fit that these settings allow"
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
+
+
+def effect(size: float) -> str:
+    """Return a column's mean effect, which comes from a sample and so has few digits."""
+    return "±" + number(float(f"{size:.3g}"))
 
 
 def share(value: float) -> str:

@@ -56,7 +56,7 @@ class LinearSVM(StoredEstimator):
     _fit_name = "coef_"
     _fit_attributes = (
         *("_recipe", "_rounding", "certificate_", "classes_", "coef_", "feature_names_in_"),
-        *("intercept_", "n_features_in_", "n_iter_"),
+        *("_columns", "intercept_", "n_features_in_", "n_iter_"),
     )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -102,7 +102,7 @@ class LinearSVM(StoredEstimator):
     def _adopt(self, model: LinearModel) -> None:
         """Show a model's parts as plain attributes, since scikit-learn's users assign to them."""
         self.coef_, self.intercept_ = model.coef, model.intercept
-        self._recipe, self._rounding = model.recipe, model.rounding
+        self._recipe, self._rounding, self._columns = model.recipe, model.rounding, model.columns
         if model.classes is not None:
             self.classes_ = model.classes
         if model.steps is not None:
@@ -129,6 +129,7 @@ class LinearSVM(StoredEstimator):
             self._recipe if was_trained else None,
             self.certificate_._table if was_trained else None,
             own.get("_rounding"),
+            own.get("_columns"),
         )
 
     def _export_fit(self) -> State:

@@ -12,6 +12,7 @@ from widemargin._estimators.predictions import Classifier, Regressor
 from widemargin._meta.auto.blend import logits
 from widemargin._meta.learning.relevances import Relevances, relevances
 from widemargin._model.ensemble import Ensemble
+from widemargin._model.intervals import HeldOutErrors
 from widemargin._native import thread_count
 from widemargin._support.arrays import Floats
 
@@ -39,6 +40,11 @@ class EnsembleEstimator(BaseEstimator):
 class EnsembleRegressor(Regressor, EnsembleEstimator):
     def predict(self, X: Any) -> Floats:
         return self._values(X)[0]
+
+    @property
+    def _errors(self) -> HeldOutErrors:
+        held = self.ensemble.out_of_fold
+        return HeldOutErrors.of(held.errors, held.weights)
 
 
 class EnsembleClassifier(Classifier, EnsembleEstimator):

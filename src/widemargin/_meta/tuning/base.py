@@ -36,6 +36,7 @@ from widemargin._meta.tuning.settings import Axes, Family, Setting, checked_axis
 from widemargin._meta.tuning.splits import make_folds
 from widemargin._meta.tuning.spread import SpreadTrials, spread_over
 from widemargin._meta.tuning.trials import OutOfTime, Trials
+from widemargin._model.intervals import HeldOutErrors
 from widemargin._model.state import State, require
 from widemargin._native import thread_count
 from widemargin._solver.training import TrainingSet
@@ -69,6 +70,7 @@ class SearchCV(Refitted, SolverParameters):
     }
     n_iter_ = delegated_attribute()
     _fit_attributes = (
+        "_errors",
         "_record",
         "best_estimator_",
         "best_index_",
@@ -143,6 +145,7 @@ class SearchCV(Refitted, SolverParameters):
         place = [each.setting for each in results].index(best.setting)
         record = tabulate(results, _is_list(self.kernel)) | {"positive": scoring.positive}
         self._adopt(model, record, place)
+        self._errors = _held_out_errors(board.errors[best.setting], folds, weights)
         if watcher:
             steps, violation = int(np.sum(model.n_iter_)), model.certificate_.kkt_violation
             watcher(Progress(1, len(results), len(results), steps, violation, best.score))
@@ -274,7 +277,8 @@ class SearchCV(Refitted, SolverParameters):
             self.epsilon_ = self.best_params_["epsilon"]
 
     def _export_fit(self) -> State:
-        return {"model": self.best_estimator_, "record": self._record, "best": self.best_index_}
+        chosen = {"model": self.best_estimator_, "record": self._record, "best": self.best_index_}
+        return chosen | {"errors": self._errors and self._errors.sizes}
 
     def _restore_fit(self, state: State) -> None:
         model, best = state["model"], state["best"]
@@ -282,12 +286,23 @@ class SearchCV(Refitted, SolverParameters):
         require(isinstance(best, int) and 0 <= best < len(state["record"]["params"]), "best")
         require(state["record"].get("positive", 1) in (0, 1), "positive")
         self._adopt(model, state["record"], best)
+        self._errors = HeldOutErrors.restore(state["errors"])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         is_given = any(kernel == "precomputed" for kernel in self._kernels())
         tags.input_tags.pairwise, tags.input_tags.sparse = is_given, not is_given
         return tags
+
+
+def _held_out_errors(
+    by_fold: dict[int, Floats], folds: list[splits.Fold], weights: Floats
+) -> HeldOutErrors | None:
+    rows = np.concatenate([fold.test for fold in folds])
+    if not (by_fold and weights[rows].any()):
+        return None
+    errors = np.concatenate([by_fold[number] for number in range(len(folds))])
+    return HeldOutErrors.of(errors, weights[rows], len(np.unique(rows)))
 
 
 def _is_list(kernel: Any) -> bool:

@@ -15,6 +15,7 @@ from widemargin._meta.tuning.base import AXIS, SearchCV
 from widemargin._meta.tuning.refitted import RefittedClassifierMixin
 from widemargin._meta.tuning.scorers import LOG_LOSSES
 from widemargin._meta.tuning.settings import Axes, checked_axis, has_single_gamma
+from widemargin._model import intervals
 from widemargin._support.arrays import Floats
 
 _PARTS = {
@@ -101,6 +102,7 @@ class SVRCV(RegressorMixin, SearchCV):
     _plain = SVR
     _constraints: ClassVar = {"epsilons": AXIS}
     score = SearchCV.score
+    predict_interval = intervals.predict_interval
 
     def _axes(self) -> Axes:
         axes, epsilons = super()._axes(), checked_axis("epsilons", self.epsilons, zero=True)

@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -21,6 +21,8 @@ class Result:
     setting: Setting
     scores: Floats  # one for each fold
     is_optimal: bool  # whether every fold was solved to the tolerance
+    # In regression, each fold's errors on its test rows.
+    errors: Sequence[Floats] = field(default=(), kw_only=True, repr=False)
 
     @property
     def score(self) -> float:
@@ -49,6 +51,7 @@ class Scoreboard:
     def __init__(self, folds: int, watcher: Watcher | None) -> None:
         self.results: dict[Setting, Result] = {}  # those that have all their folds
         self.expected = 1  # how many there will be, roughly
+        self.errors: dict[Setting, dict[int, Floats]] = {}  # by fold
         self._folds, self._watcher = folds, watcher
         self._parts: dict[Setting, dict[int, tuple[float, bool]]] = {}
         self._lock = threading.Lock()
@@ -57,6 +60,7 @@ class Scoreboard:
     def add(self, part: Result, folds: list[int], steps: int) -> None:
         with self._lock:
             self._steps += steps
+            self.errors.setdefault(part.setting, {}).update(zip(folds, part.errors, strict=False))
             known = self._parts.setdefault(part.setting, {})
             for fold, score in zip(folds, part.scores, strict=True):
                 known[fold] = (score, part.is_optimal)

@@ -4,7 +4,7 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
@@ -46,6 +46,7 @@ class Outcome(NamedTuple):
     is_optimal: bool
     steps: int
     solved: list[Solution]
+    errors: Sequence[Floats]
 
 
 class Search:
@@ -89,7 +90,9 @@ class Search:
                 steps = sum(int(each.steps.sum()) for each in trial.solved)
                 # A copy leaves the cached arrays behind.
                 solved = [replace(each) for each in trial.solved if task.wants_solutions]
-                outcomes.append(Outcome(trial.scores, trial.is_optimal, steps, solved))
+                outcomes.append(
+                    Outcome(trial.scores, trial.is_optimal, steps, solved, trial.errors)
+                )
         return outcomes
 
     def _setting(self, cell: Cell) -> Setting:
@@ -159,7 +162,7 @@ class SpreadTrials(Trials):
         try:
             for number, fold, outcomes in answers:
                 for setting, outcome in zip(paths[number], outcomes, strict=False):
-                    part = Result(setting, outcome.score, outcome.is_optimal)
+                    part = Result(setting, outcome.score, outcome.is_optimal, errors=outcome.errors)
                     self.board.add(part, [fold], outcome.steps)
                 found.append((fold, outcomes))
         finally:

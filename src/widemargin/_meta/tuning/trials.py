@@ -110,14 +110,14 @@ class Trials:
                     solved[-1] = sharpened(solver, solved[-1], self.deadline)
                 if self.board.results and (solved[-1].status == MAX_TIME).any():
                     raise OutOfTime
-            scores = self._score(setting, solver, solved)
+            scores, errors = self._score(setting, solver, solved)
             is_optimal = all((each.status == OPTIMAL).all() for each in solved)
             steps = sum(int(each.steps.sum()) for each in solved)
             numbers = list(range(len(self.folds)))[self.share]
-            self.board.add(Result(setting, scores, is_optimal), numbers, steps)
+            self.board.add(Result(setting, scores, is_optimal, errors=errors), numbers, steps)
             # A GPU may have room for only one copy of the rows.
             kept = solver if self.model.device == devices.CPU else None
-            yield Trial(setting, scores, is_optimal, kept, solved)
+            yield Trial(setting, scores, is_optimal, kept, solved, errors=errors)
 
     def _solver(self, setting: Setting, threads: int) -> Solver:
         matrix = setting.family.matrix(setting.gamma, threads)
@@ -129,10 +129,19 @@ class Trials:
             deadline=self.deadline if self.board.results else NEVER,
         )
 
-    def _score(self, setting: Setting, solver: Solver, solved: list[Solution]) -> Floats:
+    def _score(
+        self, setting: Setting, solver: Solver, solved: list[Solution]
+    ) -> tuple[Floats, list[Floats]]:
         folds = [SolvedFold(self.X, fold, setting, solver, []) for fold in self.folds[self.share]]
         for bundle, found in zip(self._bundles, solved, strict=True):
             for piece in bundle.pieces:
                 folds[piece.fold].parts.append((piece, found))
         # Each is dropped once it is scored, with whatever it has computed.
-        return np.array([self.scoring(replace(fold)) for fold in folds])
+        scores = np.array([self.scoring(replace(fold)) for fold in folds])
+        return scores, [] if hasattr(self.folds[0].model, "classes_") else [
+            *map(self._errors, folds)
+        ]
+
+    def _errors(self, solved: SolvedFold) -> Floats:
+        targets = self.y[solved.fold.test].astype(np.float64)
+        return targets - replace(solved).answers(False).predict(None)

@@ -40,8 +40,9 @@ def report(
 ) -> Bunch | None:
     """Validate a fitted model, and write the page that ``widemargin fit --report`` does.
 
-    The page has the columns, the estimate, the confusion matrix or the residuals, the margins, the
-    search or the learned kernel, and the certificate. It repeats no value that only one row has.
+    The page has the columns, the estimate, the confusion matrix and curves or the residuals, the
+    columns that matter, the margins, the search or the learned kernel, and the certificate. It
+    repeats no value that only one row has.
 
     Parameters
     ----------

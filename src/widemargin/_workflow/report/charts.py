@@ -166,15 +166,17 @@ def _padded(values: Floats) -> tuple[float, float]:
     return values.min() - room, values.max() + room
 
 
-def bars(names: Sequence[str], shares: Sequence[float]) -> Element:
+def bars(columns: Sequence[dict[str, Any]], texts: Sequence[str], description: str) -> Element:
+    names, shares = [each["name"] for each in columns], [each["share"] for each in columns]
     short = [visible(name, 36) for name in names]
     left, step = 16.0 + 7.5 * max(map(len, short)), 24.0
-    svg = picture(WIDE, step * len(names) + 4, "the relevance of each column")
+    svg = picture(WIDE, step * len(names) + 4, description)
+    room = WIDE - left - 22 - 7.5 * max(map(len, texts))
     for place, (name, share) in enumerate(zip(names, shares, strict=True)):
-        top, length = step * place + 4, max((WIDE - left - 60) * share / max(shares), 1.0)
+        top, length = step * place + 4, max(room * share / max(shares), 1.0)
         svg.append(label(short[place], left - 8, top + 13, "end", ".name"))
         svg.append(node("rect.clear", node("title", name), x=left, y=top, width=length, height=17))
-        svg.append(label(f"{share:.1%}", left + length + 6, top + 13, "start"))
+        svg.append(label(texts[place], left + length + 6, top + 13, "start"))
     return svg
 
 

@@ -7,18 +7,21 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from widemargin import __version__
+from widemargin._explain.importances import importances
 from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import counted
 from widemargin._workflow import summary
 from widemargin._workflow.report import sections
+from widemargin._workflow.report.curves import curve_sections
 from widemargin._workflow.report.margins import margins_figure
 from widemargin._workflow.report.markup import document, node, table, terms
 from widemargin._workflow.report.privacy import shareable
 from widemargin._workflow.validation import Validation
-from widemargin._workflow.wording import figure, interval, subject
+from widemargin._workflow.wording import closeness, figure, interval, subject
 
 _MOST_COLUMNS = 200
 _TASKS = {"classes": "Classifier", "regression": "Regressor", "outliers": "Outlier detector"}
+_STATUSES = {"max_iter": "stopped early", "max_time": "stopped early"}
 _CERTIFICATE = (
     "The solver's evidence that it finished: the best possible objective lies between the primal "
     "and the dual. It says nothing about new rows, which is what validation is for."
@@ -61,9 +64,13 @@ def render(
         parts["Validation"] = sections.validation(scores)
         if facts["task"] == "classes":
             parts["Confusion matrix"] = sections.confusion(scores)
+            parts |= curve_sections(outcomes, facts["classes"], examples)
         else:
             parts["Residuals"] = sections.residuals(outcomes.truth, outcomes.predicted)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # as of new rows
+        parts["Columns that matter"] = sections.columns(
+            importances(model, examples.features), facts
+        )
         parts["Margins"] = [margins_figure(model, examples.features, examples.y)]
     if facts["tuning"]:
         chart = sections.tuning(model, facts["tuning"])
@@ -104,11 +111,10 @@ def _cards(facts: dict[str, Any]) -> Iterator[Element]:
         yield card("", "Non-zero weights", f"{facts['nonzero_weights']:,}", "a linear model")
     if found := facts["certificate"]:
         is_proved = found["status"] == "optimal" and found["convex"]
-        gap = (
-            f"duality gap {summary.gap_words(found)}" if found["convex"] else "perhaps only locally"
-        )
         kind = ".good" if is_proved else "" if found["status"] == "approximate" else ".bad"
-        yield card(kind, "Certificate", found["status"], gap)
+        yield card(
+            kind, "Certificate", _STATUSES.get(found["status"], found["status"]), closeness(found)
+        )
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> list[Element]:

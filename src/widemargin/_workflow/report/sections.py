@@ -16,8 +16,10 @@ from widemargin._workflow.wording import (
     capitalised,
     class_table,
     commonest_mistakes,
+    effect,
     figure,
     guess,
+    output_name,
     share,
 )
 
@@ -49,7 +51,7 @@ def validation(scores: dict[str, Any]) -> list[Element]:
         ),
     ]
     if 1 < len(folds) <= _MOST_FOLDS and not math.isnan(scores["fold_std"]):
-        heads = [*(f"Fold {number + 1}" for number in range(len(folds))), "Std. dev."]
+        heads = [*(f"Fold {place + 1}" for place in range(len(folds))), "Std. dev."]
         values = [figure(scoring, value) for value in (*folds, scores["fold_std"])]
         parts.append(node("h3", f"{capitalised(METRICS[scoring])} by fold"))
         parts.append(table(heads, [values], len(heads)))
@@ -82,6 +84,20 @@ def residuals(truth: np.ndarray, predicted: np.ndarray) -> list[Element]:
     return [captioned(node("div.pair", *charts.fit_and_residuals(truth, predicted)), caption)]
 
 
+def columns(found: dict[str, Any] | None, facts: dict[str, Any]) -> list[Element]:
+    if not (found and (ranked := found["columns"])):
+        return []
+    shown, more = ranked[:_MOST_BARS], len(ranked) - _MOST_BARS
+    caption = (
+        f"How far each column moves the {output_name(facts)}, up or down: the mean size of its "
+        f"Shapley value over {found['basis']}, and its share of the total. It tells what the model "
+        "relies on, which need not be what causes the target."
+    )
+    caption += f" Left out: {counted(more, 'column')} with less." * (more > 0)
+    texts = [f"{effect(each['effect'])} ({each['share']:.1%})" for each in shown]
+    return [captioned(charts.bars(shown, texts, "the importance of each column"), caption)]
+
+
 def relevances(ranked: list[dict[str, Any]] | None) -> list[Element]:
     if not ranked:
         return []
@@ -91,8 +107,8 @@ def relevances(ranked: list[dict[str, Any]] | None) -> list[Element]:
         "another row's. Columns that have none are left out"
     )
     caption += f", and so are {more:,} with less." if more > 0 else "."
-    bars = charts.bars([each["name"] for each in shown], [each["share"] for each in shown])
-    return [captioned(bars, caption)]
+    texts = [f"{each['share']:.1%}" for each in shown]
+    return [captioned(charts.bars(shown, texts, "the relevance of each column"), caption)]
 
 
 def tuning(model: Any, facts: dict[str, Any]) -> list[Element]:
