@@ -67,6 +67,12 @@ SOURCES = {
         ("covtype.bz2",),
         54,
     ),
+    "dna": Source(
+        "G. Towell, M. Noordewier and J. Shavlik (Statlog, UCI)",
+        _MULTICLASS,
+        ("dna.scale", "dna.scale.t"),
+        180,
+    ),
     "heart": Source(
         "Statlog (UCI); scaled by C.-C. Chang and C.-J. Lin",
         _BINARY,
@@ -105,11 +111,35 @@ SOURCES = {
         62_061,
         prepare="tf-idf",
     ),
+    "pendigits": Source(
+        "E. Alpaydin and F. Alimoglu (UCI)",
+        _MULTICLASS,
+        ("pendigits", "pendigits.t"),
+        16,
+    ),
     "protein_casp": Source(
         "P. S. Rana (UCI)",
         f"{UCI}/00265",
         ("CASP.csv",),
         9,
+    ),
+    "satimage": Source(
+        "A. Srinivasan (Statlog, UCI)",
+        _MULTICLASS,
+        ("satimage.scale", "satimage.scale.t"),
+        36,
+    ),
+    "shuttle": Source(
+        "J. Catlett and NASA (Statlog, UCI)",
+        _MULTICLASS,
+        ("shuttle.scale", "shuttle.scale.t"),
+        9,
+    ),
+    "spambase": Source(
+        "M. Hopkins, E. Reeber, G. Forman and J. Suermondt (UCI)",
+        f"{UCI}/spambase",
+        ("spambase.data",),
+        57,
     ),
     "svmguide1": Source(
         "J. Conrad (Uppsala); C.-W. Hsu, C.-C. Chang and C.-J. Lin",

@@ -94,8 +94,19 @@ WORKLOADS = {
     "codrna-oneclass": Workload("codrna", "OneClassSVM", {"nu": 0.1, "gamma": 0.5}),
 }
 
-# Run by name only: the small, the ill-conditioned and the large.
-EVERY_WORKLOAD = WORKLOADS | {
+# No choice in the solver was made on these, so they show how far the suite's figures carry.
+HELD_OUT = {
+    "dna": Workload("dna", "SVC", {"C": 10, "gamma": 1 / 180}),
+    "pendigits": Workload("pendigits", "SVC", {"C": 10, "gamma": 1 / 16}, "z-score"),
+    "satimage": Workload("satimage", "SVC", {"C": 10, "gamma": 1 / 36}, "z-score"),
+    "shuttle": Workload("shuttle", "SVC", {"C": 10, "gamma": 1 / 9}, "z-score"),
+    "spambase": Workload("spambase", "SVC", {"C": 10, "gamma": 1 / 57}, "z-score"),
+}
+
+# Run by name only: the held-out, the small, the ill-conditioned and the large.
+EVERY_WORKLOAD = {
+    **WORKLOADS,
+    **HELD_OUT,
     "heart": Workload("heart", "SVC", {"C": 1, "gamma": 1 / 13}),
     "svmguide1": Workload("svmguide1", "SVC", {"C": 2, "gamma": 2}, "-1..1"),
     "magic-largeC": Workload("magic", "SVC", {"C": 1000, "gamma": 0.1}, "z-score"),
