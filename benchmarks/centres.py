@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 import widemargin
 from benchmarks import report
 from benchmarks.cluster import add_workers, local_cluster, on_workers
-from benchmarks.cluster_costs import MACHINES, Costs, measuring
+from benchmarks.cluster_costs import LINK_BYTES_A_SECOND, MACHINES, WORKERS, Costs, measuring
 from benchmarks.sources import DataError, Folder
 from benchmarks.workloads import WORKLOADS
 
@@ -70,10 +70,21 @@ def race_on_workers(client: Any, count: int) -> tuple[Costs, float]:
 
 
 def projected(small: Costs, large: Costs, rows: int, machines: int) -> float:
-    """Each part of the time goes on along the line through its two measurements, or stays."""
-    few, many = (c.terms(machines) if machines > 1 else np.array([c.local]) for c in (small, large))
-    slopes = np.maximum(many - few, 0) / (large.rows - small.rows)
-    return float((many + slopes * (rows - large.rows)).sum())
+    """Work and the rows' own traffic go along the line through the two measurements.
+
+    Messages grow with the number of samples that are solved, which is as the rows' logarithm.
+    """
+    along = (rows - large.rows) / (large.rows - small.rows)
+    if machines == 1:
+        return large.local + along * (large.local - small.local)
+    by_samples = np.log(rows / large.rows) / np.log(large.rows / small.rows)
+    client, working, messages, network = np.maximum(
+        large.terms(machines) - small.terms(machines), 0
+    )
+    own = [costs.all_bytes - WORKERS * costs.copied_bytes for costs in (small, large)]
+    of_rows = max(own[1] - own[0], 0) / LINK_BYTES_A_SECOND
+    more = along * (client + working + of_rows) + by_samples * (messages + network - of_rows)
+    return float(large.terms(machines).sum() + more)
 
 
 def cluster_tables(client: Any, count: int) -> str:

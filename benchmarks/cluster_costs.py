@@ -14,6 +14,7 @@ from widemargin._data.cluster.hosts import Hosts
 from widemargin._engines.dask.engine import DaskDescent
 from widemargin._engines.dask.shard import run_calls
 from widemargin._solver.centres import shares
+from widemargin._solver.centres.share import Share
 
 MACHINES = (10, 100)
 WORKERS = THREADS_A_MACHINE = 2
@@ -65,7 +66,8 @@ def measuring(costs: Costs) -> Iterator[None]:
         costs.working += sum(seconds)
         costs.waiting += max(seconds)
         costs.trips += 1
-        is_copied = function in (run_calls, shares.run_method)
+        is_pass = function is shares.run_method and requests[0][0] is not Share.duals
+        is_copied = function is run_calls or is_pass
         costs.copied_bytes += (costs.all_bytes - before) // WORKERS * is_copied
         return list(replies)
 

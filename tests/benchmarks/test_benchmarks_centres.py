@@ -19,3 +19,6 @@ def test_each_part_of_the_projection_goes_along_its_line():
     assert centres.projected(small, large, 10_000, 1) == pytest.approx(21)
     # The client's second stays, and 20 threads share 40 s.
     assert centres.projected(small, large, 10_000, 10) == pytest.approx(1 + 2)
+    # Half a second of messages more at each doubling, for each two machines.
+    large.asking, large.wall = 2.5, 3.5
+    assert centres.projected(small, large, 8000, 10) == pytest.approx(1 + 1.6 + 5 * 1.5)

@@ -148,6 +148,14 @@ def test_it_is_exported_and_an_imported_model_is_compressed(name, tmp_path):
     )
 
 
+@pytest.mark.parametrize("name", ["SVC", "NystroemSVC"])
+def test_its_explanations_add_up_to_its_own_values(name):
+    X, y = dataset(name)
+    small = compress(make(name).fit(X, y), 10, X)
+    found = widemargin.explain(small, X[:5], X[5:20])
+    assert_allclose(found.values.sum(axis=1) + found.base_values, small.decision_function(X[:5]))
+
+
 def test_what_cannot_be_done_is_refused(tmp_path):
     X, y = dataset("SVC")
     model = SVC().fit(X, y)

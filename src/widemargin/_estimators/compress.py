@@ -89,6 +89,8 @@ def _require_compressible(model: Any) -> None:
     inside = unwrap(model, deep=True, pipelines=True)
     if isinstance(inside.estimator, StoredEstimator):
         check_is_fitted(inside.estimator)
+    if inside.ensemble is not None:
+        raise TypeError("compress takes a model of one kernel, and this adds up several kernels")
     if inside.expansion is None:
         kind = type(inside.estimator)
         raise TypeError(

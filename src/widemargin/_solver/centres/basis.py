@@ -16,7 +16,7 @@ from widemargin._kernels.base import MAYBE_INDEFINITE, BuiltIn
 from widemargin._solver.relatives.gram import Gram
 from widemargin._solver.relatives.nystrom import extend
 from widemargin._solver.training import TrainingSet
-from widemargin._support.arrays import Floats, Integers
+from widemargin._support.arrays import Floats, Integers, all_finite
 from widemargin._support.forks import cached_property
 from widemargin._support.limits import require_room
 
@@ -150,6 +150,17 @@ def weighted_gram(lines: Floats, weights: Floats, threads: int) -> Floats:
     return out
 
 
+def damped_factor(hessian: Floats, threads: int) -> Floats:
+    """Return its upper Cholesky factor, with as little added to the diagonal as rounding allows."""
+    core = _native.core()
+    for damping in np.logspace(-15, 0, 6):
+        factor = hessian.copy()
+        np.fill_diagonal(factor, (1 + damping) * np.abs(hessian.diagonal()) + 1e-200)
+        if core.factorise(core.ThreadPool(threads), factor):
+            return factor
+    return np.eye(len(hessian))  # a line search will make do with the gradient
+
+
 def slices(count: int, step: int = _MOST_ROWS) -> Iterator[slice]:
     return (slice(at, at + step) for at in range(0, count, step))
 
@@ -160,7 +171,10 @@ def _parts(
     """Yield these rows of X, as many like the vectors at a time as take little memory."""
     width = getattr(vectors, "size", 0) // batches.count(vectors)
     step = max(min(_CELLS_OF_A_PART // max(width, 1), most), _FEWEST_ROWS)
-    return ((part, batches.take(X, rows[part])) for part in slices(len(rows), step))
+    for part in slices(len(rows), step):
+        some = rows[part]
+        is_run = type(X) is np.ndarray and (np.diff(some) == 1).all()
+        yield part, X[some[0] : some[-1] + 1] if is_run else batches.take(X, some)
 
 
 def tiles(
@@ -174,13 +188,25 @@ def tiles(
 
 
 def values_at(
-    kernel: BuiltIn, vectors: Any, coefficients: Floats, X: Any, rows: Integers, threads: int
+    kernel: BuiltIn,
+    vectors: Any,
+    coefficients: Floats,
+    X: Any,
+    rows: Integers,
+    threads: int,
+    slack: float = 0,
 ) -> Floats:
-    """Return Σⱼ coefficients[j] k(x, vectors[j]) at each of these rows."""
+    """Return Σⱼ coefficients[j] k(x, vectors[j]) at each of these rows.
+
+    Tiles are float32 for as long as the bound on their error is within `slack`.
+    """
     sums = KernelSums(kernel, vectors, _column(coefficients))
-    values = np.empty(len(rows))
+    values, single = np.empty(len(rows)), bool(slack and sums.plan)
     for part, some in _parts(X, rows, vectors):
-        values[part] = sums(some, threads)[0][0]
+        found, errors = sums(some, threads, single=single)
+        if single and not (errors.max() <= slack and all_finite(found)):
+            found, single = sums(some, threads)[0], False
+        values[part] = found[0]
     return values
 
 

@@ -18,7 +18,7 @@ from widemargin._solver.linear.problem import LinearSolution
 from widemargin._support.arrays import Floats, Integers
 
 # The exact term takes the square of this in kernel values, and a sample's a few passes' worth.
-_MOST_EXACT_VECTORS, _SAMPLED_VECTORS = 20_000, 1500
+_MOST_EXACT_VECTORS, _SAMPLED_VECTORS = 20_000, 1000
 
 
 def feasible(problem: Problem, duals: Floats) -> Floats:

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from widemargin import _native
-from widemargin._solver.centres.basis import Centres
+from widemargin._solver.centres.basis import Centres, damped_factor
 from widemargin._solver.centres.problem import Problem
 from widemargin._solver.centres.share import Share
 from widemargin._solver.centres.shares import Shares
@@ -33,6 +33,9 @@ _COLD_WIDTH, _WARM_WIDTH = 4, 0.25
 _MOST_NEAR_SHARE, _MOST_NEAR_STEPS = 0.5, 20
 # With so many curved rows for each feature, they are a crowd whose members hardly matter.
 _CROWD = 3
+# The share of the width by which values that only steer may be out, at worst.
+_SLACK = 0.25
+_PROMISE_OVER_LEFT = 20  # what a step gains, over what it leaves
 _PATIENCE = 40  # passes in a row that narrow neither the gap nor the objective
 
 
@@ -66,7 +69,7 @@ class Newton:
         self._rows = 0  # in the sample
         # The loss's last Hessian for the rows of a crowd, and the fraction of all that it was for.
         self._crowd: tuple[Floats, float] | None = None
-        self._fraction = 0.0
+        self._fraction = self._slack = 0.0
 
     def solve(self, start: Floats | None) -> LinearSolution:
         self._shares.pose(self._centres, self._problem)
@@ -88,7 +91,9 @@ class Newton:
         is_whole, tol = fraction == 1, self._limits.tol
         if not is_whole:
             tol = max(tol, _SAMPLE_GAP * len(self._point) / (fraction * len(self._problem)))
-        self._shares.ask(Share.begin, fraction, self._mean_cost, self._model(self._point))
+        self._slack = 0 if is_whole else _SLACK
+        model = self._model(self._point)
+        self._shares.ask(Share.begin, fraction, self._mean_cost, model, self._slack * self._width)
         if self._is_whitened:
             self._shares.ask(Share.whiten, self._centres.whitening)
         self._status, self._fraction, self._typical_change = OPTIMAL, fraction, math.inf
@@ -98,7 +103,7 @@ class Newton:
             self._report(fraction / 2, self._steps, gap.whole / (gap.objective or 1))
             allowed, left = tol * gap.objective, min(promise, gap.of_gradient)
             # A sample needs no proof, so what the last step promised stands for what is left.
-            if (gap.whole if is_whole else gap.of_rounding + left) <= allowed:
+            if (gap.whole if is_whole else gap.of_rounding + left / _PROMISE_OVER_LEFT) <= allowed:
                 return gap
             is_better = gap.whole < 0.9 * least_gap or gap.primal < least_primal - allowed / 10
             least_gap, least_primal = min(gap.whole, least_gap), min(gap.primal, least_primal)
@@ -134,7 +139,9 @@ class Newton:
             self._shares.ask(Share.restore)
         else:
             step, promise = self._newton_step(self._point, band)
-        square, self._rows = self._shares.total(Share.aim, self._model(step))
+        square, self._rows = self._shares.total(
+            Share.aim, self._model(step), self._slack * self._width
+        )
         self._typical_change = math.sqrt(square / max(self._rows, 1))
         length = self._search(self._point, step)
         self._point = self._point + length * step
@@ -145,14 +152,18 @@ class Newton:
         point = self._point
         for _ in range(_MOST_NEAR_STEPS):
             step, promise = self._newton_step(point, band)
-            self._shares.ask(Share.aim, self._model(step))
+            self._shares.ask(Share.aim, self._model(step), _SLACK * self._width)
             length = self._search(point, step)
             if not length and band == self._width:
                 break
             point, band = point + length * step, self._width
             gap = self._measure(point, band)
             needs_proof = self._fraction == 1 and gap.of_rounding <= 0.75 * allowed
-            left = gap.of_gradient if needs_proof else min(promise, gap.of_gradient)
+            left = (
+                gap.of_gradient
+                if needs_proof
+                else min(promise, gap.of_gradient) / _PROMISE_OVER_LEFT
+            )
             if left <= max(allowed, gap.of_rounding) / 4 or self._is_at_a_limit():
                 break
         return point - self._point, promise
@@ -213,17 +224,11 @@ class Newton:
         return hessian
 
     def _hessian_factor(self, band: float) -> Floats:
-        core, curvature = _native.core(), self._curvature(band)
-        penalty = np.eye(len(curvature) - 1) if self._is_whitened else self._centres.matrix
-        for damping in np.logspace(-15, 0, 6):
-            hessian = curvature.copy()
-            hessian[:-1, :-1] += penalty
-            # With no curved row, nothing holds the intercept back but the line search.
-            hessian[-1, -1] = hessian[-1, -1] or self._mean_cost / self._width
-            np.fill_diagonal(hessian, (1 + damping) * np.abs(hessian.diagonal()) + 1e-200)
-            if core.factorise(core.ThreadPool(self._limits.threads), hessian):
-                return hessian
-        return np.eye(len(curvature))  # the line search will make do with the gradient
+        hessian = self._curvature(band).copy()
+        hessian[:-1, :-1] += np.eye(len(hessian) - 1) if self._is_whitened else self._centres.matrix
+        # With no curved row, nothing holds the intercept back but the line search.
+        hessian[-1, -1] = hessian[-1, -1] or self._mean_cost / self._width
+        return damped_factor(hessian, self._limits.threads)
 
     def _search(self, point: Floats, step: Floats) -> float:
         """Move the shares to about the least objective along the step, and return how far."""
@@ -233,17 +238,17 @@ class Newton:
             first, second = self._shares.total(Share.slopes, length, self._width)
             return slope + length * curvature + first, curvature + second
 
-        length = _root_of_slope(derivatives)
+        length = least_along(derivatives, 0.1)
         self._shares.ask(Share.move, length)
         return length
 
 
-def _root_of_slope(derivatives: Callable[[float], tuple[float, float]]) -> float:
-    """Return about where a convex, piecewise quadratic function is least, from 0 on."""
+def least_along(derivatives: Callable[[float], tuple[float, float]], tol: float) -> float:
+    """Return about where a convex function is least, from 0 on, given its two derivatives."""
     descent, low, high, length = -derivatives(0)[0], 0.0, math.inf, 1.0
     for attempt in range(60 if descent > 0 else 0):
         first, second = derivatives(length)
-        if abs(first) <= 0.1 * min(descent, second * length):
+        if abs(first) <= tol * min(descent, second * length):
             return length
         low, high = (length, high) if first < 0 else (low, length)
         guess = length - first / second if second else math.inf

@@ -74,7 +74,7 @@ class Share:
         self._problem, self._numbers = problem, numbers
         self._whitening: Floats | None = None
 
-    def begin(self, fraction: float, mean_cost: float, model: Floats) -> None:
+    def begin(self, fraction: float, mean_cost: float, model: Floats, slack: float) -> None:
         """Turn to a sample of the rows. A model is the centres' coefficients and an intercept."""
         problem = self._problem
         if fraction < 1:
@@ -84,12 +84,12 @@ class Share:
             problem = replace(problem, costs=np.maximum(fraction * problem.costs, mean_cost))
         self._all = self._rows = _Rows(problem, *(np.zeros(len(problem)) for _ in range(4)))
         self._pull, self._gram = np.zeros(len(model)), np.empty((0, 0))
-        self._evaluate(model, self._rows.values)
+        self._evaluate(model, self._rows.values, slack)
 
-    def _evaluate(self, model: Floats, out: Floats) -> None:
+    def _evaluate(self, model: Floats, out: Floats, slack: float) -> None:
         for part in basis.slices(len(out), _ROWS_BETWEEN_CHECKPOINTS):
             self._checkpoint()
-            rows = self._X, self._rows.problem.rows[part], self._threads
+            rows = self._X, self._rows.problem.rows[part], self._threads, slack
             out[part] = basis.values_at(self._kernel, self._centres, model[:-1], *rows) + model[-1]
 
     def measure(self, width: float, band: float) -> Floats:
@@ -140,10 +140,10 @@ class Share:
         rows.curvatures[changed] = wanted[changed]
         return gram
 
-    def aim(self, step: Floats) -> Floats:
+    def aim(self, step: Floats, slack: float) -> Floats:
         """Find how a step changes the values. Return the changes' sum of squares and number."""
         changes = self._rows.changes
-        self._evaluate(step, changes)
+        self._evaluate(step, changes, slack)
         return np.array([changes @ changes, len(changes)])
 
     def slopes(self, length: float, width: float) -> Floats:
