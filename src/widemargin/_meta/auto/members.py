@@ -9,6 +9,7 @@ from scipy import special
 
 from widemargin._data import batches
 from widemargin._kernels.base import BuiltIn
+from widemargin._meta.auto import centres
 from widemargin._meta.learning.likelihood import Likelihood, Position
 from widemargin._meta.learning.observations import Observations, as_columns
 from widemargin._model.ensemble import LOGISTIC, SQUARED, Member
@@ -93,6 +94,9 @@ class MemberSolver:
         targets, costs = problem.targets[rows], recipe.C * problem.weights[rows]
         Y = as_columns(targets).T
         means = np.average(Y, axis=1, weights=costs)
+        if len(rows) > centres.MOST_WHOLE_ROWS:
+            task = recipe.kernel, problem.X, rows, Y, costs, problem.loss == LOGISTIC, self.threads
+            return self._member(recipe, problem, targets, means, centres.over_centres(*task))
         gram = Gram(recipe.kernel, problem.X, rows, self.threads, self.room, shifted=False)
         if problem.loss == LOGISTIC:
             codes = np.unique(targets, return_inverse=True)[1]
@@ -107,6 +111,13 @@ class MemberSolver:
 
         solved = _expansion(recipe.kernel, problem.X, rows, lines, intercepts)
         residual = self._residual(solved, rows, Y, costs, problem.loss)
+        whole = centres.Solved(rows, lines, intercepts, residual)
+        return self._member(recipe, problem, targets, means, whole)
+
+    def _member(
+        self, recipe: Recipe, problem: Problem, targets: Any, means: Floats, solved: centres.Solved
+    ) -> Member:
+        rows, lines, intercepts, residual = solved
         if problem.classes and problem.loss == SQUARED:
             lines = recipe.slope * lines
             intercepts = np.log(means) if len(means) > 1 else special.logit(means)
