@@ -11,7 +11,8 @@ from commands import PENGUINS, runner
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import calibration, metrics
 
-from widemargin import SVC, evaluate, explain, load
+from widemargin import SVC, AutoKernelRegressor, evaluate, explain, load, save
+from widemargin._explain.importances import importances
 from widemargin._workflow.wording import closeness
 
 TABLE = pd.read_csv(PENGUINS)[::3].reset_index(drop=True)
@@ -107,6 +108,24 @@ def test_reasons_against_the_users_background(run):
         "an input" in run("predict model data --explain 1 --background typical -o typical", 1).err
     )
     assert "needs --explain" in run("predict model data --background typical", 2).err
+
+
+def test_an_automatic_model(run):
+    X = TABLE[::2].filter(like="_mm")
+    model = AutoKernelRegressor(cv=2).fit(X, TABLE.body_mass_g[::2])
+    save(model, "model")
+    found, sizes = predicted(run, "--confidence 0.8 --explain 1"), np.abs(explain(model, X).values)
+    assert_allclose(found[["lower", "upper"]], model.predict_interval(TABLE, 0.8))
+    assert_allclose(found.effect_1[::2].abs(), sizes.max(axis=1))
+    first = importances(load("model"))["columns"][0]
+    assert first["effect"] == pytest.approx(sizes.mean(axis=0).max(), rel=0.1)
+
+
+def test_a_cluster_writes_the_same_columns(run, scheduler_address):
+    fitted(run, "--target body_mass_g --cv 2")
+    flags = "--confidence 0.8 --explain 2"
+    there = predicted(run, f"{flags} --scheduler {scheduler_address}")
+    pd.testing.assert_frame_equal(there, predicted(run, flags))
 
 
 def test_reasons_of_a_libsvm_file_have_its_indices(run):

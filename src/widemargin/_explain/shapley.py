@@ -15,8 +15,8 @@ from widemargin._explain.games import Game, Term
 from widemargin._support.arrays import Flags, Floats, Integers, Rows
 from widemargin._support.forks import cached_property
 
-_CELLS_AT_A_TIME = 2**19
-_MOST_ROWS, _FEWEST_VECTORS = 128, 16
+_CELLS_AT_A_TIME, _MOST_CELLS = 2**19, 2**22
+_FEWEST_ROWS, _MOST_ROWS, _FEWEST_VECTORS = 16, 128, 16
 # Sparse rows have few players between them only if they are taken a few at a time.
 _SPARSE_ROWS = 8
 _MOST_EXPANDED_FEATURES = 1024
@@ -65,7 +65,10 @@ class KernelPart:
     def add_values(self, out: Floats, X: Rows, background: Rows, players: Players) -> None:
         """`out` is (rows, players, outputs)."""
         width, count = X.shape[1], background.shape[0]
-        step = np.clip(_CELLS_AT_A_TIME // (_FEWEST_VECTORS * players.count), 1, _MOST_ROWS)
+        # Terms are computed again for each block, so very wide rows get more memory than usual.
+        cells = _FEWEST_VECTORS * players.count
+        fewest = np.clip(_MOST_CELLS // cells, 1, _FEWEST_ROWS)
+        step = np.clip(_CELLS_AT_A_TIME // cells, fewest, _MOST_ROWS)
         is_sparse = sparse.issparse(self.vectors) and width > _MOST_EXPANDED_FEATURES
         if self.playing(players, 2 * _SPARSE_ROWS) < players.count:
             step, is_sparse = _SPARSE_ROWS, True
