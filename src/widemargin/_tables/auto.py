@@ -61,7 +61,7 @@ _PARTS = {
         Draws the blocks of rows on which the columns' weights are learned.
     cv : int, splitter or iterable of splits, default=None
         The folds that weigh the members and give the out-of-fold score, as in `SVCCV`. None is 5.
-        They are used from the last, until 300 rows have been held out.
+        They are used from the last, until 250 rows have been held out.
     cache_size : float, default=200
         The most memory, in MB, that the solver uses beyond copies of the data and the model.
     verbose : bool, default=False

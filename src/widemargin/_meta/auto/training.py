@@ -18,7 +18,7 @@ from widemargin._support.progress import Progress, Watcher
 from widemargin._support.workers import Checkpoint, side_by_side
 
 # Folds are used until so many rows have been held out.
-_ENOUGH_HELD_OUT = 300
+_ENOUGH_HELD_OUT = 250
 # Up to so many rows: the most steps of learning, and the rows of a block.
 _SCHEDULES = ((5_000, 50, 384), (np.inf, 80, 512))
 _FEWEST_STEPS, _ROWS_FOR_A_STEP = 8, 4
