@@ -47,6 +47,12 @@ SOURCES = {
         ("abalone",),
         8,
     ),
+    "adult": Source(
+        "R. Kohavi and B. Becker (UCI)",
+        f"{UCI}/adult",
+        ("adult.data", "adult.test"),
+        14,
+    ),
     "cadata": Source(
         "R. K. Pace and R. Barry (StatLib)",
         f"{LIBSVM}/regression",

@@ -10,7 +10,8 @@ namespace {
 
 // Takes Count features at a time from `first` on, and then fewer. They share each load of weights.
 template <size_t Count>
-void sum_features(DenseView x, DenseView z, DenseView weights, const size_t* starts, double* sums, size_t first) {
+void sum_features(DenseView x, DenseView z, DenseView weights, const size_t* starts, double* sums,
+                  size_t first) {
   const size_t width = z.columns, whole = width / lanes<double> * lanes<double>;
   for (; first + Count <= x.rows; first += Count) {
     const double *down = x.values + first * x.columns, *across = z.values + first * width;
@@ -45,7 +46,8 @@ void sum_weighted_differences(DenseView x, DenseView z, DenseView weights, doubl
   std::vector<size_t> starts(weights.rows);
   for (size_t i = 0; i < weights.rows; ++i) {
     const double* line = weights.values + i * weights.columns;
-    const double* found = std::find_if(line, line + weights.columns, [](double w) { return w != 0; });
+    const double* found =
+        std::find_if(line, line + weights.columns, [](double w) { return w != 0; });
     starts[i] = size_t(found - line) / lanes<double> * lanes<double>;
   }
   sum_features<4>(x, z, weights, starts.data(), sums, 0);

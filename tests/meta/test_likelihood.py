@@ -7,7 +7,8 @@ from scipy import sparse, stats
 from sklearn.gaussian_process import kernels as gaussian_process
 from sklearn.metrics.pairwise import laplacian_kernel
 
-from widemargin import KernelRidge
+from widemargin import KernelRidge, LearnedKernelSVC
+from widemargin._meta.learning import search
 from widemargin._meta.learning.likelihood import Likelihood, Term
 from widemargin._meta.learning.observations import Observations
 from widemargin.kernels import RBF, Laplacian, Matern
@@ -46,3 +47,12 @@ def test_a_gamma_for_each_feature_stretches_it(form):
         assert_allclose(kernel(form(X)), K)
         predicted = KernelRidge(kernel=kernel).fit(form(X), y).predict(form(X))
         assert_allclose(predicted, K @ np.linalg.solve(K + np.eye(30), y), atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_learned_kernel_sorts_its_features_out_without_solving_for_each_step(monkeypatch):
+    monkeypatch.setattr(search, "_ROWS_FOR_LIKELIHOOD", 0)
+    monkeypatch.setattr(search.Search, "_descend", lambda self, start, *_: start)
+    X = np.random.default_rng(0).normal(size=(200, 8))
+    gammas = LearnedKernelSVC(cv=3).fit(X, X[:, 0] * X[:, 1] > 0).kernel_.gamma
+    assert gammas[:2].min() > 10 * gammas[2:].max()

@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from widemargin import AutoKernelClassifier, AutoKernelRegressor, load, save
 from widemargin._meta.auto import members, training
+from widemargin._meta.learning import likelihood
 from widemargin._model.unwrap import unwrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::widemargin.TableWarning")
@@ -61,7 +62,7 @@ def classifier():
 @pytest.fixture
 def hasty(monkeypatch):
     """For tests of the interface, which many steps would only slow down."""
-    monkeypatch.setattr(training, "_SCHEDULES", [(np.inf, 3, 64)])
+    monkeypatch.setattr(likelihood, "_SCHEDULES", [(np.inf, 3, 64)])
     monkeypatch.setattr(training, "_ENOUGH_HELD_OUT", 1)
 
 
@@ -241,3 +242,12 @@ def test_ample_time_changes_nothing(hasty):
     model = AutoKernelRegressor()
     ample = clone(model).set_params(max_time=1e4).fit(X, y)
     assert_array_equal(ample.predict(X), model.fit(X, y).predict(X))
+
+
+def test_of_many_rows_only_the_better_member_is_kept(monkeypatch):
+    monkeypatch.setattr(training, "_MANY_ROWS", 100)
+    X = np.random.default_rng(0).uniform(-1, 1, (300, 3))
+    y = np.sin(2 * X.sum(axis=1))
+    (member,) = AutoKernelRegressor(cv=2).fit(X, y).members_
+    assert (member.weight, member.rows) == (1, 300)
+    assert "Matern" in repr(member.kernel)

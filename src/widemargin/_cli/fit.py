@@ -51,6 +51,8 @@ def _refuse_conflicts(options: FitOptions) -> None:
     for name, path in options.given("output", "report").items():
         if str(path) == "-":
             refuse(name, "it needs a file's name, since the summary goes to standard output")
+    if options.auto:
+        _refuse_what_auto_chooses(options)
     if options.form is Form.linear:
         refuse_any(["kernel", "gamma", "degree", "coef0"], "--formulation linear has no kernel")
     if options.is_precomputed and (flags := options.for_features()):
@@ -67,7 +69,7 @@ def _refuse_conflicts(options: FitOptions) -> None:
             refuse("centres", "it needs a finite --C, and runs on the CPU")
     if not options.tune:
         refuse_any(["time_budget"], "it needs --tune")
-    if not (options.tune or options.cv or options.report):
+    if not (options.auto or options.tune or options.cv or options.report):
         unused = ["scoring"] if options.learn_kernel else ["folds", "groups", "scoring"]
         refuse_any(unused, "it needs --tune, --cv or --report")
     if options.scheduler is not None:
@@ -77,3 +79,19 @@ def _refuse_conflicts(options: FitOptions) -> None:
             refuse("scheduler", "a cluster trains the kernel SVMs, and on its workers' CPUs")
         if not options.tune:
             refuse_any(["cv", "report"], "with --scheduler, it needs --tune")
+
+
+def _refuse_what_auto_chooses(options: FitOptions) -> None:
+    of_model = ("formulation", "kernel", "c", "nu", "gamma", "degree", "coef0", "epsilon")
+    chosen = [*options.given(*of_model, "penalty", "loss", "tol", "max_iter")]
+    chosen += ["tune"] * options.tune + ["learn_kernel"] * options.learn_kernel
+    for name in chosen + ["no_scale"] * (not options.scale):
+        refuse("C" if name == "c" else name, "--auto chooses the model and its settings itself")
+    if options.class_weight:
+        refuse(
+            "class_weight", "--auto gives calibrated probabilities. To favour rows, use --weights"
+        )
+    if options.time_budget:
+        refuse("time_budget", "with --auto, the limit is --max-time")
+    if options.scheduler is not None or options.device is Device.cuda:
+        refuse("scheduler" if options.scheduler else "device", "--auto runs on this machine's CPU")

@@ -103,6 +103,15 @@ class FitOptions:
         ),
     ] = None
     task: Annotated[Task | None, Option("--task", help="Default: inferred from the target.")] = None
+    auto: Annotated[
+        bool,
+        Option(
+            "--auto",
+            help="Choose the scaling, kernels, column weights and regularisation from the data, "
+            "rank the columns, and estimate the result on new rows. The best choice for most "
+            "tables.",
+        ),
+    ] = False
     tune: Annotated[
         bool,
         Option(
@@ -298,7 +307,7 @@ class FitOptions:
         """Return the flags that have no meaning if the file turns out to hold a kernel."""
         flags = [f"--kernel {name}" for name in self.kernel_names]
         flags += [f"--{name}" for name in self.given("gamma", "degree", "coef0")]
-        flags += ["--learn-kernel"] * self.learn_kernel
+        flags += ["--learn-kernel"] * self.learn_kernel + ["--auto"] * self.auto
         flags += ["--formulation linear"] * (self.form is Form.linear)
         flags += ["--centres"] * bool(self.centres)
         is_sharded = self.scheduler is not None and not self.tune

@@ -56,7 +56,7 @@ def run(recipe: Recipe, warned: list[str]) -> dict[str, Any]:
         model._validated_errors = validation and validation.outcomes.errors()
     data = describe_data(
         examples,
-        has_folds=bool(validation or options.learn_kernel),
+        has_folds=bool(validation or options.learn_kernel or options.auto),
         file="standard input" if str(options.data) == "-" else options.data.name,
         target_inferred=options.target is None and examples.origin.target is not None,
         task_inferred=options.task is None and examples.y is not None,
@@ -122,7 +122,7 @@ def _read(recipe: Recipe, client: Any) -> Examples:
 
 def _train_and_validate(recipe: Recipe, examples: Examples) -> tuple[Any, Validation | None]:
     options = recipe.options
-    watch = partial(_watched, is_search=options.tune or options.learn_kernel)
+    watch = partial(_watched, is_search=options.tune or options.learn_kernel or options.auto)
     trainer = Trainer(recipe.model, options.seed, options.tune, watch)
     if examples.y is None:
         return trainer.train(examples, "Training"), None
@@ -132,8 +132,10 @@ def _train_and_validate(recipe: Recipe, examples: Examples) -> tuple[Any, Valida
         return tune_and_validate(examples, trainer, scoring, options.cv, budget)
     # Before the fit, so that folds that cannot be made cost no time.
     splits = outer_splits(examples, options.cv, options.seed) if options.cv else None
-    model, is_wanted = trainer.train(examples, "Training"), splits or options.report
-    return model, estimate_for_report(examples, trainer, splits, scoring) if is_wanted else None
+    model, owner = trainer.train(examples, "Training"), "report" if options.report else "fit"
+    if not (splits or options.report or options.auto):
+        return model, None
+    return model, estimate_for_report(examples, trainer, splits, scoring, owner)
 
 
 @contextmanager
@@ -161,6 +163,7 @@ def _with_flags(warning: Any) -> str:
         "and the model has the best of those. Raise --time-budget to search further.",
         "learning": f"learning stopped at {flag}, and the model has the best kernel so far. "
         "Raise it to learn further.",
+        "auto": f"the fit was cut short at {flag}. Raise it for a better model.",
         "solver": f"the solver stopped at {flag}, before the optimum. The certificate says how "
         "far it got.",
     }[warning.stage]
@@ -199,6 +202,8 @@ def _average_of(lines: list[int], unit: str) -> str:
 
 def _remedies(model: Any, examples: Examples, options: FitOptions) -> str:
     """Return what to try on a model that gives its rows one answer."""
+    if options.auto:
+        return "more rows, or columns that say more of the target"
     if model.certificate_.status in ("max_iter", "max_time"):
         return "letting the solver finish"
     remedies = []

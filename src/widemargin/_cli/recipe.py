@@ -26,6 +26,7 @@ _ESTIMATORS = {
 }
 _OVER_CENTRES = ("NystroemSVC", "NystroemSVR")
 _SEARCHES = ("SVCCV", "SVRCV")
+_AUTOMATIC = ("AutoKernelClassifier", "AutoKernelRegressor")
 _LEARNERS = ("LearnedKernelSVC", "LearnedKernelSVR")
 _LOG_LOSSES = ("log_loss", SCORERS["log_loss"])
 _AXES = {"C": "Cs", "gamma": "gammas", "epsilon": "epsilons"}
@@ -79,6 +80,8 @@ class Recipe:
 
     def model(self, examples: Examples) -> Any:
         """Return the model for these rows, with defaults that come from them alone."""
+        if self.options.auto:
+            return self._auto_model(examples)
         scale = self.options.scale
         encode = partial(examples.encoded_rows, scale=scale)
         is_regression, weights = examples.class_names is None, examples.weights
@@ -103,6 +106,15 @@ class Recipe:
             estimator.set_params(**settings | kernel)
         estimator = with_table_defaults(estimator, examples.y, weights, scale=scale, given=settings)
         return examples.table_model(estimator, scale=scale)
+
+    def _auto_model(self, examples: Examples) -> Any:
+        options, is_regression = self.options, examples.class_names is None
+        if is_regression and options.proba:
+            raise examples.wrong_task("--proba")
+        model = getattr(widemargin, _AUTOMATIC[is_regression])(
+            max_time=options.max_time, n_jobs=options.jobs, random_state=options.seed
+        )
+        return examples.auto_model(model)
 
     def _for_task(self, examples: Examples, estimator: Any) -> dict[str, Any]:
         settings, has_classes = dict(self.settings), examples.class_names is not None

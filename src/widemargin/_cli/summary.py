@@ -11,6 +11,7 @@ from widemargin._tables.read.cells import counted
 from widemargin._workflow.summary import (
     Facts,
     abridged,
+    auto_lines,
     column_table,
     data_lines,
     distance_name,
@@ -67,8 +68,9 @@ def summarise_scores(scores: dict[str, Any]) -> str:
 
 def _about_model(facts: Facts) -> dict[str, str]:
     lines = model_lines(facts) | _certificate_lines(facts)
-    lines |= tuning_lines(facts) | learning_lines(facts)
-    if ranked := facts["learning"] and facts["learning"]["relevances"]:
+    lines |= tuning_lines(facts) | learning_lines(facts) | auto_lines(facts)
+    learned = facts["learning"] or facts["auto"]
+    if ranked := learned and learned["relevances"]:
         shares = [f"{one['share']:6.1%}  {visible(one['name'], 60)}" for one in ranked]
         lines["Relevance"] = "\n".join(abridged(shares, "--json"))
     return lines

@@ -63,12 +63,13 @@ def _shares_and_names(model: Any) -> tuple[Any, Any]:
     learners = [
         each
         for each in layers
-        if each is not inside.table and hasattr(type(each), "feature_relevances_")
+        if (inside.ensemble or each is not inside.table)
+        and hasattr(type(each), "feature_relevances_")
     ]
     if not learners:
         raise TypeError(
-            "this picture is of a LearnedKernelSVC or LearnedKernelSVR, not "
-            f"{type(inside.estimator).__name__}"
+            "this picture is of an automatic estimator, a LearnedKernelSVC or LearnedKernelSVR, "
+            f"not {type(inside.estimator).__name__}"
         )
     # A TableModel sums the shares for its own columns.
     owner = inside.having("feature_relevances_") or learners[0]

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._model.unwrap import unwrap
 from widemargin._plot.view import View
 from widemargin._support.arrays import Flags, Floats, Integers
+from widemargin._tables.base import TableEstimator
 from widemargin._tables.frames import as_pandas
-from widemargin._tables.model import TableModel
 
 _PICTURES = {
     "classifier": ("a classifier", "boundary"),
@@ -46,7 +46,11 @@ class Subject:
                 "kernel itself, or for a classifier use margin_histogram"
             )
         X, names = as_pandas(X), getattr(self.model, "feature_names_in_", None)
-        if isinstance(self.model, TableModel) and isinstance(X, pd.DataFrame) and names is not None:
+        if (
+            isinstance(self.model, TableEstimator)
+            and isinstance(X, pd.DataFrame)
+            and names is not None
+        ):
             # It ignores other columns, such as the target, so they must not become axes.
             X = X.loc[:, X.columns.map(str).isin(names)]
         return View(X, y, features, count, names)

@@ -47,7 +47,7 @@ from widemargin._tables.frames import as_pandas
 
 # A sparse matrix with no more columns is a table like any other.
 _MOST_EXPANDED_COLUMNS = 256
-_WORST_RESIDUAL = 0.02
+_WORST_RESIDUAL = 0.05
 
 _PARTS = {
     "parameters": """
@@ -242,7 +242,7 @@ class AutoKernel(TableEstimator):
 class AutoKernelClassifier(ClassifierMixin, AutoKernel):
     """A kernel classifier for a table as it is, with calibrated probabilities and nothing to set.
 
-    It encodes the columns, learns a weight for each, and adds up two kernel machines.
+    It encodes the columns, learns a weight for each, and adds up one or two kernel machines.
 
     Parameters
     ----------
@@ -295,7 +295,7 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernel):
 class AutoKernelRegressor(RegressorMixin, AutoKernel):
     """A kernel regressor for a table as it is, with nothing to set.
 
-    It encodes the columns, learns a weight for each, and averages two kernel machines.
+    It encodes the columns, learns a weight for each, and averages one or two kernel machines.
 
     Parameters
     ----------

@@ -5,8 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from widemargin._support.arrays import Integers
+from widemargin._tables.auto import AutoKernel
+from widemargin._tables.base import TableEstimator
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.model import TableModel
 from widemargin._tables.origin import Origin
@@ -53,16 +56,24 @@ class Examples:
 
     def table_model(self, estimator: Any, *, scale: bool) -> TableModel:
         scale = scale and not self.is_kernel
+        # The recipe knows which settings the user gave.
+        return TableModel(estimator, scale=scale, adapt_defaults=False, **self._table_options())
+
+    def auto_model(self, model: AutoKernel) -> AutoKernel:
+        """Return one like it, but with the options that these rows need in place of its own."""
+        usual = TableEstimator._default_parameters()
+        return clone(model).set_params(**usual | self._table_options())
+
+    def _table_options(self) -> dict[str, Any]:
         keep = [column.name for column in self.columns]
         text = [column.name for column in self.columns if column.kind == "words"]
-        # The recipe knows which settings the user gave, and the file's codes have been dealt with.
-        settings: dict[str, Any] = self.settings | {"adapt_defaults": False, "na": []}
-        return TableModel(estimator, scale=scale, text=text, keep=keep, **settings)
+        # The file's codes have been dealt with.
+        return self.settings | {"text": text, "keep": keep, "na": []}
 
-    def annotate(self, model: TableModel) -> TableModel:
+    def annotate(self, model: TableEstimator) -> TableEstimator:
         """Tell a fitted model how the file was read, so that it reads others alike."""
         model._origin, model.na = self.origin, self.settings.get("na")
-        if model._encoding is None and not self.is_kernel:
+        if isinstance(model, TableModel) and model._encoding is None and not self.is_kernel:
             values = model.transform(self.features).data
             model._origin = replace(self.origin, reach=float(abs(values).max(initial=0)))
         elif model._encoding is not None and not model._verbatim:

@@ -12,10 +12,10 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
 from widemargin._model.unwrap import unwrap
+from widemargin._tables.base import TableEstimator
 from widemargin._tables.encode.encoding import Encoding, Findings
 from widemargin._tables.encode.strings import NEEDS_TEXT, name_column, strings_of, takes_strings
 from widemargin._tables.encode.target import class_positions
-from widemargin._tables.model import TableModel
 from widemargin._tables.origin import Origin
 from widemargin._tables.read.cell_reader import CellReader, scan_as
 from widemargin._tables.read.cells import (
@@ -87,7 +87,7 @@ def frame_chunk(model: Any, X: Any, n_rows: int, y: pd.Series | None) -> Chunk:
     """Return rows that are in memory, with their target read as a file's would be."""
     if y is None:
         return Chunk(X, pd.RangeIndex(n_rows))
-    reader = CellReader(model._options() if isinstance(model, TableModel) else TableOptions())
+    reader = CellReader(model._options() if isinstance(model, TableEstimator) else TableOptions())
     scored = replace(origin_of(model).target_column, name=str(y.name))
     cells = reader.without_codes(y, scored)
     scan = scan_as(scored, cells)
@@ -192,7 +192,7 @@ def _table_chunks(
     whole: bool,
 ) -> Iterator[Chunk]:
     origin, verbatim = origin_of(model), takes_strings(model)
-    encoding = model._encoding if isinstance(model, TableModel) else None
+    encoding = model._encoding if isinstance(model, TableEstimator) else None
     columns = encoding.columns if encoding else []
     columns = columns or [
         Column(name, "number") for name in getattr(model, "feature_names_in_", ())
@@ -210,7 +210,7 @@ def _table_chunks(
 
     options = replace(options, stray=options.stray or getattr(model, "stray", None))
     options = with_code_columns(options, file.names)
-    if isinstance(model, TableModel) and () in (options.na, model._options().na):
+    if isinstance(model, TableEstimator) and () in (options.na, model._options().na):
         # No code is to be asked about, either here or when the model reads these rows again.
         options, model.na = replace(options, na=options.na or ()), []
     reader = CellReader(options, file.separator, origin.separator)

@@ -13,6 +13,9 @@ from widemargin._kernels.syntax import is_off, spell
 from widemargin._meta.learning.base import KernelLearner
 from widemargin._meta.learning.expression import terms
 from widemargin._model.unwrap import unwrap
+from widemargin._support.arrays import Floats, Integers
+from widemargin._tables.auto import AutoKernel
+from widemargin._tables.base import TableEstimator
 from widemargin._tables.encode.decisions import decisions, describe
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.examples import Examples
@@ -49,7 +52,8 @@ def describe_model(model: Any) -> dict[str, Any]:
     is_table, is_pairwise = model is inside.table, get_tags(model).input_tags.pairwise
     encoding, search = model._encoding if is_table else None, inside.having("cv_results_")
     learner = next((one for one in inside.wrappers if isinstance(one, KernelLearner)), None)
-    settings = _setting(core.get_params(deep=False))
+    auto = inside.table if inside.ensemble else None
+    settings = _setting(core.get_params(deep=False)) if auto is None else _own_settings(auto)
     certificate = getattr(core, "certificate_", None)
     if inside.fit and any(map(math.isnan, astuple(inside.fit.formulation))):  # from LIBSVM's file
         settings = {name: value for name, value in settings.items() if name in _IN_LIBSVM_FILES}
@@ -60,18 +64,19 @@ def describe_model(model: Any) -> dict[str, Any]:
         "features": getattr(model, "n_features_in_", None),
         "columns": _columns(model, encoding),
         "decisions": decisions(encoding) if encoding else {},
-        "scaled": bool(is_table and model.scale and not (model._verbatim or is_pairwise)),
-        "estimator": type(core).__name__,
+        "scaled": bool(is_table and (auto or model.scale) and not (model._verbatim or is_pairwise)),
+        "estimator": type(auto or core).__name__,
         "settings": settings,
         "kernel": None if expansion is None else spell(expansion.kernel),
         "probabilities": hasattr(model, "predict_proba"),
         "support_vectors": len(core.support_) if hasattr(core, "support_") else None,
         "over_centres": bool(inside.fit and inside.fit.is_over_centres),
         "compression": inside.compression and asdict(inside.compression),
-        "nonzero_weights": _count_nonzero(core.coef_) if expansion is None else None,
+        "nonzero_weights": _count_nonzero(core.coef_) if expansion is None and not auto else None,
         "certificate": certificate and {name: getattr(certificate, name) for name in _CERTIFICATE},
         "tuning": None if search is None else _tuning(search),
         "learning": None if learner is None else _learning(model, learner),
+        "auto": None if auto is None else _auto(auto),
     }
 
 
@@ -118,14 +123,33 @@ def _learning(model: Any, learner: KernelLearner) -> dict[str, Any]:
     }
 
 
+def _own_settings(model: AutoKernel) -> dict[str, Any]:
+    """Those of the table are told with its columns."""
+    of_table = TableEstimator._default_parameters()
+    return {name: one for name, one in model.get_params(deep=False).items() if name not in of_table}
+
+
+def _auto(model: AutoKernel) -> dict[str, Any]:
+    columns, shares = model.estimator_._relevances()
+    return {
+        "members": [dict(member, kernel=spell(member.kernel)) for member in model.members_],
+        "out_of_fold": dict(model.out_of_fold_),
+        "relevances": _ranked(model, columns, shares),
+    }
+
+
 def _relevances(model: Any, learner: KernelLearner) -> list[dict[str, Any]] | None:
-    """List the columns that have any, the greatest first. A LIBSVM file may have billions."""
     if learner._record.relevances is None:
         return None
-    (features, shares), first = learner._record.relevances, 0
-    if isinstance(model, TableModel):
-        features, first = model._sources()[features], model._origin.first_index or 0
-    columns, places = np.unique(features, return_inverse=True)
+    features, shares = learner._record.relevances
+    columns = model._sources()[features] if isinstance(model, TableModel) else features
+    return _ranked(model, columns, shares)
+
+
+def _ranked(model: Any, columns: Integers, shares: Floats) -> list[dict[str, Any]]:
+    """List the columns that have any share, the greatest first. A LIBSVM file may have billions."""
+    first = (model._origin.first_index or 0) if isinstance(model, TableEstimator) else 0
+    columns, places = np.unique(columns, return_inverse=True)
     totals, names = np.bincount(places, shares), getattr(model, "feature_names_in_", None)
     return [
         {

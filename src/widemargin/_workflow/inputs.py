@@ -15,6 +15,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from widemargin._data.cluster.alignment import aligned
 from widemargin._estimators.targets import checked_weights
 from widemargin._meta.tuning.splits import Split, checked_split
+from widemargin._tables.auto import AutoKernel
+from widemargin._tables.base import TableEstimator
 from widemargin._tables.defaults import estimator_for, target_cells
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.strings import takes_strings
@@ -106,7 +108,7 @@ def prepare(
 
 def _examples(model: Any, data: Data, encoding: Encoding | None) -> tuple[Examples, Any]:
     """Return the rows, and the model to fit on any part of them."""
-    is_table, is_kernel = isinstance(model, TableModel), get_tags(model).input_tags.pairwise
+    is_table, is_kernel = isinstance(model, TableEstimator), get_tags(model).input_tags.pairwise
     options, X = model._options() if is_table else TableOptions(), data.X
     if is_kernel:
         X = check_array(X, input_name="X")
@@ -123,7 +125,7 @@ def _examples(model: Any, data: Data, encoding: Encoding | None) -> tuple[Exampl
         kernel_columns=np.arange(data.n_rows) if is_kernel else None,
         as_flags=False,
     )
-    estimator, cells = model.estimator if is_table else model, data.y
+    estimator, cells = model.estimator if isinstance(model, TableModel) else model, data.y
     if cells is not None:
         cells = without_codes(cells, codes_for(options, cells.name))
         if (missing := cells.isna().to_numpy()).all():
@@ -144,7 +146,9 @@ def _examples(model: Any, data: Data, encoding: Encoding | None) -> tuple[Exampl
             rows, settings = with_categories(found), model_settings(options, found)
             examples = replace(examples, features=rows, columns=found.columns, settings=settings)
         examples = _with_times(examples, table, data.groups, reader)
-    if examples.columns:
+    if isinstance(model, AutoKernel):
+        model = examples.auto_model(model) if examples.columns else model
+    elif examples.columns:
         settled = examples.table_model(estimator, scale=model.scale)
         model = settled.set_params(adapt_defaults=model.adapt_defaults)
     elif is_table:

@@ -127,6 +127,23 @@ def learning_lines(facts: Facts) -> dict[str, str]:
     return {"Learning": "\n".join(lines)}
 
 
+def auto_lines(facts: Facts) -> dict[str, str]:
+    if not (auto := facts["auto"]):
+        return {}
+    lines = {}
+    for number, member in enumerate(auto["members"], start=1):
+        lines[f"Member {number}"] = (
+            f"weight {member['weight']:.2f}, {member['loss']} loss, C={member['C']:.3g}, "
+            f"{counted(member['rows'], 'row')}, residual {member['residual']:.1g}\n"
+        ) + re.sub(r"\[[^]]*]", "[...]", member["kernel"])
+    held = auto["out_of_fold"]
+    metrics = ("accuracy", "log_loss") if facts["classes"] else ("r2", "rmse")
+    scores = zip(metrics, (held["score"], held["loss"]), strict=True)
+    said = ", ".join(f"{METRICS[name]} {figure(name, value)}" for name, value in scores)
+    lines["Out of fold"] = f"{said}, on {counted(held['rows'], 'row')} that the fit held out itself"
+    return lines
+
+
 def _without_long_lists(kernel: str) -> str:
     def shortened(found: re.Match[str]) -> str:
         count = found[0].count(",") + 1

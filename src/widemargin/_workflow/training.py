@@ -13,12 +13,13 @@ from sklearn.pipeline import Pipeline
 from widemargin._meta.learning.estimators import LearnedKernelSVC, LearnedKernelSVR
 from widemargin._meta.tuning.estimators import SVCCV, SVRCV
 from widemargin._meta.tuning.splits import USUAL_FOLDS
+from widemargin._tables.auto import AutoKernel
 from widemargin._tables.examples import Examples
 from widemargin._tables.model import TableModel
 from widemargin._workflow.folds import learning_folds, search_folds
 
 _OUR_SEARCHES = SVCCV | SVRCV
-_LEARNERS = LearnedKernelSVC | LearnedKernelSVR
+_LEARNERS = LearnedKernelSVC | LearnedKernelSVR | AutoKernel
 _SEARCHES = _OUR_SEARCHES | GridSearchCV | RandomizedSearchCV
 
 
@@ -46,13 +47,12 @@ class Trainer:
             # Of a class with fewer rows than there are folds, which does no harm.
             warnings.filterwarnings("ignore", "The least populated class|y_pred contains classes")
             examples.fit(model, **{prefix + k: v for k, v in given.items() if v is not None})
-        if (
-            isinstance(folds, list)
-            and isinstance(model, TableModel)
-            and estimator is model.estimator
-        ):
+        if isinstance(folds, list):
             # These rows' numbers would swell the model's file, and suit no other rows.
-            estimator.cv = model.estimator_.cv = TimeSeriesSplit(USUAL_FOLDS)
+            if isinstance(model, TableModel) and estimator is model.estimator:
+                estimator.cv = model.estimator_.cv = TimeSeriesSplit(USUAL_FOLDS)
+            elif isinstance(model, AutoKernel):
+                model.cv = TimeSeriesSplit(USUAL_FOLDS)
         return model
 
 

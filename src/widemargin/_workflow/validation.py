@@ -20,8 +20,8 @@ from widemargin._meta.tuning.splits import USUAL_FOLDS, Split
 from widemargin._solver.certificate import FINISHED
 from widemargin._support.arrays import Floats
 from widemargin._support.deadline import Deadline
+from widemargin._tables.base import TableEstimator
 from widemargin._tables.examples import Examples
-from widemargin._tables.model import TableModel
 from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS, SCORERS, own_name
 from widemargin._workflow.curves import MOST_CLASSES
 from widemargin._workflow.folds import held_out, outer_splits, stretches
@@ -60,7 +60,8 @@ def validate(
     Parameters
     ----------
     estimator : classifier or regressor
-        Ours or scikit-learn's. It is left as it is. Only a `TableModel` encodes and scales X.
+        Ours or scikit-learn's. It is left as it is. Only a `TableModel` and the automatic
+        estimators encode and scale X.
     X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
         The rows, in any form that the estimator takes.
     y : array-like of shape (n_samples,)
@@ -123,7 +124,7 @@ def validate(
     try:
         return _estimate(examples, trainer, cv, scoring).facts
     except (TypeError, ValueError) as error:
-        dtypes = () if isinstance(estimator, TableModel) else getattr(data.X, "dtypes", ())
+        dtypes = () if isinstance(estimator, TableEstimator) else getattr(data.X, "dtypes", ())
         if not all(map(is_numeric_dtype, dtypes)):
             error.add_note(
                 "X has columns that are not numbers. TableModel(estimator) encodes them."
@@ -145,7 +146,11 @@ def _estimate(
 
 
 def estimate_for_report(
-    examples: Examples, trainer: Trainer, cv: int | list[Split] | None, scoring: str
+    examples: Examples,
+    trainer: Trainer,
+    cv: int | list[Split] | None,
+    scoring: str,
+    owner: str = "report",
 ) -> Validation | None:
     """Unless folds were asked for, a report on too few rows goes without an estimate."""
     try:
@@ -153,7 +158,7 @@ def estimate_for_report(
     except ValueError as error:
         if cv:
             raise
-        warnings.warn(f"the report has no validation: {error}", stacklevel=3)
+        warnings.warn(f"the {owner} has no validation: {error}", stacklevel=3)
         return None
 
 

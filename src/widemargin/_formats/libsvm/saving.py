@@ -60,6 +60,8 @@ def save_libsvm_model(
         raise TypeError(f"save_libsvm_model(model, path) got a {type(model).__name__} for a model")
     found = unwrap(model)
     estimator, table = found.estimator, found.table
+    if found.ensemble:
+        raise expressing.refusal("the format lacks an automatic model's kernels. Export it to ONNX")
     check_is_fitted(estimator)
     expressed = expressing.express(found)
     if range_file is not None:

@@ -10,6 +10,7 @@ from widemargin._estimators.one_class import OneClassSVM
 from widemargin._estimators.relatives.base import RelativeClassifier
 from widemargin._estimators.relatives.classifiers import KernelLogisticRegression
 from widemargin._formats.onnx.graph import DOUBLE, INT64, Outputs, Value
+from widemargin._meta.auto.encoded import EnsembleClassifier
 from widemargin._model.coupling import _LEAST_PROBABILITY
 from widemargin._model.imported import ImportedExpansion, relisted_pairs
 from widemargin._support.arrays import Floats
@@ -55,7 +56,7 @@ def answers(estimator: Any, values: Value, count: int) -> Outputs:
         is_relative = isinstance(estimator, RelativeClassifier)
         scores = values - values.sum(1, keep=True) / count if is_relative else values
         outputs = {PREDICTION: (_best(values), []), SCORES: (scores, [count])}
-    if isinstance(estimator, KernelLogisticRegression):
+    if isinstance(estimator, KernelLogisticRegression | EnsembleClassifier):
         probabilities = _two_probabilities(values) if count == 1 else values.op("Softmax", axis=1)
         outputs[PROBABILITIES] = probabilities, [max(count, 2)]
     return outputs

@@ -77,6 +77,24 @@ class KernelSums:
         return np.concatenate([values.T for values in parts])
 
 
+@dataclass(frozen=True)
+class AddedSums(KernelSums):
+    """A kernel model and `others` on the same vectors, added up."""
+
+    others: list[KernelSums]
+
+    @property
+    def intercepts(self) -> Floats:
+        return sum((other.intercepts for other in self.others), self.expansion.intercepts)
+
+    def build(self, X: Value) -> Value:
+        first = KernelSums(self.expansion, self.threads)
+        return sum((other.build(X) for other in self.others), first.build(X))
+
+    def values(self, X: Rows) -> Floats:
+        return sum((other.values(X) for other in self.others), super().values(X))
+
+
 Expansion = Planes | KernelSums
 
 
@@ -86,6 +104,9 @@ def _expansion_of(inside: Unwrapped) -> Expansion:
         coef = linear.weights
         normals = batches.numbers(coef.reshape(-1, coef.shape[-1]), "coef_")
         return Planes(normals, np.zeros(normals.shape[0]) + linear.intercept, linear.rounding)
+    if ensemble := inside.ensemble:
+        (first, *rest), threads = ensemble.expansions, thread_count(inside.estimator.n_jobs)
+        return AddedSums(first, threads, [KernelSums(other, threads) for other in rest])
     expansion = inside.expansion
     assert expansion is not None
     require_expressible(expansion.kernel)
@@ -124,7 +145,7 @@ class Subject:
         estimator, table = inside.estimator, inside.table
         if not getattr(estimator, "__sklearn_is_fitted__", lambda: True)():
             raise NotFittedError(f"this {type(estimator).__name__} is not fitted. Call fit first.")
-        if inside.expansion is None and inside.linear is None:
+        if inside.expansion is None and inside.linear is None and inside.ensemble is None:
             kind = type(estimator)
             raise TypeError(
                 f"cannot export a {kind.__module__}.{kind.__qualname__}: to_onnx takes "

@@ -12,10 +12,12 @@ from sklearn.utils.validation import validate_data
 from widemargin._data import batches
 from widemargin._formats.onnx.graph import DOUBLE, INT64, Graph, Value
 from widemargin._formats.onnx.levels import indicators
+from widemargin._formats.onnx.warping import warped
 from widemargin._support.arrays import Floats, Rows
+from widemargin._tables.base import TableEstimator
 from widemargin._tables.encode.scaling import Scaling
+from widemargin._tables.encode.warping import Warping
 from widemargin._tables.frames import as_pandas
-from widemargin._tables.model import TableModel
 from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import spelled
 from widemargin._tables.read.column import Column
@@ -83,10 +85,16 @@ def finite(X: Value, message: str) -> Value:
 
 @dataclass(frozen=True)
 class ScaledMatrix(Matrix):
-    """The one input of a TableModel that was fitted without column names."""
+    """The one input of a model of tables that was fitted without column names."""
 
     def encode(self, inputs: Sequence[Value]) -> Value:
-        return _scaled(super().encode(inputs), self.estimator._scaling)
+        if not isinstance(scaling := self.estimator._scaling, Warping):
+            return _scaled(super().encode(inputs), scaling)
+        X = inputs[0].cast(DOUBLE)
+        is_gap = X.op("IsNaN")
+        return warped(
+            finite(X.unless(is_gap, scaling.fill), "X contains infinity"), is_gap, scaling
+        )
 
     def rows(self, X: Any) -> Rows:
         return self.estimator._rows(X)
@@ -95,7 +103,7 @@ class ScaledMatrix(Matrix):
         return _unscaled(rows, self.estimator._scaling)
 
     def checked(self, X: Any) -> Any:
-        X = batches.numbers(X)
+        X = self.estimator._numbers(X)
         self.estimator._require_width(X.shape[1])
         return X
 
@@ -104,7 +112,7 @@ class ScaledMatrix(Matrix):
 class Columns:
     """An input for each column. X is a DataFrame whose numbers and dates have been read."""
 
-    model: TableModel
+    model: TableEstimator
     columns: list[Column]
 
     @property
@@ -129,7 +137,16 @@ class Columns:
         if numbers:
             X = graph.joined(numbers, 1)
             is_missing = (X * 0 if self.model.stray == "missing" else X).op("IsNaN")
-            blocks.insert(0, _scaled(X.unless(is_missing, fills), self.model._scaling))
+            X, scaling = X.unless(is_missing, fills), self.model._scaling
+            if not isinstance(scaling, Warping):
+                blocks.insert(0, _scaled(X, scaling))
+            elif len(scaling.kept):
+                blocks.insert(
+                    0,
+                    warped(
+                        finite(X, "a number is infinite, or cannot be imputed"), is_missing, scaling
+                    ),
+                )
         return finite(graph.joined(blocks, 1), "a cell is infinite, or cannot be imputed")
 
     def rows(self, X: Any) -> Rows:
@@ -186,7 +203,7 @@ class Columns:
 Inputs = Matrix | Columns
 
 
-def inputs_of(model: TableModel) -> Inputs:
+def inputs_of(model: TableEstimator) -> Inputs:
     if model._encoding is None:
         return ScaledMatrix(model, model._scaling.width)
     for column in model._encoding.columns:
@@ -217,7 +234,9 @@ def _scaled(X: Value, scaling: Scaling) -> Value:
     return (X - scaling.centre) / scaling.divisor
 
 
-def _unscaled(rows: Floats, scaling: Scaling) -> Floats:
+def _unscaled(rows: Floats, scaling: Scaling | Warping) -> Floats:
+    if isinstance(scaling, Warping):
+        return scaling.inverse(rows)
     X = np.zeros((len(rows), scaling.width))
     X[:, scaling.kept] = rows * np.nan_to_num(scaling.divisor, posinf=1) + scaling.centre
     return X

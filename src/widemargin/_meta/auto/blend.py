@@ -1,6 +1,6 @@
 """The members' weights, from rows that they did not see. For classes these also calibrate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -47,6 +47,12 @@ class HeldOut:
             return weights_at(start)
         bounds = optimize.Bounds(-10, 10)
         return weights_at(optimize.minimize(cost, start, method="L-BFGS-B", bounds=bounds).x)
+
+    def best_alone(self) -> tuple[int, Self]:
+        """Return the member that does best without the others, and its values."""
+        alone = [replace(self, values=values[None]) for values in self.values]
+        best = int(np.argmin([each.out_of_fold().loss for each in alone]))
+        return best, alone[best]
 
     def out_of_fold(self) -> OutOfFold:
         """Each half of the rows is scored under the weights that the other half gives."""

@@ -11,7 +11,7 @@ from widemargin._data import batches
 from widemargin._kernels.base import BuiltIn
 from widemargin._meta.auto import centres
 from widemargin._meta.learning.likelihood import Likelihood, Position
-from widemargin._meta.learning.observations import Observations, as_columns
+from widemargin._meta.learning.observations import LEAST_NOISE, Observations, as_columns
 from widemargin._model.ensemble import LOGISTIC, SQUARED, Member
 from widemargin._model.relatives import FullExpansion
 from widemargin._solver.relatives import least_squares, log_loss
@@ -19,12 +19,15 @@ from widemargin._solver.relatives.gram import Gram
 from widemargin._support.arrays import Floats, Integers, Rows
 from widemargin._support.deadline import Deadline
 
-# The residual of ridge, and the last Newton step of logistic regression. Both are far below noise.
-_RIDGE_AIM, _LOGISTIC_AIM = 1e-3, 0.1
+# The residual of ridge, as a share of the model's own errors.
+_RIDGE_AIM = 0.01
+# The most that the last Newton step may change a logit by, which leaves about an eighth of that.
+# Among many rows, the one that changes most is far from typical.
+_LOGISTIC_AIM, _AIM_OF_MANY, _MANY_ROWS = 0.2, 1.0, 5_000
 # Logistic regression couples its scores, so with more of them than this it is too slow.
 _MOST_COUPLED_SCORES = 60_000
 # Classes that are all but separable would have C grow without bound, to no avail.
-_LEAST_NOISE, _LEAST_ERROR = 0.03, 0.05
+_LEAST_CLASS_NOISE, _LEAST_ERROR = 0.03, 0.05
 _LOGISTIC_SHARE, _SLOPE_SHARE = 0.4, 0.5
 _ABSENT = -30.0  # the logit of a class that the rows lack
 _CHECKED_ROWS = 256
@@ -41,6 +44,7 @@ class Problem:
     targets: Any  # class numbers, or quantities
     weights: Floats
     classes: int  # or zero
+    most_rows: int | None = None  # to solve on
 
     @property
     def loss(self) -> str:
@@ -53,6 +57,7 @@ class Recipe:
     kernel: BuiltIn
     C: float
     slope: float  # from a class's least-squares score to its logit
+    error: float  # what to expect of the root mean square, over the targets' deviation
 
     @classmethod
     def of(cls, likelihood: Likelihood, found: Position, data: Observations, loss: str) -> Self:
@@ -62,8 +67,13 @@ class Recipe:
         """
         noise = likelihood.noise(found.point, data)
         curvature = max(found.error + data.scatter, _LEAST_ERROR) * data.variance
-        C = 1 / noise if loss == SQUARED else _LOGISTIC_SHARE / max(noise, _LEAST_NOISE) / curvature
-        return cls(likelihood.kernel(found.point), C / data.unit, _SLOPE_SHARE / curvature)
+        C = (
+            1 / noise
+            if loss == SQUARED
+            else _LOGISTIC_SHARE / max(noise, _LEAST_CLASS_NOISE) / curvature
+        )
+        error = np.clip(found.error, LEAST_NOISE, 1) ** 0.5
+        return cls(likelihood.kernel(found.point), C / data.unit, _SLOPE_SHARE / curvature, error)
 
 
 @dataclass(frozen=True)
@@ -76,7 +86,7 @@ class MemberSolver:
 
         A solve cannot be cut short, so smaller ones measure what it would take.
         """
-        order = _classes_first(problem)
+        order = _classes_first(problem)[: problem.most_rows]
         count = len(order)
         if deadline.seconds_left() < np.inf:
             count = min(max(_FIRST_ROWS, problem.classes), count)
@@ -100,12 +110,13 @@ class MemberSolver:
         gram = Gram(recipe.kernel, problem.X, rows, self.threads, self.room, shifted=False)
         if problem.loss == LOGISTIC:
             codes = np.unique(targets, return_inverse=True)[1]
-            found = log_loss.solve(gram, codes, costs, _LOGISTIC_AIM)
+            aim = _AIM_OF_MANY if len(rows) > _MANY_ROWS else _LOGISTIC_AIM
+            found = log_loss.solve(gram, codes, costs, aim)
             lines, intercepts = found.coefficients, found.intercepts
         else:
             centred, alphas = Y - means[:, None], np.full(len(Y), recipe.C**-1)
-            weights = problem.weights[rows]
-            ridge = least_squares.solve(gram, weights, centred, alphas, None, _RIDGE_AIM)
+            weights, aim = problem.weights[rows], _RIDGE_AIM * recipe.error
+            ridge = least_squares.solve(gram, weights, centred, alphas, None, aim)
             lines, intercepts = ridge.coefficients, means
         del gram
 

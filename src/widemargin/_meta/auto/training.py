@@ -8,7 +8,7 @@ from widemargin._data import batches
 from widemargin._meta.auto.blend import HeldOut
 from widemargin._meta.auto.kernels import Features, likelihoods
 from widemargin._meta.auto.members import MemberSolver, Problem, Recipe
-from widemargin._meta.learning.likelihood import Position
+from widemargin._meta.learning.likelihood import Position, block_sizes
 from widemargin._meta.learning.observations import Observations
 from widemargin._meta.learning.subsample import Folds
 from widemargin._model.ensemble import Ensemble, Member
@@ -19,11 +19,9 @@ from widemargin._support.workers import Checkpoint, side_by_side
 
 # Folds are used until so many rows have been held out.
 _ENOUGH_HELD_OUT = 250
-# Up to so many rows: the most steps of learning, and the rows of a block.
-_SCHEDULES = ((5_000, 50, 384), (np.inf, 80, 512))
-_FEWEST_STEPS, _ROWS_FOR_A_STEP = 8, 4
-# Going on from the folds' kernels takes this share of the steps, and of their length.
-_RESUMED = 0.6
+# Solves take most of the time from here. So a fold's members are solved on this many rows or on
+# half of all, and past twice as many only the better member is solved again.
+_MANY_ROWS = 5_000
 
 
 @dataclass
@@ -45,6 +43,8 @@ class Training:
         self._likelihoods = likelihoods(folds.X, self.features)
         self._done, self._rounds = 0.0, len(used) + 1
 
+        rows = len(folds.targets)
+        most = max(_MANY_ROWS, rows // 2)
         found, parts = [], list[HeldOut]()
         for count, number in enumerate(used):
             if parts and self.deadline.has_passed():
@@ -52,13 +52,16 @@ class Training:
                 break
             # Half of the time is kept for the model itself.
             deadline = self.deadline.share(1 / (2 * len(used) - count))
-            problem = replace(whole, weights=folds.train[number])
+            problem = replace(whole, weights=folds.train[number], most_rows=most)
             positions, members = self._fit(problem, None, deadline, f"fold {count + 1}")
             found.append(positions)
             parts.append(self._held_out(members, folds.test[number]))
         held = HeldOut.joined(parts)
 
         starts = [_mean(each) for each in zip(*found, strict=True)]
+        if rows > 2 * _MANY_ROWS:
+            best, held = held.best_alone()
+            self._likelihoods, starts = [self._likelihoods[best]], [starts[best]]
         _, members = self._fit(whole, starts, self.deadline, "all rows")
         members = list(map(Member.weighted, members, held.member_weights().tolist()))
         self._report(self._rounds, "done")
@@ -97,19 +100,17 @@ class Training:
     def _learn(
         self, data: Observations, starts: list[Position] | None, deadline: Deadline, name: str
     ) -> list[Position]:
-        sizes, count = _block_sizes(len(data), starts is not None), len(self._likelihoods)
+        count = len(self._likelihoods)
+        steps = len(block_sizes(len(data), is_resumed=bool(starts)))
 
         def learn(number: int, _: int, checkpoint: Checkpoint) -> Position:
-            likelihood, random = (
-                self._likelihoods[number],
-                np.random.RandomState([self.seed, number, starts is None]),
-            )
-            start, haste = (starts[number], _RESUMED) if starts else (likelihood.start(), 1.0)
+            random = np.random.RandomState([self.seed, number, starts is None])
+            start = starts[number] if starts else None
             # Members that must take turns share the time.
             own = deadline.share(min(self.solver.threads / (count - number), 1))
-            for position in likelihood.ascend(data, start, sizes, random, haste):
+            for position in self._likelihoods[number].ascend(data, random, start):
                 checkpoint()
-                self._report(0.5 / count / len(sizes), f"{name}: weighting the columns")
+                self._report(0.5 / count / steps, f"{name}: weighting the columns")
                 if own.has_passed():
                     self.is_complete = False
                     return position
@@ -122,15 +123,6 @@ class Training:
         if self.watcher:
             done, rounds = self._done, self._rounds
             self.watcher(Progress(done / rounds, int(done), rounds, 0, 0, stage=stage))
-
-
-def _block_sizes(rows: int, is_resumed: bool) -> list[int]:
-    """Few rows move the weights little, and the first steps need no precision."""
-    most, size = next(rule[1:] for rule in _SCHEDULES if rows <= rule[0])
-    steps = int(np.clip(rows // _ROWS_FOR_A_STEP, _FEWEST_STEPS, most))
-    if is_resumed:
-        return [size] * int(_RESUMED * steps)
-    return [2 * size // 3] * (steps // 3) + [size] * (steps - steps // 3)
 
 
 def _mean(positions: tuple[Position, ...]) -> Position:

@@ -15,11 +15,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from widemargin import _native
+from widemargin._data import batches
 from widemargin._kernels.base import BuiltIn, Constant, Product, Sum, operands
+from widemargin._kernels.distance import Weighted
 from widemargin._meta.learning import expression
 from widemargin._meta.learning.observations import LEAST_NOISE, Block, Observations
 from widemargin._solver.relatives.gram import Gram
 from widemargin._support.arrays import Floats, Integers, Rows
+from widemargin._support.deadline import Deadline
 from widemargin._support.forks import cached_property
 
 # As shares of the targets' variance.
@@ -30,6 +33,12 @@ _NOISE_SPREAD, _TERM_SPREAD, _COLUMN_SPREAD, _OWN_SPREAD = 3.0, 2.0, 1.0, 0.6
 # Adam's step, the memories of its two averages, and a slope that is too slight for a full step.
 _RATE, _MOMENTUM, _MEMORY, _SLIGHT = 0.25, 0.7, 0.9, 0.3
 _FARTHEST = 8.0
+_POOL = 16  # blocks of rows, among which neighbours are sought
+# Up to so many rows: the most steps of learning, and the rows of a block.
+_SCHEDULES = ((20_000, 50, 384), (np.inf, 80, 512))
+_FEWEST_STEPS, _ROWS_FOR_A_STEP = 8, 10
+# Going on from an earlier position takes this share of the steps, and of their length.
+_RESUMED = 0.6
 
 
 class Term(NamedTuple):
@@ -112,17 +121,15 @@ class Likelihood:
         return np.hstack([by_noise, by_size, by_reach, by_column, *by_part]), error
 
     def ascend(
-        self,
-        data: Observations,
-        start: Position,
-        sizes: list[int],
-        random: np.random.RandomState,
-        haste: float = 1.0,
+        self, data: Observations, random: np.random.RandomState, earlier: Position | None = None
     ) -> Iterator[Position]:
-        """Yield the position after each of Adam's steps, which are on blocks of these sizes."""
-        (point, error), spreads = (start.point, start.error), self._spreads
+        """Yield the position after each of Adam's steps."""
+        sizes, spreads = block_sizes(len(data), is_resumed=bool(earlier)), self._spreads
+        point, error, haste = (earlier or self.start()).point, 1.0, _RESUMED if earlier else 1.0
         mean, square = np.zeros((2, len(point)))
         for step, rows in enumerate(_blocks(len(data), sizes, random), start=1):
+            if step % 2 == 0 and len(data) > 2 * len(rows):
+                rows = self._neighbours(point, data, rows, random)
             slope, seen = self.slope(point, data, rows)
             slope = slope * data.evidence / len(rows) + point / spreads**2
             mean += (1 - _MOMENTUM) * (slope - mean)
@@ -133,6 +140,37 @@ class Likelihood:
             point = np.clip(point - move, -_FARTHEST, _FARTHEST)
             error += (seen - error) * max(1 - _MEMORY, 1 / step)
             yield Position(point, error)
+
+    def _neighbours(
+        self, point: Floats, data: Observations, rows: Integers, random: np.random.RandomState
+    ) -> Integers:
+        """Return as many rows that lie near the first. Scattered rows hide the fine structure."""
+        pool = random.permutation(len(data))[: _POOL * len(rows)]
+        others, centre = (batches.take(data.source, data.rows[each]) for each in (pool, rows[:1]))
+        likeness = self.kernel(point)._evaluate(others, centre)[:, 0]
+        return pool[np.argsort(-likeness, kind="stable")[: len(rows)]]
+
+
+def block_sizes(rows: int, *, is_resumed: bool) -> list[int]:
+    """Few rows move the weights little, and the first steps need no precision."""
+    most, size = next(rule[1:] for rule in _SCHEDULES if rows <= rule[0])
+    steps = int(np.clip(rows // _ROWS_FOR_A_STEP, _FEWEST_STEPS, most))
+    if is_resumed:
+        return [size] * int(_RESUMED * steps)
+    return [2 * size // 3] * (steps // 3) + [size] * (steps - steps // 3)
+
+
+def weighted(kernel: Weighted, data: Observations, deadline: Deadline) -> Floats:
+    """Return better gammas for a kernel that has one for each feature, at a sensible scale."""
+    features = np.arange(len(kernel.gamma))
+    likelihood = Likelihood([Term(kernel, 1.0)], features, features)
+    point = likelihood.start().point
+    # RandomState's stream never changes.
+    for position in likelihood.ascend(data, np.random.RandomState(0)):
+        point = position.point
+        if deadline.has_passed():
+            break
+    return expression.values_of(likelihood.kernel(point))[1:]  # after the term's size
 
 
 def _per_gamma(term: Term, logs: Any) -> Floats:

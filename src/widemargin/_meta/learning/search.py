@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from widemargin._kernels.distance import Weighted
+from widemargin._meta.learning import expression, likelihood
 from widemargin._meta.learning.chart import Chart
 from widemargin._meta.learning.criterion import Criterion, Trial
 from widemargin._meta.learning.descent import Position, descend
+from widemargin._meta.learning.observations import Observations
 from widemargin._meta.learning.starts import Starts
 from widemargin._support.arrays import Flags, Floats
 from widemargin._support.progress import Progress, Watcher
@@ -25,6 +28,8 @@ _CLEAR_WIN, _KEPT_SPREAD = 3.0, 0.25
 # Features are dropped together if each has under such a share of the greatest relevance.
 _IDLE_SHARES = (0.1, 0.02, 0.003)
 _USUAL_TRIALS = 40
+# With fewer, solving the folds costs no more than a block of the likelihood does.
+_ROWS_FOR_LIKELIHOOD = 1_000
 
 
 class _Limited(Exception):
@@ -85,9 +90,7 @@ class Search:
             return
         plain = self._descend(start, ~is_share, _HASTE)
         steps = len(self.history)
-        # With many idle features, a nearly linear kernel is a local optimum. Holding the overall
-        # scale until the features have been sorted out avoids it.
-        shaped = self._descend(self._descend(start, is_share, _HASTE), start.chart.moves)
+        shaped = self._descend(self._sorted_out(start), start.chart.moves)
         error = self._rows * self.criterion.standard_error(shaped.trial, plain.trial)
         if plain.total - shaped.total > _CLEAR_WIN * error + _LUCK:
             while self._simplify(self._without_idle_features()):
@@ -99,6 +102,23 @@ class Search:
             plain.chart, np.where(is_share, _KEPT_SPREAD * shaped.point, plain.point), plain
         )
         self._descend(self.best, ~is_share)
+
+    def _sorted_out(self, start: Position) -> Position:
+        """Weigh the features against each other, and hold the overall scale.
+
+        With many idle features, a nearly linear kernel would otherwise be a local optimum.
+        """
+        chart, folds = start.chart, self.criterion.folds
+        kernel = expression.at(self.starts.kernel, start.trial.values)
+        # The likelihood needs no SVM solved, but it knows only a lone kernel of distances.
+        if not isinstance(kernel, Weighted) or len(folds.targets) < _ROWS_FOR_LIKELIHOOD:
+            return self._descend(start, chart.is_share, _HASTE)
+        data = Observations.of(folds.X, folds.targets, folds.weights)
+        gammas = likelihood.weighted(kernel, data, self.criterion.deadline)
+        moving, point = np.flatnonzero(chart.is_share & chart.moves), start.point.copy()
+        logs = np.log(gammas[moving] / chart.origin[moving])
+        point[moving] = logs - np.median(logs)
+        return self._visit(chart, point, start)
 
     def _simplify(self, options: Iterable[tuple[Chart, Floats]]) -> bool:
         """Go on from the first of some smaller kernels that beats the one in hand, if any does."""

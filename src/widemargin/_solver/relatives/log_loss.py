@@ -13,7 +13,7 @@ from widemargin._support.arrays import Floats, Integers
 # The most that the last step may change a training score by without a warning.
 _ACCEPTED = 1e-3
 _MOST_STEPS = 100
-# The error that a step may have, as a share of its length.
+# The error that a step may have, as a share of its length, unless the aim is far looser.
 _FORCING = 0.03
 # Products with K, in all: as many as this work pays for, within these limits.
 _WORK, _MOST_PASSES = 1e11, (1500, 10_000)
@@ -80,7 +80,7 @@ def solve(gram: Gram, codes: Integers, costs: Floats, aim: float = 1e-6) -> Logi
 
     It ends with a step that changes no training score by more than `aim`.
     """
-    problem = _Problem(codes, costs)
+    problem, forcing = _Problem(codes, costs), max(_FORCING, aim / 8)
     point, width = problem.start(), problem.contrasts.shape[1]
     gram.reserve(20 * (width + 1))
     # The system's eigenvalues are all 1 or more.
@@ -91,11 +91,11 @@ def solve(gram: Gram, codes: Integers, costs: Floats, aim: float = 1e-6) -> Logi
         curvature = Curvature(point.probabilities, costs, problem.contrasts)
         if nystrom is None or nystrom.left.any():
             nystrom = None  # to make room
-            nystrom = Nystrom(gram, curvature.weights, 1, width, -np.log(_FORCING), coupled=True)
+            nystrom = Nystrom(gram, curvature.weights, 1, width, -np.log(forcing), coupled=True)
             # The intercepts absorb the mean, which would otherwise cost digits.
             nystrom.L -= nystrom.L.mean(axis=1, keepdims=True)
         gram.room -= nystrom.nbytes
-        step = newton_step(nystrom, curvature, point.gradient, _FORCING, passes)
+        step = newton_step(nystrom, curvature, point.gradient, forcing, passes)
         gram.room += nystrom.nbytes
         passes -= step.passes
         change = np.abs(step.images + step.intercepts).max() if step.is_accurate else np.inf

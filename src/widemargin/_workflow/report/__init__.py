@@ -72,7 +72,7 @@ def report(
     """
     check_is_fitted(model)
     inside = unwrap(model, deep=True)
-    for part in (model, inside.estimator):
+    for part in (model, inside.table if inside.ensemble else inside.estimator):
         if not isinstance(part, StoredEstimator):
             raise TypeError(f"report takes widemargin's own models, not {type(part).__name__}")
     facts = describe_model(model)

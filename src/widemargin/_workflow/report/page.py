@@ -17,7 +17,7 @@ from widemargin._workflow.report.margins import margins_figure
 from widemargin._workflow.report.markup import document, node, table, terms
 from widemargin._workflow.report.privacy import shareable
 from widemargin._workflow.validation import Validation
-from widemargin._workflow.wording import closeness, figure, interval, subject
+from widemargin._workflow.wording import closeness, figure, interval, subject, visible
 
 _MOST_COLUMNS = 200
 _TASKS = {"classes": "Classifier", "regression": "Regressor", "outliers": "Outlier detector"}
@@ -25,6 +25,11 @@ _STATUSES = {"max_iter": "stopped early", "max_time": "stopped early"}
 _CERTIFICATE = (
     "The solver's evidence that it finished: the best possible objective lies between the primal "
     "and the dual. It says nothing about new rows, which is what validation is for."
+)
+_MEMBERS = (
+    "The model is a weighted sum of these kernel machines, whose gammas weigh the columns. A "
+    "residual says how far a member is from its exact solution, as a share of the target's "
+    "standard deviation."
 )
 _PRIVACY = (
     "So that no row is singled out, ranges and medians are rounded, and a cell's text is shown as "
@@ -67,18 +72,22 @@ def render(
             parts |= curve_sections(outcomes, facts["classes"], examples)
         else:
             parts["Residuals"] = sections.residuals(outcomes.truth, outcomes.predicted)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # as of new rows
-        parts["Columns that matter"] = sections.columns(
-            importances(model, examples.features), facts
-        )
-        parts["Margins"] = [margins_figure(model, examples.features, examples.y)]
+    if facts["auto"]:  # it ranks its own columns, and has no margin
+        parts["Columns that matter"] = sections.relevances(facts["auto"]["relevances"])
+    else:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # as of new rows
+            parts["Columns that matter"] = sections.columns(
+                importances(model, examples.features), facts
+            )
+            parts["Margins"] = [margins_figure(model, examples.features, examples.y)]
     if facts["tuning"]:
         chart = sections.tuning(model, facts["tuning"])
         parts["Tuning"] = [listing(summary.tuning_lines(facts)), *chart]
     if facts["learning"]:
         chart = sections.relevances(facts["learning"]["relevances"])
         parts["Learned kernel"] = [listing(summary.learning_lines(facts)), *chart]
-    parts["Model"] = [listing(summary.model_lines(facts))]
+    parts["Model"] = [listing(summary.model_lines(facts) | summary.auto_lines(facts))]
+    parts["Model"] += [node("p.note", _MEMBERS)] * bool(facts["auto"])
     if facts["certificate"]:
         parts["Certificate"] = [node("p.note", _CERTIFICATE), _certificate(facts)]
     body = (
@@ -109,6 +118,9 @@ def _cards(facts: dict[str, Any]) -> Iterator[Element]:
         )
     elif facts["nonzero_weights"] is not None:
         yield card("", "Non-zero weights", f"{facts['nonzero_weights']:,}", "a linear model")
+    if ranked := facts["auto"] and facts["auto"]["relevances"]:
+        top = ranked[0]
+        yield card("", "Greatest relevance", f"{top['share']:.0%}", visible(top["name"], 40))
     if found := facts["certificate"]:
         is_proved = found["status"] == "optimal" and found["convex"]
         kind = ".good" if is_proved else "" if found["status"] == "approximate" else ".bad"
