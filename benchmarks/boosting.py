@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import metrics
 from threadpoolctl import threadpool_limits
 
@@ -69,7 +70,9 @@ def loss_of(truth: Any, output: Any, classes: Any) -> float:
         return metrics.root_mean_squared_error(truth, output)
     if len(classes) == 2:
         return 1 - metrics.roc_auc_score(truth == classes[1], output[:, 1])
-    return metrics.log_loss(truth, output, labels=classes)
+    # scikit-learn takes the columns for sorted labels, and CatBoost sorts "10" after "9".
+    order = np.argsort(classes)
+    return metrics.log_loss(truth, output[:, order], labels=np.asarray(classes)[order])
 
 
 def mean_ratio(results: dict[str, dict[str, Result]], peer: str) -> float:

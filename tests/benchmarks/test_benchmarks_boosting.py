@@ -22,3 +22,9 @@ def test_the_program_prints_its_table(tmp_path, capsys):
     assert boosting.main([*options, "magic"]) == 0
     assert "| magic | 1 | 1.000 |" in capsys.readouterr().out
     assert boosting.main([*options, "letter"]) == 2
+
+
+def test_probabilities_are_matched_to_classes_in_any_order():
+    classes = np.array(["8", "9", "10"])
+    loss = boosting.loss_of(classes, 0.25 + 0.25 * np.eye(3), classes)
+    assert abs(loss - np.log(2)) < 1e-12
