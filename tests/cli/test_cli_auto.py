@@ -73,7 +73,8 @@ def test_a_libsvm_file_and_a_time_limit(run):
 
 
 @pytest.mark.parametrize(
-    "flag", ["--tune", "--C 3", "--kernel rbf", "--no-scale", "--class-weight balanced"]
+    "flag",
+    ["--tune", "--C 3", "--kernel rbf", "--no-scale", "--class-weight balanced", "--centres 9"],
 )
 def test_flags_that_it_would_ignore_are_refused(run, flag):
     error = run(f"fit absent --auto {flag} -o model", status=2).err

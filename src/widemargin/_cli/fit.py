@@ -83,7 +83,7 @@ def _refuse_conflicts(options: FitOptions) -> None:
 
 def _refuse_what_auto_chooses(options: FitOptions) -> None:
     of_model = ("formulation", "kernel", "c", "nu", "gamma", "degree", "coef0", "epsilon")
-    chosen = [*options.given(*of_model, "penalty", "loss", "tol", "max_iter")]
+    chosen = [*options.given(*of_model, "penalty", "loss", "tol", "max_iter", "centres")]
     chosen += ["tune"] * options.tune + ["learn_kernel"] * options.learn_kernel
     for name in chosen + ["no_scale"] * (not options.scale):
         refuse("C" if name == "c" else name, "--auto chooses the model and its settings itself")
