@@ -110,6 +110,13 @@ def test_reasons_against_the_users_background(run):
     assert "needs --explain" in run("predict model data --background typical", 2).err
 
 
+def test_the_background_is_drawn_from_all_of_a_long_file(run):
+    run("fit d --formulation linear -o model", d=pd.DataFrame({"x": range(40), "y": range(40)}))
+    pd.DataFrame({"x": np.linspace(0, 40, 200_000)}).to_parquet("long")  # read in four chunks
+    run("predict model new --explain 1 --background long -o out", new="x\n40\n")
+    assert pd.read_csv("out").effect_1[0] == pytest.approx(20, abs=3)
+
+
 def test_an_automatic_model(run):
     X = TABLE[::2].filter(like="_mm")
     model = AutoKernelRegressor(cv=2).fit(X, TABLE.body_mass_g[::2])

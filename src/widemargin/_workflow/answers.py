@@ -16,7 +16,7 @@ from widemargin._meta.tuning.ranking import class_scores
 from widemargin._model.intervals import errors_of
 from widemargin._model.unwrap import unwrap
 from widemargin._support.arrays import Floats, Integers
-from widemargin._tables.new_rows import class_names, joined, read_chunks
+from widemargin._tables.new_rows import Chunk, class_names, joined, read_chunks
 from widemargin._tables.read.cells import quoted
 from widemargin._tables.read.options import TableOptions
 
@@ -58,10 +58,16 @@ class Wanted:
 
 
 def read_background(model: Any, path: Path, options: TableOptions) -> Any:
-    """Return a sample of a file's rows, encoded."""
-    rows = joined(list(read_chunks(model, path, options, whole=True)))
-    sample = batches.scattered(len(rows.lines), _MOST_BACKGROUND_ROWS)
-    return unwrap(model).encode(batches.take(rows.features, sample))
+    """Return a sample of a file's rows, encoded: those that draw the lowest numbers."""
+    # RandomState's stream never changes.
+    random, kept, draws = np.random.RandomState(0), list[Chunk](), np.empty(0)
+    for chunk in read_chunks(model, path, options):
+        rows = joined([*kept, Chunk(chunk.features, chunk.lines)])
+        draws = np.append(draws, random.random(len(chunk.lines)))
+        sample = np.sort(draws.argsort()[:_MOST_BACKGROUND_ROWS])
+        kept = [Chunk(batches.take(rows.features, sample), rows.lines[sample])]
+        draws = draws[sample]
+    return unwrap(model).encode(kept[0].features)
 
 
 class Answerer:
