@@ -7,8 +7,9 @@ from problems import dataset, gram
 from scipy import special
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from widemargin import AutoKernelClassifier, AutoKernelRegressor, compress, load, save
+from widemargin import AutoKernelClassifier, AutoKernelRegressor, compress, explain, load, save
 from widemargin._meta.auto import centres
+from widemargin.io import to_onnx
 from widemargin.kernels import RBF
 
 
@@ -44,3 +45,14 @@ def test_too_many_rows_are_solved_over_centres(name, classes, monkeypatch, tmp_p
     assert_array_equal(load(tmp_path / "model.wm").predict(X), model.predict(X))
     with pytest.raises(TypeError, match="several kernels"):
         compress(model, 10)
+
+
+def test_reasons_and_onnx_need_only_the_centres(monkeypatch):
+    monkeypatch.setattr(centres, "MOST_WHOLE_ROWS", 20)
+    monkeypatch.setattr(centres, "CENTRES", 10)
+    X, y = dataset("SVR", 100, 3, 2)
+    model = AutoKernelRegressor(cv=2).fit(X, y)
+    why = explain(model, X[:3])
+    assert_allclose(why.base_values + why.values.sum(axis=1), model.predict(X[:3]), atol=1e-6)
+    graph = to_onnx(model, X, dtype="float64")  # which checks it against the model
+    assert not any(len(X) in array.dims for array in graph.graph.initializer)

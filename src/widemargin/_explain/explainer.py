@@ -48,7 +48,7 @@ class Explainer:
         self._threads = thread_count(getattr(self.estimator, "n_jobs", None))
         self.expansions: Sequence[KernelExpansion] = []
         if self.inside.ensemble:
-            self.expansions = self.inside.ensemble.expansions
+            self.expansions = self.inside.ensemble.trimmed_expansions()
         elif self.inside.expansion:
             self.expansions = [_widened(self.inside.expansion, width)]
         self._games = [games_of(each.kernel) for each in self.expansions]
@@ -65,7 +65,7 @@ class Explainer:
 
     @property
     def vectors(self) -> Rows:
-        return self.expansions[0].vectors
+        return (self.inside.ensemble or self.expansions[0]).vectors
 
     def some_vectors(self, most: int) -> Rows:
         """An ensemble keeps a row once, however many copies of it there were."""

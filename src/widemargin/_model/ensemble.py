@@ -57,6 +57,18 @@ class Ensemble:
     def expansions(self) -> list[FullExpansion]:
         return [member.expansion for member in self.members]
 
+    def trimmed_expansions(self) -> list[FullExpansion]:
+        """Return them without the rows that no member uses, which over centres are most."""
+        used = np.flatnonzero(np.any([own.coefficients.any(axis=0) for own in self.expansions], 0))
+        if len(used) in (0, len(self.row_weights)):
+            return self.expansions
+        vectors, sizes = self.vectors[used], np.array([len(used)], np.int32)
+        shared: State = {"support": used.astype(np.int32), "vectors": vectors, "class_sizes": sizes}
+        return [
+            replace(own, coefficients=own.coefficients.take(used, axis=1), **shared)
+            for own in self.expansions
+        ]
+
     @property
     def vectors(self) -> Rows:
         return self.members[0].expansion.vectors

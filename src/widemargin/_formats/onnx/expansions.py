@@ -105,7 +105,8 @@ def _expansion_of(inside: Unwrapped) -> Expansion:
         normals = batches.numbers(coef.reshape(-1, coef.shape[-1]), "coef_")
         return Planes(normals, np.zeros(normals.shape[0]) + linear.intercept, linear.rounding)
     if ensemble := inside.ensemble:
-        (first, *rest), threads = ensemble.expansions, thread_count(inside.estimator.n_jobs)
+        first, *rest = ensemble.trimmed_expansions()
+        threads = thread_count(inside.estimator.n_jobs)
         return AddedSums(first, threads, [KernelSums(other, threads) for other in rest])
     expansion = inside.expansion
     assert expansion is not None
