@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import AutoKernelClassifier, AutoKernelRegressor, load, save
+from widemargin import AutoKernelClassifier, AutoKernelRegressor, certify, load, save
 from widemargin._meta.auto import members, training
 from widemargin._meta.learning import likelihood
 from widemargin._model.unwrap import unwrap
@@ -251,3 +251,17 @@ def test_of_many_rows_only_the_better_member_is_kept(monkeypatch):
     (member,) = AutoKernelRegressor(cv=2).fit(X, y).members_
     assert (member.weight, member.rows) == (1, 300)
     assert "Matern" in repr(member.kernel)
+
+
+def test_many_copies_of_one_row_leave_enough_errors_for_an_interval(hasty):
+    random = np.random.default_rng(0)
+    X = np.vstack([np.zeros((200, 2)), random.normal(size=(100, 2))])
+    y = X[:, 0] * random.normal(1, NOISE, size=300)
+    halves = [(np.arange(0, 300, 2), np.arange(1, 300, 2))]
+    low, high = AutoKernelRegressor(cv=halves).fit(X, y).predict_interval(X, 0.9).T
+    assert 0.85 < np.mean((low <= y) & (y <= high)) < 0.99
+
+
+def test_certify_points_to_the_residuals(regressor):
+    with pytest.raises(TypeError, match="members_"):
+        certify(regressor, *quantities(400))

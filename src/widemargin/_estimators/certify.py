@@ -61,6 +61,8 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
         If the data cannot be what the model was fitted on.
     """
     inside = unwrap(model, deep=True)
+    if inside.ensemble:
+        raise TypeError("an automatic estimator has no certificate: members_ has its residuals")
     model = inside.estimator
     if isinstance(model, StoredEstimator) and hasattr(model, "transform"):
         check_is_fitted(model)  # a wrapper, which `unwrap` opens only once it is fitted

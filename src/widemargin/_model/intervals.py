@@ -20,12 +20,22 @@ class HeldOutErrors:
     sizes: Floats
 
     @classmethod
-    def of(cls, errors: Floats, weights: Floats | None = None, rows: int | None = None) -> Self:
-        """`rows` is the number of distinct rows, if some were held out more than once."""
+    def of(
+        cls,
+        errors: Floats,
+        weights: Floats | None = None,
+        rows: int | None = None,
+        *,
+        are_copies: bool = False,
+    ) -> Self:
+        """`rows` is the number of distinct rows, if some were held out more than once.
+
+        If the weights `are_copies`, a row that has many makes the others worth no less.
+        """
         sizes = np.abs(errors)
         weights = np.ones(len(sizes)) if weights is None else weights / weights.max()
         # Unequal weights are worth fewer rows. Their quantiles stand for so many equal ones.
-        worth = round(weights.sum() ** 2 / (weights**2).sum())
+        worth = len(sizes) if are_copies else round(weights.sum() ** 2 / (weights**2).sum())
         count, order = min(worth, rows or worth, _MOST_KEPT), np.argsort(sizes)
         running = weights[order].cumsum()
         wanted = running[-1] * (np.arange(1, count + 1) - 1e-6) / count

@@ -140,7 +140,8 @@ def auto_lines(facts: Facts) -> dict[str, str]:
     metrics = ("accuracy", "log_loss") if facts["classes"] else ("r2", "rmse")
     scores = zip(metrics, (held["score"], held["loss"]), strict=True)
     said = ", ".join(f"{METRICS[name]} {figure(name, value)}" for name, value in scores)
-    lines["Out of fold"] = f"{said}, on {counted(held['rows'], 'row')} that the fit held out itself"
+    rows = counted(held["rows"], "distinct row")
+    lines["Out of fold"] = f"{said}, on {rows} that the fit held out itself"
     return lines
 
 

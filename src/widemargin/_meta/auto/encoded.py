@@ -44,7 +44,7 @@ class EnsembleRegressor(Regressor, EnsembleEstimator):
     @property
     def _errors(self) -> HeldOutErrors:
         held = self.ensemble.out_of_fold
-        return HeldOutErrors.of(held.errors, held.weights)
+        return HeldOutErrors.of(held.errors, held.weights, are_copies=not (held.weights % 1).any())
 
 
 class EnsembleClassifier(Classifier, EnsembleEstimator):
