@@ -277,6 +277,23 @@ class Smo {
   double newton_spent_ = 0;
 };
 
+// Rounding lets a group's sum drift. Where the optimum has no free variable, that leaves one just
+// off its bound, and it would put the intercept at an end of its range instead of in the middle.
+template <class T>
+void snap_unless_any_is_free(Block<T>& block, size_t first, size_t last) {
+  double largest = 0, farthest = 0;
+  for (size_t i = first; i < last; ++i) {
+    const double room = std::min(block.room(i, 1), block.room(i, -1));
+    if (room > 1e-9 * (block.high[i] - block.low[i])) return;
+    largest = std::max(largest, std::abs(block.beta[i]));
+    farthest = std::max(farthest, room);
+  }
+  if (farthest == 0 || farthest > 1e-12 * largest) return;
+  for (size_t i = first; i < last; ++i) {
+    block.beta[i] = block.room(i, 1) < block.room(i, -1) ? block.high[i] : block.low[i];
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -289,6 +306,9 @@ BlockOutcome solve_block(Workers& workers, Block<T>& block, double target, std::
       smo.polish(std::min(target, std::max(1e-8 * target, 1e-13)), most_steps);
       smo.outcome.reached = smo.run(target, most_steps);
     }
+  }
+  for (size_t group = 0; group < 2; ++group) {
+    snap_unless_any_is_free(block, block.edges[group], block.edges[group + 1]);
   }
   smo.outcome.work = smo.work();
   return smo.outcome;

@@ -26,6 +26,18 @@ def test_intercept_is_the_midpoint_when_no_coefficient_is_free():
     assert_allclose(model.certificate_.primal, 0.02 + 0.1 * 1.6)
 
 
+@pytest.mark.parametrize("rows", [300, 400, 500])
+def test_rounding_does_not_move_the_intercept_from_the_midpoint(rows):
+    y = np.arange(rows) % 2
+    for seed in range(15):
+        X = np.random.default_rng(seed).normal(size=(rows, 10)) + 0.5 * y[:, None]
+        model = SVC(C=0.01, gamma=0.1).fit(X, y)
+        # With equal classes and so small a C, every α is C.
+        values = gram(X, X, gamma=0.1) @ (0.01 * (2 * y - 1))
+        middle = -(values[y == 1].max() + values[y == 0].min()) / 2
+        assert model.intercept_[0] == pytest.approx(middle, abs=1e-9), seed
+
+
 def test_xor_with_a_quadratic_kernel():
     X = np.array([[1.0, 1], [-1, -1], [1, -1], [-1, 1]])
     model = SVC(kernel="poly", degree=2, gamma=1, coef0=1).fit(X, X[:, 0] * X[:, 1])
