@@ -189,6 +189,23 @@ def test_unscaled_columns_and_large_c_reach_the_optimum(rows):
     assert_certified(SVC(C=1e6, gamma=0.1).fit(X, y), X, y)
 
 
+def test_nu_regression_may_have_any_intercept_in_its_range():
+    # No negative coefficient is free, so the tube's lower side may lie anywhere between two rows.
+    X = np.array([[-0.92], [-0.66], [0.14], [0.24], [0.45], [2.0], [0.68], [-0.35]])
+    y = np.array([-1.5, 0.34, -0.58, 0.88, -1.87, 2.77, -0.64, -0.47])
+    model = svm.NuSVR(kernel="linear", C=0.9).fit(X, y)
+    model.dual_coef_ = model.dual_coef_.round(12)  # LIBSVM leaves one at 1e-16, which is free
+    residuals = y - X @ model.coef_[0]
+    for side, status in [
+        (-1.1, "stalled"),
+        (-1.04, "optimal"),
+        (-0.96, "optimal"),
+        (-0.9, "stalled"),
+    ]:
+        model.intercept_ = np.array([(residuals[1] + side) / 2])
+        assert certify(model, X, y).status == status
+
+
 def test_nu_regression_with_a_tube_of_no_width():
     X, y = dataset("SVR", 80)
     model = NuSVR(nu=0.9, C=100).fit(X, y)

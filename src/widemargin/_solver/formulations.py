@@ -219,6 +219,17 @@ class NuRegression(Regression):
                 beta.reshape(-1, 2)[first + order] += extra[:, None] * [1, -1]
         return beta
 
+    def offsets_of(self, mean_offset: Floats, margin: Floats, balance: Balance) -> Floats:
+        # The model has no tube. Where a sign has no free variable, its offset has a range, so
+        # the tube is one that suits the intercept.
+        own = balance.offsets
+        least = np.minimum(balance.top, own) - mean_offset
+        most = np.maximum(balance.bottom, own) - mean_offset
+        narrowest, widest = np.maximum(least[0], -most[1]), np.minimum(most[0], -least[1])
+        suited = np.clip((own[0] - own[1]) / 2, narrowest, widest)
+        tube = np.where(narrowest <= widest, suited, (narrowest + widest) / 2)
+        return np.array([mean_offset + tube, mean_offset - tube])
+
 
 FORMULATIONS: dict[str, type[Formulation]] = {
     kind.name: kind
