@@ -4,6 +4,8 @@
 // with a side row. That gives their Hamming distance, whose kernel value is looked up.
 #pragma once
 
+#include <memory>
+
 #include "kernel/lattice_store.hpp"
 
 namespace wm {
@@ -30,8 +32,8 @@ class BitRows : public LatticeStore {
  public:
   explicit BitRows(LatticeStore store)
       : LatticeStore(std::move(store)),
-        tables_(formula.gamma * lattice.step * lattice.step,
-                formula.gamma * lattice.step * lattice.step) {
+        tables_(std::make_unique<Tables>(formula.gamma * lattice.step * lattice.step,
+                                         formula.gamma * lattice.step * lattice.step)) {
     for (Index i = 0; i < Index(sizes.size()); ++i) mean_ones_ += sum(i);
     mean_ones_ /= double(std::max<size_t>(sizes.size(), 1));
   }
@@ -42,7 +44,7 @@ class BitRows : public LatticeStore {
 
   template <class T>
   void with_outer(auto&& action) const {
-    action(&std::get<DistanceTables<T>>(tables_));
+    action(&std::get<DistanceTables<T>>(*tables_));
   }
 
   static constexpr size_t vectors = 8;
@@ -186,7 +188,9 @@ class BitRows : public LatticeStore {
     return bits;
   }
 
-  std::pair<DistanceTables<float>, DistanceTables<double>> tables_;
+  // Apart, because the bindings free a matrix as if it had the usual alignment.
+  using Tables = std::pair<DistanceTables<float>, DistanceTables<double>>;
+  std::unique_ptr<Tables> tables_;
   double mean_ones_ = 0;
 };
 
