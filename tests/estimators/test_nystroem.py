@@ -120,6 +120,23 @@ def test_one_wild_target_does_not_end_the_fit_early(cache_size):
     assert_allclose(model.fit(X, np.append(y[:-1], 1e9)).predict(X), expected, rtol=0, atol=0.1)
 
 
+@both_ways
+def test_one_huge_row_does_not_hide_the_others(cache_size):
+    X, y = dataset("SVC", 200, 4)
+    X[0] = 9_999_999
+    model = NystroemSVC(kernel="linear", cache_size=cache_size, random_state=0).fit(X, y)
+    assert len(model.support_) == 4
+    assert certify(model, X, y).kkt_violation < 0.01
+
+
+def test_rounding_cannot_lift_the_bound_that_certify_finds():
+    for seed in range(6):
+        X, y = dataset("SVC", 300, seed=seed)
+        model = NystroemSVC(kernel="linear", random_state=0).fit(X + 1e6, y)
+        optimum = SVC(kernel="linear", tol=1e-9).fit(X, y).certificate_.primal
+        assert certify(model, X + 1e6, y).dual <= optimum
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_an_estimated_gap_says_so_and_gives_its_error(name, monkeypatch):
     X, y = noisy(name, 1500)

@@ -35,11 +35,11 @@ def audit_over_centres(fit: FittedModel, X: Any, training: TrainingSet, threads:
     for number, batch in enumerate(training.batches(1)):
         problem = Problem.of(fit.formulation, batch.samples)
         own = sign * expansion.coefficients[number]
-        values = _sums(kernel, X, problem.rows, expansion.support, own)
+        values = _sums(kernel, X, problem.rows, expansion.support, own)[0]
         values += sign * expansion.intercepts[number] - problem.offset
-        primal = _square(kernel, X, expansion.support, own) / 2 + problem.losses(values)[0]
+        primal = _square(kernel, X, expansion.support, own)[0] / 2 + problem.losses(values)[0]
         duals = feasible(problem, solver.solve(problem, fit.tol / 4, NEVER).duals)
-        square = _square(kernel, X, problem.rows[duals != 0], duals[duals != 0])
+        square = sum(_square(kernel, X, problem.rows[duals != 0], duals[duals != 0]))
         claim = int(fit.table[number, STATUS])
         table[number] = certificate_line(primal, problem.earned(duals), square, 0, claim, fit.tol)
     qualify_over_centres(table, kernel, X, training)
@@ -47,13 +47,18 @@ def audit_over_centres(fit: FittedModel, X: Any, training: TrainingSet, threads:
 
 
 def _sums(kernel: BuiltIn, X: Any, rows: Integers, terms: Integers, weights: Floats) -> Floats:
-    sums = np.zeros(len(rows))
+    """Return a line of the sums at these rows, and one of the sums of their terms' sizes."""
+    sums = np.zeros((2, len(rows)))
     parts = [(batches.take(X, terms[at]), weights[at]) for at in slices(len(terms), _BLOCK_ROWS)]
     for block in slices(len(rows), _BLOCK_ROWS):
         queries = batches.take(X, rows[block])
-        sums[block] = sum(kernel._evaluate(queries, vectors) @ own for vectors, own in parts)
+        for vectors, own in parts:
+            K = kernel._evaluate(queries, vectors)
+            sums[:, block] += K @ own, np.abs(K) @ np.abs(own)
     return sums
 
 
-def _square(kernel: BuiltIn, X: Any, rows: Integers, weights: Floats) -> float:
-    return float(weights @ _sums(kernel, X, rows, rows, weights))
+def _square(kernel: BuiltIn, X: Any, rows: Integers, weights: Floats) -> tuple[float, float]:
+    """Return it with its rounding error, which a large offset in the rows can make the greater."""
+    sums, sizes = _sums(kernel, X, rows, rows, weights)
+    return float(weights @ sums), float(2.0**-53 * np.abs(weights) @ sizes)

@@ -21,8 +21,8 @@ from widemargin._support.forks import cached_property
 from widemargin._support.limits import require_room
 
 _CANDIDATES_A_CENTRE, _FEWEST_CANDIDATES = 4, 4096
-# What is left of the diagonal below this share of its greatest entry is mostly rounding.
-_EXHAUSTED = 1e-12
+# What is left of a diagonal entry below this share of it is mostly rounding.
+_EXHAUSTED, _LEAST_DIAGONAL = 1e-12, 1e-100
 _MOST_PIVOTS = 64  # at a time
 _CELLS_OF_A_TILE, _CELLS_OF_A_PART = 2**22, 2**21
 _FEWEST_ROWS, _MOST_ROWS = 256, 2**15
@@ -105,19 +105,23 @@ def _by_pivots(
     gram: Gram, shares: Floats, count: int, random: np.random.Generator
 ) -> tuple[Integers, Floats, Floats]:
     """Randomly pivoted Cholesky. Return the pivots, the root and the whitening."""
-    L, left = np.empty((count, gram.size)), np.maximum(gram.diagonal, 0)
+    # Each row is measured against its own size, or one huge row would make the rest look like
+    # rounding. Powers of two change no digit.
+    diagonal = np.maximum(gram.diagonal, 0)
+    scales = np.exp2(-np.rint(np.log2(np.maximum(diagonal, _LEAST_DIAGONAL)) / 2))
+    L, left, shares = np.empty((count, gram.size)), diagonal * scales**2, shares / scales**2
     floor, pivots = _EXHAUSTED * left.max(), np.empty(0, np.intp)
     while (rank := len(pivots)) < count and (odds := shares * left).any():
         # No more are drawn than are wanted, so rounding never has to choose among equals.
         wanted = min(rank // 4 + 1, _MOST_PIVOTS, count - rank)
         drawn = np.unique(random.choice(gram.size, wanted, p=odds / odds.sum()))
-        added = extend(gram, L, rank, left, drawn, floor)
+        added = extend(gram, L, rank, left, drawn, floor, scales)
         if not len(added):  # rounding had left them something
             left[drawn] = 0
         pivots = np.append(pivots, added)
     if not len(pivots):  # the kernel is zero, so one centre does as well as any others
         return np.zeros(1, np.intp), np.zeros((1, 1)), np.zeros((1, 1))
-    root = np.triu(L[: len(pivots), pivots])
+    root = np.triu(L[: len(pivots), pivots]) / scales[pivots]
     return pivots, root, linalg.lapack.dtrtri(root)[0].T
 
 

@@ -17,13 +17,21 @@ _MANY_PASSES = 300
 
 
 def extend(
-    gram: Gram, L: Floats, rank: int, left: Floats, pivots: Integers, floor: float
+    gram: Gram,
+    L: Floats,
+    rank: int,
+    left: Floats,
+    pivots: Integers,
+    floor: float,
+    scales: Floats | None = None,
 ) -> Integers:
     """Add lines to a Cholesky factor after its first `rank`, and return the pivots that got one.
 
     `left` is the diagonal of K - LᵀL. It is kept up to date, with zero for `floor` and less.
+    With `scales`, K's lines and columns are multiplied by them first.
     """
-    lines = gram.entries(pivots, gram.places)
+    part = pivots, gram.places
+    lines = gram.entries(*part) if scales is None else gram.weighted(scales, *part)
     # Products with subnormal numbers are slow, and this is far below what is resolved.
     lines = np.add(lines, 1e-9 * floor, out=np.empty(lines.shape, L.dtype))
     gram.core.add_product(gram.pool, np.ascontiguousarray(-L[:rank, pivots].T), L[:rank], lines)
