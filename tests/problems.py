@@ -103,7 +103,9 @@ def spline(t, degree):
 
 
 def pairwise_matrix(formula, X, Z):
-    return formula(dense(X)[:, None, :], dense(Z)[None, :, :])
+    # A few rows at a time stay in cache.
+    parts = np.array_split(dense(X), X.shape[0] // 8 + 1)
+    return np.vstack([formula(part[:, None, :], dense(Z)[None, :, :]) for part in parts])
 
 
 def _dot(x, z):
