@@ -96,6 +96,22 @@ def test_the_bound_holds_for_every_kernel(kernel, formula):
             assert (np.abs(changes) <= bound * np.sqrt(formula(fresh, fresh)) + 1e-12).all()
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("coef0", [0, -1])
+def test_an_indefinite_kernel_keeps_its_values(coef0):
+    X, y = dataset("SVC", 400, 4)
+    model = SVC(kernel="sigmoid", gamma=0.05, coef0=coef0).fit(X, y)
+    for rows in (None, X):
+        small = compress(model, 60, rows)
+        assert_allclose(small.decision_function(X), model.decision_function(X), atol=0.05)
+
+
+def test_rows_do_no_harm_where_the_vectors_are_much_alike():
+    X, y = dataset("SVR", 200, 4)
+    model = SVR(kernel="linear").fit(X + 1e4, y)
+    assert compress(model, 10, X + 1e4).compression_.largest_change < 1e-4
+
+
 def test_enough_vectors_change_nothing():
     X, y = dataset("SVC", classes=3)
     for model, count in ((SVC(), 1000), (SVC(kernel="linear"), 4)):

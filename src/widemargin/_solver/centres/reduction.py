@@ -1,14 +1,15 @@
 """A reduced set: the few of an expansion's vectors that stand in for all of them best."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from widemargin._data import batches
-from widemargin._kernels.base import BuiltIn
+from widemargin._engines.sums import KernelSums
+from widemargin._kernels.base import MAYBE_INDEFINITE, BuiltIn
 from widemargin._solver.centres import basis
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.limits import require_room
@@ -39,18 +40,37 @@ def reduced_set(
     """Return places among the expansion's `own` vectors, and the (outputs, places) coefficients.
 
     They are the nearest model in the kernel's space, or else by least squares on the `given` rows.
+    An indefinite kernel has no such space, so its own vectors serve as rows if none are given.
     """
-    random = np.random.default_rng(0)
+    random, is_indefinite = np.random.default_rng(0), kernel._definiteness() == MAYBE_INDEFINITE
+    if is_indefinite and given is None:
+        given = replace(own, weights=np.ones(len(own.weights)))
     first = count if given is None else max(_SHORTLISTED * count, _FEWEST_SHORTLISTED)
     first = min(first, len(own.weights))
     most = max(min(_CANDIDATES_A_VECTOR * count, _MOST_CELLS // first), first, _FEWEST_CANDIDATES)
     require_room("the vectors' matrices", (3 * first, most), "lower n_vectors")
     places = (random.standard_exponential(len(own.weights)) / own.weights).argsort()[:most]
+    if is_indefinite and given is not None and first:
+        return _fitted_to_rows(kernel, own, places[:first], count, given, threads)
     gram = basis.gram_of(kernel, batches.take(own.rows, places), threads)
     chosen, coefficients = _greedy(gram.entries, gram.diagonal, own.sums[:, places], first, threads)
     if given is None or not len(chosen):
         return places[chosen], coefficients
-    return _fitted_to_rows(kernel, own, places[chosen], count, given, threads)
+    fitted = _fitted_to_rows(kernel, own, places[chosen], count, given, threads)
+    if len(fitted[0]) == min(count, len(chosen)):
+        return fitted
+    # Least squares has half the digits, so among much alike vectors it runs out of them sooner.
+    nearest = reduced_set(kernel, own, count, None, threads)
+    return min(fitted, nearest, key=lambda each: _misfit(kernel, own, each, given, threads))
+
+
+def _misfit(
+    kernel: BuiltIn, own: Values, terms: tuple[Integers, Floats], given: Values, threads: int
+) -> float:
+    """Return the weighted sum of squares of what these terms change on the rows."""
+    places, coefficients = terms
+    sums = KernelSums(kernel, batches.take(own.rows, places), sparse.csr_array(coefficients.T))
+    return float((np.square(sums(given.rows, threads)[0] - given.sums) @ given.weights).sum())
 
 
 def _fitted_to_rows(
@@ -59,7 +79,8 @@ def _fitted_to_rows(
     """Return `count` of these places and their coefficients, by least squares on the rows."""
     vectors, shares = batches.take(own.rows, places), given.weights / given.weights.sum()
     gram = basis.gram_of(kernel, vectors, threads)
-    weight = _NORM_WEIGHT * np.abs(gram.diagonal).mean()
+    has_norm = kernel._definiteness() != MAYBE_INDEFINITE
+    weight = has_norm * _NORM_WEIGHT * np.abs(gram.diagonal).mean()
     normal, pulls = weight * gram.entries(gram.places), weight * own.sums[:, places]
     for part, tile in basis.tiles(kernel, vectors, given.rows, np.arange(len(shares)), threads):
         normal += basis.weighted_gram(tile, shares[part], threads)
