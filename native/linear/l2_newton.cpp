@@ -126,8 +126,10 @@ void Newton::end_round(double travel) {
     stiffness_ *= steps <= 2 ? 8 : steps <= 6 ? 4 : steps <= 15 ? 2 : 1;
   }
   // Where the curved rows far outnumber the columns, stiffness does not change the conditioning.
+  // It still rises by stages, because on separable rows they cease to be many.
   const bool is_tall = is_iterative_ && hessian_.curved_rows() > 3 * problem_.design.width();
-  if (problem_.loss.squared && (stiffness_ >= natural_stiffness_ || is_tall)) stiffness_ = infinity;
+  if (problem_.loss.squared && is_tall) stiffness_ *= 16;
+  if (problem_.loss.squared && stiffness_ >= natural_stiffness_) stiffness_ = infinity;
   last_travel_ = travel;
 }
 
