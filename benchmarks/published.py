@@ -51,10 +51,15 @@ def reproduce(case: Case, folder: Folder) -> tuple[bool, list[str]]:
     workload = case.workload()
     X, y, X_test, y_test = workload.load(folder)
     model = ENGINES[OURS].build(workload).fit(X, y)
-    accuracy = 100 * workload.score(y_test, model.predict(X_test))
+    is_right = model.predict(X_test) == y_test
+    # Any solver that stops at `tol`, the guide's too, may put such a row on either side.
+    is_unsure = abs(model.decision_function(X_test)) <= model.tol
+    least, accuracy, most = (
+        100 * rows.mean() for rows in (is_right & ~is_unsure, is_right, is_right | is_unsure)
+    )
     objective = -model.certificate_.dual
 
-    agrees = abs(accuracy - case.accuracy) <= ACCURACY_TOLERANCE and (
+    agrees = least - ACCURACY_TOLERANCE <= case.accuracy <= most + ACCURACY_TOLERANCE and (
         case.objective is None
         or math.isclose(objective, case.objective, rel_tol=OBJECTIVE_TOLERANCE)
     )

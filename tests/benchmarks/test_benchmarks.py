@@ -249,3 +249,14 @@ def test_published_notices_a_mismatch(
     case = published.Case("svmguide1", False, accuracy + points, objective * factor)
     monkeypatch.setattr(published, "CASES", (case,))
     assert published.main(["--data", str(tmp_path)]) == status
+
+
+@pytest.mark.parametrize(("accuracy", "status"), [(25, 1), (50, 0), (75, 0), (100, 1)])
+def test_a_published_accuracy_may_count_a_row_on_the_boundary_either_way(
+    accuracy: float, status: int, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    # Of the test rows two are right, one is wrong, and one lies halfway between the classes.
+    X, X_test = np.outer([-1, 1], np.ones(4)), np.outer([-1, 1, 1, 0], np.ones(4))
+    np.savez(tmp_path / "svmguide1", X_train=X, y_train=[0, 1], X_test=X_test, y_test=[0, 1, 0, 1])
+    monkeypatch.setattr(published, "CASES", (published.Case("svmguide1", False, accuracy),))
+    assert published.main(["--data", str(tmp_path)]) == status
