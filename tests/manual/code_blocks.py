@@ -13,6 +13,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from widemargin._cli.app import main
 
 _BLOCK = re.compile(
@@ -64,10 +66,9 @@ def run(block):
             script.write_text(block.code, encoding="utf-8")
             runpy.run_path(str(script), run_name="__main__")
         for command in commands:
-            try:
+            with pytest.raises(SystemExit) as stop:
                 main(command[1:])
-            except SystemExit as stop:
-                assert not stop.code, f"{shlex.join(command)} ended with {stop.code}"
+            assert not stop.value.code, f"{shlex.join(command)} failed"
     return output.getvalue()
 
 
