@@ -12,7 +12,7 @@ BUILD := -Cbuild-dir=build/native -Ccmake.define.WIDEMARGIN_WERROR=$(WERROR)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test gpu lint format package-check sanitize clean
+.PHONY: demo test ecosystem gpu lint format package-check sanitize clean
 
 demo: .venv/installed
 	@mkdir -p build
@@ -23,6 +23,11 @@ demo: .venv/installed
 # There is a process for each core already, and idle BLAS threads would spin.
 test: .venv/installed .venv/extras .venv/group-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+# Against the other libraries that take our models. It needs a C compiler, and a skip fails it.
+ecosystem: .venv/installed .venv/extras .venv/group-test .venv/group-ecosystem
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -rfEs tests/ecosystem tests/manual/test_pages.py \
+		-k "ecosystem or other-libraries.md or deploying.md"
 
 # For a machine with a CUDA GPU. BENCHMARK takes further options, such as --download.
 DATA ?= build/data
