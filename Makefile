@@ -12,7 +12,7 @@ BUILD := -Cbuild-dir=build/native -Ccmake.define.WIDEMARGIN_WERROR=$(WERROR)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test ecosystem gpu lint format package-check sanitize clean
+.PHONY: demo test ecosystem gpu docs lint format package-check sanitize clean
 
 demo: .venv/installed
 	@mkdir -p build
@@ -33,6 +33,12 @@ ecosystem: .venv/installed .venv/extras .venv/group-test .venv/group-ecosystem
 DATA ?= build/data
 gpu: .venv/installed .venv/extras .venv/group-test
 	bash .ci/gpu --data $(DATA) $(BENCHMARK)
+
+# From scratch, since an incremental build would keep removed pages and miss links that broke.
+docs: .venv/installed .venv/group-docs
+	rm -rf build/docs docs/generated docs/gallery
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
+	@echo "The manual is at build/docs/index.html"
 
 lint: .venv/installed .venv/extras .venv/group-lint
 	$(BIN)/ruff check .
@@ -55,7 +61,7 @@ sanitize: .venv/created
 	bash .ci/sanitize
 
 clean:
-	rm -rf .venv build dist
+	rm -rf .venv build dist docs/generated docs/gallery
 
 # Dependency groups need a recent pip.
 .venv/created:

@@ -1,0 +1,53 @@
+"""Sphinx's settings for the manual. Neither the build nor the pages use the network."""
+
+import widemargin
+
+project = "widemargin"
+release = widemargin.__version__
+
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "numpydoc",
+    "sphinx_gallery.gen_gallery",
+    "sphinx_copybutton",
+]
+templates_path = ["_templates"]
+exclude_patterns = ["_templates"]
+
+# The pages link to headings as a git host does. A link to a missing one is a warning.
+myst_heading_anchors = 4
+# Smart quotes would turn --flag into a dash.
+smartquotes = False
+
+# In a docstring, `name` is code, and a link if the reference has that name.
+default_role = "py:obj"
+# The docstrings give the types.
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+# These would be one file where the file system ignores case.
+autosummary_filename_map = {"widemargin.theory.Margins": "widemargin.theory.Margins-class"}
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples/gallery",
+    "gallery_dirs": "gallery",
+    "abort_on_example_error": True,
+    "download_all_examples": False,
+    "min_reported_time": float("inf"),
+    "write_computation_times": False,
+    "show_signature": False,
+    "remove_config_comments": True,
+}
+
+# Copy an example without its prompts and its output.
+copybutton_exclude = ".linenos, .gp, .go"
+
+html_theme = "pydata_sphinx_theme"
+html_title = "widemargin"
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
+html_show_copyright = False
+html_copy_source = False
+html_theme_options = {"navbar_center": [], "footer_start": [], "footer_end": []}
+html_sidebars = {"**": ["contents.html"]}
