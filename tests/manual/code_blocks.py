@@ -60,7 +60,9 @@ def run(block):
     commands = [shlex.split(line, comments=True) for line in _lines_of_plain_commands(block)]
     if block.language == "sh" and not commands:
         return _run_in_bash(block.code)
-    with contextlib.redirect_stdout(io.StringIO()) as output:
+    # `widemargin predict` writes bytes.
+    output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
+    with contextlib.redirect_stdout(output):
         if block.language == "python":
             script = Path(f"line_{block.line}.py").absolute()
             script.write_text(block.code, encoding="utf-8")
@@ -69,7 +71,7 @@ def run(block):
             with pytest.raises(SystemExit) as stop:
                 main(command[1:])
             assert not stop.value.code, f"{shlex.join(command)} failed"
-    return output.getvalue()
+    return output.buffer.getvalue().decode()
 
 
 def _lines_of_plain_commands(block):
