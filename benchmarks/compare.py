@@ -74,9 +74,8 @@ def _record(comparison: Comparison, engine: str, job: measure.Job, timeout: floa
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.compare", description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"workloads (default: {', '.join(WORKLOADS)})"
-    )
+    choices = f"any of {', '.join(EVERY_WORKLOAD)} (default: the first {len(WORKLOADS)})"
+    parser.add_argument("names", nargs="*", metavar="NAME", help=choices)
     Folder.add_options(parser)
     parser.add_argument(
         "--peers",
