@@ -1,6 +1,7 @@
 """The manual's benchmark commands are too slow to run, so their arguments are only parsed."""
 
 import argparse
+import re
 import shlex
 from importlib import import_module
 from pathlib import Path
@@ -14,7 +15,7 @@ COMMANDS = {
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
     for block in blocks_of(page)
     for line in block.code.replace("\\\n", " ").splitlines()
-    if line.startswith("python -m benchmarks.")
+    if re.match(r"\S*python -m benchmarks\.", line)
 }
 
 
