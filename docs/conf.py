@@ -1,5 +1,7 @@
 """Sphinx's settings for the manual. Neither the build nor the pages use the network."""
 
+import dataclasses
+
 import widemargin
 
 project = "widemargin"
@@ -10,6 +12,7 @@ extensions = [
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
     "numpydoc",
+    "matplotlib.sphinxext.plot_directive",
     "sphinx_gallery.gen_gallery",
     "sphinx_copybutton",
 ]
@@ -26,6 +29,11 @@ default_role = "py:obj"
 # The docstrings give the types.
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
+# An example that imports Matplotlib is shown with its picture.
+numpydoc_use_plots = True
+plot_include_source = True
+plot_formats = [("png", 100)]
+plot_html_show_formats = plot_html_show_source_link = False
 # These would be one file where the file system ignores case.
 autosummary_filename_map = {"widemargin.theory.Margins": "widemargin.theory.Margins-class"}
 
@@ -51,3 +59,12 @@ html_show_copyright = False
 html_copy_source = False
 html_theme_options = {"navbar_center": [], "footer_start": [], "footer_end": []}
 html_sidebars = {"**": ["contents.html"]}
+
+
+def _signature(app, what, name, thing, options, signature, annotation):
+    """Results and exceptions come from the library, so their constructors are left out."""
+    return ("", None) if what == "exception" or dataclasses.is_dataclass(thing) else None
+
+
+def setup(app):
+    app.connect("autodoc-process-signature", _signature, priority=100)

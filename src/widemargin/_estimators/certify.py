@@ -34,31 +34,50 @@ _Settings = tuple[BuiltIn, Formulation, float]  # the last is tol
 
 
 def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
-    """Check how close a fitted SVM is to the optimum, from scratch and in float64.
+    """Check independently how close a fitted SVM is to the optimum.
 
-    It trusts only the model's settings and its public coefficients, and evaluates the kernel with
-    NumPy instead of the solver's code. That takes one pass over rows × support vectors.
-    The linear and Nyström models have no duals, so a fit finds some, which NumPy then checks. For
-    the latter that takes the square of the rows that are margin errors, and is never an estimate.
+    It trusts only the model's parameters and public coefficients, and evaluates the kernel in
+    float64 with NumPy instead of the solver's code. That takes one kernel value for each pair of a
+    row and a support vector, and can be slower than the fit.
 
     Parameters
     ----------
-    model : any kernel SVM, NystroemSVC, NystroemSVR, LinearSVC or LinearSVR
-        Ours or scikit-learn's, or a `TableModel` around one.
-    X, y, sample_weight
-        Exactly what was passed to ``fit``.
+    model : estimator
+        A fitted kernel SVM, `NystroemSVC`, `NystroemSVR`, `LinearSVC` or `LinearSVR`, or a
+        `TableModel` around one. scikit-learn's SVMs work too.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        Exactly the rows that were passed to ``fit``.
+    y : array-like of shape (n_samples,), default=None
+        The targets that were passed to ``fit``. A one-class model needs none.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The sample weights that were passed to ``fit``, if any.
 
     Returns
     -------
     Certificate
-        Its status is "optimal" if the violation is at most ``1.5 * tol``. If not, it is the reason
-        that the fit gave for stopping, or else "stalled". The violation is infinite if the
+        Its status is "optimal" if the violation is at most ``1.5 * tol``. Otherwise it is the
+        reason that the fit gave for stopping, or else "stalled". The violation is infinite if the
         coefficients break the problem's constraints.
 
     Raises
     ------
     ValueError
         If the data cannot be what the model was fitted on.
+
+    Notes
+    -----
+    The linear and Nyström models keep no dual variables, so `certify` runs a fit to find some, and
+    checks those with NumPy. For a Nyström model, the time grows with the square of the number of
+    rows on or inside the margin, and the result is never an estimate.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVC, certify
+    >>> X, y = load_iris(return_X_y=True)
+    >>> found = certify(SVC(C=10).fit(X, y), X, y)
+    >>> found.status, found.kkt_violation < 1.5e-3
+    ('optimal', True)
     """
     inside = unwrap(model, deep=True)
     if inside.ensemble:

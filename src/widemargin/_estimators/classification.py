@@ -15,13 +15,17 @@ from widemargin._support.arrays import Floats
 @public
 @parameters
 class SVC(OneVsOneSVM):
-    """Support vector classification: minimise ½‖w‖² + C Σ max(0, 1 - yᵢf(xᵢ)).
+    """Support vector classification with a kernel.
+
+    It finds the boundary that separates the classes by the widest margin, allowing for some errors.
+    With three or more classes, it trains one SVM for each pair of classes and lets them vote. It is
+    a drop-in replacement for ``sklearn.svm.SVC``. Scale the features first.
 
     Parameters
     ----------
-    C : float, default=1.0
-        The price of a margin error. Larger values fit the training rows more closely. ``inf``
-        gives the exact hard margin, or raises ValueError: `NotSeparableError` if there is none.
+    {C_for_classes}
+        ``float("inf")`` gives the exact hard margin, and raises `NotSeparableError` if the classes
+        cannot be separated.
     {kernel}
     {classifier}
     {solver}
@@ -30,6 +34,32 @@ class SVC(OneVsOneSVM):
     ----------
     {classifier_attributes}
     {attributes}
+
+    See Also
+    --------
+    SVCCV : Chooses C and gamma by cross-validation.
+    LinearSVC : Faster if a linear boundary is enough.
+    NystroemSVC : An approximation for millions of rows.
+
+    Notes
+    -----
+    For each pair of classes it minimises ½‖w‖² + C Σ max(0, 1 - yᵢ f(xᵢ)), where f is the decision
+    function, w is its weight vector in the kernel's feature space, and each label yᵢ is -1 or +1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import train_test_split
+    >>> from widemargin import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+    >>> model = SVC(C=10).fit(X_train, y_train)
+    >>> model.predict(X_test[:5]).tolist()
+    [2, 1, 0, 2, 0]
+    >>> round(model.score(X_test, y_test), 2)
+    0.97
+    >>> model.certificate_.status
+    'optimal'
     """
 
     C: float = 1.0
@@ -41,13 +71,17 @@ class SVC(OneVsOneSVM):
 @public
 @parameters
 class NuSVC(OneVsOneSVM):
-    """Support vector classification that is tuned by a share of the rows instead of by C.
+    """Support vector classification that is tuned by a fraction of the rows instead of by C.
+
+    It finds the same kind of boundary as `SVC`, and is a drop-in replacement for
+    ``sklearn.svm.NuSVC``.
 
     Parameters
     ----------
     nu : float, default=0.5
-        In (0, 1]: at most this share of rows are margin errors, and at least this share are
-        support vectors.
+        A fraction in (0, 1]. At most this fraction of the training rows are misclassified or inside
+        the margin, and at least this fraction are support vectors. With unbalanced classes a large
+        value is infeasible, and the error gives the largest that works.
     {kernel}
     {classifier}
     {solver}
@@ -56,6 +90,17 @@ class NuSVC(OneVsOneSVM):
     ----------
     {classifier_attributes}
     {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from widemargin import NuSVC
+    >>> X, y = make_moons(200, noise=0.2, random_state=0)
+    >>> model = NuSVC(nu=0.3).fit(X, y)
+    >>> round(model.score(X, y), 2)
+    0.94
+    >>> len(model.support_) >= 0.3 * len(X)
+    True
     """
 
     nu: float = 0.5

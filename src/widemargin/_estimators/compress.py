@@ -23,26 +23,29 @@ from widemargin._solver.certificate import CONVEX, unchecked_table
 
 
 def compress(model: Any, n_vectors: int, X: Any = None) -> Any:
-    """Return a copy of a fitted kernel model that has fewer terms, and so predicts faster.
+    """Return a smaller copy of a fitted kernel model, which predicts faster.
 
-    It keeps the support vectors that stand in for the others best, with new coefficients.
+    It keeps the support vectors that best represent the others, and gives them new coefficients.
+    The copy is an approximation, so score it on held-out rows.
 
     Parameters
     ----------
     model : estimator
-        Any of widemargin's kernel models, or a search, `TableModel` or pipeline around one. Its
-        kernel cannot be "precomputed".
+        Any of widemargin's fitted kernel models except the automatic ones, or a search,
+        `TableModel` or pipeline around one. Its kernel cannot be "precomputed".
     n_vectors : int
-        The most vectors to keep.
+        The most support vectors to keep.
     X : array-like of shape (n_samples, n_features), default=None
-        Rows like those that the model will meet, such as its training rows. They need no targets.
-        The smaller model is fitted to the larger one's values on them, which loses far less.
+        Typical rows, such as the training rows. They need no targets. The smaller model is fitted
+        to the original's outputs on them, which loses far less accuracy than compressing without
+        rows.
 
     Returns
     -------
     estimator
-        Of the same class as `model`. Its ``compression_`` is a `Compression`, which has the bound
-        on the change and the change that was seen. Its certificate is "unchecked".
+        A fitted model of the same class as `model`. Its ``compression_`` attribute is a
+        `Compression`, which says how much the outputs changed. The status of its certificate is
+        "unchecked".
 
     Examples
     --------

@@ -30,13 +30,18 @@ class KernelEstimator(StoredEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, or for ``kernel="precomputed"`` their square kernel matrix. If the kernel
-            takes strings or other objects, a list of those. The SVMs train a Dask array or
-            DataFrame on the current client's workers.
+            The training rows. For ``kernel="precomputed"``, their square kernel matrix. For a
+            kernel on strings or other objects, a list of those. The SVMs train on a Dask array or
+            DataFrame on the workers of the current client.
         y : array-like of shape (n_samples,)
             Class labels or regression targets. `KernelRidge` also takes (n_samples, n_targets).
         sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k counts as k copies of the row, and zero or less as its removal.
+            A weight of k counts as k copies of the row, and zero or less removes the row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         self._validate_params()
         with (

@@ -30,14 +30,15 @@ class OneVsOneSVM(Classifier, KernelSVM, ClassifierParameters):
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
-        """Return the scores of each row.
+        """Return the decision values of each row of X.
 
         Returns
         -------
         ndarray
-            For two classes, shape (n_samples,), positive for ``classes_[1]``. Otherwise
-            (n_samples, n_classes), or with ``decision_function_shape="ovo"`` a column for each
-            pair, positive for its first class.
+            For two classes, the shape is (n_samples,), and a positive value favours
+            ``classes_[1]``. Otherwise it is (n_samples, n_classes). With
+            ``decision_function_shape="ovo"`` there is instead a column for each pair of classes,
+            which is positive for the first of the pair.
         """
         X = self._check_rows(X)
         parts, classes = self._values(X), len(self.classes_)
@@ -50,9 +51,10 @@ class OneVsOneSVM(Classifier, KernelSVM, ClassifierParameters):
 
     @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class of each row: the one that wins the most pairs.
+        """Return the class of each row of X, which is the class that wins the most pairs.
 
-        With ``probability=True`` it is the most probable class, unless `class_weight` favours some.
+        With ``probability=True`` it is the most probable class, unless the class weights are
+        unequal.
         """
         self._require_fit()
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -77,7 +79,8 @@ class OneVsOneSVM(Classifier, KernelSVM, ClassifierParameters):
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`. They are those of the data, whatever `class_weight` is.
+            The columns are in the order of `classes_`. The probabilities follow the classes'
+            frequencies in the training data, whatever `class_weight` is.
         """
         return self._calibrated(X, coupling.probabilities)
 

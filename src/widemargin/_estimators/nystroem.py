@@ -65,21 +65,39 @@ class NystroemSVM(KernelSVM):
 @public
 @parameters
 class NystroemSVC(NystroemSVM, OneVsOneSVM):
-    """`SVC` over a few centres, in time that is linear in the rows, with what that loses stated.
+    """An approximate `SVC` for data that is too large for an exact fit.
+
+    The model is built from a limited number of training rows, called centres (the Nyström method),
+    and is trained on all rows. Training time grows in proportion to the number of rows. The
+    certificate bounds what the approximation loses.
 
     Parameters
     ----------
     {centres}
-    C : float, default=1.0
-        The price of a margin error. It must be finite.
-    {kernel}
-    {classifier}
+    {C_for_classes}
+        It must be finite.
+    {centre_kernel}
+    {classifier_without_seed}
+    random_state : int, RandomState or None, default=None
+        Seeds the choice of centres, and the folds of ``probability=True``. Pass a number for a
+        repeatable model.
     {centre_solver}
 
     Attributes
     ----------
     {classifier_attributes}
     {centre_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from widemargin import NystroemSVC
+    >>> X, y = make_moons(5000, noise=0.3, random_state=0)
+    >>> model = NystroemSVC(n_components=20, random_state=0).fit(X, y)
+    >>> len(model.support_), round(model.score(X, y), 2)
+    (20, 0.91)
+    >>> model.certificate_.status
+    'approximate'
     """
 
     _formulation = CClassification
@@ -88,23 +106,35 @@ class NystroemSVC(NystroemSVM, OneVsOneSVM):
 @public
 @parameters
 class NystroemSVR(NystroemSVM, KernelRegressor):
-    """`SVR` over a few centres, in time that is linear in the rows, with what that loses stated.
+    """An approximate `SVR` for data that is too large for an exact fit.
+
+    The model is built from a limited number of training rows, called centres (the Nyström method),
+    and is trained on all rows. Training time grows in proportion to the number of rows. The
+    certificate bounds what the approximation loses.
 
     Parameters
     ----------
     {centres}
-    C : float, default=1.0
-        The price of an error beyond the tube. It must be finite.
-    epsilon : float, default=0.1
-        The half-width of the tube, in the target's units. Errors within it are free.
-    {kernel}
+    {C_for_regression}
+        It must be finite.
+    {epsilon}
+    {centre_kernel}
     random_state : int, RandomState or None, default=None
-        Draws the centres.
+        Seeds the choice of centres. Pass a number for a repeatable model.
     {centre_solver}
 
     Attributes
     ----------
     {centre_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from widemargin import NystroemSVR
+    >>> X, y = make_friedman1(3000, n_features=5, noise=1, random_state=0)
+    >>> model = NystroemSVR(n_components=100, C=10, random_state=0).fit(X, y)
+    >>> len(model.support_), round(model.score(X, y), 2)
+    (100, 0.94)
     """
 
     epsilon: float = 0.1

@@ -18,21 +18,32 @@ from widemargin._support.arrays import Floats, Integers
 @public
 @parameters
 class OneClassSVM(OutlierMixin, KernelSVM):
-    """Finds a region that holds most of the training rows, and flags rows outside it.
+    """Detect outliers and novelties, by learning the region that holds most of the data.
+
+    It needs no labels, and is a drop-in replacement for ``sklearn.svm.OneClassSVM``.
 
     Parameters
     ----------
     nu : float, default=0.5
-        In (0, 1]: at most this share of training rows are outliers, and at least this share are
-        support vectors.
+        A fraction in (0, 1]. At most this fraction of the training rows are outliers, and at least
+        this fraction are support vectors. Set it near the fraction of outliers that you expect.
     {kernel}
     {solver}
 
     Attributes
     ----------
     offset_ : ndarray of shape (1,)
-        ``decision_function = score_samples - offset_``.
+        The threshold on the scores: ``decision_function = score_samples - offset_``.
     {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from widemargin import OneClassSVM
+    >>> X, _ = make_blobs(200, centers=[[0, 0]], random_state=0)
+    >>> model = OneClassSVM(nu=0.05, gamma=0.1).fit(X)
+    >>> model.predict([[0, 0], [6, 6]]).tolist()  # 1 is an inlier, and -1 an outlier
+    [1, -1]
     """
 
     nu: float = 0.5
@@ -40,7 +51,22 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     _formulation = OneClass
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn the region from X. `y` is ignored, and a weight of k counts as k copies."""
+        """Learn the region that holds most of the rows of X.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows, in any form that `SVC.fit` takes.
+        y : ignored, default=None
+            Accepted so that the estimator works in pipelines.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k counts as k copies of the row, and zero or less removes the row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return super().fit(X, None, sample_weight)
 
     @lazy_on_dask
@@ -50,7 +76,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):
 
     @lazy_on_dask
     def score_samples(self, X: Any) -> Floats:
-        """Return each row's score before the offset is taken off."""
+        """Return each row's score, `decision_function` plus `offset_`. Lower is more unusual."""
         return self.decision_function(X) + self.offset_
 
     @lazy_on_dask

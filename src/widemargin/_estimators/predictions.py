@@ -52,7 +52,7 @@ def _for_no_rows(model: Any, name: str) -> Any:
 
 class Classifier(ClassifierMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy of the predictions for X."""
+        """Return the accuracy of the predictions for X, against the true labels y."""
         predicted, y, weights = _predicted(self, X, y, sample_weight)
         require_no_missing(y)
         return float(accuracy_score(y, predicted, sample_weight=weights))
@@ -60,7 +60,7 @@ class Classifier(ClassifierMixin):
 
 class Regressor(RegressorMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the R² of the predictions for X."""
+        """Return the R² of the predictions for X, against the true targets y."""
         predicted, y, weights = _predicted(self, X, y, sample_weight)
         return float(r2_score(y, predicted, sample_weight=weights))
 

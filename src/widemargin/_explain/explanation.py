@@ -20,23 +20,35 @@ from widemargin._tables.read.column import match_names
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """How each column moves each row's output away from that of the background.
+    """The Shapley values that `explain` returns: how much each column moved each output.
 
-    ``base_values + values.sum(axis=1)`` is the output. A model with several outputs adds a last
-    axis to both.
+    ``base_values + values.sum(axis=1)`` is the model's output for each row. A model with several
+    outputs adds a last axis to both arrays. `widemargin.plot.importances` and
+    `widemargin.plot.reasons` draw an explanation.
 
     Attributes
     ----------
     values : ndarray of shape (n_samples, n_columns) or (n_samples, n_columns, n_outputs)
         The Shapley values, in the output's units.
     base_values : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-        The background's mean output, which is the same for every row.
+        The mean output over the background rows, which is the same for every row.
     feature_names : list of str
         The name of each column.
     output_names : list of str
-        The name of each output. In "a vs b", a positive value favours a.
+        The name of each output. In "a vs b", a positive value favours class a.
     data : ndarray of shape (n_samples, n_columns)
-        The rows' cells, as they were given.
+        The rows that were explained, as they were given.
+
+    Examples
+    --------
+    >>> from widemargin import SVR, explain
+    >>> X = [[0, 0], [1, 0], [0, 1], [1, 1]]
+    >>> model = SVR(kernel="linear", C=100, epsilon=0).fit(X, [0, 3, 1, 4])
+    >>> found = explain(model, [[1, 0]], background=X)
+    >>> found.base_values.round(2).tolist(), found.values.round(2).tolist()
+    ([2.0], [[1.5, -0.5]])
+    >>> (found.base_values + found.values.sum(axis=1)).round(2).tolist()  # the prediction
+    [3.0]
     """
 
     __module__ = "widemargin"
@@ -65,42 +77,46 @@ class Explanation:
 
 
 def explain(model: Any, X: Any, background: Any = None) -> Explanation:
-    """Share out each row's output among its columns, by exact Shapley values.
+    """Explain predictions by exact Shapley values, which say how much each column contributed.
 
-    A column's value is what its cell adds to the output in place of a background row's, averaged
-    over the background and over every order of bringing the columns in. These are the
-    interventional values that ``shap.KernelExplainer`` estimates by sampling.
+    A column's Shapley value is how much the output changes when the column has this row's value
+    instead of a background row's. The change is averaged over the background, and over every order
+    in which the columns could be switched. These are the interventional values that
+    ``shap.KernelExplainer`` estimates by sampling.
 
-    The output is a regression's prediction, or else the decision value. With three or more classes,
-    `SVC` and `NuSVC` have an output for each pair, as with ``decision_function_shape="ovo"``, since
-    votes do not add up. The other classifiers have one for each class.
+    The output that is explained is a regressor's prediction, or a classifier's decision value. With
+    three or more classes, `SVC` and `NuSVC` have an output for each pair of classes, as with
+    ``decision_function_shape="ovo"``. The other classifiers have one for each class.
 
     Parameters
     ----------
-    model : fitted estimator
-        One of widemargin's, which may be inside a `TableModel`, a search or a ``Pipeline``. The
-        columns of a `TableModel` are those of its table, so a category or a text is one. Those of
-        a ``Pipeline`` are the ones that its last step gets.
+    model : estimator
+        One of widemargin's fitted models, which may be inside a `TableModel`, a search or a
+        ``Pipeline``. A `TableModel` is explained by the columns of its table, so a category or a
+        text counts as one. A ``Pipeline`` is explained by the features that its last step gets.
     X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
-        The rows to explain, as the model's `predict` takes them.
-    background : rows like X, default=None
-        What they are compared with. All its rows are used, and a kernel's cost grows with their
-        number: 50 to 100 are usually enough. None means up to 64 of the model's support vectors
-        or, for `LinearSVC` and `LinearSVR`, the mean of the training rows. Support vectors are the
-        rows that are hardest to fit, so for an SVM a sample of your own is more typical.
+        The rows to explain, in any form that the model's ``predict`` takes.
+    background : DataFrame, array-like or sparse matrix, default=None
+        The rows to compare them with. The time grows with their number, and 50 to 100 are usually
+        enough. None means up to 64 of the model's support vectors or, for `LinearSVC` and
+        `LinearSVR`, the mean of the training rows. Support vectors are the rows that are hardest to
+        fit, so a sample of your own data is more typical.
 
     Returns
     -------
     Explanation
+        The Shapley values, with the names of the columns and of the outputs.
 
     Raises
     ------
     ValueError
-        If the kernel has no exact formula. Those that have are "rbf", "laplacian", "matern",
-        "bspline", "linear" and "poly", and their sums.
+        If there is no exact formula for the kernel. There is one for "rbf", "laplacian", "matern",
+        "bspline", "linear" and "poly", and for their sums.
 
     Examples
     --------
+    Here the target is 3 × the first column + the second, and both columns have a mean of 0.5:
+
     >>> from widemargin import SVR, explain
     >>> X = [[0, 0], [1, 0], [0, 1], [1, 1]]
     >>> model = SVR(kernel="linear", C=100, epsilon=0).fit(X, [0, 3, 1, 4])

@@ -16,10 +16,26 @@ from widemargin._support.limits import require_room
 
 
 class Kernel:
-    """The base class of kernels. It supplies +, *, ``get_params`` and ``set_params``.
+    """The base class of kernels. Derive from it to write a kernel of your own.
 
     A subclass stores each argument of ``__init__`` under its own name, and defines
-    ``__call__(X, Z)`` to return the matrix of k(x, z) for two batches of rows.
+    ``__call__(X, Z)``. It inherits ``+``, ``*``, ``get_params`` and ``set_params``, so it can be
+    combined with other kernels and tuned by a grid search.
+
+    Examples
+    --------
+    >>> from scipy.spatial.distance import cdist
+    >>> from widemargin import SVC
+    >>> from widemargin.kernels import Kernel
+    >>> class Cauchy(Kernel):
+    ...     def __init__(self, scale=1.0):
+    ...         self.scale = scale
+    ...
+    ...     def __call__(self, X, Z):
+    ...         return 1 / (1 + cdist(X, Z, "sqeuclidean") / self.scale**2)
+    >>> model = SVC(kernel=Cauchy(scale=2)).fit([[0], [1], [4], [5]], [0, 0, 1, 1])
+    >>> model.predict([[0.5], [4.5]]).tolist()
+    [0, 1]
     """
 
     __module__ = "widemargin.kernels"
@@ -27,6 +43,7 @@ class Kernel:
     __array_ufunc__ = None
 
     def __call__(self, X: Any, Z: Any) -> Floats:
+        """Return the kernel matrix, which has k(x, z) for each row x of X and each row z of Z."""
         raise NotImplementedError(f"{type(self).__name__} must define __call__(self, X, Z)")
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -121,7 +138,20 @@ class BuiltIn(Kernel):
             BUILT_INS[cls.__name__] = cls
 
     def __call__(self, X: Any, Z: Any = None) -> Floats:
-        """Return the matrix of k(x, z) for each row x of X and z of Z, or of X if Z is None."""
+        """Return the kernel matrix of two batches of rows.
+
+        Parameters
+        ----------
+        X : batch of rows
+            For most kernels, an array or sparse matrix of shape (n_samples_X, n_features).
+        Z : batch of rows, default=None
+            The second batch. None means X.
+
+        Returns
+        -------
+        ndarray of shape (n_samples_X, n_samples_Z)
+            k(x, z) for each row x of X and each row z of Z.
+        """
         self._validate()
         X = self._check(X)
         Z = X if Z is None else self._check(Z)
@@ -238,12 +268,22 @@ class Called(BuiltIn):
 
 
 class Constant(BuiltIn, public=True):
-    """k(x, z) = constant_value. ``2 * kernel`` is ``Product(Constant(2), kernel)``.
+    """The constant kernel, which is what a number becomes in a sum or product of kernels.
+
+    k(x, z) = constant_value. For example, ``2 * kernel`` is ``Product(Constant(2), kernel)``.
 
     Parameters
     ----------
     constant_value : float, default=1.0
-        Zero or more.
+        The value, which must be zero or more.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import RBF, Constant
+    >>> Constant(2)([[0], [5]]).tolist()
+    [[2.0, 2.0], [2.0, 2.0]]
+    >>> 2 * RBF() == Constant(2) * RBF()
+    True
     """
 
     _learned = ("constant_value",)
@@ -320,7 +360,24 @@ class Combination(BuiltIn):
 
 
 class Sum(Combination, public=True):
-    """k1(x, z) + k2(x, z), which is what ``k1 + k2`` gives."""
+    """The sum of two kernels, which is what ``k1 + k2`` gives.
+
+    k(x, z) = k1(x, z) + k2(x, z).
+
+    Parameters
+    ----------
+    k1, k2 : kernel object or callable
+        The two terms. In a grid search, their parameters have names such as ``k1__gamma``.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import RBF, Linear, Sum
+    >>> kernel = RBF() + Linear()
+    >>> kernel == Sum(RBF(), Linear())
+    True
+    >>> kernel([[1]], [[1], [2]]).round(3).tolist()
+    [[2.0, 2.368]]
+    """
 
     _operator = "+"
 
@@ -330,7 +387,24 @@ class Sum(Combination, public=True):
 
 
 class Product(Combination, public=True):
-    """k1(x, z) k2(x, z), which is what ``k1 * k2`` gives."""
+    """The product of two kernels, which is what ``k1 * k2`` gives.
+
+    k(x, z) = k1(x, z) k2(x, z).
+
+    Parameters
+    ----------
+    k1, k2 : kernel object or callable
+        The two factors. In a grid search, their parameters have names such as ``k1__gamma``.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import RBF, Linear, Product
+    >>> kernel = RBF() * Linear()
+    >>> kernel == Product(RBF(), Linear())
+    True
+    >>> kernel([[1]], [[1], [2]]).round(3).tolist()
+    [[1.0, 0.736]]
+    """
 
     _operator = "*"
 

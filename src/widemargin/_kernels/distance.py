@@ -101,13 +101,24 @@ class Weighted(OfDistance):
 
 
 class RBF(Weighted, public=True):
-    """The Gaussian kernel, k(x, z) = exp(-Σⱼ gammaⱼ (xⱼ - zⱼ)²).
+    """The Gaussian or radial basis function (RBF) kernel, which is the usual first choice.
+
+    k(x, z) = exp(-Σⱼ gammaⱼ (xⱼ - zⱼ)²).
 
     Parameters
     ----------
     gamma : float or sequence of floats, default=1
-        One for all features, or one for each. A larger gamma gives a finer boundary, and zero
-        switches a feature off.
+        One value for all features, or one for each. A larger gamma gives a finer boundary, and zero
+        switches a feature off. "scale" and "auto" let an estimator choose it, as in
+        `~widemargin.SVC`.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import RBF
+    >>> RBF(gamma=0.5)([[0, 0]], [[0, 0], [1, 0], [0, 2]]).round(3).tolist()
+    [[1.0, 0.607, 0.135]]
+    >>> RBF(gamma=[0.5, 0])([[0, 0]], [[0, 0], [1, 0], [0, 2]]).round(3).tolist()
+    [[1.0, 0.607, 1.0]]
     """
 
     _names = ("rbf",)
@@ -212,15 +223,26 @@ class Radial(Weighted):
 
 
 class Laplacian(Radial, public=True):
-    """k(x, z) = exp(-gamma |x - z|).
+    """The Laplacian kernel, which allows rougher functions than `RBF` does.
+
+    k(x, z) = exp(-gamma ‖x - z‖).
 
     Parameters
     ----------
     gamma : float or sequence of floats, default=1
-        One for all features, or one that multiplies each feature's difference.
+        One value for all features, or one for each, which multiplies that feature's difference.
+        "scale" and "auto" let an estimator choose it, as in `~widemargin.SVC`.
     norm : {2, 1}, default=2
-        The Euclidean distance, or the Manhattan distance as in scikit-learn's
+        2 is the Euclidean distance. 1 is the Manhattan distance, as in scikit-learn's
         ``laplacian_kernel``.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Laplacian
+    >>> Laplacian(gamma=0.1)([[0, 0]], [[3, 4]]).round(3).tolist()  # the distance is 5
+    [[0.607]]
+    >>> Laplacian(gamma=0.1, norm=1)([[0, 0]], [[3, 4]]).round(3).tolist()  # and here 7
+    [[0.497]]
     """
 
     _names = ("laplacian",)
@@ -258,18 +280,25 @@ class Laplacian(Radial, public=True):
 
 
 class Matern(Radial, public=True):
-    """The Matérn kernel, which is smoother than the Laplacian and rougher than the Gaussian.
+    """The Matérn kernel, which is smoother than `Laplacian` and rougher than `RBF`.
 
-    With t = √(2 nu) gamma |x - z|, it is (1 + t) exp(-t) for nu = 1.5, and (1 + t + t²/3) exp(-t)
-    for nu = 2.5.
+    With t = √(2 nu) gamma ‖x - z‖, k(x, z) is (1 + t) exp(-t) for nu = 1.5, and (1 + t + t²/3)
+    exp(-t) for nu = 2.5.
 
     Parameters
     ----------
     gamma : float or sequence of floats, default=1
-        1 / the ``length_scale`` of scikit-learn's ``gaussian_process.kernels.Matern``: one for all
-        features, or one for each.
+        One value for all features, or one for each. It is 1 / the ``length_scale`` of
+        scikit-learn's ``Matern``. "scale" and "auto" let an estimator choose it, as in
+        `~widemargin.SVC`.
     nu : {1.5, 2.5}, default=1.5
-        The decision function has one derivative, or two.
+        The smoothness. The kernel's Gaussian process has one derivative for 1.5, and two for 2.5.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Matern
+    >>> Matern(nu=2.5)([[0]], [[0], [1], [2]]).round(3).tolist()
+    [[1.0, 0.524, 0.139]]
     """
 
     _names = ("matern",)
@@ -302,15 +331,24 @@ class Matern(Radial, public=True):
 
 
 class BSpline(OfDistance, public=True):
-    """k(x, z) = Πⱼ B((xⱼ - zⱼ) / width) / B(0), where B is the centred B-spline.
+    """The B-spline kernel, which is exactly zero between rows that are far apart.
 
-    It is zero once any feature differs by ``width * (degree + 1) / 2``.
+    k(x, z) = Πⱼ B((xⱼ - zⱼ) / width) / B(0), where B is the centred B-spline. It is zero once any
+    feature differs by ``width * (degree + 1) / 2``.
 
     Parameters
     ----------
     degree : int, default=3
-        Odd, from 1 to 15. Even degrees are not positive semidefinite.
+        The degree of the spline: an odd number from 1 to 15. Even degrees would not be positive
+        semidefinite.
     width : float, default=1
+        The distance between the spline's knots. "scale" lets an estimator choose it.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import BSpline
+    >>> BSpline(degree=1, width=2)([[0]], [[0], [1], [2], [3]]).tolist()
+    [[1.0, 0.5, 0.0, 0.0]]
     """
 
     _names = ("bspline",)

@@ -28,7 +28,16 @@ class Explicit(BuiltIn):
 
 
 class Linear(Explicit, public=True):
-    """k(x, z) = ⟨x, z⟩."""
+    """The linear kernel, which is the dot product of two rows.
+
+    k(x, z) = ⟨x, z⟩. A model with this kernel has a weight for each feature, in ``coef_``.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Linear
+    >>> Linear()([[1, 2]], [[3, 4], [0, 1]]).tolist()
+    [[11.0, 2.0]]
+    """
 
     _names = ("linear",)
 
@@ -37,13 +46,29 @@ class Linear(Explicit, public=True):
 
 
 class FeatureMap(Explicit, public=True):
-    """k(x, z) = ⟨Φ(x), Φ(z)⟩, for a Φ of your own. A model's ``coef_`` weighs Φ's features.
+    """A kernel made from features that a function of your own computes.
+
+    k(x, z) = ⟨Φ(x), Φ(z)⟩, where Φ is the function. A model with this kernel has a weight for each
+    of Φ's features, in ``coef_``.
 
     Parameters
     ----------
     function : callable
-        Takes a batch of rows, which may be any objects, and returns an array or sparse matrix with
-        a row of features for each. A row's features must not depend on the rest of the batch.
+        A function that takes a batch of rows, which may be any objects, and returns an array or
+        sparse matrix with a row of features for each. A row's features must not depend on the rest
+        of the batch.
+
+    Examples
+    --------
+    The product of the two columns is a feature that separates XOR:
+
+    >>> import numpy as np
+    >>> from widemargin import SVC
+    >>> from widemargin.kernels import FeatureMap
+    >>> kernel = FeatureMap(lambda X: np.prod(X, axis=1, keepdims=True))
+    >>> model = SVC(kernel=kernel).fit([[1, 1], [-1, -1], [1, -1], [-1, 1]], [1, 1, 0, 0])
+    >>> model.predict([[2, 3], [2, -3]]).tolist()
+    [1, 0]
     """
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
@@ -67,12 +92,25 @@ class FeatureMap(Explicit, public=True):
 
 
 class Spectrum(BuiltIn, public=True):
-    """On strings: k(s, t) = Σ over substrings u of the given length, count(u in s) count(u in t).
+    """A kernel on strings, which counts the substrings that two strings share.
+
+    k(s, t) = Σ count(u in s) count(u in t), over all substrings u of the given length. With this
+    kernel, an estimator takes a list of strings as X.
 
     Parameters
     ----------
     length : int, default=3
-        Of the substrings, in characters. Overlapping occurrences all count.
+        The length of the substrings, in characters. Overlapping occurrences all count.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.kernels import Spectrum
+    >>> Spectrum(length=2)(["GATTACA"], ["ATTIC", "CAT"]).tolist()
+    [[2.0, 2.0]]
+    >>> model = SVC(kernel=Spectrum(length=2)).fit(["ATAT", "TATA", "GCGC", "CGCG"], [0, 0, 1, 1])
+    >>> model.predict(["GGCGC"]).tolist()
+    [1]
     """
 
     _names = ("spectrum",)

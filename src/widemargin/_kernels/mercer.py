@@ -19,21 +19,32 @@ MOST_ROWS = 5000
 
 @dataclass(frozen=True, eq=False)
 class MercerCheck:
-    """What `check_mercer` found. It is true if `ok` is.
+    """The result of `check_mercer`. In an ``if``, it counts as true if `ok` is.
 
     Attributes
     ----------
     ok : bool
-        Whether the sample fails to refute the kernel.
+        Whether the kernel matrix K is symmetric and positive semidefinite, to within rounding.
     symmetric : bool
+        Whether K is symmetric.
     min_eigenvalue : float
-        Of the symmetric part of the Gram matrix K.
+        The smallest eigenvalue of the symmetric part of K.
     tolerance : float
         How far rounding could take an eigenvalue below zero, or K from its transpose.
     vector : ndarray of shape (n_samples,) or None
-        A unit vector v with ``v @ K @ v < 0``, if there is one.
+        If K is not positive semidefinite, a unit vector v with ``v @ K @ v < 0``.
     pair : tuple of two ints or None
-        Rows i and j with ``K[i, j] != K[j, i]``, if there are any.
+        If K is not symmetric, two rows i and j with ``K[i, j] != K[j, i]``.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Sigmoid, check_mercer
+    >>> X = [[1], [2]]
+    >>> found = check_mercer(Sigmoid(), X)
+    >>> found.ok, found.symmetric, round(found.min_eigenvalue, 3)
+    (False, True, -0.091)
+    >>> print((found.vector @ Sigmoid()(X) @ found.vector).round(3))
+    -0.091
     """
 
     __module__ = "widemargin.kernels"
@@ -50,18 +61,29 @@ class MercerCheck:
 
 
 def check_mercer(kernel: Any, X: Any) -> MercerCheck:
-    """Test whether a kernel is symmetric and positive semidefinite on the rows of X.
+    """Test whether a function is a valid kernel on some rows, by Mercer's condition.
 
-    A sample can refute Mercer's condition, but never prove it.
+    The condition is that the kernel matrix is symmetric and positive semidefinite. A sample of rows
+    can show that a kernel breaks it, but cannot prove that it holds for all rows.
 
     Parameters
     ----------
-    kernel : kernel or callable
-    X : batch of at most 5,000 rows
+    kernel : kernel object or callable
+        The kernel to test.
+    X : batch of rows
+        From 1 to 5,000 rows, in any form that the kernel takes.
 
     Returns
     -------
     MercerCheck
+        The verdict, with a counterexample if the kernel fails.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import RBF, Sigmoid, check_mercer
+    >>> X = [[1], [2], [3]]
+    >>> check_mercer(RBF(), X).ok, check_mercer(Sigmoid(), X).ok
+    (True, False)
     """
     checked = understood(kernel)
     checked._validate()

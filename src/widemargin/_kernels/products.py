@@ -26,14 +26,29 @@ _MOST_MAPPED_CELLS = 2**28
 
 
 class Polynomial(Scaled, public=True):
-    """k(x, z) = (gamma ⟨x, z⟩ + coef0)^degree.
+    """The polynomial kernel, whose features are the products of up to `degree` columns.
+
+    k(x, z) = (gamma ⟨x, z⟩ + coef0)^degree.
 
     Parameters
     ----------
     degree : int, default=3
+        The degree of the polynomial.
     coef0 : float, default=1
-        The kernel is positive semidefinite if it is zero or more.
+        The constant term. The kernel is positive semidefinite if it is zero or more. With zero,
+        only the products of exactly `degree` columns count.
     gamma : float, default=1
+        The factor on the dot product. "scale" and "auto" let an estimator choose it, as in
+        `~widemargin.SVC`.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Polynomial
+    >>> kernel = Polynomial(degree=2, coef0=0)
+    >>> kernel([[1, 2]], [[3, 4]]).tolist()
+    [[121.0]]
+    >>> kernel.feature_map([[1, 2]]).round(3).tolist()  # x₁², √2 x₁x₂ and x₂²
+    [[1.0, 2.828, 4.0]]
     """
 
     _names = ("poly", "polynomial")
@@ -95,12 +110,24 @@ class Polynomial(Scaled, public=True):
 
 
 class Sigmoid(Scaled, public=True):
-    """k(x, z) = tanh(gamma ⟨x, z⟩ + coef0), which is not positive semidefinite in general.
+    """The sigmoid or hyperbolic tangent kernel.
+
+    k(x, z) = tanh(gamma ⟨x, z⟩ + coef0). It is not positive semidefinite in general, so a fit with
+    it may reach only a local optimum.
 
     Parameters
     ----------
     gamma : float, default=1
+        The factor on the dot product. "scale" and "auto" let an estimator choose it, as in
+        `~widemargin.SVC`.
     coef0 : float, default=0
+        The constant term.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Sigmoid
+    >>> Sigmoid(gamma=0.5)([[1, 0]], [[1, 0], [-2, 0]]).round(3).tolist()
+    [[0.462, -0.762]]
     """
 
     _names = ("sigmoid",)
@@ -131,7 +158,16 @@ class Sigmoid(Scaled, public=True):
 
 
 class Cosine(BuiltIn, public=True):
-    """k(x, z) = ⟨x, z⟩ / (|x| |z|), and 0 where a row is all zero."""
+    """The cosine similarity, which compares the directions of two rows and ignores their lengths.
+
+    k(x, z) = ⟨x, z⟩ / (‖x‖ ‖z‖), and 0 if either row is all zeros.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Cosine
+    >>> Cosine()([[1, 0]], [[5, 0], [1, 1], [0, 2]]).round(3).tolist()
+    [[1.0, 0.707, 0.0]]
+    """
 
     _names = ("cosine",)
 
@@ -143,9 +179,16 @@ class Cosine(BuiltIn, public=True):
 
 
 class Tanimoto(BuiltIn, public=True):
-    """k(x, z) = ⟨x, z⟩ / (|x|² + |z|² - ⟨x, z⟩), and 1 where both rows are all zero.
+    """The Tanimoto kernel, for rows of zeros and ones such as molecular fingerprints.
 
-    On rows of zeros and ones, such as molecular fingerprints, it is the Jaccard similarity.
+    k(x, z) = ⟨x, z⟩ / (‖x‖² + ‖z‖² - ⟨x, z⟩), and 1 if both rows are all zeros. On zeros and ones
+    it is the Jaccard similarity.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import Tanimoto
+    >>> Tanimoto()([[1, 1, 0, 0]], [[1, 1, 1, 1], [0, 0, 1, 1]]).tolist()
+    [[0.5, 0.0]]
     """
 
     _names = ("tanimoto",)

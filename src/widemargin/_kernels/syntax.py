@@ -22,24 +22,34 @@ _LEADING_ZEROS = re.compile(r"(?<![\w.])(?<!e[+-])0+(?=\d)")
 
 
 def parse(text: str) -> Kernel:
-    """Return the kernel that an expression stands for, as the command line's ``--kernel`` does.
+    """Build a kernel from text, as the command line's ``--kernel`` option does.
+
+    This suits a configuration file. The text is never run as code.
 
     Parameters
     ----------
     text : str
-        Kernels' names and positive numbers, joined by ``+``, ``*`` and parentheses, such as
-        ``"0.5*rbf(gamma=2) + linear"``. A parameter that is left out has the default of the
-        kernel's name. For gamma and width that is "scale", which an estimator works out from its
-        training rows.
+        The names of kernels and positive numbers, joined by ``+``, ``*`` and parentheses. A
+        parameter that is left out has the same default as in ``SVC(kernel=name)``. For gamma and
+        width that is "scale", which an estimator works out from its training rows.
 
     Returns
     -------
     Kernel
+        A kernel that any estimator takes.
 
     Raises
     ------
     ValueError
-        If the text is wrong. The message points at the character.
+        If the text is not a valid expression. The message points at the character.
+
+    Examples
+    --------
+    >>> from widemargin.kernels import parse
+    >>> parse("0.5*rbf(gamma=2) + linear")
+    0.5 * RBF(gamma=2) + Linear()
+    >>> parse("laplacian(norm=1)")
+    Laplacian(gamma='scale', norm=1)
     """
     if not isinstance(text, str):
         raise TypeError(f"parse takes the text of a kernel, not a {type(text).__name__}")

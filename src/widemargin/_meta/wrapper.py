@@ -40,7 +40,7 @@ class ClassifierWrapper(Wrapper):
     classes_ = delegated_attribute()
 
     def decision_function(self, X: Any) -> Floats:
-        """Return each row's scores as `SVC` does: for two classes, one that favours the second."""
+        """Return the decision values of each row, as `widemargin.SVC.decision_function` does."""
         return self._svm().decision_function(self._rows(X))
 
     def _wants_probabilities(self) -> bool:

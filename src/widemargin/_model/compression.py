@@ -7,22 +7,35 @@ from widemargin._model.state import State, require
 
 @dataclass(frozen=True)
 class Compression:
-    """What `compress` changed. A *value* is a regression's prediction, or a decision value.
+    """A record of what `compress` changed, which a compressed model has as ``compression_``.
+
+    An output, below, is a regressor's prediction or a classifier's decision value.
 
     Attributes
     ----------
     n_vectors_before, n_vectors : int
-        The terms of the original model, and of this one.
+        The number of support vectors in the original model, and in the compressed one.
     bound : float
-        No value at any row x has changed by more than ``bound * sqrt(k(x, x))``, and k(x, x) is 1
-        for the Gaussian and the other kernels of distances. It is infinite if the kernel is not
-        positive semidefinite.
+        A worst-case bound: no output at any row x has changed by more than
+        ``bound * sqrt(k(x, x))``. For RBF and the other kernels of distances, k(x, x) is 1. The
+        bound is infinite if the kernel is not positive semidefinite.
     rows : int
-        How many of the given rows the model was fitted on. Without any, the rest is None.
+        How many of the rows given to `compress` were used. If it is 0, the next three are None.
     largest_change, rms_change : float or None
-        The greatest change of a value on those rows, and the root mean square.
+        The largest change of an output on those rows, and the root mean square of the changes.
     agreement : float or None
-        The share of those rows that keep their predicted class. None for a regression.
+        The fraction of those rows that keep their predicted class. It is None for regression.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from widemargin import SVC, compress
+    >>> X, y = make_moons(500, noise=0.3, random_state=0)
+    >>> change = compress(SVC().fit(X, y), 20, X).compression_
+    >>> change.n_vectors, change.rows, round(change.agreement, 2)
+    (20, 500, 1.0)
+    >>> change.largest_change <= change.bound
+    True
     """
 
     __module__ = "widemargin"

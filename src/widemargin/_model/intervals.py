@@ -81,21 +81,23 @@ def errors_of(model: Any) -> HeldOutErrors:
 
 
 def predict_interval(self: Any, X: Any, confidence_level: float = 0.9) -> Floats:
-    """Return an interval for each row's target, from the model's errors on held-out rows.
+    """Return a prediction interval for each row, from the model's errors on held-out rows.
 
-    About that share of new rows have their target inside, if they are like the training rows. It
-    is an average over rows: all the intervals have the same width.
+    If new rows are like the training rows, about the fraction `confidence_level` of them have their
+    target inside the interval. This holds on average over the rows, and all the intervals have the
+    same width.
 
     Parameters
     ----------
-    X : rows, as `predict` takes them
+    X : array-like of shape (n_samples, n_features)
+        The rows, in any form that `predict` takes.
     confidence_level : float, default=0.9
-        Between 0 and 1.
+        The fraction of the targets to cover, between 0 and 1.
 
     Returns
     -------
     ndarray of shape (n_samples, 2)
-        The lower and the upper end.
+        The lower and the upper end of each interval.
     """
     self._require_fit()
     reach = errors_of(self).half_width(confidence_level)

@@ -18,28 +18,40 @@ WRONG_SIDE = "they can seem to be on the wrong side"
 def boundary(
     model: Any, X: Any, y: Any, *, features: Any = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw a classifier's regions and boundary, and an SVM's margins and support vectors.
+    """Draw a classifier's decision boundary, and an SVM's margins and support vectors.
 
-    With several classes, a dashed line encloses the area where its class beats every other by
+    With several classes, a dashed line encloses the area where its class beats every other class by
     the full margin.
 
     Parameters
     ----------
-    model : fitted classifier
-        It may be inside a `TableModel`, a ``Pipeline`` or a search such as ``GridSearchCV``.
+    model : estimator
+        A fitted classifier. It may be inside a `~widemargin.TableModel`, a ``Pipeline`` or a search
+        such as ``GridSearchCV``.
     X : {array-like, DataFrame, sparse matrix} of shape (n_samples, n_features)
         The rows to draw. Those that are support vectors get a ring.
     y : array-like of shape (n_samples,)
         Their labels.
     features : pair of column names or positions, default=None
-        The axes. None means the two numeric features that differ most between the classes. The
-        others are held at their medians in X, or their commonest values, and a caption says so.
+        The two features to put on the axes. None means the two numeric features that differ most
+        between the classes. Any others are held at their medians in X, or their commonest values,
+        and a caption says so.
     ax : matplotlib Axes, default=None
-        None opens a new figure.
+        The axes to draw on. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import make_moons
+    >>> from widemargin import SVC, plot
+    >>> X, y = make_moons(100, noise=0.2, random_state=0)
+    >>> ax = plot.boundary(SVC(C=10).fit(X, y), X, y)
+    >>> plt.show()
     """
     X, y = aligned(X, y=y)
     subject = Subject(model, "classifier")
@@ -122,19 +134,29 @@ def region(model: Any, X: Any, *, features: Any = None, ax: "Axes | None" = None
 
     Parameters
     ----------
-    model : fitted OneClassSVM
-        It may be inside a `TableModel` or a ``Pipeline``.
+    model : OneClassSVM
+        A fitted model. It may be inside a `~widemargin.TableModel` or a ``Pipeline``.
     X : {array-like, DataFrame, sparse matrix} of shape (n_samples, n_features)
-        The rows to draw. Each is marked as the model predicts it, from all its features.
+        The rows to draw. Each is marked as the model predicts it, from all of its features.
     features : pair of column names or positions, default=None
-        The axes. None means the first two numeric features that vary. The others are held as in
-        `boundary`.
+        The two features to put on the axes. None means the first two numeric features that vary.
+        Any others are held fixed, as in `boundary`.
     ax : matplotlib Axes, default=None
-        None opens a new figure.
+        The axes to draw on. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import make_blobs
+    >>> from widemargin import OneClassSVM, plot
+    >>> X, _ = make_blobs(100, centers=[[0, 0], [5, 3]], random_state=0)
+    >>> ax = plot.region(OneClassSVM(nu=0.1).fit(X), X)
+    >>> plt.show()
     """
     (X,) = aligned(X)
     subject = Subject(model, "outlier_detector")

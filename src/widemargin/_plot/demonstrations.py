@@ -30,27 +30,39 @@ def c_gamma_panel(
     features: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Fit a Gaussian `SVC` for each C and gamma, and draw the boundaries as a grid inside `ax`.
+    """Show how C and gamma shape the boundary, with a grid of fitted RBF classifiers.
+
+    It fits an `~widemargin.SVC` for each pair of values.
 
     Parameters
     ----------
     X : {array-like, DataFrame, sparse matrix} of shape (n_samples, n_features)
-        Numeric rows. The models are fitted on all the features, unscaled.
+        Numeric rows. The models are fitted on all the features as they are, so scale them first.
     y : array-like of shape (n_samples,)
         Their labels.
-    Cs : sequence of at most 8 floats, default=(0.1, 1, 100)
-        One for each line of the grid.
-    gammas : sequence of at most 8 floats, default=None
-        One for each column. None means 0.1, 1 and 10 times ``gamma="scale"``, rounded.
+    Cs : sequence of float, default=(0.1, 1, 100)
+        The C of each row of the grid. There may be up to 8.
+    gammas : sequence of float, default=None
+        The gamma of each column of the grid. There may be up to 8. None means 0.1, 1 and 10 times
+        the value of ``gamma="scale"``, rounded.
     features : pair of column names or positions, default=None
-        The axes, as in `boundary`.
+        The two features to put on the axes, as in `boundary`.
     ax : matplotlib Axes, default=None
-        None opens a new figure.
+        The axes to draw on. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
-        The cells are its ``child_axes``, line by line.
+    matplotlib Axes
+        The axes that hold the grid. The cells are its ``child_axes``, row by row.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import make_moons
+    >>> from widemargin import plot
+    >>> X, y = make_moons(100, noise=0.2, random_state=0)
+    >>> ax = plot.c_gamma_panel(X, y, Cs=[1, 100], gammas=[0.5, 10])
+    >>> plt.show()
     """
     X, y = aligned(X, y=y)
     require_matplotlib()  # before the fits, which may be long
@@ -132,17 +144,27 @@ def _boxes(canvas: Canvas, lines: int, columns: int, legend_lines: int) -> list[
 
 
 def xor_lift(*, ax: "Axes | None" = None) -> "Axes":
-    """Draw the four XOR points, their lift to (x₁, x₂, x₁x₂), and the plane that separates them.
+    """Show how one extra feature lets a plane separate XOR.
+
+    It draws the four XOR points, their images (x₁, x₂, x₁x₂), and the separating plane.
 
     Parameters
     ----------
     ax : matplotlib Axes, default=None
-        Ordinary axes get a fixed oblique view, and 3D axes one that can be turned. None opens a
-        new figure.
+        The axes to draw on. Ordinary axes get a fixed oblique view, and 3D axes get one that can be
+        rotated. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from widemargin import plot
+    >>> ax = plot.xor_lift()
+    >>> plt.show()
     """
     y = _CORNERS.prod(axis=1)
     lifted = np.column_stack([_CORNERS, y])

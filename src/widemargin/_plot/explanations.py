@@ -17,22 +17,34 @@ _RAISES, _LOWERS = colour(5), colour(0)
 def importances(
     explanation: Explanation, *, output: Any = None, top: int = 20, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw a bar for each column: the mean size of its Shapley values, the largest first.
+    """Draw how much each column matters overall: the mean size of its Shapley values.
 
     Parameters
     ----------
     explanation : Explanation
-        What `widemargin.explain` returned.
+        The result of `widemargin.explain`.
     output : str or int, default=None
-        One of its ``output_names``, or the position of one. None takes the mean over them all.
+        The output to draw: one of the explanation's ``output_names``, or the position of one. None
+        takes the mean over all outputs.
     top : int, default=20
-        The most columns to show.
+        The most columns to show, starting with the most important.
     ax : matplotlib Axes, default=None
-        None opens a new figure.
+        The axes to draw on. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import load_diabetes
+    >>> from widemargin import SVR, explain, plot
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = SVR(C=100).fit(X, y)
+    >>> ax = plot.importances(explain(model, X[:20], background=X[-50:]))
+    >>> plt.show()
     """
     _require(explanation, top)
     values, _, names = _of_output(explanation, output)
@@ -62,24 +74,38 @@ def reasons(
     top: int = 10,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw the steps from the background's mean output to one row's, a column at a time.
+    """Draw why one row got its prediction, as a waterfall chart of its Shapley values.
+
+    The steps lead from the background's mean output to the row's output, one column at a time.
 
     Parameters
     ----------
     explanation : Explanation
-        What `widemargin.explain` returned.
+        The result of `widemargin.explain`.
     row : int, default=0
-        The row's position in it.
+        The position of the row in the explanation.
     output : str or int, default=None
-        One of its ``output_names``, or the position of one. It is needed if there are several.
+        The output to draw: one of the explanation's ``output_names``, or the position of one. It is
+        needed if there are several.
     top : int, default=10
         The most columns to show. The others share a last step.
     ax : matplotlib Axes, default=None
-        None opens a new figure.
+        The axes to draw on. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import load_diabetes
+    >>> from widemargin import SVR, explain, plot
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = SVR(C=100).fit(X, y)
+    >>> ax = plot.reasons(explain(model, X[:1], background=X[-50:]), top=5)
+    >>> plt.show()
     """
     _require(explanation, top)
     values, bases, names = _of_output(explanation, output)

@@ -15,24 +15,38 @@ _BINS = 30
 
 
 def margin_histogram(model: Any, X: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw a histogram of y·f(x), stacked by class: below 0 is wrong, and 1 is an SVM's margin.
+    """Draw a histogram of how confidently each row is classified, stacked by class.
 
-    With several classes, a row's value is its class's lead over its closest rival. No feature is
-    on an axis, so this works for any kernel and any kind of row.
+    A row's value is y·f(x), its label (±1) times its decision value. Below 0 it is misclassified,
+    and at 1 it is on an SVM's margin. With several classes, the value is the lead of the row's
+    class over its closest rival. No feature is on an axis, so this works for any kernel and any
+    kind of row.
 
     Parameters
     ----------
-    model : fitted classifier with a ``decision_function``
-        It may be inside a `TableModel`, a ``Pipeline`` or a search such as ``GridSearchCV``.
-    X : rows that the model takes
+    model : estimator
+        A fitted classifier that has a ``decision_function``. It may be inside a
+        `~widemargin.TableModel`, a ``Pipeline`` or a search such as ``GridSearchCV``.
+    X : array-like of shape (n_samples, n_features)
+        The rows, in any form that the model takes.
     y : array-like of shape (n_samples,)
         Their labels.
     ax : matplotlib Axes, default=None
-        None opens a new figure.
+        The axes to draw on. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import make_moons
+    >>> from widemargin import SVC, plot
+    >>> X, y = make_moons(300, noise=0.3, random_state=0)
+    >>> ax = plot.margin_histogram(SVC().fit(X, y), X, y)
+    >>> plt.show()
     """
     X, y = aligned(X, y=y)
     subject = Subject(model, "classifier")

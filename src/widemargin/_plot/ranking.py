@@ -18,22 +18,34 @@ _LONGEST_NAME = 36
 def relevances(
     model: Any, *, names: Sequence[str] | None = None, top: int = 20, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw a bar for each feature's share of ``feature_relevances_``, the largest first.
+    """Draw a model's ``feature_relevances_`` as bars, with the most important feature first.
 
     Parameters
     ----------
-    model : fitted LearnedKernelSVC or LearnedKernelSVR
-        It may be inside a `TableModel`, a ``Pipeline`` or a search such as ``GridSearchCV``.
+    model : estimator
+        A fitted learned-kernel or automatic estimator, such as `~widemargin.LearnedKernelSVC` or
+        `~widemargin.AutoKernelRegressor`. It may be inside a `~widemargin.TableModel`, a
+        ``Pipeline`` or a search such as ``GridSearchCV``.
     names : sequence of str, default=None
-        One for each feature. None takes the names that the model was fitted with, if any.
+        A name for each feature. None takes the names that the model was fitted with, if any.
     top : int, default=20
         The most features to show.
     ax : matplotlib Axes, default=None
-        None opens a new figure.
+        The axes to draw on. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import make_friedman1
+    >>> from widemargin import AutoKernelRegressor, plot
+    >>> X, y = make_friedman1(100, n_features=7, random_state=0)  # the last two are noise
+    >>> ax = plot.relevances(AutoKernelRegressor().fit(X, y))
+    >>> plt.show()
     """
     require_top(top)
     check_is_fitted(model)

@@ -107,22 +107,34 @@ def _other_axes(settings: list[dict[str, Any]]) -> list[str]:
 
 
 def score_map(search: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw a search's mean cross-validated score for each C and gamma, and ring its choice.
+    """Draw a search's cross-validated score for each C and gamma, and mark the best.
 
-    These scores chose the model, so the best of them flatters it.
+    The best score is optimistic, because the model was chosen for it.
 
     Parameters
     ----------
-    search : fitted SVCCV, SVRCV or scikit-learn search such as ``GridSearchCV``
-        It may be inside a `TableModel`, as ``widemargin fit --tune`` saves it, or end a
-        ``Pipeline``. If it tried several kernels, the chosen one is drawn. If it had other axes,
-        such as epsilon, each cell shows its best score over those.
+    search : SVCCV, SVRCV or a scikit-learn search such as GridSearchCV
+        A fitted search. It may be inside a `~widemargin.TableModel`, as ``widemargin fit --tune``
+        saves it, or be the last step of a ``Pipeline``. If it tried several kernels, the chosen one
+        is drawn. If it searched other parameters, such as epsilon, each cell shows its best score
+        over those.
     ax : matplotlib Axes, default=None
-        None opens a new figure.
+        The axes to draw on. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> from sklearn.datasets import make_moons
+    >>> from widemargin import SVCCV, plot
+    >>> X, y = make_moons(100, noise=0.2, random_state=0)
+    >>> search = SVCCV(Cs=[0.1, 1, 10, 100], gammas=[0.1, 1, 10]).fit(X, y)
+    >>> ax = plot.score_map(search)
+    >>> plt.show()
     """
     lattice = Lattice.of(search)
     lines, columns = lattice.scores.shape

@@ -16,21 +16,34 @@ def tube(model: Any, X: Any, y: Any, *, features: Any = None, ax: "Axes | None" 
 
     Parameters
     ----------
-    model : fitted regressor
-        It may be inside a `TableModel`, a ``Pipeline`` or a search such as ``GridSearchCV``.
+    model : estimator
+        A fitted regressor. It may be inside a `~widemargin.TableModel`, a ``Pipeline`` or a search
+        such as ``GridSearchCV``.
     X : {array-like, DataFrame, sparse matrix} of shape (n_samples, n_features)
-        The rows to draw. For `NuSVR` they must be the training rows, which fix the tube's width.
+        The rows to draw. For `~widemargin.NuSVR` they must be the training rows, from which the
+        tube's width is found.
     y : array-like of shape (n_samples,)
         Their targets.
     features : column name or position, default=None
-        The horizontal axis. None means the numeric feature most correlated with y. The others are
-        held at their medians in X, or their commonest values, and a caption says so.
+        The feature to put on the horizontal axis. None means the numeric feature that is most
+        correlated with y. Any others are held fixed, as in `boundary`.
     ax : matplotlib Axes, default=None
-        None opens a new figure.
+        The axes to draw on. None opens a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    matplotlib Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import numpy as np
+    >>> from widemargin import SVR, plot
+    >>> X = np.linspace(0, 6, 60).reshape(-1, 1)
+    >>> y = np.sin(X[:, 0]) + np.random.RandomState(0).normal(scale=0.15, size=60)
+    >>> ax = plot.tube(SVR(epsilon=0.2).fit(X, y), X, y)
+    >>> plt.show()
     """
     X, y = aligned(X, y=y)
     subject = Subject(model, "regressor")

@@ -34,29 +34,48 @@ _NOISE, _SEVERE = 1e-5, 1e-2
 class Certificate:
     """Evidence of how close a model is to the optimum of its training problem.
 
+    Every fitted SVM has one as ``certificate_``, and `certify` computes one from scratch. Usually
+    you need only check that `status` is "optimal".
+
     Attributes
     ----------
     status : {"optimal", "approximate", "max_iter", "max_time", "stalled", "unchecked"}
-        "optimal" promises that `certify` finds a violation of at most ``1.5 * tol``.
-        "approximate" is the best model over its centres, which is not proven that near the true
-        kernel's optimum. A model that was compressed, or read from LIBSVM's file, is "unchecked",
-        and its figures are NaN.
+        - "optimal" promises that `certify` finds a violation of at most ``1.5 * tol``.
+        - "approximate" is for a Nyström model that is optimal over its centres, but is not
+          proven to be that near the exact model.
+        - "max_iter" and "max_time" name the limit that stopped the fit. The model is usable.
+        - "stalled" means that float64 cannot prove the optimum, or that the kernel is clearly
+          not positive semidefinite.
+        - "unchecked" is for a model that was compressed or read from a LIBSVM file. Its figures
+          are NaN.
     kkt_violation : float
-        The largest breach of the optimality conditions, in the units of `tol`.
+        The largest violation of the optimality (KKT) conditions, which is what the estimator's
+        `tol` bounds. For the linear and Nyström models it is ``gap / primal``.
     primal, dual : float
-        The objectives, between which the optimum lies. LIBSVM prints ``-dual``.
+        The primal and dual objectives. The optimum lies between them. LIBSVM prints ``-dual``.
     gap : float
-        ``primal - dual``, which is never negative.
-    convex : bool
-        Whether meeting the KKT conditions proves a global optimum. It is false for a kernel that
-        is not positive semidefinite in general, such as the sigmoid, and for your own kernel or
-        matrix if a sample refutes it. The optimum may then be local, and `gap` bounds nothing.
+        The duality gap, ``primal - dual``, which is never negative.
     gap_error : float
-        Zero, unless `dual` and `gap` are estimates from a sample of the rows, as they are for a
+        Zero, unless `dual` and `gap` are estimated from a sample of the rows, as they are for a
         large `NystroemSVC` or `NystroemSVR`. It is then their standard error.
+    convex : bool
+        Whether meeting the KKT conditions proves a global optimum. It is False for a kernel that is
+        not positive semidefinite in general, such as the sigmoid, and for your own kernel or matrix
+        if a sample shows that it is not. The optimum may then be local, and `gap` bounds nothing.
     pairs : tuple of Certificate
-        With three or more classes, one for each pair, in the order of ``intercept_``. The whole
-        then has the worst status and violation, and the summed objectives. Otherwise empty.
+        With three or more classes, a certificate for each problem that was solved, in the order of
+        ``intercept_``. The whole then has the worst status and violation, and the summed
+        objectives. Otherwise it is empty.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVC
+    >>> certificate = SVC().fit(*load_iris(return_X_y=True)).certificate_
+    >>> certificate.status, len(certificate.pairs)
+    ('optimal', 3)
+    >>> round(certificate.primal, 1), round(certificate.dual, 1)
+    (41.1, 41.1)
     """
 
     __module__ = "widemargin"

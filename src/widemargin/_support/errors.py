@@ -13,20 +13,37 @@ from widemargin._support.arrays import Floats
 
 
 class NotSeparableError(ValueError):
-    """A fit with ``C=inf`` has no solution, and here is the proof.
+    """Raised when a fit with ``C=float("inf")`` has no solution. It is a ``ValueError``.
 
-    Two weighted averages of training rows reach the same point of the feature space, to within
-    float64's rounding, so every model has the same average over both. For classes, one is all
-    from ``classes[0]`` and the other from ``classes[1]``, which no hyperplane can then separate.
-    For regression, the second's average target exceeds the first's by over ``2 * epsilon``, so no
-    tube holds both.
+    It means that no boundary separates two classes without error, or that no tube holds every row.
+    Use a finite C, or a more flexible kernel.
 
     Attributes
     ----------
     weights : ndarray of shape (2, n_samples)
-        The two averages' weights on the training rows. Each line is non-negative and sums to 1.
+        The proof: two sets of weights on the training rows, each non-negative and summing to 1.
     classes : tuple or None
-        The two classes, or None for regression.
+        The two classes that cannot be separated, or None for regression.
+
+    Notes
+    -----
+    The two weighted averages of the training rows reach the same point of the kernel's feature
+    space, to within float64's rounding, so every model has the same average output over both. For
+    classification, the first has only rows of ``classes[0]`` and the second only rows of
+    ``classes[1]``. For regression, the second's average target exceeds the first's by more than
+    ``2 * epsilon``.
+
+    Examples
+    --------
+    No line separates XOR, because its two diagonals cross:
+
+    >>> from widemargin import SVC, NotSeparableError
+    >>> X, y = [[1, 1], [-1, -1], [1, -1], [-1, 1]], [1, 1, 0, 0]
+    >>> try:
+    ...     SVC(C=float("inf"), kernel="linear").fit(X, y)
+    ... except NotSeparableError as error:
+    ...     print(error.weights.round(2).tolist())
+    [[0.0, 0.0, 0.5, 0.5], [0.5, 0.5, 0.0, 0.0]]
     """
 
     __module__ = "widemargin"

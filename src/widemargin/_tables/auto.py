@@ -40,6 +40,7 @@ from widemargin._support.limits import require_few_classes, require_room, requir
 from widemargin._support.progress import current_watcher
 from widemargin._tables.base import TableEstimator
 from widemargin._tables.defaults import estimator_for, target_cells
+from widemargin._tables.docstrings import TABLE_PARTS
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.scaling import Scaling
 from widemargin._tables.encode.warping import Warping
@@ -52,42 +53,38 @@ _WORST_RESIDUAL = 0.05
 _PARTS = {
     "parameters": """
     max_time : float, default=None
-        Seconds within which to fit. Learning is cut short and rows are left out as needed, with a
-        warning. The model then depends on the machine's speed.
-    n_jobs : int, default=None
-        Threads for fitting and predicting. None and -1 mean every core. The model is the same for
-        any number.
+        A time limit in seconds. To meet it, `fit` cuts learning short and leaves rows out as
+        needed, with a warning. The model then depends on the machine's speed.
+    {n_jobs}
     random_state : int, RandomState or None, default=0
-        Draws the blocks of rows on which the columns' weights are learned.
+        Seeds the samples of rows on which the columns' weights are learned.
     cv : int, splitter or iterable of splits, default=None
-        The folds that weigh the members and give the out-of-fold score, as in `SVCCV`. None is 5.
-        They are used from the last, until 250 rows have been held out.
-    cache_size : float, default=200
-        The most memory, in MB, that the solver uses beyond copies of the data and the model.
-    verbose : bool, default=False
-        Whether to print live progress on standard error.
-    categorical, numeric, text, drop, keep, match_case : list of str, default=()
-        How to take certain columns of a data frame, as in `TableModel`.
-    decimal, date_order, stray, na, missing, fill, rare
-        How to read its cells, as in `TableModel`.""",
-    "attributes": """
-    members_ : list of Bunch
-        Each machine's ``kernel`` on the encoded columns, its ``loss`` ("logistic" or "squared"),
-        ``C``, its ``weight`` in the sum, the distinct ``rows`` that it keeps, and the ``residual``
-        of its optimality conditions, as a share of the targets' standard deviation.
-    feature_relevances_ : ndarray of shape (n_features_in_,)
-        Each column's share of the change in the model's output when its value is replaced by
-        another row's.
+        The folds that weigh the members and give the out-of-fold score, as in `SVCCV`. None means
+        5. Folds are used, starting from the last, until 250 rows have been held out. For rows in
+        time order, pass a ``TimeSeriesSplit``.
+    {cache_size}
+    {verbose}
+    {table}""",
+    "auto_attributes": """
     out_of_fold_ : Bunch
-        The ``score`` ({score}) and the ``loss`` ({loss}) on so many ``rows``, which took no part
-        in the kernels, the members or the weights that predicted them.
-    n_features_in_, feature_names_in_, columns_
-        As in `TableModel`.""",
+        An estimate of how well the model does on new data. It has the ``score`` (accuracy or R²),
+        the ``loss`` (log loss or RMSE), and the number of held-out ``rows`` that they were measured
+        on. Those rows had no part in the models that predicted them.
+    feature_relevances_ : ndarray of shape (n_features_in_,)
+        The importance of each column, as fractions that sum to 1. It measures how much the model's
+        output changes when the column takes another row's value.
+    members_ : list of Bunch
+        The kernel models that make up the ensemble. Each has its ``kernel`` on the encoded columns,
+        its ``loss`` ("logistic" or "squared"), its ``C``, its ``weight`` in the sum, the number of
+        distinct ``rows`` that it keeps, and the ``residual`` of its optimality conditions, as a
+        fraction of the targets' standard deviation.
+    columns_ : list of dict
+        What was decided about each column of a data frame, as in `TableModel`.
+    n_features_in_ : int
+        The number of columns seen in `fit`, before encoding.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns, after a fit on a data frame.""",
 }
-
-
-def _documented(score: str, loss: str) -> Any:
-    return public_with({name: text.format(score=score, loss=loss) for name, text in _PARTS.items()})
 
 
 @parameters
@@ -105,18 +102,23 @@ class AutoKernel(TableEstimator):
     _fit_attributes = (*TableEstimator._fit_attributes, "_ensemble", "_classes")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose the model and train it. If that fails, the estimator stays as it was.
+        """Choose the model and train it. If the fit fails, the estimator stays as it was.
 
         Parameters
         ----------
         X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
-            The table, without the target. It may have gaps, categories, dates and text.
+            The table, without the target. It may have missing values, categories, dates and text.
         y : array-like of shape (n_samples,)
             Class labels or regression targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k counts as k copies of the row, and zero or less as its removal.
+            A weight of k counts as k copies of the row, and zero or less removes the row.
         groups : array-like of shape (n_samples,), default=None
-            Rows with the same label stay in one fold.
+            A group label for each row, such as a patient's ID. Each group stays in one fold.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         self._validate_params()
         deadline = Deadline(self.max_time)
@@ -237,12 +239,14 @@ class AutoKernel(TableEstimator):
         require(np.array_equal(ensemble.columns, self._sources()), "columns")
 
 
-@_documented("accuracy", "log loss")
+@public_with(_PARTS | TABLE_PARTS)
 @parameters
 class AutoKernelClassifier(ClassifierMixin, AutoKernel):
-    """A kernel classifier for a table as it is, with calibrated probabilities and nothing to set.
+    """A classifier that takes a raw table and chooses all of its own settings.
 
-    It encodes the columns, learns a weight for each, and adds up one or two kernel machines.
+    The table may have missing values, categories, dates and text. The estimator encodes the
+    columns, learns a weight for each, and combines one or two kernel models. Its probabilities are
+    calibrated.
 
     Parameters
     ----------
@@ -250,16 +254,19 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernel):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted labels that have positive weight.
-    {attributes}
+    {classes}
+    {auto_attributes}
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
+    >>> import pandas as pd
     >>> from widemargin import AutoKernelClassifier
-    >>> model = AutoKernelClassifier().fit(*load_iris(return_X_y=True, as_frame=True))
-    >>> model.out_of_fold_.score > 0.9
+    >>> flats = pd.DataFrame({"area": range(30, 130, 2), "town": ["Ely", "York"] * 25})
+    >>> rent = 10 * flats["area"] + 200 * (flats["town"] == "York")
+    >>> model = AutoKernelClassifier().fit(flats, (rent > 900).map({True: "high", False: "low"}))
+    >>> model.predict(pd.DataFrame({"area": [40, 110], "town": ["York", "Ely"]})).tolist()
+    ['low', 'high']
+    >>> model.out_of_fold_.score > 0.85  # the accuracy on held-out rows
     True
     """
 
@@ -290,12 +297,14 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernel):
         return TrainingSet.by_class((is_kept.cumsum() - 1)[codes], weights, ())
 
 
-@_documented("R²", "RMSE")
+@public_with(_PARTS | TABLE_PARTS)
 @parameters
 class AutoKernelRegressor(RegressorMixin, AutoKernel):
-    """A kernel regressor for a table as it is, with nothing to set.
+    """A regressor that takes a raw table and chooses all of its own settings.
 
-    It encodes the columns, learns a weight for each, and averages one or two kernel machines.
+    The table may have missing values, categories, dates and text. The estimator encodes the
+    columns, learns a weight for each, and averages one or two kernel models. It also gives
+    prediction intervals.
 
     Parameters
     ----------
@@ -303,15 +312,17 @@ class AutoKernelRegressor(RegressorMixin, AutoKernel):
 
     Attributes
     ----------
-    {attributes}
+    {auto_attributes}
 
     Examples
     --------
-    >>> from sklearn.datasets import load_diabetes
+    >>> import pandas as pd
     >>> from widemargin import AutoKernelRegressor
-    >>> model = AutoKernelRegressor().fit(*load_diabetes(return_X_y=True, as_frame=True))
-    >>> model.feature_names_in_[model.feature_relevances_.argmax()] in ("bmi", "s5")
-    True
+    >>> flats = pd.DataFrame({"area": range(30, 130, 2), "town": ["Ely", "York"] * 25})
+    >>> rent = 10 * flats["area"] + 200 * (flats["town"] == "York")
+    >>> model = AutoKernelRegressor().fit(flats, rent)
+    >>> model.predict(pd.DataFrame({"area": [80], "town": ["York"]})).round(-1).tolist()
+    [1000.0]
     """
 
     score = TableEstimator._score

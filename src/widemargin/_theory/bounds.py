@@ -29,26 +29,38 @@ _BLOCK_ROWS = 128
 
 
 def support_vector_bound(model: Any) -> float:
-    """Return #SV / m, the share of training rows that are support vectors.
+    """Return the fraction of the training rows that are support vectors, which bounds the error.
 
-    The leave-one-out error is at most this, because the model is still optimal without any other
-    row, and classifies it rightly. So the *expected* test error of a model trained on m - 1 rows is
-    at most the expected share. One model's test error can be higher.
+    The leave-one-out error is at most this fraction, because leaving out any other row changes
+    nothing, and that row is classified correctly. So for m training rows, the *expected* test error
+    of a model trained on m - 1 rows is at most the expected fraction. One model's test error can be
+    higher.
 
     Parameters
     ----------
     model : SVC or NuSVC
-        Fitted, with any C and any number of classes, or a `TableModel` around one.
+        A fitted model with any C and any number of classes, or a `~widemargin.TableModel` around
+        one.
 
     Returns
     -------
     float
+        The number of support vectors, divided by m.
 
     Notes
     -----
     The fit must be optimal, and leaving a row out must change nothing else. That is only nearly so
-    for NuSVC, ``gamma="scale"``, ``class_weight="balanced"`` and a `TableModel`'s scaling. Every
-    row passed to ``fit`` counts once in m, so drop rows of zero weight first.
+    for NuSVC, ``gamma="scale"``, ``class_weight="balanced"`` and the scaling of a
+    `~widemargin.TableModel`. Every row passed to ``fit`` counts once in m, so drop rows of zero
+    weight first.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.theory import support_vector_bound
+    >>> X, y = [[-3], [-2], [2], [5]], [0, 0, 1, 1]
+    >>> support_vector_bound(SVC(kernel="linear").fit(X, y))
+    0.5
     """
     svm = classifier_in(model)
     if svm._fit.is_imported:
@@ -59,32 +71,44 @@ def support_vector_bound(model: Any) -> float:
 def radius_margin_bound(
     model: Any, X: Any, y: Any = None, *, pair: tuple[Any, Any] | None = None
 ) -> float:
-    """Return R²‖w‖² / m, where R is the radius of the smallest ball around the rows' images.
+    """Return the radius-margin quantity R²‖w‖² / m, which bounds the error of a hard margin.
 
-    For a hard margin, the leave-one-out error is at most **four times** this: with an intercept,
-    the theorem has the ball's diameter in place of R. For a model with slack it bounds nothing,
-    since a small C shrinks ‖w‖ whatever the errors. It can exceed 1.
+    R is the radius of the smallest ball around the m training rows in the kernel's feature space,
+    and 1/‖w‖ is the margin. For a hard margin, the leave-one-out error is at most **four times**
+    the result, because with an intercept the theorem has the ball's diameter in place of R. For a
+    model with slack it bounds nothing, since a small C shrinks ‖w‖ whatever the errors.
 
     Parameters
     ----------
     model : SVC or NuSVC
-        Fitted, with a positive semidefinite kernel, or a `TableModel` around one.
-    X : rows
-        What the model was fitted on.
+        A fitted model with a positive semidefinite kernel, or a `~widemargin.TableModel` around
+        one.
+    X : array-like of shape (n_samples, n_features)
+        The rows that the model was fitted on.
     y : array-like of shape (n_samples,), default=None
-        Their labels, which are needed only if there are over two classes.
+        Their labels, which are needed only if there are more than two classes.
     pair : tuple of two labels, default=None
-        Which hyperplane to measure, if there are over two classes. R and m are then those of the
-        two classes' rows.
+        The two classes whose hyperplane to measure, if there are more than two. R and m are then
+        those of the two classes' rows.
 
     Returns
     -------
     float
+        R²‖w‖² / m. It can exceed 1.
 
     Notes
     -----
     The ball is a quadratic programme like the SVM's. The same solver finds R² to about seven
     digits, without a matrix of all kernel values.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.theory import radius_margin_bound
+    >>> X, y = [[-3], [-2], [2], [3]], [0, 0, 1, 1]
+    >>> model = SVC(C=float("inf"), kernel="linear").fit(X, y)
+    >>> round(radius_margin_bound(model, X), 4)  # R = 3, ‖w‖ = 1/2 and m = 4
+    0.5625
     """
     X, y = aligned(X, y=y)
     svm = classifier_in(model)

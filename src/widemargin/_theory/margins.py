@@ -22,24 +22,44 @@ _TOLERANCE_RANGE = (1e-12, 0.1)
 
 @dataclass(frozen=True, eq=False)
 class Margins:
-    """What `margins` found. Lengths are in the kernel's feature space, and arrays are read-only.
+    """The result of `margins`: a classifier's margin, and where each row lies in relation to it.
+
+    Below, f is the decision function, w is its weight vector, and each label y is -1 or +1. Lengths
+    are measured in the kernel's feature space. The arrays are read-only.
 
     Attributes
     ----------
     margin : float
-        1/‖w‖, from the hyperplane to either edge. It is infinite if w is zero.
+        1/‖w‖, the distance from the hyperplane to either edge of the margin. It is infinite if w is
+        zero.
     width : float
-        2/‖w‖, from one edge to the other.
+        2/‖w‖, the distance from one edge to the other.
     rows : ndarray of int
-        The positions in X that the other arrays describe: all, or those of the chosen pair.
+        The positions in X of the rows that the other arrays describe: all of them, or those of the
+        chosen pair of classes.
     alpha : ndarray of float
-        The multipliers α ≥ 0. All NaN unless X and y are the training set, in its order.
+        The Lagrange multipliers α ≥ 0. They are all NaN unless X and y are the training set, in its
+        original order.
     slack : ndarray of float
-        ξ = max(0, 1 - y f(x)), and exactly zero for rows on the margin.
+        The slack variables ξ = max(0, 1 - y f(x)), which are exactly zero for rows on the margin.
     distance : ndarray of float
-        |f(x)| / ‖w‖, the distance to the hyperplane from either side.
+        abs(f(x)) / ‖w‖, the distance to the hyperplane from either side.
     position : ndarray of str
-        "outside" the margin, "on" it, "inside" it but classified rightly, or "misclassified".
+        "outside" the margin, "on" it, "inside" it but classified correctly, or "misclassified".
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.theory import margins
+    >>> X, y = [[-3], [-2], [2], [5]], [0, 0, 1, 1]
+    >>> model = SVC(C=float("inf"), kernel="linear").fit(X, y)
+    >>> margins(model, X, y).to_frame().round(3)
+         alpha  slack  distance position
+    row
+    0    0.000    0.0       3.0  outside
+    1    0.125    0.0       2.0       on
+    2    0.125    0.0       2.0       on
+    3    0.000    0.0       5.0  outside
     """
 
     __module__ = "widemargin.theory"
@@ -59,38 +79,40 @@ class Margins:
 
 
 def margins(model: Any, X: Any, y: Any, *, pair: tuple[Any, Any] | None = None) -> Margins:
-    """Measure a classifier's margin, and place each row in relation to it.
+    """Measure a classifier's margin, and find where each row lies in relation to it.
 
-    A row is on the margin if y f(x) is within the fit's accuracy of 1: ``1.5 * tol``, and at most
-    1e-6 for ``C=inf``.
+    A row with the label y = ±1 and the decision value f(x) is on the margin if y f(x) equals 1 to
+    within the fit's accuracy. That is ``1.5 * tol``, and at most 1e-6 for ``C=float("inf")``.
 
     Parameters
     ----------
     model : SVC or NuSVC
-        Fitted, with any kernel, or a `TableModel` around one.
-    X : rows
-        The training rows or any others, as ``predict`` takes them.
+        A fitted model with any kernel, or a `~widemargin.TableModel` around one.
+    X : array-like of shape (n_samples, n_features)
+        The training rows or any others, in any form that the model's ``predict`` takes.
     y : array-like of shape (n_samples,)
         Their labels.
     pair : tuple of two labels, default=None
-        Which hyperplane to measure, if there are over two classes. Other classes' rows are left
-        out. The order does not matter.
+        The two classes whose hyperplane to measure, in either order. It is needed if there are more
+        than two classes, and the other classes' rows are left out.
 
     Returns
     -------
     Margins
+        The margin, and each row's multiplier, slack, distance and position.
 
     Notes
     -----
-    The margin, width and distances are NaN where ‖w‖ is not to be had: if an indefinite kernel
-    makes ‖w‖² negative, and for new rows of a NuSVC with a precomputed kernel.
+    The margin, width and distances are NaN where the length ‖w‖ of the weight vector is unknown: if
+    an indefinite kernel makes ‖w‖² negative, and for new rows of a NuSVC with a precomputed kernel.
 
     Examples
     --------
     >>> from widemargin import SVC
+    >>> from widemargin.theory import margins
     >>> X, y = [[-3], [-2], [2], [5]], [0, 0, 1, 1]
     >>> found = margins(SVC(C=float("inf"), kernel="linear").fit(X, y), X, y)
-    >>> found.width, found.position.tolist()
+    >>> round(found.width, 3), found.position.tolist()
     (4.0, ['outside', 'on', 'on', 'outside'])
     """
     X, y = aligned(X, y=y)

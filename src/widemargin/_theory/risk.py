@@ -15,10 +15,11 @@ from widemargin._support.arrays import Floats
 
 
 def vc_bound(h: float, m: int, delta: float = 0.05) -> float:
-    """Return the confidence term φ = √((h (ln(2m/h) + 1) + ln(4/δ)) / m).
+    """Return the Vapnik-Chervonenkis (VC) bound on how far test error can exceed training error.
 
-    With probability 1 - δ over the draw of m independent rows, every classifier of a class with
-    VC dimension h has risk ≤ empirical risk + φ. A φ of 1 or more is true, but says nothing.
+    The result is the confidence term φ = √((h (ln(2m/h) + 1) + ln(4/δ)) / m). With probability 1 -
+    δ over the draw of m independent rows, every classifier in a family of VC dimension h has risk ≤
+    empirical risk + φ. A φ of 1 or more is true, but says nothing.
 
     Parameters
     ----------
@@ -41,8 +42,9 @@ def vc_bound(h: float, m: int, delta: float = 0.05) -> float:
 
     Examples
     --------
-    >>> round(vc_bound(h=3, m=100, delta=0.05), 3)
-    0.447
+    >>> from widemargin.theory import vc_bound
+    >>> round(vc_bound(h=3, m=100), 3), round(vc_bound(h=3, m=10_000), 3)
+    (0.447, 0.058)
     """
     if isinstance(h, Real) and h == math.inf:
         raise ValueError(
@@ -65,30 +67,35 @@ def empirical_risk(y: ArrayLike, f: ArrayLike, /) -> float: ...
 @overload
 def empirical_risk(model: BaseEstimator, X: Any, y: ArrayLike, /) -> float: ...
 def empirical_risk(*arguments: Any) -> float:
-    """Return the share of errors, Σ |sign f(xᵢ) - yᵢ| / 2m.
+    """Return the empirical risk, which is the fraction of the rows that are misclassified.
 
-    Call it as ``empirical_risk(y, f)`` or as ``empirical_risk(model, X, y)``. As in the formula, a
-    decision value of exactly zero is half an error.
+    Call it as ``empirical_risk(y, f)`` or as ``empirical_risk(model, X, y)``. For m labels of ±1 it
+    is Σ abs(sign f(xᵢ) - yᵢ) / 2m, so a decision value of exactly zero is half an error.
 
     Parameters
     ----------
-    y : array-like of shape (n_samples,)
-        The true labels.
-    f : array-like of shape (n_samples,)
-        Predicted labels, or for two classes decision values that are positive for the greater
-        label. Unless y is ±1, numbers are read as labels if they all occur in y, or have an integer
-        type. Negative integers against labels that are never negative are decision values.
-    model : classifier
-        Any fitted classifier.
-    X : rows
-        What to evaluate the model on.
+    *arguments
+        Either ``y, f`` or ``model, X, y``, by position:
+
+        y : array-like of shape (n_samples,)
+            The true labels.
+        f : array-like of shape (n_samples,)
+            Predicted labels or, for two classes, decision values that are positive for the greater
+            label. Unless y is ±1, numbers are read as labels if they all occur in y, or have an
+            integer type. Negative integers are read as decision values if no label is negative.
+        model : classifier
+            Any fitted classifier.
+        X : array-like of shape (n_samples, n_features)
+            The rows to evaluate the model on.
 
     Returns
     -------
     float
+        The fraction of errors, from 0 to 1.
 
     Examples
     --------
+    >>> from widemargin.theory import empirical_risk
     >>> empirical_risk([1, 1, -1, -1], [2.5, -0.1, -1.0, -3.0])
     0.25
     """

@@ -38,24 +38,24 @@ _UNDECIDED = (
 
 
 def count_dichotomies(points: Any, margin: float = 0, kernel: Any = "linear") -> int:
-    """Count the labellings of the points that some hyperplane, with an intercept, realises.
+    """Count the ways to split some points into two classes that a hyperplane can separate.
 
-    The two labellings with a single class always count.
+    The hyperplanes have an intercept. The two labellings with a single class always count.
 
     Parameters
     ----------
-    points : batch of at most 16 rows
-        As the kernel takes them: for most, of shape (n_points, n_features).
+    points : array-like of shape (n_points, n_features)
+        At most 16 points, in any form that the kernel takes.
     margin : float, default=0
-        The least distance 1/‖w‖, in the feature space, from the hyperplane to any point. Attaining
-        it to nine digits is enough. Zero asks only that no point lie on the hyperplane.
-    kernel : str, kernel or callable, default="linear"
-        As in `SVC`, whose default settings the names have.
+        The least distance, in the kernel's feature space, from the hyperplane to any point.
+        Reaching it to nine digits is enough. Zero asks only that no point lie on the hyperplane.
+    kernel : str, kernel object or callable, default="linear"
+        The kernel, as in `~widemargin.SVC`. A name has that estimator's default settings.
 
     Returns
     -------
     int
-        From 2 to ``2 ** n_points``.
+        The number of separable labellings, from 2 to ``2 ** n_points``.
 
     Raises
     ------
@@ -69,6 +69,9 @@ def count_dichotomies(points: Any, margin: float = 0, kernel: Any = "linear") ->
 
     Examples
     --------
+    A line separates 14 of the 16 labellings of a square's corners, and fewer with a wide margin:
+
+    >>> from widemargin.theory import count_dichotomies
     >>> square = [[0, 0], [0, 1], [1, 0], [1, 1]]
     >>> count_dichotomies(square), count_dichotomies(square, margin=0.5)
     (14, 6)
@@ -83,18 +86,23 @@ def count_dichotomies(points: Any, margin: float = 0, kernel: Any = "linear") ->
 
 
 def shatters(points: Any, kernel: Any = "linear", *, margin: float = 0) -> bool:
-    """Say whether hyperplanes, with an intercept, realise every labelling of the points.
+    """Say whether hyperplanes can separate some points in every way that they could be labelled.
+
+    The points are then said to be shattered. The hyperplanes have an intercept.
 
     Parameters
     ----------
-    points : batch of at most 16 rows
-    kernel : str, kernel or callable, default="linear"
+    points : array-like of shape (n_points, n_features)
+        At most 16 points, in any form that the kernel takes.
+    kernel : str, kernel object or callable, default="linear"
+        The kernel, as in `~widemargin.SVC`. A name has that estimator's default settings.
     margin : float, default=0
-        All as in `count_dichotomies`.
+        The least distance from the hyperplane to any point, as in `count_dichotomies`.
 
     Returns
     -------
     bool
+        Whether every labelling is separable.
 
     Raises
     ------
@@ -103,6 +111,9 @@ def shatters(points: Any, kernel: Any = "linear", *, margin: float = 0) -> bool:
 
     Examples
     --------
+    Lines shatter the corners of a triangle, but not three points in a row:
+
+    >>> from widemargin.theory import shatters
     >>> shatters([[0, 0], [0, 1], [1, 0]]), shatters([[0, 0], [1, 1], [2, 2]])
     (True, False)
     """

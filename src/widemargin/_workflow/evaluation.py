@@ -33,60 +33,78 @@ from widemargin._workflow.scores import Outcomes, task_of
 
 
 def evaluate(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> Bunch:
-    """Score a fitted model on labelled rows, as ``widemargin evaluate`` does.
+    """Score a fitted model on labelled test data, as ``widemargin evaluate`` does.
 
-    Rows with no usable target are left out, and rows of a class that the model lacks count as
-    wrong. Each gives a warning.
+    Rows with no usable target are left out, and rows of a class that the model has never seen count
+    as wrong. Each case gives a warning.
 
     Parameters
     ----------
-    model : classifier, regressor or one-class model
-        Ours or scikit-learn's, fitted.
+    model : estimator
+        A fitted classifier, regressor or one-class model, from widemargin or scikit-learn.
     X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
-        The rows, in any form that the model's `predict` takes.
+        The rows, in any form that the model's ``predict`` takes.
     y : array-like of shape (n_samples,), default=None
-        The true answers. For a one-class model they are 1, or -1 for an outlier, and without them
-        the outliers are only counted.
+        The true targets. For a one-class model they are 1 for an inlier and -1 for an outlier, and
+        are optional: without them, the outliers are only counted.
     sample_weight : array-like of shape (n_samples,), default=None
-        Weights for the metrics of classes or regression. The confusion matrix counts rows.
+        Sample weights for the metrics of a classifier or a regressor. The confusion matrix always
+        counts rows.
 
     Returns
     -------
-    result : Bunch
-        A dict whose keys are attributes too, and are those of ``evaluate --json``.
+    Bunch
+        A dict whose keys can also be read as attributes. They are those of
+        ``widemargin evaluate --json``:
 
         task : {"classes", "regression", "outliers"}
+            The kind of model.
         rows, rows_without_target : int
-            The rows that were scored, and those that were left out.
+            The number of rows that were scored, and of those that were left out.
         weighted : bool
+            Whether sample weights were used.
         metrics : dict
-            "accuracy", "balanced_accuracy" and "f1_macro", with "roc_auc" for two classes and
-            "log_loss" for probabilities; or "r2", "rmse" and "mae".
+            For a classifier, "accuracy", "balanced_accuracy" and "f1_macro", with "roc_auc" if
+            there are two classes and "log_loss" if it has probabilities. For a regressor, "r2",
+            "rmse" and "mae".
         intervals : dict
-            A 95% interval for the first of the metrics.
+            A 95% confidence interval for the first of the metrics.
         classes : list of dict
-            For classes, each one's "name", "rows", "precision", "recall" and "f1".
+            For a classifier, each class's "name", "rows", "precision", "recall" and "f1".
         confusion : ndarray of shape (n_classes, n_classes)
-            For classes, the true ones down and the predicted ones across.
+            For a classifier, the confusion matrix, with a row for each true class and a column for
+            each predicted one.
         rows_of_unknown_classes : int
-            For classes.
+            For a classifier, the number of rows whose class it has never seen.
         curves : list of dict
-            The ROC and precision-recall curves of one of two classes, of each of up to seven, or of
-            the outliers: its "class", "roc_auc" and "average_precision", and for up to 200
-            "thresholds" on the decision value the "recall", "precision" and "false_positive_rate".
+            ROC and precision-recall curves: for one of two classes, for each of up to seven
+            classes, or for the outliers. Each has its "class", "roc_auc" and "average_precision",
+            and the "recall", "precision" and "false_positive_rate" at up to 200 "thresholds" on the
+            decision value.
         calibration : dict or None
-            For a model with probabilities, groups of rows: their mean "probability" of the "class",
-            the "share" that have it, and their number of "rows". Among three or more classes it is
-            each row's most probable one, and "class" is None.
+            For a model with probabilities, a calibration curve. For each bin of rows, it has the
+            mean predicted "probability" of the "class", the "share" of them that have that class,
+            and the number of "rows". With three or more classes, each row's most probable class is
+            used, and "class" is None.
         outliers : int
-            For a one-class model.
+            For a one-class model, the number of rows that it flags.
+
+    See Also
+    --------
+    validate : Estimates the score by cross-validation, if you have no test set.
 
     Examples
     --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import train_test_split
     >>> from widemargin import SVC, evaluate
-    >>> model = SVC().fit([[0], [1], [4], [5]], ["low", "low", "high", "high"])
-    >>> evaluate(model, [[0.5], [4.5], [5]], ["low", "high", "low"]).confusion.tolist()
-    [[1, 0], [1, 1]]
+    >>> X, y = load_iris(return_X_y=True)
+    >>> X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+    >>> result = evaluate(SVC().fit(X_train, y_train), X_test, y_test)
+    >>> round(result.metrics["accuracy"], 2)
+    0.97
+    >>> result.confusion.tolist()
+    [[13, 0, 0], [0, 15, 1], [0, 0, 9]]
     """
     check_is_fitted(model)
     if is_outlier_detector(model):

@@ -51,67 +51,84 @@ def validate(
     sample_weight: Any = None,
     random_state: Any = 0,
 ) -> Bunch:
-    """Estimate an estimator's score on new rows, as ``widemargin fit --cv`` does.
+    """Estimate how well an estimator will score on new data, by cross-validation.
 
-    Each fold fits a clone of the whole estimator, so a search is nested, and a `TableModel` learns
-    its encoding and scaling again. A data frame that is in date order, by a column or by its
-    index, is validated forward in time. Rows without a target are left out, with a warning.
+    This is the estimate that ``widemargin fit --cv`` prints, with a confidence interval and a
+    baseline to compare it with. Each fold fits a clone of the whole estimator, so a search is
+    nested, and a `TableModel` learns its encoding and scaling again. A data frame that is in date
+    order, by a column or by its index, is validated forward in time. Rows without a target are left
+    out, with a warning.
 
     Parameters
     ----------
-    estimator : classifier or regressor
-        Ours or scikit-learn's. It is left as it is. Only a `TableModel` and the automatic
-        estimators encode and scale X.
+    estimator : estimator
+        A classifier or regressor, from widemargin or scikit-learn. It is not changed. Only a
+        `TableModel` and the automatic estimators encode and scale X.
     X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
         The rows, in any form that the estimator takes.
     y : array-like of shape (n_samples,)
         Class labels or regression targets.
     cv : int, splitter or iterable of splits, default=None
-        The number of folds, or the splits themselves. None means 5 folds or, above 10,000 rows,
-        one held-out fifth.
+        The number of folds, or the splits themselves. None means 5 folds or, above 10,000 rows, one
+        held-out fifth of the rows.
     groups : array-like of shape (n_samples,), default=None
-        Rows with the same label stay in one fold, and are resampled together for the interval.
+        A group label for each row, such as a patient's ID. Each group stays in one fold, and is
+        resampled as a whole for the interval.
     scoring : str, default=None
-        "accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "average_precision" or "log_loss"
-        for classes, and "r2", "rmse" or "mae" for regression. None means a search's own scoring if
-        it is one of these, "balanced_accuracy" with ``class_weight="balanced"``, and otherwise
-        "accuracy" or "r2".
+        For classification, "accuracy", "balanced_accuracy", "f1_macro", "roc_auc",
+        "average_precision" or "log_loss". For regression, "r2", "rmse" or "mae". None means a
+        search's own scoring if it is one of these, "balanced_accuracy" with
+        ``class_weight="balanced"``, and otherwise "accuracy" or "r2".
     folds : {"shuffled", "ordered"}, default=None
-        "ordered" scores later rows with models of earlier ones: by date, or else by position.
-        None means "ordered" if the rows are in date order.
+        "ordered" scores later rows with models fitted on earlier ones, in order of date or else of
+        position. None means "ordered" if the rows are in date order, and otherwise "shuffled".
     sample_weight : array-like of shape (n_samples,), default=None
-        They go to the estimator's `fit`, and count in the scores.
-        Rows that weigh nothing are left out.
+        Sample weights, which go to the estimator's ``fit`` and count in the scores. Rows of zero
+        weight are left out.
     random_state : int, RandomState or None, default=0
-        Shuffles the folds.
+        Seeds the shuffling of the folds.
 
     Returns
     -------
-    result : Bunch
-        A dict whose keys are attributes too, and are those of ``validation`` in ``fit --json``.
+    Bunch
+        A dict whose keys can also be read as attributes. They are those of ``validation`` in
+        ``widemargin fit --json``:
 
         score : float
             The score of all the folds' predictions together, or for "roc_auc" and
             "average_precision" the mean over the folds.
         interval : list of two floats
-            A 95% interval for it.
+            A 95% confidence interval for the score.
         baseline : float
-            The score of always answering with the commonest class, or the mean.
-        fold_scores, fold_std : ndarray of shape (n_folds,), float
-            Each fold's score, and their standard deviation.
+            The score of always predicting the commonest class, or the mean target.
+        fold_scores : ndarray of shape (n_folds,)
+            The score of each fold.
+        fold_std : float
+            The standard deviation of those scores.
         method : {"cross-validation", "nested", "held-out"}
+            How the estimate was made.
         folds : {"shuffled", "ordered"}
+            How the rows were split.
         scoring : str
+            The name of the score.
         rows, weighted, metrics, classes, confusion
-            As `evaluate` gives them, for the folds' predictions.
+            As in `evaluate`, for the folds' predictions.
+
+    See Also
+    --------
+    evaluate : Scores a fitted model on a test set.
+    report : Writes the estimate, with charts, to an HTML page.
 
     Examples
     --------
     >>> from sklearn.datasets import load_wine
     >>> from widemargin import SVC, TableModel, validate
-    >>> result = validate(TableModel(SVC()), *load_wine(return_X_y=True), cv=5)
-    >>> result.baseline < result.interval[0] < result.score
-    True
+    >>> X, y = load_wine(return_X_y=True)
+    >>> result = validate(TableModel(SVC()), X, y)
+    >>> print(f"{result.scoring} {result.score:.2f}, against {result.baseline:.2f} by guessing")
+    accuracy 0.98, against 0.40 by guessing
+    >>> print("from {:.2f} to {:.2f}".format(*result.interval))
+    from 0.95 to 0.99
     """
     is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
     if not (is_estimator and (is_classifier(estimator) or is_regressor(estimator))):

@@ -65,11 +65,16 @@ class LinearSVM(StoredEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
+            The training rows.
         y : array-like of shape (n_samples,)
             Class labels or regression targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k counts as k copies of the row, and zero or less as its removal.
+            A weight of k counts as k copies of the row, and zero or less removes the row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         self._validate_params()
         recipe = Recipe.of(self)

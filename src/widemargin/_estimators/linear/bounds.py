@@ -34,27 +34,40 @@ def l1_min_c(
     fit_intercept: bool = True,
     intercept_scaling: float = 1.0,
 ) -> float:
-    """Return the largest C at which an L1-penalised classifier is all zeros.
+    """Return the value of C at which an L1-penalised classifier starts to use its features.
 
-    It holds for a penalised intercept or none, and without class or sample weights.
+    Up to this C, all the weights of ``LinearSVC(penalty="l1")`` are zero, so it is where a search
+    over C should start. The result holds for a penalised intercept or none, and without class or
+    sample weights.
 
     Parameters
     ----------
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The rows.
+        The training rows.
     y : array-like of shape (n_samples,)
-        Class labels. Three or more classes are taken one against the rest.
+        Class labels. With three or more classes, each is taken against the rest.
     loss : {"squared_hinge", "log"}, default="squared_hinge"
-        That of `LinearSVC`, or of logistic regression.
+        The model's loss: "squared_hinge" for `LinearSVC`, or "log" for logistic regression.
     fit_intercept : bool, default=True
-        As in the model.
+        The model's parameter of this name.
     intercept_scaling : float, default=1.0
-        As in the model.
+        The model's parameter of this name.
 
     Returns
     -------
     float
-        Any larger C gives a non-zero coefficient or intercept.
+        The largest C that gives a model of all zeros. Any larger C gives a non-zero weight or
+        intercept.
+
+    Examples
+    --------
+    >>> from widemargin import LinearSVC, l1_min_c
+    >>> X, y = [[-2, 1], [-1, 0], [1, 1], [2, 0]], [0, 0, 1, 1]
+    >>> C = l1_min_c(X, y)
+    >>> round(C, 3)
+    0.083
+    >>> LinearSVC(penalty="l1", C=2 * C).fit(X, y).coef_.round(2).tolist()
+    [[0.3, 0.0]]
     """
     X, y = aligned(X, y=y)
     X, y = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, multi_output=True)

@@ -82,13 +82,14 @@ class RelativeClassifier(Classifier, Relative):
     _fit_attributes = (*Relative._fit_attributes, "classes_")
 
     def decision_function(self, X: Any) -> Floats:
-        """Return the scores of each row.
+        """Return the scores of each row of X.
 
         Returns
         -------
         ndarray
-            For two classes, shape (n_samples,), positive for ``classes_[1]``. Otherwise
-            (n_samples, n_classes), less each row's mean: only their differences matter.
+            For two classes, the shape is (n_samples,), and a positive value favours
+            ``classes_[1]``. Otherwise it is (n_samples, n_classes). Only the differences between a
+            row's scores matter, so they are shifted to have a mean of zero.
         """
         scores = self._outputs(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores - scores.mean(axis=1)[:, None]

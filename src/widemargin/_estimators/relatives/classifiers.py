@@ -23,25 +23,28 @@ _COPIES = 12
 @public
 @parameters
 class ClassMeanClassifier(RelativeClassifier):
-    """Give each row the class whose mean is nearest in the kernel's feature space.
+    """Classify each row by the nearest class mean in the kernel's feature space.
 
-    For two classes with means c₋ and c₊, f(x) = ⟨Φ(x), c₊ - c₋⟩ + b, where b = ½(‖c₋‖² - ‖c₊‖²).
-    With the linear kernel this is the nearest centroid.
+    This is the simplest kernel classifier, and is useful as a baseline and for teaching. With the
+    linear kernel it is the nearest-centroid classifier.
 
     Parameters
     ----------
     {kernel}
-    n_jobs : int, default=None
-        Threads for evaluating the kernel. None and -1 mean every core.
+    {n_jobs}
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted labels that have positive weight.
+    {classes}
     intercept_ : ndarray of shape (1,) or (n_classes,)
-        b, or for more classes each -½‖c‖² less their mean.
-    n_features_in_, feature_names_in_
-        As in scikit-learn.
+        For two classes, the offset b. For more, -½‖c‖² for each class mean c, minus the average of
+        those values.
+    {features}
+
+    Notes
+    -----
+    For two classes with means c₋ and c₊, the decision function is f(x) = ⟨Φ(x), c₊ - c₋⟩ + b, where
+    Φ is the kernel's feature map and b = ½(‖c₋‖² - ‖c₊‖²).
 
     Examples
     --------
@@ -66,33 +69,38 @@ class ClassMeanClassifier(RelativeClassifier):
 @public
 @parameters
 class KernelLogisticRegression(RelativeClassifier):
-    """Logistic regression in feature space: minimise ½‖w‖² + C Σ log loss, with a free intercept.
+    """Logistic regression with a kernel.
 
-    With more than two classes it is multinomial. With the linear kernel it is scikit-learn's
+    It gives probabilities directly, with no calibration step. Unlike an SVM it keeps every training
+    row, so it predicts more slowly. With the linear kernel it is scikit-learn's
     ``LogisticRegression``.
 
     Parameters
     ----------
     C : float, default=1.0
-        The price of the loss. It must be finite.
+        The weight of the loss. A larger value fits the training data more closely. It must be
+        finite.
     {kernel}
-    cache_size : float, default=200
-        The most memory, in MB, that the solver uses beyond copies of the data and the model.
-    n_jobs : int, default=None
-        Threads for fitting and predicting. None and -1 mean every core.
+    {cache_size}
+    {n_jobs}
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted labels that have positive weight.
+    {classes}
     dual_coef_ : ndarray of shape (1, n_samples) or (n_classes, n_samples)
-        Each score is Σ dual_coef_[:, i] k(x, xᵢ) + intercept_, over the training rows.
+        The coefficients of the training rows. The scores are ``K @ dual_coef_.T + intercept_``,
+        where K holds the kernel values against the training rows.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The constant term of each score.
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-        w, for a linear kernel or a ``FeatureMap`` only.
-    n_features_in_, feature_names_in_
-        As in scikit-learn.
+        The weight of each feature. It exists only for a linear kernel or a
+        `~widemargin.kernels.FeatureMap`.
+    {features}
+
+    Notes
+    -----
+    It minimises ½‖w‖² + C Σ log loss, with an intercept that is not penalised. With more than two
+    classes the model is multinomial.
 
     Examples
     --------

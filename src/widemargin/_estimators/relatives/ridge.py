@@ -26,35 +26,51 @@ _ACCEPTED = 1e-5
 @public
 @parameters
 class KernelRidge(MultiOutputMixin, Regressor, Relative):
-    """Least squares in feature space: minimise Σ (yᵢ - f(xᵢ))² + alpha ‖w‖², with no intercept.
+    """Ridge regression with a kernel: least squares, with a penalty on the weights.
+
+    For the same kernel and `alpha`, the solution is that of scikit-learn's ``KernelRidge``, but the
+    defaults here are those of `SVR`. There is no intercept, so centre y first.
 
     Parameters
     ----------
     alpha : float or array-like of shape (n_targets,), default=1.0
-        The penalty. Zero gives the least-squares fit of least norm.
+        The strength of the penalty. A larger value gives a smoother function. Zero gives the
+        least-squares fit that has the smallest norm.
     budget : float, default=None
-        If given, minimise the squared error subject to ‖w‖² ≤ budget, for each target, and ignore
-        `alpha`.
+        An alternative to `alpha`, which is then ignored. The fit minimises the squared error of
+        each target subject to ‖w‖² ≤ budget.
     {kernel}
-    cache_size : float, default=200
-        The most memory, in MB, that the solver uses beyond copies of the data and the model.
-    n_jobs : int, default=None
-        Threads for fitting and predicting. None and -1 mean every core.
+    {cache_size}
+    {n_jobs}
 
     Attributes
     ----------
     alpha_ : float or ndarray of shape (n_targets,)
-        The penalty that gives this model. It is 0 if the budget is not used up.
+        The penalty that gives this model. With a `budget` that is not used up, it is 0.
     dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
-        f(x) = Σ dual_coef_[i] k(x, xᵢ), over the training rows.
+        The coefficients of the training rows. The predictions are ``K @ dual_coef_``, where K holds
+        the kernel values against the training rows.
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-        w, for a linear kernel or a ``FeatureMap`` only.
-    n_features_in_, feature_names_in_
-        As in scikit-learn.
+        The weight of each feature. It exists only for a linear kernel or a
+        `~widemargin.kernels.FeatureMap`.
+    {features}
+
+    Notes
+    -----
+    It minimises Σ (yᵢ - f(xᵢ))² + alpha ‖w‖². As in scikit-learn's ``KernelRidge``,
+    ``kernel="laplacian"`` uses the Manhattan distance here.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from widemargin import KernelRidge
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> model = KernelRidge(alpha=0.001).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[1.0], [4.0]]).round(2).tolist()
+    [0.84, -0.76]
+
+    With a budget on the weights, ``alpha_`` is the penalty that would give the same model:
+
     >>> model = KernelRidge(budget=1, kernel="linear").fit([[1], [2]], [2, 4])
     >>> model.coef_.round(6).tolist(), round(model.alpha_, 6)
     ([1.0], 5.0)

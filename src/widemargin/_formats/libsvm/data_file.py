@@ -34,36 +34,45 @@ def read_libsvm(
     zero_based: bool = False,
     query_id: bool = False,
 ) -> tuple[Any, ...]:
-    """Read a data file in LIBSVM's format: on each line a label, then ``index:value`` items.
+    """Read a data file in LIBSVM's format, which is also called the svmlight format.
 
-    Index 1 is always column 0, whichever indices a file happens to use, so the columns of a
-    training file and a test file agree. Comments, blank lines, ``qid`` and unsorted indices are
-    accepted.
+    Each line has a label and then ``index:value`` items. Index 1 is column 0, whichever indices a
+    file happens to use, so the columns of a training file and a test file agree. Comments, blank
+    lines, ``qid`` items and unsorted indices are accepted.
 
     Parameters
     ----------
-    source : str, path-like or file
-        It may be compressed with gzip, bzip2 or xz.
+    source : str, path-like or open file
+        The data file. It may be compressed with gzip, bzip2 or xz.
     n_features : int, default=None
-        The number of columns. None means as many as the highest index needs. For a test file,
-        pass the training rows' width.
+        The number of columns. None means as many as the highest index needs. For a test file, pass
+        the number of columns in the training data.
     zero_based : bool, default=False
         Whether index 0 is column 0, as in the files that scikit-learn writes by default.
     query_id : bool, default=False
-        Whether to return the rows' ``qid`` too.
+        Whether to return each row's ``qid`` too.
 
     Returns
     -------
     X : scipy.sparse.csr_array of shape (n_samples, n_features)
+        The rows.
     y : ndarray of shape (n_samples,)
         The labels, in float64. They are all NaN if no line has one.
     qid : ndarray of shape (n_samples,)
-        Only with `query_id`. It is -1 where a line has none.
+        The query IDs, which are returned only with `query_id`. A line that has none gets -1.
 
     Raises
     ------
     ValueError
         If a line is malformed, or has an index outside the columns. The message gives its number.
+
+    Examples
+    --------
+    >>> from io import StringIO
+    >>> from widemargin.io import read_libsvm
+    >>> X, y = read_libsvm(StringIO("+1 1:0.5 3:2\\n-1 2:1\\n"))
+    >>> X.toarray().tolist(), y.tolist()
+    ([[0.5, 0.0, 2.0], [0.0, 1.0, 0.0]], [1.0, -1.0])
     """
     with opened(source) as blocks:
         found = records.read_all(blocks)
@@ -95,19 +104,30 @@ def columns_of(found: Records, n_features: int | None, zero_based: bool) -> Any:
 
 
 def write_libsvm(path: str | os.PathLike[str], X: Any, y: Any, *, zero_based: bool = False) -> None:
-    """Write rows in LIBSVM's format, with the digits that read back exactly. Zeros are left out.
+    """Write a data file in LIBSVM's format.
 
-    If writing fails, a file that was already at `path` is left as it was.
+    Zeros are left out, and every other number has enough digits to be read back exactly. If writing
+    fails, an existing file stays as it was.
 
     Parameters
     ----------
     path : str or path-like
-        A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is compressed.
+        The file to write. A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is compressed.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The rows.
     y : array-like of shape (n_samples,)
         The labels or targets, which must be numbers.
     zero_based : bool, default=False
-        Whether column 0 gets index 0 instead of 1.
+        Whether column 0 gets index 0 instead of index 1.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from widemargin.io import write_libsvm
+    >>> write_libsvm("tiny.txt", [[0.5, 0, 2], [0, 1, 0]], [1, -1])
+    >>> print(Path("tiny.txt").read_text(), end="")
+    1 1:0.5 3:2
+    -1 2:1
     """
     # These import scikit-learn, which reading can do without.
     from widemargin._data.batches import numbers

@@ -34,33 +34,45 @@ def load_libsvm_model(
     zero_based: bool = False,
     probability: bool = True,
 ) -> Any:
-    """Read a model that LIBSVM's ``svm-train`` wrote, as a fitted estimator.
+    """Read a model file that LIBSVM's ``svm-train`` wrote, as a fitted estimator.
 
-    It predicts what LIBSVM does, ties included, on rows of any width. The file has no C, nu,
-    epsilon or training rows. So those parameters keep their defaults, ``support_`` merely counts
-    the vectors, and the certificate's status is "unchecked".
+    The estimator predicts what LIBSVM does, ties included, on rows of any width. The file does not
+    record C, nu, epsilon or the training rows. So those parameters keep their defaults,
+    ``support_`` merely numbers the vectors, and the certificate's status is "unchecked".
 
     Parameters
     ----------
-    source : str, path-like or file
+    source : str, path-like or open file
+        The model file.
     n_features : int, default=None
-        The model's ``n_features_in_``. None means as many as its support vectors use. For a
-        precomputed kernel, it is the number of training rows.
+        The model's ``n_features_in_``. None means as many features as its support vectors use. For
+        a precomputed kernel, it is the number of training rows.
     zero_based : bool, default=False
-        Whether index 0, instead of 1, is column 0. See `read_libsvm`.
+        Whether index 0, instead of index 1, is column 0. See `read_libsvm`.
     probability : bool, default=True
         Whether to keep a classifier's probability estimates, if it has any. With them, ``predict``
-        gives the most probable class, as ``svm-predict -b 1`` does. Without, the classes vote.
+        gives the most probable class, as ``svm-predict -b 1`` does. Without them, the pairs of
+        classes vote.
 
     Returns
     -------
-    model : SVC, NuSVC, OneClassSVM, SVR or NuSVR
-        With sorted ``classes_``, and scikit-learn's signs and layouts for sparse rows.
+    SVC, NuSVC, OneClassSVM, SVR or NuSVR
+        The fitted estimator. Its ``classes_`` are sorted, and its attributes have the signs and
+        layouts that scikit-learn uses for sparse data.
 
     Raises
     ------
     ValueError
         If the file is malformed. The message gives the line.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> from widemargin.io import load_libsvm_model, save_libsvm_model
+    >>> save_libsvm_model(SVC().fit([[0], [1], [4], [5]], [1, 1, 2, 2]), "tiny.model")
+    >>> model = load_libsvm_model("tiny.model")
+    >>> model.predict([[0.5], [4.5]]).tolist()
+    [1, 2]
     """
     first_index = first_index_of(zero_based)
     with opened(source) as blocks:

@@ -31,23 +31,26 @@ _TOLERANCE = 1e-6
 def save_libsvm_model(
     model: Any, path: str | os.PathLike[str], *, range_file: str | os.PathLike[str] | None = None
 ) -> None:
-    """Write a fitted model as a file that LIBSVM's ``svm-predict`` reads. Column 0 is index 1.
+    """Write a fitted model as a file that LIBSVM's ``svm-predict`` reads.
 
-    The text is first read back, and its predictions are compared with the model's on rows around
-    the support vectors. If anything fails, a file that was already at `path` is left as it was.
+    Column 0 becomes index 1. Before the file is written, its text is read back and its predictions
+    are compared with the model's, on rows around the support vectors. If anything fails, an
+    existing file stays as it was.
 
-    The support vectors are rows of the training data, and anyone with the file can read them.
+    The support vectors are rows of the training data, so anyone with the file can read them.
 
     Parameters
     ----------
     model : estimator
-        One of widemargin's with a linear, polynomial, RBF, sigmoid or precomputed kernel, and
-        whole numbers for class labels. A search gives its ``best_estimator_``. A `TableModel` must
-        have numeric columns only, and scaling that the kernel can absorb or a `range_file`.
+        One of widemargin's fitted models, with a linear, polynomial, RBF, sigmoid or precomputed
+        kernel, and whole numbers for class labels. Of a search, the ``best_estimator_`` is written.
+        A `~widemargin.TableModel` must have only numeric columns, and needs a `range_file` unless
+        its scaling can be folded into the kernel.
     path : str or path-like
+        The file to write.
     range_file : str or path-like, default=None
-        For a `TableModel`, write its scaling here instead of into the model. All data must then go
-        through ``svm-scale -r range_file`` first.
+        For a `~widemargin.TableModel`, a file to write its scaling to, instead of folding that into
+        the model. All data must then go through ``svm-scale -r range_file`` first.
 
     Raises
     ------
@@ -55,6 +58,16 @@ def save_libsvm_model(
         If the format cannot express the model. The message says why.
     TypeError
         If `model` is not one of widemargin's estimators.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from widemargin import SVC
+    >>> from widemargin.io import save_libsvm_model
+    >>> model = SVC(gamma=0.5).fit([[0], [1], [4], [5]], [1, 1, 2, 2])
+    >>> save_libsvm_model(model, "tiny.model")
+    >>> Path("tiny.model").read_text().splitlines()[:3]
+    ['svm_type c_svc', 'kernel_type rbf', 'gamma 0.5']
     """
     if not hasattr(model, "fit"):
         raise TypeError(f"save_libsvm_model(model, path) got a {type(model).__name__} for a model")

@@ -106,18 +106,23 @@ class KernelLearner(Refitted):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the kernel, and fit an exact SVM with it on all rows.
 
-        If that fails or is interrupted, the estimator stays as it was.
+        If the fit fails or is interrupted, the estimator stays as it was.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, in any form that the kernel takes.
+            The training rows, in any form that the kernel takes.
         y : array-like of shape (n_samples,)
             Class labels or regression targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            They count in the fits and in the criterion.
+            Sample weights, which count in both the fits and the cross-validated loss.
         groups : array-like of shape (n_samples,), default=None
-            Rows with the same label stay in one fold.
+            A group label for each row, such as a patient's ID. Each group stays in one fold.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         self._validate_params()
         X, y, sample_weight, groups = aligned(X, y=y, sample_weight=sample_weight, groups=groups)
@@ -155,7 +160,6 @@ class KernelLearner(Refitted):
 
     @property
     def feature_relevances_(self) -> Floats:
-        """Each feature's share of what moves the decision values."""
         self._require_fit()
         if self._record.relevances is None:
             raise AttributeError("feature_relevances_ needs a kernel on rows of numbers")

@@ -33,71 +33,102 @@ _COUNT = [Interval(Integral, 0, None, closed="left")]
 class DeepKernelSVC(
     Classifier, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierWrapper
 ):
-    """Support vector classification with k(x, z) = ⟨Φ(x), Φ(z)⟩, where Φ is a trained network.
+    """Support vector classification on the features that a neural network learns.
 
-    Φ is trained in minibatches, together with a linear head. The head is then replaced by an exact,
-    certified `SVC` on Φ's features. It needs PyTorch, which the ``neural`` extra installs.
+    Use it for images, or when you have many unlabelled rows. A network Φ is first trained in
+    minibatches, together with a linear output layer (the head). The head is then replaced by an
+    exact `~widemargin.SVC` with the kernel k(x, z) = ⟨Φ(x), Φ(z)⟩. It needs PyTorch, which the
+    ``neural`` extra installs.
 
     Parameters
     ----------
     network : torch.nn.Module, default=None
-        Takes a batch of rows and returns their features. A copy is trained, starting from its
-        weights. None gives a small perceptron for tables, or a convolutional network for images.
+        A module that takes a batch of rows and returns their features. A copy of it is trained,
+        starting from its weights. None gives a small multilayer perceptron for tables, or a
+        convolutional network for images.
     C : float, default=1.0
-        Of the final SVM, whose features are centred and have a mean squared length of 1.
+        The C of the final SVM, whose features are centred and have a mean squared length of 1.
     loss : {"hinge", "logistic"}, default="hinge"
-        Of the head.
+        The loss with which the network and its head are trained.
     max_epochs : int, default=100
-        Passes over the labelled rows. With 0, labels do not train the network.
+        The most passes over the labelled rows. With 0, the labels do not train the network.
     batch_size : int, default=128
-        Rows for each step.
+        The number of rows in each minibatch.
     learning_rate : float, default=0.003
-        AdamW's peak rate. In each stage it rises briefly, and then falls to zero along a cosine.
+        The peak learning rate of the AdamW optimiser. In each stage of training the rate rises
+        briefly, and then falls to zero along a cosine.
     weight_decay : float, default=0.01
-        AdamW's.
+        The weight decay of AdamW.
     early_stopping : bool or "auto", default="auto"
-        Whether to hold rows out from the network, and keep the weights with the least loss on them.
-        "auto" does if that gives at least 100 rows. The final SVM is fitted on all rows.
+        Whether to hold out validation rows, and keep the weights that have the lowest loss on them.
+        "auto" does so if that gives at least 100 validation rows. The final SVM is fitted on all
+        rows.
     validation_fraction : float, default=0.1
-        The share of each class that is held out.
+        The fraction of each class that early stopping holds out.
     patience : int, default=20
-        Training stops after this many epochs in a row with a higher validation loss than the best.
+        Early stopping ends the training after this many epochs in a row whose validation loss is
+        above the best.
     augment : callable, default=None
-        Takes a batch as a tensor on `device`, and returns a changed batch that keeps each row's
-        class. It turns on contrastive pre-training, and is applied to labelled batches too.
+        A function that takes a batch as a tensor on `device`, and returns a randomly changed batch
+        in which each row keeps its class. It turns on contrastive pre-training, and is applied to
+        labelled batches too.
     pretrain_epochs : int, default=20
-        Contrastive passes over the labelled and unlabelled rows, if `augment` is given.
+        The number of contrastive passes over the labelled and unlabelled rows, if `augment` is
+        given.
     temperature : float, default=0.2
-        Divides the cosines in the contrastive loss.
+        The number by which the contrastive loss divides the cosine similarities.
     class_weight : dict or "balanced", default=None
-        Multiplies the sample weights of each class, for the head and the final SVM.
+        A multiplier for the sample weights of each class, in both the head's loss and the final
+        SVM.
     probability : bool, default=False
-        Whether to fit `predict_proba`. It trains three more networks, to score rows they never saw.
-    tol, n_jobs
-        As in `SVC`, for the final SVM. The network uses PyTorch's threads.
+        Whether to enable `predict_proba`. This trains three more networks, so that the
+        probabilities are calibrated on held-out rows.
+    tol : float, default=1e-3
+        The tolerance of the final SVM, as in `~widemargin.SVC`.
+    n_jobs : int, default=None
+        The number of threads for the final SVM. None means every core. The network uses PyTorch's
+        own threads.
     device : str or torch.device, default="cpu"
-        "cpu", "cuda" or one such as "cuda:1", for the network. Predictions fall back to the CPU.
+        Where the network runs: "cpu", "cuda", or a device such as "cuda:1". Predictions fall back
+        to the CPU if that device is missing.
     random_state : int, RandomState or None, default=None
-        Seeds all that PyTorch draws during the fit. Its global generators are left as they were.
+        Seeds everything that PyTorch draws during the fit. PyTorch's global generators are left as
+        they were.
     verbose : bool, default=False
         Whether to show a progress bar on standard error.
 
     Attributes
     ----------
     kernel_ : FeatureMap
-        The learned kernel, for any estimator's ``kernel``. A later fit does not change it.
+        The learned kernel, which you can pass to any other estimator. A later fit does not change
+        it.
     network_ : torch.nn.Module
-        The trained copy, on the CPU and in evaluation mode.
+        The trained network, on the CPU and in evaluation mode.
     estimator_ : SVC
-        The final SVM, fitted on ``transform(X)``.
+        The final SVM, fitted on ``transform(X)``. Its ``classes_``, ``support_``, ``n_support_``,
+        ``coef_`` and ``intercept_`` are attributes of this estimator too.
     certificate_ : Certificate
-        The final SVM's. It says nothing about the network, whose training is not convex.
+        The certificate of the final SVM. It says nothing about the network, whose training is not
+        convex.
     history_ : dict of lists
         The "contrastive_loss", "loss" and "validation_loss" of each epoch that had one.
-    coef_, intercept_
-        The final SVM's weights on Φ's features, and its intercepts, for each pair of classes.
-    classes_, support_, n_support_, n_features_in_, feature_names_in_
-        As in `SVC`.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features, if X had column names that are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.model_selection import train_test_split
+    >>> from widemargin.neural import DeepKernelSVC
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+    >>> model = DeepKernelSVC(max_epochs=10, random_state=0).fit(X_train, y_train)
+    >>> model.score(X_test, y_test) > 0.9
+    True
+    >>> model.transform(X_test).shape  # the learned features
+    (45, 32)
     """
 
     network: Any = field(default=None, kw_only=False)
@@ -152,7 +183,7 @@ class DeepKernelSVC(
         *,
         X_unlabelled: Any = None,
     ) -> Self:
-        """Train the network and then the SVM. After a failure, the estimator is as it was.
+        """Train the network and then the SVM. If the fit fails, the estimator stays as it was.
 
         Parameters
         ----------
@@ -167,6 +198,11 @@ class DeepKernelSVC(
             Rows with the same label are held out together.
         X_unlabelled : like X, default=None
             More rows for contrastive pre-training, which needs `augment`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         _require_torch()
         self._validate_params()

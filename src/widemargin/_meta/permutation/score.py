@@ -55,51 +55,57 @@ def permutation_test_score(
     scoring: Any = None,
     params: dict[str, Any] | None = None,
 ) -> tuple[float, Floats, float]:
-    """Compare a cross-validated score with those that shuffled targets get.
+    """Test whether a cross-validated score is better than chance, by shuffling the targets.
 
-    The parameters, the permutations and the results are those of scikit-learn's function. With an
-    `SVC`, `NuSVC`, `SVR` or `NuSVR`, all the fits share one kernel matrix.
+    It has the parameters, the permutations and the results of scikit-learn's function of this name.
+    It is faster for an `SVC`, `NuSVC`, `SVR` or `NuSVR`, because all the fits share one kernel
+    matrix.
 
     Parameters
     ----------
     estimator : estimator
-        Any estimator or pipeline. It is left as it is.
+        Any estimator or pipeline. It is not changed.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The rows, in any form that the estimator takes.
     y : array-like of shape (n_samples,)
         Class labels or regression targets.
     groups : array-like of shape (n_samples,), default=None
-        Targets are shuffled only within each group. The splitter gets the groups too.
+        A group label for each row. Targets are shuffled only within each group. The splitter gets
+        the groups too.
     cv : int, splitter or iterable of splits, default=None
-        None means five folds. A number gives unshuffled folds, stratified for a classifier.
+        How to split the rows. A number gives that many unshuffled folds, stratified for a
+        classifier. None means 5.
     n_permutations : int, default=100
+        How many times to shuffle the targets.
     n_jobs : int, default=None
-        Threads where the matrix is shared, and None then means the estimator's own `n_jobs`.
-        Otherwise processes, as in scikit-learn.
+        Where the kernel matrix is shared, the number of threads, and None means the estimator's own
+        `n_jobs`. Otherwise the number of processes, as in scikit-learn.
     random_state : int, RandomState or None, default=0
-        Draws the permutations.
+        Seeds the permutations.
     verbose : int, default=0
-        Whether to print the progress.
+        If not 0, the progress is printed.
     scoring : str or callable, default=None
-        Any scorer. None is the estimator's `score`.
+        Any scikit-learn scorer. None means the estimator's ``score`` method.
     params : dict, default=None
-        Arguments for the estimator's `fit`, such as `sample_weight`.
+        Arguments for the estimator's ``fit``, such as ``sample_weight``.
 
     Returns
     -------
     score : float
         The mean score over the folds, with the true targets.
     permutation_scores : ndarray of shape (n_permutations,)
+        The same score for each shuffle of the targets.
     pvalue : float
-        (1 + the number of permutations that score as well) / (1 + `n_permutations`).
+        (1 + the number of shuffles that score at least as well) / (1 + `n_permutations`).
 
     Examples
     --------
     >>> from sklearn.datasets import load_iris
     >>> from widemargin import SVC, permutation_test_score
-    >>> score, _, pvalue = permutation_test_score(SVC(), *load_iris(return_X_y=True))
-    >>> score > 0.9 and pvalue < 0.01
-    True
+    >>> X, y = load_iris(return_X_y=True)
+    >>> score, by_chance, pvalue = permutation_test_score(SVC(), X, y, n_permutations=49)
+    >>> print(f"score {score:.2f}, by chance {by_chance.mean():.2f}, p = {pvalue:.2f}")
+    score 0.97, by chance 0.34, p = 0.02
     """
     X, y, groups = indexable(X, y, groups)
     is_plain = np.ndim(y) == 1 and not get_config()["enable_metadata_routing"]

@@ -84,21 +84,26 @@ class SearchCV(Refitted, SolverParameters):
     )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search, and refit the best setting on all rows.
+        """Search for the best setting, and refit it on all rows.
 
-        If that fails or is interrupted, the estimator stays as it was. Inside
+        If the fit fails or is interrupted, the estimator stays as it was. Inside
         ``joblib.parallel_config(backend="dask")``, the search runs on the cluster.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, in any form that the kernel takes.
+            The training rows, in any form that the kernel takes.
         y : array-like of shape (n_samples,)
             Class labels or regression targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            They count in the fits and in the scores.
+            Sample weights, which count in both the fits and the scores.
         groups : array-like of shape (n_samples,), default=None
-            Rows with the same label stay in one fold.
+            A group label for each row, such as a patient's ID. Each group stays in one fold.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         self._validate_params()
         if is_dask(X):
@@ -164,7 +169,7 @@ class SearchCV(Refitted, SolverParameters):
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the refitted model's score under `scoring`."""
+        """Return the refitted model's score on X and y, by the search's own `scoring`."""
         if self.scoring is None:
             return super().score(X, y, sample_weight)
         self._require_fit()

@@ -41,31 +41,44 @@ _TIE = 16
 
 
 def leave_one_out(model: Any, X: Any, y: Any) -> NDArray[Any]:
-    """Return what the model would predict for each row, had it been fitted on all the others.
+    """Return what a classifier would predict for each row, had it been fitted on all the others.
 
-    For `SVC`, most rows need no refit: one that is not a support vector changes nothing, a training
-    error stays an error, and a small coefficient cannot carry its row across the boundary. The
-    rest are refitted from the whole solution. `NuSVC` refits every row in that way.
+    For `~widemargin.SVC` this is much faster than one fit for each row, because most rows need no
+    refit: a row that is not a support vector changes nothing, a training error stays an error, and
+    a small coefficient cannot carry its row across the boundary. The other rows, and all those of a
+    `~widemargin.NuSVC`, are refitted starting from the full solution.
 
     Parameters
     ----------
     model : classifier
-        One of widemargin's, fitted or not. It is not changed. Of a fitted `SVCCV`, the chosen
-        setting is used.
-    X : rows
-        For a precomputed kernel, the square matrix.
+        One of widemargin's classifiers, fitted or not. It is not changed. Of a fitted
+        `~widemargin.SVCCV`, the chosen setting is used.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The rows, or for a precomputed kernel their square kernel matrix.
     y : array-like of shape (n_samples,)
+        Their labels.
 
     Returns
     -------
     ndarray of shape (n_samples,)
-        The labels that ``cross_val_predict(model, X, y, cv=LeaveOneOut())`` gives. The share that
-        differ from y is an almost unbiased estimate of the error.
+        The labels that ``cross_val_predict(model, X, y, cv=LeaveOneOut())`` gives. The fraction
+        that differ from y is an almost unbiased estimate of the error.
 
     Notes
     -----
-    Other classifiers, ``probability=True``, indefinite kernels, "bspline", and "laplacian" with
-    ``gamma="scale"`` allow no short cut, and are fitted afresh for every row.
+    Some models allow no short cut, and are fitted from scratch for every row: other classifiers,
+    and those with ``probability=True``, an indefinite kernel, "bspline", or "laplacian" or "matern"
+    with ``gamma="scale"``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVC
+    >>> from widemargin.theory import leave_one_out
+    >>> X, y = load_iris(return_X_y=True)
+    >>> predicted = leave_one_out(SVC(gamma=0.5), X, y)
+    >>> print((predicted != y).sum(), "errors in", len(y))
+    5 errors in 150
     """
     X, y = aligned(X, y=y)
     inside = unwrap(model)

@@ -44,9 +44,21 @@ class Form:
 
 
 class TableWarning(UserWarning):
-    """Something in a table was left out, imputed or merged, and its owner should know.
+    """A warning that something in a table was left out, imputed or merged.
 
-    ``warnings.simplefilter("error", TableWarning)`` makes each such decision an error.
+    ``warnings.simplefilter("error", TableWarning)`` makes each such decision an error, and
+    ``"ignore"`` silences them.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import pandas as pd
+    >>> from widemargin import TableModel, TableWarning
+    >>> table = pd.DataFrame({"grams": [3200, 3400, 5100, 5500], "notes": None})
+    >>> with warnings.catch_warnings(record=True, action="always", category=TableWarning) as caught:
+    ...     model = TableModel().fit(table, ["Adelie", "Adelie", "Gentoo", "Gentoo"])
+    >>> print(caught[0].message)
+    column 'notes' is left out: it is empty. keep=['notes'] keeps it.
     """
 
     __module__ = "widemargin"

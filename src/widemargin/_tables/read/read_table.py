@@ -51,41 +51,44 @@ def read_table(
     stray: str = "error",
     na: Any = None,
 ) -> pd.DataFrame:
-    """Read a text table, a workbook, or an ARFF or Parquet file, as the ``widemargin`` commands do.
+    """Read a CSV or other text table, a spreadsheet, or an ARFF or Parquet file.
 
-    The format, the compression and the layout are told from the content. Title rows and empty rows
-    are skipped. What the file leaves ambiguous raises an error that names the option to pass.
+    It reads a file just as the ``widemargin`` commands do. The format, the compression and the
+    layout are detected from the content, and title rows and empty rows are skipped. If the file is
+    ambiguous, the error names the parameter to pass.
 
     Parameters
     ----------
-    path : str, path or open file
-        ``"-"`` is standard input.
+    path : str, path-like or open file
+        The file to read. ``"-"`` is standard input.
     separator : str, default=None
-        One character, ``"tab"``, or ``"space"`` for aligned columns.
+        What separates the columns: one character, ``"tab"``, or ``"space"`` for aligned columns.
+        None detects it.
     decimal : {".", ","}, default=None
-        The decimal mark.
+        The decimal mark. None detects it.
     encoding : str, default=None
-        None means UTF-8, UTF-16, UTF-32 or Windows-1252, whichever fits.
+        The text encoding. None means UTF-8, UTF-16, UTF-32 or Windows-1252, whichever fits.
     header : int or bool, default=None
-        The line of the column names, counted from 1. If False, there are none, and the columns
-        are named ``column1``, ``column2`` and so on.
+        The line that has the column names, counted from 1. None detects it. False means that there
+        is none, and the columns are named ``column1``, ``column2`` and so on.
     sheet : str or int, default=None
-        A workbook's sheet, by name or counted from 1. None means the first that has a table.
+        The sheet of a workbook, by name or counted from 1. None means the first that has a table.
     date_order : {"dmy", "mdy"}, default=None
-        Whether 01/02/2024 has the day or the month first.
+        Whether 01/02/2024 has the day or the month first. None detects it.
     categorical, numeric : list of str, default=()
-        Columns to take as categories or as numbers, whatever their cells look like.
+        Columns to read as categories or as numbers, whatever their cells look like.
     stray : {"error", "missing"}, default="error"
-        Whether text in a column of numbers or dates is an error, or missing, with a warning.
+        Whether text in a column of numbers or dates is an error, or a missing value with a warning.
     na : list or dict, default=None
-        Codes for a missing value, such as -9999, for all columns or by column. A number that looks
-        like such a code is an error until it is listed here, or the list is empty.
+        Codes that stand for a missing value, such as -9999: a list for all columns, or a dict by
+        column. A number that looks like such a code is an error until you list it here, or pass an
+        empty list.
 
     Returns
     -------
-    table : DataFrame
-        Columns of integers, floats, dates, booleans or text without padding. Missing cells are
-        NaN or NaT. Codes such as ``007`` stay text.
+    DataFrame
+        A pandas table whose columns hold integers, floats, dates, booleans or trimmed text. Missing
+        values are NaN or NaT. Codes such as ``007`` stay text.
 
     Raises
     ------
@@ -94,6 +97,8 @@ def read_table(
 
     Examples
     --------
+    This file has a title, semicolons, a decimal comma and a missing value:
+
     >>> from io import StringIO
     >>> from widemargin.io import read_table
     >>> read_table(StringIO("Prices\\n\\nitem;price\\ntea;1.250,5\\nrice;n/a\\n"))

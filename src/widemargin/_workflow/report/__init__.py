@@ -38,37 +38,49 @@ def report(
     sample_weight: Any = None,
     random_state: Any = 0,
 ) -> Bunch | None:
-    """Validate a fitted model, and write the page that ``widemargin fit --report`` does.
+    """Validate a fitted model and write an HTML report, as ``widemargin fit --report`` does.
 
-    The page has the columns, the estimate, the confusion matrix and curves or the residuals, the
-    columns that matter, the margins, the search or the learned kernel, and the certificate. It
-    repeats no value that only one row has.
+    The page shows the columns, the estimated score, the confusion matrix and curves (or the
+    residuals), the most important columns, the margins, the search or the learned kernel, and the
+    certificate. It repeats no value that only one row has.
 
     Parameters
     ----------
     model : estimator
-        One of widemargin's, fitted. The validation fits clones of it.
+        One of widemargin's fitted models. It is not changed: the validation fits clones of it.
     X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
-        The rows that it was fitted on.
+        The rows that the model was fitted on.
     y : array-like of shape (n_samples,) or None
         Their targets. A one-class model ignores them.
-    path : str or path
+    path : str or path-like
         The file to write. If anything fails, an existing file stays as it was.
-    cv, groups, scoring, folds, sample_weight, random_state
-        As in `validate`. Pass the weights and the groups of the fit.
+    cv : int, splitter or iterable of splits, default=None
+        How to split the rows, as in `validate`.
+    groups : array-like of shape (n_samples,), default=None
+        The group labels that the model was fitted with, if any.
+    scoring : str, default=None
+        The score to estimate, as in `validate`.
+    folds : {"shuffled", "ordered"}, default=None
+        Whether to validate forward in time, as in `validate`.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The sample weights that the model was fitted with, if any.
+    random_state : int, RandomState or None, default=0
+        Seeds the shuffling of the folds.
 
     Returns
     -------
-    result : Bunch or None
-        What `validate` returns. It is None for a one-class model and, with a warning, if `cv` is
-        None and the rows cannot be validated.
+    Bunch or None
+        The result of `validate`. It is None for a one-class model. It is also None, with a warning,
+        if `cv` is None and the rows cannot be validated.
 
     Examples
     --------
     >>> from sklearn.datasets import load_wine
     >>> from widemargin import TableModel, report
     >>> X, y = load_wine(return_X_y=True, as_frame=True)
-    >>> report(TableModel().fit(X, y), X, y, "wine.html")  # doctest: +SKIP
+    >>> result = report(TableModel().fit(X, y), X, y, "wine.html")
+    >>> round(result.score, 2)
+    0.98
     """
     check_is_fitted(model)
     inside = unwrap(model, deep=True)
