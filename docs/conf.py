@@ -29,6 +29,7 @@ default_role = "py:obj"
 # The docstrings give the types.
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
+toc_object_entries_show_parents = "hide"
 # An example that imports Matplotlib is shown with its picture.
 numpydoc_use_plots = True
 plot_include_source = True
@@ -57,13 +58,15 @@ html_static_path = ["_static"]
 html_css_files = ["manual.css"]
 html_show_copyright = False
 html_copy_source = False
+html_domain_indices = False
 html_theme_options = {"navbar_center": [], "footer_start": [], "footer_end": []}
 html_sidebars = {"**": ["contents.html"]}
 
 
 def _signature(app, what, name, thing, options, signature, annotation):
     """Results and exceptions come from the library, so their constructors are left out."""
-    return ("", None) if what == "exception" or dataclasses.is_dataclass(thing) else None
+    is_result = what == "exception" or dataclasses.is_dataclass(thing)
+    return ("", None) if signature and is_result else None
 
 
 def setup(app):

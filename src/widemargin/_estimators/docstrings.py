@@ -11,10 +11,14 @@ from typing import TypeVar
 
 _PARTS = {
     "kernel_choices": """
-    The kernel, which measures how similar two rows x and z are. "rbf" is exp(-gamma ‖x - z‖²),
-    "linear" is ⟨x, z⟩, "poly" is (gamma ⟨x, z⟩ + coef0)^degree and "sigmoid" is tanh(gamma ⟨x, z⟩ +
-    coef0). The other names are "laplacian", "matern", "bspline", "cosine", "tanimoto" and
-    "spectrum".
+    The kernel, which measures how similar two rows x and z are:
+
+    - "rbf" is exp(-gamma ‖x - z‖²).
+    - "linear" is the dot product ⟨x, z⟩.
+    - "poly" is (gamma ⟨x, z⟩ + coef0)^degree.
+    - "sigmoid" is tanh(gamma ⟨x, z⟩ + coef0).
+    - "laplacian", "matern", "bspline", "cosine", "tanimoto" and "spectrum" are
+      described in `widemargin.kernels`.
 
     You can also pass an object from `widemargin.kernels`, or a function that takes two batches of
     rows and returns their kernel matrix. Such a kernel has its own parameters, and ignores the
@@ -142,7 +146,7 @@ _PARTS = {
     "features": """
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of those features, if X had column names that are all strings.""",
     "classes": """
     classes_ : ndarray of shape (n_classes,)
@@ -159,9 +163,9 @@ _PARTS = {
         The centres.
     n_support_ : ndarray
         The number of centres from each class, or their total for regression.
-    dual_coef_ : {ndarray, sparse matrix} of shape (len(intercept_), n_centres)
+    dual_coef_ : {ndarray, sparse matrix} of shape (n_functions, n_centres)
         Each decision function's coefficient on each centre. They are not bounded by C.
-    intercept_ : ndarray
+    intercept_ : ndarray of shape (n_functions,)
         The constant term of each decision function: one for each pair of classes, or just one.
     n_iter_ : int or ndarray
         The number of Newton steps. A classifier has one count for each pair of classes.
@@ -181,9 +185,9 @@ _PARTS = {
         The number of support vectors in each class, or their total if there are no classes.
     dual_coef_ : {ndarray, sparse matrix} of shape (max(n_classes - 1, 1), n_SV)
         The coefficients of the support vectors, in scikit-learn's layout.
-    intercept_ : ndarray
+    intercept_ : ndarray of shape (n_functions,)
         The constant term of each decision function: one for each pair of classes, or just one.
-    coef_ : {ndarray, sparse matrix} of shape (len(intercept_), n_features)
+    coef_ : {ndarray, sparse matrix} of shape (n_functions, n_features)
         The weight of each feature. It exists only for a linear kernel or a
         `~widemargin.kernels.FeatureMap`.
     n_iter_ : int or ndarray
@@ -197,7 +201,7 @@ _PARTS = {
     {classes}
     class_weight_ : ndarray of shape (n_classes,)
         The multiplier that `class_weight` gave each class.
-    probA_, probB_ : ndarray of shape (len(intercept_),)
+    probA_, probB_ : ndarray of shape (n_pairs,)
         The parameters A and B of Platt scaling. The first class of a pair has the probability 1 /
         (1 + exp(A f + B)), where f is the pair's decision value, signed to be positive for that
         class. They are empty without ``probability=True``.""",

@@ -70,7 +70,7 @@ _PARTS = {
         An estimate of how well the model does on new data. It has the ``score`` (accuracy or R²),
         the ``loss`` (log loss or RMSE), and the number of held-out ``rows`` that they were measured
         on. Those rows had no part in the models that predicted them.
-    feature_relevances_ : ndarray of shape (n_features_in_,)
+    feature_relevances_ : ndarray of shape (n_columns,)
         The importance of each column, as fractions that sum to 1. It measures how much the model's
         output changes when the column takes another row's value.
     members_ : list of Bunch
@@ -82,7 +82,7 @@ _PARTS = {
         What was decided about each column of a data frame, as in `TableModel`.
     n_features_in_ : int
         The number of columns seen in `fit`, before encoding.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         The names of those columns, after a fit on a data frame.""",
 }
 

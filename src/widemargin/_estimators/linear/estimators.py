@@ -45,7 +45,7 @@ class LinearSVC(Classifier, LinearSVM):
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
         The weight of each feature, in one row for two classes and otherwise one for each class. If
         you change it or `intercept_`, the predictions follow.
-    intercept_ : ndarray of shape (len(coef_),)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
         The constant term of each decision function. It is 0.0 if ``fit_intercept=False``.
     {classes}
     {linear_attributes}

@@ -114,7 +114,7 @@ class DeepKernelSVC(
         The "contrastive_loss", "loss" and "validation_loss" of each epoch that had one.
     n_features_in_ : int
         The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of those features, if X had column names that are all strings.
 
     Examples
