@@ -197,10 +197,12 @@ _PARTS = {
     shape_fit_ : tuple of int
         The shape of the training data.
     {features}""",
-    "classifier_attributes": """
+    "weighed_classes": """
     {classes}
     class_weight_ : ndarray of shape (n_classes,)
-        The multiplier that `class_weight` gave each class.
+        The multiplier that `class_weight` gave each class.""",
+    "classifier_attributes": """
+    {weighed_classes}
     probA_, probB_ : ndarray of shape (n_pairs,)
         The parameters A and B of Platt scaling. The first class of a pair has the probability 1 /
         (1 + exp(A f + B)), where f is the pair's decision value, signed to be positive for that

@@ -78,6 +78,8 @@ _PARTS = {
         its ``loss`` ("logistic" or "squared"), its ``C``, its ``weight`` in the sum, the number of
         distinct ``rows`` that it keeps, and the ``residual`` of its optimality conditions, as a
         fraction of the targets' standard deviation.
+    estimator_ : estimator
+        The ensemble alone, which takes rows that are already encoded and scaled.
     columns_ : list of dict
         What was decided about each column of a data frame, as in `TableModel`.
     n_features_in_ : int

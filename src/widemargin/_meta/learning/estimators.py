@@ -75,7 +75,7 @@ class LearnedKernelSVC(RefittedClassifierMixin, KernelLearner):
 
     Attributes
     ----------
-    {classes}
+    {weighed_classes}
     {learned_attributes}
 
     Examples

@@ -40,8 +40,9 @@ _PARTS = {
     "search_attributes": """
     C_ : float
         The best C.
-    gamma_ : float or None
-        The best gamma, or None if the best kernel has none.
+    gamma_ : float, str or None
+        The best gamma, or None if the best kernel has none. It is "scale" or "auto" only if you
+        listed that in `gammas`.
     best_params_ : dict
         The best setting, as parameters for the plain estimator. A tie goes to the earlier kernel,
         then the smaller C, then the smaller gamma.
@@ -85,7 +86,7 @@ class SVCCV(RefittedClassifierMixin, SearchCV):
 
     Attributes
     ----------
-    {classes}
+    {weighed_classes}
     {search_attributes}
 
     Examples
