@@ -34,19 +34,20 @@ def run(tmp_path, monkeypatch, capsys):
     return runner(tmp_path, monkeypatch, capsys)
 
 
-def test_the_example_of_the_readme(run):
-    readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
-    fit, predict, export = re.findall(r"^widemargin (.*)", readme.replace("examples/", ""), re.M)
-    found = run(fit)
+def test_classes_from_the_fit_to_the_export(run):
+    found = run("fit penguins.csv --target species --auto -o penguins.wm --report penguins.html")
     assert "AutoKernelClassifier" in found.out
     assert "fold 5 of 5" in found.err
     assert float(re.search(r"Estimate +accuracy ([\d.]+)%", found.out)[1]) > 95
     assert re.search(r"Member 2 +weight .* logistic loss, .* residual", found.out)
     assert "Out of fold" in run("inspect penguins.wm").out
-    assert "Member 1" in Path("penguins.html").read_text("utf-8")
-    run(predict + " --proba")
+    page = Path("penguins.html").read_text("utf-8")
+    assert "Member 1" in page
+    assert "left out" not in page.lower()  # every column has a bar
+    run("predict penguins.wm penguins.csv -o predictions.csv --proba")
     assert pd.read_csv("predictions.csv").shape == (333, 4)
-    assert "agrees with the model" in run(export + " --check penguins.csv").out
+    export = "export penguins.wm --to onnx -o penguins.onnx --check penguins.csv"
+    assert "agrees with the model" in run(export).out
     assert "Export it to ONNX" in run("export penguins.wm --to libsvm -o model", status=1).err
 
 

@@ -103,10 +103,11 @@ def relevances(ranked: list[dict[str, Any]] | None) -> list[Element]:
         return []
     shown, more = ranked[:_MOST_BARS], len(ranked) - _MOST_BARS
     caption = (
-        "Each column's share of the change in the model's output when its value is replaced by "
-        "another row's. Columns that have none are left out"
+        "Each column's share of the squared change in the model's output when its value is "
+        "replaced by another row's. It tells what the model relies on, which need not be what "
+        "causes the target. A column with no effect at all has no line."
     )
-    caption += f", and so are {more:,} with less." if more > 0 else "."
+    caption += f" Left out: {counted(more, 'column')} with less." * (more > 0)
     texts = [f"{each['share']:.1%}" for each in shown]
     return [captioned(charts.bars(shown, texts, "the relevance of each column"), caption)]
 
