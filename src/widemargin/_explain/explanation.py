@@ -14,8 +14,8 @@ from widemargin._data.tensors import on_host
 from widemargin._explain.explainer import Explainer, opened
 from widemargin._support.arrays import Floats, Rows
 from widemargin._support.limits import require_room
-from widemargin._tables.frames import as_pandas
 from widemargin._tables.read.column import match_names
+from widemargin._tables.records import as_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,7 @@ def explain(model: Any, X: Any, background: Any = None) -> Explanation:
     inside = opened(model)
     if X is None:
         raise ValueError("explain needs X, the rows to explain")
-    given = [as_pandas(computed(on_host(each))) for each in (X, background) if each is not None]
+    given = [as_table(model, computed(on_host(one))) for one in (X, background) if one is not None]
     encoded = [inside.encode(each) for each in given]
     widest = max((np.shape(each) or (0,))[-1] for each in encoded)
     explainer = Explainer(model, width=widest)

@@ -279,15 +279,15 @@ class AutoKernelClassifier(ClassifierMixin, AutoKernel):
 
     def decision_function(self, X: Any) -> Floats:
         """Return each row's log odds of the second class, or for more classes a logit for each."""
-        return self.estimator_.decision_function(self._rows(X))
+        return self._call("decision_function", X)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each class, in the order of `classes_`."""
-        return self.estimator_.predict_proba(self._rows(X))
+        return self._call("predict_proba", X)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithms of `predict_proba`, which stay finite where it underflows."""
-        return self.estimator_.predict_log_proba(self._rows(X))
+        return self._call("predict_log_proba", X)
 
     score = TableEstimator._score
 

@@ -34,6 +34,7 @@ from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.missing_codes import with_code_columns
 from widemargin._tables.read.options import COLUMN_LISTS, TableOptions
 from widemargin._tables.read.typed import Typed
+from widemargin._tables.records import are_records, as_table
 
 _OPTIONS = (*COLUMN_LISTS, "decimal", "date_order", "stray", "na", "missing", "fill", "rare")
 
@@ -76,7 +77,7 @@ class TableEstimator(StoredEstimator):
             nothing = np.empty((0, self.estimator_.n_features_in_))
             return by_partition(copy.copy(self)._rows, X, nothing)
         findings = Findings()
-        rows = self._transform(as_pandas(computed(X)), findings)
+        rows = self._transform(as_table(self, computed(X)), findings)
         findings.report()
         return rows
 
@@ -122,9 +123,53 @@ class TableEstimator(StoredEstimator):
         return TableOptions(**{name: getattr(self, name) for name in _OPTIONS})
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the prediction for each row of `X`."""
-        rows = self._rows(X)
-        return self.estimator_.predict(rows)
+        """Return the prediction for each row of `X`.
+
+        Parameters
+        ----------
+        X : DataFrame, dict, list of dict, array-like or sparse matrix
+            The rows. Named columns may come in any order, and unknown ones are ignored. Columns
+            without names are taken in the training order.
+
+            A model that was fitted on a data frame also takes what ``json.loads`` gives: one
+            record (a dict of values), a list of records, or a dict of equally long lists. None is
+            a missing value, and so is a key that only some of the records have. An empty list
+            gives an empty result.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_samples,)
+            A class or a number for each row. One record is one row.
+
+        Raises
+        ------
+        ValueError
+            If a column that the model uses is absent or misspelt, or a cell cannot be read.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from widemargin import SVC, TableModel
+        >>> table = pd.DataFrame({"grams": [3200, 3400, 5100, 5500], "island": list("aabb")})
+        >>> model = TableModel(SVC()).fit(table, ["Adelie", "Adelie", "Gentoo", "Gentoo"])
+        >>> model.predict(table).tolist()
+        ['Adelie', 'Adelie', 'Gentoo', 'Gentoo']
+        >>> model.predict({"island": "b", "grams": 5300}).tolist()
+        ['Gentoo']
+        >>> model.predict([{"grams": "3300", "island": "a", "tag": 17}]).tolist()
+        ['Adelie']
+        """
+        return self._call("predict", X)
+
+    def _call(self, method: str, X: Any) -> Any:
+        """Apply a method of `estimator_` to the rows of X."""
+        self._require_fit()
+        is_from_json, answer = are_records(X), getattr(self.estimator_, method)
+        if is_from_json and not len(X := as_table(self, X)):
+            # Estimators refuse no rows, as scikit-learn's do. One row gives the shape and the type.
+            row = [""] if self._verbatim else np.zeros((1, self.estimator_.n_features_in_))
+            return answer(row)[:0]
+        return answer(self._rows(X))
 
     predict_interval = available_if(is_regressor)(intervals.predict_interval)
 
@@ -135,7 +180,7 @@ class TableEstimator(StoredEstimator):
 
     def _score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the score: accuracy for classes, R² for regression."""
-        y = as_pandas(y)
+        X, y = as_table(self, X) if are_records(X) else X, as_pandas(y)
         # Lazy rows remember their index, and the estimator matches those itself.
         if not is_dask(X) or self._verbatim:
             X, y, sample_weight = aligned(X, y=y, sample_weight=sample_weight)

@@ -40,7 +40,8 @@ class TableModel(TransformerMixin, TableEstimator):
 
     This is what ``widemargin fit`` trains. It takes data frames of any library (pandas, polars,
     Arrow), arrays and sparse matrices. After a fit on a data frame, columns are matched by name:
-    their order is free, and others are ignored.
+    their order is free, and others are ignored. Such a model also predicts for a dict or a list of
+    records, as a web service gets them from JSON.
 
     A data frame's columns are read as numbers, dates, categories or free text, from their types or
     their cells. Dates become days. A category becomes one indicator for each level, and rare levels
@@ -109,6 +110,10 @@ class TableModel(TransformerMixin, TableEstimator):
     feature_relevances_ : ndarray of shape (n_features_in_,)
         If the estimator has them, as `LearnedKernelSVC` does. A category gets its indicators' sum.
 
+    See Also
+    --------
+    AutoKernelClassifier, AutoKernelRegressor : Take a table too, and choose the whole model.
+
     Examples
     --------
     >>> import pandas as pd
@@ -117,6 +122,8 @@ class TableModel(TransformerMixin, TableEstimator):
     >>> model = TableModel(SVC(C=10)).fit(table, ["Adelie", "Adelie", "Gentoo", "Gentoo"])
     >>> model.predict(pd.DataFrame({"island": ["b"], "grams": [5300]})).tolist()
     ['Gentoo']
+    >>> model.predict({"island": "a", "grams": 3300}).tolist()
+    ['Adelie']
     """
 
     estimator: Any = field(default=None, kw_only=False)
@@ -149,6 +156,16 @@ class TableModel(TransformerMixin, TableEstimator):
         Returns
         -------
         self : TableModel
+            The fitted model.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from widemargin import SVC, TableModel
+        >>> table = pd.DataFrame({"grams": [3200, 3400, 5100, 5500], "island": list("aabb")})
+        >>> model = TableModel(SVC()).fit(table, ["Adelie", "Adelie", "Gentoo", "Gentoo"])
+        >>> [(column["name"], column["kind"]) for column in model.columns_]
+        [('grams', 'number'), ('island', 'category')]
         """
         if is_dask(X):
             raise TypeError(
@@ -203,19 +220,48 @@ class TableModel(TransformerMixin, TableEstimator):
 
         Parameters
         ----------
-        X : DataFrame, array-like or sparse matrix of shape (n_samples, n_features)
-            Columns without names are taken in the training order.
+        X : DataFrame, dict, list of dict, array-like or sparse matrix
+            The rows, as `predict` takes them.
 
         Returns
         -------
         rows : ndarray or sparse array of shape (n_samples, estimator_.n_features_in_)
             Sparse if `X` is, or if there are more than 256 levels and words in all. For a
             kernel on strings, a list of them.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from widemargin import SVC, TableModel
+        >>> table = pd.DataFrame({"grams": [3200, 3400, 5100, 5500], "island": list("aabb")})
+        >>> model = TableModel(SVC()).fit(table, ["Adelie", "Adelie", "Gentoo", "Gentoo"])
+        >>> model.transform({"grams": 4300, "island": "b"}).round(2).tolist()
+        [[0.0, 0.0, 1.0]]
         """
         return self._rows(X)
 
     def set_params(self, **parameters: Any) -> Self:
-        """Those that predictions read, such as ``estimator__n_jobs``, reach the fit too."""
+        """Set parameters of this model, or of its estimator as ``estimator__NAME``.
+
+        Those that predictions read, such as ``estimator__n_jobs``, also change a fitted model. The
+        others take effect at the next `fit`.
+
+        Parameters
+        ----------
+        **parameters
+            The new values, by name.
+
+        Returns
+        -------
+        self : TableModel
+            The same model.
+
+        Examples
+        --------
+        >>> from widemargin import SVC, TableModel
+        >>> TableModel(SVC()).set_params(scale=False, estimator__kernel="linear")
+        TableModel(estimator=SVC(kernel='linear'), scale=False)
+        """
         # A C of 1.0 in a grid is given like its other values, so it must not pass for the default.
         for name in parameters.keys() & {"estimator__C", "estimator__epsilon", "estimator__tol"}:
             if type(parameters[name]) is float:
@@ -227,7 +273,27 @@ class TableModel(TransformerMixin, TableEstimator):
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return a name for each column of `transform`, such as ``island_dream``."""
+        """Return a name for each column of `transform`.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Names for the columns of X, if the model was fitted without any.
+
+        Returns
+        -------
+        names : ndarray of shape (estimator_.n_features_in_,)
+            A category has one name for each of its levels.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from widemargin import SVC, TableModel
+        >>> table = pd.DataFrame({"grams": [3200, 3400, 5100, 5500], "island": list("aabb")})
+        >>> model = TableModel(SVC()).fit(table, ["Adelie", "Adelie", "Gentoo", "Gentoo"])
+        >>> model.get_feature_names_out().tolist()
+        ['grams', 'island_a', 'island_b']
+        """
         self._require_fit()
         given = _check_feature_names_in(self, input_features)
         if self._encoding is None:
@@ -239,19 +305,133 @@ class TableModel(TransformerMixin, TableEstimator):
 
     @available_if(lambda self: hasattr(self._inner_estimator(), "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return the estimator's decision values for each row of `X`."""
-        rows = self._rows(X)
-        return self.estimator_.decision_function(rows)
+        """Return the estimator's decision values for each row of `X`.
+
+        Parameters
+        ----------
+        X : DataFrame, dict, list of dict, array-like or sparse matrix
+            The rows, as `predict` takes them.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, there is one value a row, which is positive for ``classes_[1]``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from widemargin import SVC, TableModel
+        >>> table = pd.DataFrame({"grams": [3200, 3400, 5100, 5500], "island": list("aabb")})
+        >>> model = TableModel(SVC()).fit(table, ["Adelie", "Adelie", "Gentoo", "Gentoo"])
+        >>> model.decision_function({"grams": 5300, "island": "b"}).round().tolist()
+        [1.0]
+        """
+        return self._call("decision_function", X)
 
     @available_if(lambda self: hasattr(self._inner_estimator(), "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the estimator's class probabilities for each row of `X`."""
-        rows = self._rows(X)
-        return self.estimator_.predict_proba(rows)
+        """Return each row's probability of each class, if the estimator has probabilities.
+
+        Parameters
+        ----------
+        X : DataFrame, dict, list of dict, array-like or sparse matrix
+            The rows, as `predict` takes them.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The columns are in the order of `classes_`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from widemargin import SVC, TableModel
+        >>> table = pd.DataFrame({"grams": [*range(3000, 4000, 50), *range(5000, 6000, 50)]})
+        >>> model = TableModel(SVC(probability=True, random_state=0))
+        >>> model = model.fit(table, ["Adelie"] * 20 + ["Gentoo"] * 20)
+        >>> model.predict_proba({"grams": 5500}).round().tolist()
+        [[0.0, 1.0]]
+        """
+        return self._call("predict_proba", X)
+
+    @available_if(lambda self: hasattr(self._inner_estimator(), "predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithms of `predict_proba`.
+
+        Parameters
+        ----------
+        X : DataFrame, dict, list of dict, array-like or sparse matrix
+            The rows, as `predict` takes them.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            The columns are in the order of `classes_`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from widemargin import SVC, TableModel
+        >>> table = pd.DataFrame({"grams": [*range(3000, 4000, 50), *range(5000, 6000, 50)]})
+        >>> model = TableModel(SVC(probability=True, random_state=0))
+        >>> model = model.fit(table, ["Adelie"] * 20 + ["Gentoo"] * 20)
+        >>> model.predict_log_proba({"grams": 5500}).argmax(axis=1).tolist()
+        [1]
+        """
+        return self._call("predict_log_proba", X)
+
+    @available_if(lambda self: hasattr(self._inner_estimator(), "score_samples"))
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return how typical each row is, if the estimator is a `OneClassSVM`.
+
+        Parameters
+        ----------
+        X : DataFrame, dict, list of dict, array-like or sparse matrix
+            The rows, as `predict` takes them.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            Lower scores mean less typical rows.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from widemargin import OneClassSVM, TableModel
+        >>> model = TableModel(OneClassSVM()).fit(pd.DataFrame({"grams": [3200, 3400, 3900]}))
+        >>> typical, heavy = model.score_samples({"grams": [3400, 4500]})
+        >>> bool(typical > heavy)
+        True
+        """
+        return self._call("score_samples", X)
 
     @available_if(lambda self: hasattr(self._inner_estimator(), "score"))
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the estimator's score: accuracy for classes, R² for regression."""
+        """Return the estimator's score: accuracy for classes, R² for regression.
+
+        Parameters
+        ----------
+        X : DataFrame, dict, list of dict, array-like or sparse matrix
+            The rows, as `predict` takes them.
+        y : array-like of shape (n_samples,)
+            The true classes or targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row in the score.
+
+        Returns
+        -------
+        score : float
+            The best possible score is 1.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from widemargin import SVC, TableModel
+        >>> table = pd.DataFrame({"grams": [3200, 3400, 5100, 5500], "island": list("aabb")})
+        >>> model = TableModel(SVC()).fit(table, ["Adelie", "Adelie", "Gentoo", "Gentoo"])
+        >>> model.score(table, ["Adelie", "Adelie", "Gentoo", "Adelie"])
+        0.75
+        """
         return self._score(X, y, sample_weight)
 
     @property

@@ -26,6 +26,7 @@ from widemargin._tables.new_rows import (
 from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import as_written, counted, listed, row_name, warn
 from widemargin._tables.read.options import TableOptions
+from widemargin._tables.records import as_table
 from widemargin._tables.training_rows import read_weights
 from widemargin._workflow.curves import MOST_CLASSES, calibration_curve, ranking_curves
 from widemargin._workflow.inputs import checked_data
@@ -114,7 +115,7 @@ def evaluate(model: Any, X: Any, y: Any = None, *, sample_weight: Any = None) ->
         raise TypeError(f"evaluate takes a model that predicts, got {model!r:.80}")
     elif y is None:
         raise ValueError("evaluate needs y, to compare the predictions with")
-    data = checked_data(X, y, sample_weight)
+    data = checked_data(as_table(model, X), y, sample_weight)
     rows = frame_chunk(model, data.X, data.n_rows, data.y)
     if is_outlier_detector(model):
         return _of_outliers(model, rows, None if y is None else "y")
