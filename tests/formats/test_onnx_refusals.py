@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import make_pipeline
+from sklearn.multiclass import OneVsRestClassifier
 from test_onnx import blobs
 
 import widemargin as wm
@@ -37,8 +37,8 @@ def test_wrong_arguments():
     for unfitted in (wm.SVC(), wm.LinearSVR(), wm.TableModel()):
         with pytest.raises(NotFittedError):
             to_onnx(unfitted)
-    with pytest.raises(TypeError, match=r"Pipeline.*TableModel"):
-        to_onnx(make_pipeline(wm.SVC()).fit(X, Y))
+    with pytest.raises(TypeError, match=r"OneVsRestClassifier: to_onnx takes"):
+        to_onnx(OneVsRestClassifier(wm.SVC()).fit(X, Y))
     model = wm.SVC().fit(X, Y)
     for dtype in ("float16", "text", int):
         with pytest.raises(ValueError, match="dtype must be"):

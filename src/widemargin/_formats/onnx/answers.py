@@ -57,7 +57,7 @@ def answers(estimator: Any, values: Value, count: int) -> Outputs:
         scores = values - values.sum(1, keep=True) / count if is_relative else values
         outputs = {PREDICTION: (_best(values), []), SCORES: (scores, [count])}
     if isinstance(estimator, KernelLogisticRegression | EnsembleClassifier):
-        probabilities = _two_probabilities(values) if count == 1 else values.op("Softmax", axis=1)
+        probabilities = two_probabilities(values) if count == 1 else values.op("Softmax", axis=1)
         outputs[PROBABILITIES] = probabilities, [max(count, 2)]
     return outputs
 
@@ -75,7 +75,7 @@ def _one_vs_one(estimator: OneVsOneSVM, values: Value) -> Outputs:
 
     if sigmoids.size:
         if classes == 2:
-            probabilities = _two_probabilities(sigmoids[1].item() - values * sigmoids[0].item())
+            probabilities = two_probabilities(sigmoids[1].item() - values * sigmoids[0].item())
         else:
             probabilities = pairs.probabilities(sigmoids)
         outputs[PROBABILITIES] = probabilities, [classes]
@@ -100,7 +100,7 @@ def _by_sign(values: Value, is_second: Value) -> Outputs:
     return {PREDICTION: (_column(is_second.cast(INT64)), []), SCORES: (_column(values), [])}
 
 
-def _two_probabilities(log_odds: Value) -> Value:
+def two_probabilities(log_odds: Value) -> Value:
     """Return (rows, 2), given the log odds of the second class."""
     return 1 / ((log_odds * [1, -1]).op("Exp") + 1)
 

@@ -12,6 +12,7 @@ from widemargin._data import batches
 from widemargin._estimators.multiclass import OneVsOneSVM
 from widemargin._formats.onnx.answers import in_onnx_type, labels_of
 from widemargin._formats.onnx.expansions import Expansion, KernelSums, Planes, Subject
+from widemargin._formats.onnx.pipelines import Steps
 from widemargin._model import voting
 from widemargin._native import thread_count
 from widemargin._support.arrays import Flags, Floats, Integers, Rows
@@ -19,6 +20,10 @@ from widemargin._support.arrays import Flags, Floats, Integers, Rows
 _USUAL_CAUSE = (
     ". Usually the model's own sums lose their digits, as on unscaled features with a polynomial "
     "kernel: scale them and fit again"
+)
+_CAUSE_IN_A_PIPELINE = (
+    ". Usually skl2onnx's graph of one of the Pipeline's steps differs from scikit-learn's step, "
+    "or loses digits in float32. Replace that step, or let a TableModel prepare the columns"
 )
 # A share of the amount by which the model's values vary from row to row.
 _IN_THE_GRAPH = 1e-5
@@ -74,7 +79,11 @@ class Trial:
         fed, X = subject.inputs.feed(X, self._dtype)
         values = subject.expansion.values(subject.inputs.rows(X))
         slack = self._yardstick.slack(values)
-        predicted, *others = self._session.run(None, dict(zip(self._names, fed, strict=True)))
+        cause = _CAUSE_IN_A_PIPELINE if isinstance(subject.inputs, Steps) else _USUAL_CAUSE
+        try:
+            predicted, *others = self._session.run(None, dict(zip(self._names, fed, strict=True)))
+        except Exception as error:  # the runtime's exceptions have no other base
+            raise ValueError(f"ONNX Runtime fails on a row of {source} ({error}){cause}") from error
 
         def require(holds: Flags, what: str, ours: NDArray[Any], theirs: NDArray[Any]) -> None:
             if not holds.all():
@@ -82,7 +91,7 @@ class Trial:
                 raise ValueError(
                     f"in ONNX Runtime, row {agreement.rows + place[0] + 1:,} of {source} gets the "
                     f"{what} {ours.item(place)!r}, where the model gives {theirs.item(place)!r}"
-                    + _USUAL_CAUSE
+                    + cause
                     * (what != "label")
                 )
 

@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +9,12 @@ import numpy as np
 import onnx
 
 from widemargin._data import batches
-from widemargin._formats.onnx.answers import PREDICTION, PROBABILITIES, SCORES, answers, labels_of
+from widemargin._formats.onnx.answers import PREDICTION, PROBABILITIES, SCORES, labels_of
 from widemargin._formats.onnx.check import Agreement, Trial, Yardstick, probes, rows_at_a_time
-from widemargin._formats.onnx.expansions import Planes, Subject
-from widemargin._formats.onnx.graph import Graph, Outputs, Value, in_parts
-from widemargin._formats.onnx.inputs import ROWS, Matrix
+from widemargin._formats.onnx.expansions import Subject
+from widemargin._formats.onnx.graph import Graph
+from widemargin._formats.onnx.inputs import ROWS
+from widemargin._formats.onnx.pipelines import subject_of
 from widemargin._formats.onnx.precision import bears_float32
 
 
@@ -35,7 +35,7 @@ class Export:
 
 
 def convert(model: Any, data: list[Any], dtype: type | None) -> Export:
-    subject = Subject.of(model)
+    subject = subject_of(model, data)
     inputs, expansion = subject.inputs, subject.expansion
     given = [part for X in data for part in _parts(subject, inputs.checked(X))]
     random = np.random.default_rng(0)
@@ -81,17 +81,8 @@ def _described(entry: onnx.ValueInfoProto) -> dict[str, Any]:
 
 
 def assemble(subject: Subject, dtype: type) -> onnx.ModelProto:
-    graph, expansion = Graph(), subject.expansion
-    inputs = subject.inputs.declare(graph, dtype)
-    count = len(expansion.intercepts)
-    graph.holds(max(subject.inputs.width, expansion.width, count))
-
-    def compute(part: Sequence[Value]) -> Outputs:
-        return answers(subject.estimator, expansion.build(subject.inputs.encode(part)), count)
-
-    # A bare linear model has nothing much larger than its input and output.
-    is_plain = isinstance(subject.inputs, Matrix) and isinstance(expansion, Planes) and count < 3
-    outputs = compute(inputs) if is_plain else in_parts(inputs, compute)
+    graph = Graph()
+    outputs = subject.outputs(subject.inputs.declare(graph, dtype))
     labels = labels_of(subject.estimator)
     if labels is not None:
         outputs[PREDICTION] = graph.constant(labels).take(outputs[PREDICTION][0]), []

@@ -1,5 +1,6 @@
 """What is exported of a model: its inputs, and its raw values before any vote or calibration."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,7 +8,8 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from widemargin._data import batches
-from widemargin._formats.onnx.graph import Value
+from widemargin._formats.onnx.answers import answers
+from widemargin._formats.onnx.graph import Outputs, Value, in_parts
 from widemargin._formats.onnx.inputs import Inputs, Matrix, inputs_of
 from widemargin._formats.onnx.kernels import kernel_matrix, products, require_expressible
 from widemargin._model.expansion import KernelExpansion
@@ -150,7 +152,7 @@ class Subject:
             kind = type(estimator)
             raise TypeError(
                 f"cannot export a {kind.__module__}.{kind.__qualname__}: to_onnx takes "
-                "widemargin's estimators. For scaling and encoding, put one in a TableModel."
+                "widemargin's estimators, alone, in a TableModel or at the end of a Pipeline."
             )
         expansion = _expansion_of(inside)
         inputs = Matrix(estimator, expansion.width) if table is None else inputs_of(table)
@@ -160,3 +162,15 @@ class Subject:
                 f"{MOST_FEATURES:,}"
             )
         return cls(estimator if table is None else table, estimator, expansion, inputs)
+
+    def outputs(self, inputs: Sequence[Value]) -> Outputs:
+        """Compute them in the inputs' graph. A class is still its place in the labels."""
+        expansion, count = self.expansion, len(self.expansion.intercepts)
+        inputs[0].graph.holds(max(self.inputs.width, expansion.width, count))
+
+        def compute(part: Sequence[Value]) -> Outputs:
+            return answers(self.estimator, expansion.build(self.inputs.encode(part)), count)
+
+        # A bare linear model has nothing much larger than its input and output.
+        is_plain = isinstance(self.inputs, Matrix) and isinstance(expansion, Planes) and count < 3
+        return compute(inputs) if is_plain else in_parts(inputs, compute)

@@ -27,9 +27,12 @@ def to_onnx(model: Any, X: Any = None, *, dtype: Any = None) -> "ModelProto":
     Parameters
     ----------
     model : estimator
-        A fitted widemargin estimator, or a `TableModel` or a search around one.
+        A fitted widemargin estimator, a `TableModel` or a search around one, or a scikit-learn
+        ``Pipeline`` that ends in any of these. skl2onnx converts a Pipeline's other steps, which
+        compute in float32 where it has nothing better.
     X : array-like, sparse matrix or DataFrame, default=None
-        More rows to check on, as ``model.predict`` takes them.
+        More rows to check on, as ``model.predict`` takes them. A Pipeline needs at least 10, unless
+        ``inverse_transform`` undoes all its transformers, as it does scalers and PCA.
     dtype : {"float32", "float64"}, default=None
         The type of the numeric inputs. None means float32, unless rounding to it would change the
         predictions, as it does with timestamps.
@@ -37,8 +40,9 @@ def to_onnx(model: Any, X: Any = None, *, dtype: Any = None) -> "ModelProto":
     Returns
     -------
     onnx.ModelProto
-        Its input is ``X``, of shape (rows, n_features), or for a `TableModel` fitted on a
-        DataFrame one of shape (rows, 1) for each column that is used, under the column's name.
+        Its input is ``X``, of shape (rows, n_features). A `TableModel` or a ``ColumnTransformer``
+        that was fitted on a DataFrame has instead an input of shape (rows, 1) for each column that
+        it uses, under the column's name.
         Its outputs are ``prediction``, then ``probabilities`` if the model has them, then
         ``scores`` if it has a `decision_function`.
 
@@ -49,14 +53,29 @@ def to_onnx(model: Any, X: Any = None, *, dtype: Any = None) -> "ModelProto":
     TypeError
         If `model` is not one of widemargin's.
 
+    See Also
+    --------
+    widemargin.save : Store a model for use in Python.
+
     Examples
     --------
     >>> import numpy as np, onnxruntime
     >>> from widemargin import SVC
+    >>> from widemargin.io import to_onnx
     >>> proto = to_onnx(SVC().fit([[0.0], [1.0]], ["low", "high"]))
     >>> session = onnxruntime.InferenceSession(proto.SerializeToString())
     >>> session.run(None, {"X": np.float32([[0.9]])})[0].tolist()
     ['high']
+
+    A Pipeline's graph includes its preprocessing:
+
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> X, y = load_iris(return_X_y=True)
+    >>> pipeline = make_pipeline(StandardScaler(), SVC(probability=True)).fit(X, y)
+    >>> [output.name for output in to_onnx(pipeline, X).graph.output]
+    ['prediction', 'probabilities', 'scores']
     """
     return export(model, [] if X is None else [X], dtype).proto
 

@@ -1,8 +1,9 @@
 """Writing an ONNX graph as arithmetic on values."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, starmap
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,14 @@ BOOL, DOUBLE, INT64 = TensorProto.BOOL, TensorProto.DOUBLE, TensorProto.INT64
 
 # Protocol buffers end at 2 GiB, and the operators need a little of that.
 MOST_BYTES = 2**31 - 2**24
-_OPSET = 20
+OPSET = 20
+# Before this, ONNX cannot compare with ">=" or clip integers.
+LEAST_OPSET = 12
+# The opset from which an operator takes its axes as an input, and not as an attribute.
+_AXES_AS_INPUT = {
+    **dict.fromkeys(("ReduceSum", "Squeeze", "Unsqueeze"), 13),
+    **dict.fromkeys(("ReduceMax", "ReduceProd", "ReduceSumSquare"), 18),
+}
 _RESULT_KINDS = {
     **dict.fromkeys(("Equal", "Greater", "GreaterOrEqual", "IsNaN", "RegexFullMatch"), BOOL),
     **dict.fromkeys(("ArgMax", "Shape"), INT64),
@@ -95,7 +103,11 @@ class Value:
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, opset: int = OPSET, prefix: str = "") -> None:
+        """`prefix` starts the names of its values, to keep them apart from another graph's."""
+        self.opset, self._prefix = opset, prefix
+        self._other_opsets: dict[str, int] = {}
+        self._functions: list[onnx.FunctionProto] = []
         # The most cells that any tensor has for each input row.
         self.cells = 1
         self._scopes: list[list[onnx.NodeProto]] = [[]]
@@ -149,6 +161,8 @@ class Graph:
         self.cells = max(self.cells, cells)
 
     def op(self, operator: str, *inputs: Any, kind: int | None = None, **attributes: Any) -> Value:
+        if len(inputs) == 2 and self.opset < _AXES_AS_INPUT.get(operator, 0):
+            return self.op(operator, inputs[0], axes=inputs[1], **attributes)
         values = [item if isinstance(item, Value) else self.constant(item) for item in inputs]
         kind = kind or attributes.get("to") or _RESULT_KINDS.get(operator, values[0].kind)
         result = self.fresh(kind)
@@ -182,17 +196,37 @@ class Graph:
         return results
 
     def fresh(self, kind: int) -> Value:
-        return Value(self, self._claim(f"_{next(self._numbers)}"), kind)
+        return Value(self, self._claim(f"{self._prefix}_{next(self._numbers)}"), kind)
 
     def define(self, value: Value, source: Value) -> None:
         """Give content to a `fresh` value, which may already be in use."""
         self._scopes[-1].append(helper.make_node("Identity", [source.name], [value.name]))
 
+    def include(self, model: onnx.ModelProto, inputs: Sequence[Value]) -> Value:
+        """Apply another model, which has this graph's opset, and return its last output."""
+        other = deepcopy(model.graph)
+        _add_prefix(other, f"{self.fresh(DOUBLE).name}/")
+        for entry, value in zip(other.input, inputs, strict=True):
+            kind = entry.type.tensor_type.elem_type
+            self.define(Value(self, entry.name, kind), value.cast(kind))
+        self._bytes += other.ByteSize()
+        self._constants += other.initializer
+        self._scopes[-1] += other.node
+        self._functions += model.functions
+        self._other_opsets |= {one.domain: one.version for one in model.opset_import if one.domain}
+        # Its declared type is not always the true one, so the cast is never left out.
+        return Value(self, other.output[-1].name, DOUBLE).op("Cast", to=DOUBLE)
+
+    def contents(self) -> tuple[list[onnx.NodeProto], list[onnx.TensorProto]]:
+        """Return the nodes and the constants, for a model that another library assembles."""
+        return self._scopes[0], self._constants
+
     def model(self, name: str) -> onnx.ModelProto:
-        opsets = [helper.make_opsetid("", _OPSET)]
+        opsets = [helper.make_opsetid("", self.opset)]
         model = helper.make_model(
             helper.make_graph(self._scopes[0], name, self._inputs, self._outputs),
-            opset_imports=opsets,
+            opset_imports=[*opsets, *starmap(helper.make_opsetid, self._other_opsets.items())],
+            functions=self._functions,
             # The default is the library's newest, which runtimes are slow to accept.
             ir_version=helper.find_min_ir_version_for(opsets),
             producer_name="widemargin",
@@ -207,6 +241,18 @@ class Graph:
             name += "_"
         self._names.add(name)
         return name
+
+
+def _add_prefix(graph: onnx.GraphProto, prefix: str) -> None:
+    """`onnx.compose` misses some of the names inside loops."""
+    for entry in (*graph.input, *graph.output, *graph.initializer, *graph.value_info):
+        entry.name = prefix + entry.name
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [name and prefix + name for name in names]
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _add_prefix(attribute.g, prefix)
 
 
 def _described(value: Value, shape: Shape | None = None) -> onnx.ValueInfoProto:
@@ -234,6 +280,8 @@ def in_parts(inputs: Sequence[Value], compute: Callable[[Sequence[Value]], Outpu
     most = max(_CELLS_AT_A_TIME // graph.cells, 1)
     turns = ((rows + (most - 1)) / most).at_least(1)
     graph.define(size, (rows + turns - 1) / turns)
+    # skl2onnx sorts nodes without looking into loops, so the loop must visibly follow `size`.
+    turns = turns + size * 0
     return {
         name: (stack.op("Reshape", [-1, *shape]).op("Slice", [0], rows.widened(0)), shape)
         for stack, (name, (_, shape)) in zip(graph.loop(body, turns), outputs.items(), strict=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,6 @@ from widemargin._support.arrays import Floats, Rows
 from widemargin._tables.base import TableEstimator
 from widemargin._tables.encode.scaling import Scaling
 from widemargin._tables.encode.warping import Warping
-from widemargin._tables.frames import as_pandas
 from widemargin._tables.read.cell_reader import CellReader
 from widemargin._tables.read.cells import spelled
 from widemargin._tables.read.column import Column
@@ -25,6 +24,7 @@ from widemargin._tables.read.date_cells import SECONDS_A_DAY, as_moments, scan_d
 from widemargin._tables.read.missing_codes import coded_values
 from widemargin._tables.read.number_cells import DURATION_UNITS
 from widemargin._tables.read.typed import Schema
+from widemargin._tables.records import as_table
 
 ROWS = "rows"
 _MISSING_SHARE = 0.1
@@ -32,12 +32,33 @@ _MISSING_SHARE = 0.1
 _MOST_SPELLING_CELLS = 2**22
 
 
+class Inputs(Protocol):
+    """X is data as the model takes it, and rows are what its estimator sees."""
+
+    @property
+    def width(self) -> int: ...
+
+    def declare(self, graph: Graph, dtype: type) -> list[Value]: ...
+
+    def encode(self, inputs: Sequence[Value]) -> Value:
+        """Return the rows, in the graph."""
+
+    def rows(self, X: Any) -> Rows:
+        """Return the rows, in Python."""
+
+    def data_like(self, rows: Floats, random: np.random.Generator) -> Any:
+        """Return an X that gives about these rows."""
+
+    def checked(self, X: Any) -> Any:
+        """Return the user's X in the form that the other methods take."""
+
+    def feed(self, X: Any, dtype: type) -> tuple[list[NDArray[Any]], Any]:
+        """Return the graph's inputs, and X as they have it: rounded to `dtype`."""
+
+
 @dataclass(frozen=True)
 class Matrix:
-    """The one input of an estimator.
-
-    Here and in `Columns`, X is data as the model takes it, and rows are what its estimator sees.
-    """
+    """The one input of an estimator."""
 
     estimator: Any
     width: int
@@ -46,24 +67,19 @@ class Matrix:
         return [graph.input("X", dtype, [ROWS, self.width])]
 
     def encode(self, inputs: Sequence[Value]) -> Value:
-        """Return the rows, in the graph."""
         return finite(inputs[0].cast(DOUBLE), "X contains NaN or infinity")
 
     def rows(self, X: Any) -> Rows:
-        """Return the rows, in Python."""
         return batches.numbers(X)
 
     def data_like(self, rows: Floats, random: np.random.Generator) -> Any:
-        """Return an X that gives about these rows."""
         return rows
 
     def checked(self, X: Any) -> Any:
-        """Return the user's X in the form that the other methods take."""
         X = validate_data(self.estimator, X, reset=False, **batches.ARRAY_CHECKS)
         return batches.canonical(X)
 
     def feed(self, X: Any, dtype: type) -> tuple[list[NDArray[Any]], Any]:
-        """Return the graph's inputs, and X as they have it: rounded to `dtype`."""
         fed = rounded(batches.dense(X), dtype)
         names = getattr(self.estimator, "feature_names_in_", None)
         wide = fed.astype(np.float64)
@@ -177,7 +193,7 @@ class Columns:
 
     def checked(self, X: Any) -> Any:
         # This gives the model's own errors and warnings, once.
-        self.model._rows(X := as_pandas(X))
+        self.model._rows(X := as_table(self.model, X))
         if not isinstance(X, pd.DataFrame):
             X = pd.DataFrame(batches.dense(X), columns=self.model.feature_names_in_)
         return (
@@ -200,7 +216,17 @@ class Columns:
         return fed, pd.DataFrame(table, X.index)
 
 
-Inputs = Matrix | Columns
+def from_matrix(inputs: Inputs, X: Value) -> list[Value]:
+    """Return what `inputs` encodes, given all the columns of the training data as one matrix."""
+    if not isinstance(inputs, Columns):
+        return [X]
+    if others := [column.name for column in inputs.columns if column.kind != "number"]:
+        raise ValueError(
+            f"its column {others[0]!r} does not hold numbers, so the table cannot come as one "
+            "matrix: each column needs an input of its own"
+        )
+    names = inputs.model.feature_names_in_.tolist()
+    return [X.take([names.index(column.name)], axis=1) for column in inputs.columns]
 
 
 def inputs_of(model: TableEstimator) -> Inputs:

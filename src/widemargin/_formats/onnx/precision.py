@@ -38,7 +38,8 @@ def bears_float32(subject: Subject, made: list[Any], given: list[Any], like_data
             (moves <= yardstick.slack(values, _ALLOWED)).all()
             for values, moves in (_values_and_moves(subject, X) for X in made + given)
         )
-    except FloatingPointError:
+    # A Pipeline may refuse a rounded number, if it is a category.
+    except (FloatingPointError, ValueError):
         return False
 
 

@@ -37,7 +37,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to one file, which `load` reads.
 
     The file holds plain data and no pickle. It is written atomically: if saving fails, a file
-    that was already at `path` is left as it was.
+    that was already at `path` is left as it was. A kernel model's file contains its support
+    vectors, which are rows of the training data.
 
     Parameters
     ----------
@@ -54,6 +55,23 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         If `model` is not fitted, or holds something that is not plain data.
     OSError
         If the file cannot be written.
+
+    See Also
+    --------
+    load : Read the file.
+    widemargin.io.to_onnx : Export a model for use without Python.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> from widemargin import SVC, load, save
+    >>> model = SVC(C=10).fit([[0.0], [1.0]], ["low", "high"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, Path(folder, "model.wm"))
+    ...     loaded = load(Path(folder, "model.wm"))
+    >>> loaded
+    SVC(C=10)
     """
     kind = type(model)
     if not is_stored_class(kind):
@@ -106,6 +124,22 @@ def load(path: str | os.PathLike[str], *, network: Any = None) -> Any:
         Also if `network` is missing, needless, or unlike the one that was saved.
     OSError
         If the file cannot be read.
+
+    See Also
+    --------
+    save : Write the file.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> from widemargin import SVC, load, save
+    >>> model = SVC(C=10).fit([[0.0], [1.0]], ["low", "high"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, Path(folder, "model.wm"))
+    ...     loaded = load(Path(folder, "model.wm"))
+    >>> loaded.predict([[0.9]]).tolist()
+    ['high']
     """
     try:
         return _decode(*_read_verified(Path(path)), network)
