@@ -21,6 +21,8 @@ from ._estimators.relatives.classifiers import KernelLogisticRegression as Kerne
 from ._estimators.relatives.ridge import KernelRidge as KernelRidge
 from ._explain.explanation import Explanation as Explanation
 from ._explain.explanation import explain as explain
+from ._formats.scikit_learn.patching import patch_sklearn as patch_sklearn
+from ._formats.scikit_learn.patching import unpatch_sklearn as unpatch_sklearn
 from ._formats.storage.model_file import load as load
 from ._formats.storage.model_file import save as save
 from ._meta.learning.estimators import LearnedKernelSVC as LearnedKernelSVC

@@ -93,7 +93,7 @@ def _certificate_lines(facts: Facts) -> dict[str, str]:
     if facts["compression"]:
         return {"Certificate": "unchecked: a compressed model solves no training problem"}
     if found["status"] == "unchecked":
-        return {"Certificate": "unchecked: LIBSVM's file holds neither the rows nor the settings"}
+        return {"Certificate": "unchecked: the model comes from LIBSVM's file or scikit-learn"}
     lines = [
         f"{found['status']}, {distance_name(facts)} {found['kkt_violation']:.2g}",
         f"primal {found['primal']:.7g}, dual {found['dual']:.7g}, gap {gap_words(found)}",

@@ -169,7 +169,7 @@ class KernelSVM(KernelEstimator, SolverParameters):
     def dual_coef_(self) -> Any:
         expansion = self._fit.expansion
         is_sparse = sparse.issparse(expansion.vectors)
-        return _with_zeros_stored(expansion.coefficients) if is_sparse else expansion.coefficients
+        return with_zeros_stored(expansion.coefficients) if is_sparse else expansion.coefficients
 
     @fitted_attribute
     def coef_(self) -> Any:
@@ -211,7 +211,7 @@ class KernelSVM(KernelEstimator, SolverParameters):
         self._restore_features(state["feature_names"], fit.shape)
 
 
-def _with_zeros_stored(dense: Floats) -> sparse.csr_array:
+def with_zeros_stored(dense: Floats) -> sparse.csr_array:
     """As in scikit-learn, where programs read ``dual_coef_.data`` as the whole matrix."""
     lines, width = dense.shape
     parts = (dense.ravel(), np.tile(np.arange(width), lines), np.arange(lines + 1) * width)

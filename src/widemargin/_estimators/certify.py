@@ -13,7 +13,7 @@ from widemargin._data.cluster.collections import header, is_dask
 from widemargin._data.cluster.rows import ShardedRows
 from widemargin._data.tensors import on_host
 from widemargin._estimators.base import KernelSVM
-from widemargin._estimators.kernel_input import named_kernel, resolve_kernel
+from widemargin._estimators.kernel_input import kernel_of_sklearn
 from widemargin._estimators.linear.base import LinearSVM, checked_task
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._estimators.targets import checked_weights, quantities
@@ -112,9 +112,36 @@ def _certify(model: Any, settings: _Settings, X: Any, y: Any, sample_weight: Any
     if isinstance(model, KernelSVM) and model._fit.is_over_centres:
         _require_in_place(model, kernel, X, model.support_)
         return summarise(audit_over_centres(model._fit, X, training, thread_count(model.n_jobs)))
-    expansion = _expansion(model, kernel, formulation, X, training)
-    claimed = model._fit.table if isinstance(model, KernelSVM) else None
-    return summarise(audit_expansion(expansion, formulation, X, training, tol, claimed))
+    claimed, found, errors = _claims(model), [], []
+    for support in _numberings(model, training, is_own=claimed is not None):
+        try:
+            expansion = _expansion(model, kernel, formulation, X, training, support)
+        except ValueError as error:
+            errors.append(error)
+        else:
+            found.append(audit_expansion(expansion, formulation, X, training, tol, claimed))
+    if not found:
+        raise errors[0]
+    return min(map(summarise, found), key=lambda certificate: certificate.kkt_violation)
+
+
+def _claims(model: Any) -> Any:
+    """Return the table of the model's own certificate, if our solver gave it one."""
+    certificate = getattr(model, "certificate_", None)
+    return None if certificate is None or certificate.status == "unchecked" else certificate._table
+
+
+def _numberings(model: Any, training: TrainingSet, *, is_own: bool) -> list[Any]:
+    """Return the rows that the support vectors may be.
+
+    scikit-learn's solver counts only the rows that have weight, and ours counts all. After a
+    conversion or under the patch, a model does not say which of the two fitted it.
+    """
+    support = np.asarray(model.support_)
+    if is_own or support.max(initial=0) >= len(training.rows):
+        return [support]
+    among_weighted = np.sort(training.rows)[support]
+    return [support] if np.array_equal(among_weighted, support) else [among_weighted, support]
 
 
 def _settings(model: Any) -> _Settings:
@@ -135,11 +162,7 @@ def _settings(model: Any) -> _Settings:
             "saw them"
         )
     check_is_fitted(model)
-    if model.kernel in ("rbf", "poly", "sigmoid"):
-        kernel = named_kernel(model, model._gamma)
-    else:
-        kernel = resolve_kernel(model, None, np.empty(0))
-    return kernel, FORMULATIONS[model._impl].of(model), model.tol
+    return kernel_of_sklearn(model), FORMULATIONS[model._impl].of(model), model.tol
 
 
 def _targets(model: Any, X: Any, y: Any) -> Any:
@@ -174,12 +197,13 @@ def _training(model: Any, formulation: Formulation, X: Any, y: Any, weights: Any
 
 
 def _expansion(
-    model: Any, kernel: BuiltIn, formulation: Formulation, X: Any, training: TrainingSet
+    model: Any,
+    kernel: BuiltIn,
+    formulation: Formulation,
+    X: Any,
+    training: TrainingSet,
+    support: Any,
 ) -> KernelExpansion:
-    support = np.asarray(model.support_)
-    if not isinstance(model, KernelSVM) and len(training.rows) < batches.count(X):
-        # scikit-learn numbers its support vectors among the rows that have weight.
-        support = np.sort(training.rows)[np.minimum(support, len(training.rows) - 1)]
     vectors = _require_in_place(model, kernel, X, support)
     class_of_row = np.full(batches.count(X), -1)
     class_of_row[training.rows] = training.labels
@@ -235,6 +259,5 @@ def _certify_linear(model: Any, X: Any, y: Any, sample_weight: Any) -> Certifica
         raise ValueError("the model's coef_ or intercept_ is not finite")
     if not recipe.scaling and intercepts.any():
         raise ValueError("the model has an intercept_, but it was fitted with fit_intercept=False")
-    claimed = model.certificate_._table if hasattr(model, "certificate_") else None
-    threads = thread_count(getattr(model, "n_jobs", None))
+    claimed, threads = _claims(model), thread_count(getattr(model, "n_jobs", None))
     return summarise(audit_linear(task, weights, intercepts, claimed, model.max_iter, threads))

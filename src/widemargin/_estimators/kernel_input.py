@@ -135,6 +135,13 @@ def resolve_kernel(estimator: Any, X: Any, weights: Floats) -> BuiltIn:
     return kernel
 
 
+def kernel_of_sklearn(svm: Any) -> BuiltIn:
+    """Return the kernel of one of scikit-learn's SVMs, which is fitted."""
+    if svm.kernel in ("rbf", "poly", "sigmoid"):
+        return named_kernel(svm, svm._gamma)
+    return resolve_kernel(svm, None, np.empty(0))
+
+
 def named_kernel(estimator: Any, gamma: Any) -> BuiltIn:
     """Return the kernel that the estimator names, at this gamma."""
     gamma = gamma if isinstance(gamma, str | None) else float(gamma)

@@ -11,17 +11,21 @@ _LEAST_PROBABILITY = 1e-7
 
 def probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
     """Return (rows, classes), given decision values, (pairs, rows), and the sigmoids' (A, B)."""
-    logits = _logits(values, sigmoids, classes)
     if classes == 2:
-        return scipy.special.expit(logits * [1, -1])
-    wins = np.clip(scipy.special.expit(logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    return couple(wins, classes)
+        return scipy.special.expit(_logits(values, sigmoids, classes) * [1, -1])
+    return couple(wins_of(values, sigmoids, classes), classes)
 
 
 def log_probabilities(values: Floats, sigmoids: Floats, classes: int) -> Floats:
     if classes == 2:
         return scipy.special.log_expit(_logits(values, sigmoids, classes) * [1, -1])
     return np.log(probabilities(values, sigmoids, classes))
+
+
+def wins_of(values: Floats, sigmoids: Floats, classes: int) -> Floats:
+    """Return the probability of each pair's first class, (rows, pairs)."""
+    wins = scipy.special.expit(_logits(values, sigmoids, classes))
+    return np.clip(wins, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
 
 
 def couple(wins: Floats, classes: int) -> Floats:
@@ -41,6 +45,34 @@ def couple(wins: Floats, classes: int) -> Floats:
     # The exact solution is positive, but its smallest entries can be lost to rounding.
     p = np.maximum(p, _LEAST_PROBABILITY**2)
     return p / p.sum(axis=1, keepdims=True)
+
+
+def couple_roughly(wins: Floats, classes: int) -> Floats:
+    """Approach `couple` by coordinate descent, and stop as early as LIBSVM does.
+
+    The exact answer differs in the third digit, which would show in the output.
+    """
+    first, second = np.triu_indices(classes, 1)
+    beats = np.zeros((len(wins), classes, classes))
+    beats[:, first, second], beats[:, second, first] = wins, 1 - wins
+    form = -beats * beats.transpose(0, 2, 1)
+    form[:, np.arange(classes), np.arange(classes)] = np.square(beats).sum(axis=1)
+    probabilities, going = np.full((len(wins), classes), 1 / classes), np.arange(len(wins))
+    for _ in range(max(100, classes)):
+        p = probabilities[going]
+        slope = np.einsum("rij,rj->ri", form, p)
+        mean_slope = (p * slope).sum(axis=1, keepdims=True)
+        is_far = np.abs(slope - mean_slope).max(axis=1) >= 0.005 / classes
+        if not is_far.any():
+            break
+        going, form, p, slope = going[is_far], form[is_far], p[is_far], slope[is_far]
+        for own in range(classes):
+            step = ((p * slope).sum(axis=1) - slope[:, own]) / form[:, own, own]
+            p[:, own] += step
+            p /= 1 + step[:, None]
+            slope = (slope + step[:, None] * form[:, own]) / (1 + step[:, None])
+        probabilities[going] = p
+    return probabilities
 
 
 def _logits(values: Floats, sigmoids: Floats, classes: int) -> Floats:

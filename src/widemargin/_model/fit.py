@@ -25,7 +25,8 @@ class FittedModel:
     table: Floats  # see certificate.tabulate
     # LIBSVM's A and B, with a column for each pair of classes, or none without probabilities.
     sigmoids: Floats = field(default_factory=lambda: np.empty((2, 0)))
-    # Whether class weights have moved the SVM's boundaries away from those of the sigmoids.
+    # Whether class weights have moved the SVM's boundaries away from those of the sigmoids, so
+    # that the pairs vote. A model from scikit-learn has it too, because there they always do.
     is_class_weighted: bool = False
 
     @property

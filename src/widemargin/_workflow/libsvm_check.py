@@ -13,7 +13,8 @@ from sklearn.base import is_regressor
 from widemargin._formats.libsvm.expressing import refusal
 from widemargin._formats.libsvm.loading import load_libsvm_model, predict_like
 from widemargin._formats.libsvm.ranges import parse_ranges
-from widemargin._formats.libsvm.saving import _are_close, _scaled, save_libsvm_model
+from widemargin._formats.libsvm.saving import _scaled, save_libsvm_model
+from widemargin._formats.probes import are_close
 from widemargin._kernels.features import Linear
 from widemargin._kernels.precomputed import Precomputed
 from widemargin._model.unwrap import unwrap
@@ -36,7 +37,7 @@ def require_same_predictions(model: Any, chunks: Sequence[Chunk], *, has_ranges:
         rows = np.asarray(chunk.features) if is_precomputed(model) else _as_libsvm_rows(chunk)
         theirs = written.predict(_scaled(rows, ranges, first_index) if ranges else rows)
         own = model.predict(chunk.features).reshape(theirs.shape)
-        agrees = _are_close(own, theirs) if is_regressor(model) else own == theirs
+        agrees = are_close(own, theirs) if is_regressor(model) else own == theirs
         if not agrees.all():
             at = agrees.argmin()
             raise refusal(

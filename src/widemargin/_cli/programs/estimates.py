@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy  # scipy.special loads on first use
 
 from widemargin._data.batches import has_few_products
 from widemargin._formats.libsvm.model import CLASSIFIERS, REGRESSORS, LibsvmModel
 from widemargin._formats.libsvm.model_text import MARKS
+from widemargin._model import coupling
 from widemargin._model.expansion import KernelExpansion
 from widemargin._model.imported import ImportedExpansion
 from widemargin._native import thread_count
@@ -18,7 +18,6 @@ LAPLACE_NOTE = (
     "Prob. model for test data: target value = predicted value + z,\n"
     "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma="
 )
-_LEAST_PROBABILITY = 1e-7
 
 
 def predict(
@@ -77,38 +76,9 @@ def _density_probabilities(values: Floats, marks: Floats) -> Floats:
 
 
 def _class_probabilities(model: LibsvmModel, values: Floats) -> Floats:
-    classes, (slopes, offsets) = len(model.labels), model.sigmoids
-    logits = slopes * (-values.T if classes == 2 else values.T) + offsets
-    wins = np.clip(scipy.special.expit(-logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    return np.hstack([wins, 1 - wins]) if classes == 2 else _coupled_roughly(wins, classes)
-
-
-def _coupled_roughly(wins: Floats, classes: int) -> Floats:
-    """Approach `coupling.couple` by coordinate descent, and stop as early as LIBSVM does.
-
-    The exact answer differs in the third digit, which would show in the output.
-    """
-    first, second = np.triu_indices(classes, 1)
-    beats = np.zeros((len(wins), classes, classes))
-    beats[:, first, second], beats[:, second, first] = wins, 1 - wins
-    form = -beats * beats.transpose(0, 2, 1)
-    form[:, np.arange(classes), np.arange(classes)] = np.square(beats).sum(axis=1)
-    probabilities, going = np.full((len(wins), classes), 1 / classes), np.arange(len(wins))
-    for _ in range(max(100, classes)):
-        p = probabilities[going]
-        slope = np.einsum("rij,rj->ri", form, p)
-        mean_slope = (p * slope).sum(axis=1, keepdims=True)
-        is_far = np.abs(slope - mean_slope).max(axis=1) >= 0.005 / classes
-        if not is_far.any():
-            break
-        going, form, p, slope = going[is_far], form[is_far], p[is_far], slope[is_far]
-        for own in range(classes):
-            step = ((p * slope).sum(axis=1) - slope[:, own]) / form[:, own, own]
-            p[:, own] += step
-            p /= 1 + step[:, None]
-            slope = (slope + step[:, None] * form[:, own]) / (1 + step[:, None])
-        probabilities[going] = p
-    return probabilities
+    classes = len(model.labels)
+    wins = coupling.wins_of(values, model.sigmoids, classes)
+    return np.hstack([wins, 1 - wins]) if classes == 2 else coupling.couple_roughly(wins, classes)
 
 
 class Tally:

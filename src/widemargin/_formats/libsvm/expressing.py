@@ -70,15 +70,22 @@ def _labels(estimator: Any) -> Integers:
     return labels.astype(np.int64)
 
 
-def _one_vs_one(fit: FittedModel, labels: Integers) -> LibsvmModel:
-    given = fit.expansion
+def svm_type_of(fit: FittedModel) -> str:
+    """LIBSVM has no quantiles, and all its regressions predict alike."""
+    return fit.formulation.name.replace("quantile_svr", "epsilon_svr")
+
+
+def in_libsvm_terms(given: KernelExpansion) -> KernelExpansion:
+    """Return a kernel SVM's expansion in LIBSVM's layout, and with one of its kernels."""
     given = given.by_class() if isinstance(given, CentreExpansion) else given
     kernel, factor, intercepts = _plain(given)
     coefficients = factor * given.coefficients
-    expansion = replace(given, kernel=kernel, coefficients=coefficients, intercepts=intercepts)
-    # The format has no quantiles, and all its regressions predict alike.
-    kind = fit.formulation.name.replace("quantile_svr", "epsilon_svr")
-    model = LibsvmModel.of(kind, expansion, 0, labels=labels, sigmoids=fit.sigmoids)
+    return replace(given, kernel=kernel, coefficients=coefficients, intercepts=intercepts)
+
+
+def _one_vs_one(fit: FittedModel, labels: Integers) -> LibsvmModel:
+    expansion = in_libsvm_terms(fit.expansion)
+    model = LibsvmModel.of(svm_type_of(fit), expansion, 0, labels=labels, sigmoids=fit.sigmoids)
     if isinstance(expansion, ImportedExpansion):
         return replace(model, spread=expansion.spread).relisted(expansion.listing)
     return model
@@ -110,7 +117,7 @@ def _scores(
 
 def _plain(expansion: KernelExpansion) -> tuple[BuiltIn, float, Floats]:
     """Return one of LIBSVM's kernels, and the coefficients' factor and intercepts to go with it."""
-    if (parts := _affine_parts(expansion.kernel)) is None:
+    if (parts := affine_parts(expansion.kernel)) is None:
         raise refusal(
             f"its kernel is {getattr(expansion.kernel, 'function', expansion.kernel)!r}, and the "
             "format has only the linear, polynomial, sigmoid and RBF kernels, with one gamma. "
@@ -120,7 +127,7 @@ def _plain(expansion: KernelExpansion) -> tuple[BuiltIn, float, Floats]:
     return kernel, factor, expansion.intercepts + offset * expansion.weights.sum(axis=0)
 
 
-def _affine_parts(kernel: BuiltIn) -> tuple[BuiltIn, float, float] | None:
+def affine_parts(kernel: BuiltIn) -> tuple[BuiltIn, float, float] | None:
     """Return k, a and b, where the kernel is a k + b."""
     if isinstance(kernel, Linear | Polynomial | Sigmoid | Precomputed):
         return kernel, 1, 0
@@ -131,12 +138,12 @@ def _affine_parts(kernel: BuiltIn) -> tuple[BuiltIn, float, float] | None:
         return None
     first, second = understood(kernel.k1), understood(kernel.k2)
     constant, other = (first, second) if isinstance(first, Constant) else (second, first)
-    if not isinstance(constant, Constant) or (parts := _affine_parts(other)) is None:
+    if not isinstance(constant, Constant) or (parts := affine_parts(other)) is None:
         return None
-    (plain, factor, offset), value = parts, float(constant.constant_value)
+    (inner, factor, offset), value = parts, float(constant.constant_value)
     if isinstance(kernel, Sum):
-        return plain, factor, offset + value
-    return plain, factor * value, offset * value
+        return inner, factor, offset + value
+    return inner, factor * value, offset * value
 
 
 def scaling_of(table: Any) -> Scaling:

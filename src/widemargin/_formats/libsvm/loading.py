@@ -16,13 +16,13 @@ from widemargin._estimators.regression import SVR, NuSVR
 from widemargin._formats.libsvm.data_file import first_index_of
 from widemargin._formats.libsvm.model import SVM_TYPES, LibsvmModel
 from widemargin._formats.libsvm.model_text import kernel_fields, parse_model
-from widemargin._kernels.base import SEMIDEFINITE
+from widemargin._kernels.base import SEMIDEFINITE, BuiltIn
 from widemargin._model.fit import FittedModel
 from widemargin._solver.certificate import unchecked_table
 from widemargin._solver.formulations import FORMULATIONS
 
 _USUAL_TOL = 1e-3  # a file does not say
-_ESTIMATORS: dict[str, Any] = dict(
+ESTIMATORS: dict[str, Any] = dict(
     zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True)
 )
 
@@ -101,11 +101,16 @@ def as_estimator(
         unchecked_table(outputs, model.kernel._definiteness() >= SEMIDEFINITE),
         sigmoids,
     )
-    name, settings = kernel_fields(model.kernel)
-    parameters, classes = {"kernel": "poly" if name == "polynomial" else name, **settings}, None
+    parameters, classes = kernel_parameters(model.kernel), None
     if model.labels.size:
         parameters["probability"], classes = bool(sigmoids.size), model.labels
-    return _ESTIMATORS[model.svm_type]._from_fit(fit, parameters, classes=classes)
+    return ESTIMATORS[model.svm_type]._from_fit(fit, parameters, classes=classes)
+
+
+def kernel_parameters(kernel: BuiltIn) -> dict[str, Any]:
+    """Return an estimator's parameters for one of LIBSVM's kernels."""
+    name, settings = kernel_fields(kernel)
+    return {"kernel": "poly" if name == "polynomial" else name, **settings}
 
 
 def predict_like(written: Any, estimator: Any) -> None:

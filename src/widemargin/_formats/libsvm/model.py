@@ -34,7 +34,7 @@ class LibsvmModel:
     @classmethod
     def of(cls, svm_type: str, expansion: KernelExpansion, first_index: int, **more: Any) -> Self:
         """Take over an expansion, whose column 0 is written as `first_index`."""
-        sign = _sign(expansion.class_sizes)
+        sign = sign_of(expansion.class_sizes)
         return cls(
             svm_type,
             expansion.kernel,
@@ -55,7 +55,7 @@ class LibsvmModel:
 
     def expansion(self, vectors: Any, listing: Integers | None = None) -> ImportedExpansion:
         """Return its expansion with these columns for the vectors, and classes in this order."""
-        sign = _sign(self.class_sizes)
+        sign = sign_of(self.class_sizes)
         return ImportedExpansion(
             self.kernel,
             vectors if self.is_precomputed else np.arange(vectors.shape[0], dtype=np.int32),
@@ -104,6 +104,6 @@ def renumbered(kernel: BuiltIn, vectors: Any, first_index: int) -> Any:
     return sparse.csr_array(parts, shape=(rows.shape[0], rows.shape[1] + first_index))
 
 
-def _sign(class_sizes: Integers) -> int:
+def sign_of(class_sizes: Integers) -> int:
     """An expansion makes the second of two classes positive, as scikit-learn does."""
     return -1 if len(class_sizes) == 2 else 1

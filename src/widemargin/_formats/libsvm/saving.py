@@ -13,19 +13,16 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._data.libsvm_records import MOST_INT
+from widemargin._formats import probes
 from widemargin._formats.libsvm import expressing
 from widemargin._formats.libsvm.expressing import refusal
 from widemargin._formats.libsvm.loading import as_estimator, predict_like
-from widemargin._formats.libsvm.model import LibsvmModel, renumbered
+from widemargin._formats.libsvm.model import renumbered
 from widemargin._formats.libsvm.model_text import format_model, parse_model
 from widemargin._formats.libsvm.ranges import Ranges, parse_ranges
 from widemargin._model.unwrap import unwrap
 from widemargin._support.atomic import atomic_output
 from widemargin._tables.origin import Origin
-
-_PROBES = 128
-# Far more than rounding, unless the format's way of computing the model cancels its digits away.
-_TOLERANCE = 1e-6
 
 
 def save_libsvm_model(
@@ -82,7 +79,9 @@ def save_libsvm_model(
             raise ValueError("range_file is only for a TableModel's scaling of its features")
         if os.path.realpath(range_file) == os.path.realpath(path):
             raise ValueError("the range file and the model need different paths")
-    own_rows = file_rows = _probes(expressed, estimator)
+    own_rows = file_rows = probes.rows_for(
+        expressed.kernel, expressed.vectors, getattr(estimator, "n_features_in_", 0)
+    )
 
     origin = getattr(estimator if table is None else table, "_origin", Origin())
     first_index, files = 0 if origin.first_index == 0 else 1, {}
@@ -118,23 +117,6 @@ def save_libsvm_model(
             file.flush()
 
 
-def _probes(model: LibsvmModel, estimator: Any) -> Any:
-    """Return rows between and around the model's vectors."""
-    rng, vectors = np.random.default_rng(0), model.vectors
-    if model.is_precomputed:
-        return rng.random((_PROBES, estimator.n_features_in_))
-    if not vectors.shape[0]:
-        return sparse.csr_array((1, vectors.shape[1]))
-    first, second = (vectors[rng.integers(vectors.shape[0], size=_PROBES)] for _ in range(2))
-    shares = rng.uniform(-0.25, 1.25, _PROBES)
-    first.data *= shares.repeat(np.diff(first.indptr))
-    second.data *= (1 - shares).repeat(np.diff(second.indptr))
-    rows = first + second
-    shaken = rows.data[: rows.indptr[_PROBES // 4]]
-    shaken *= rng.normal(0.5, 1, len(shaken))
-    return rows
-
-
 def _scaled(rows: Any, ranges: Ranges, first_index: int) -> Any:
     starts, indices, values = ranges.apply(rows.indptr, rows.indices + first_index, rows.data)
     return sparse.csr_array((values, indices - first_index, starts), shape=rows.shape)
@@ -149,23 +131,18 @@ def _compare(estimator: Any, own_rows: Any, written: Any, file_rows: Any) -> Non
         return np.reshape(own, theirs.shape), theirs
 
     if is_regressor(written):
-        agrees = _are_close(*both("predict"))
+        agrees = probes.are_close(*both("predict"))
     elif not is_classifier(written) or len(written.classes_) == 2:
-        agrees = _are_close(*both("decision_function"))
+        agrees = probes.are_close(*both("decision_function"))
     else:
         written.set_params(decision_function_shape="ovo")
-        sizes = np.abs(written.decision_function(file_rows))
-        is_close_call = sizes.min(axis=1) <= _TOLERANCE * np.median(sizes, axis=1)
+        is_close_call = probes.are_close_calls(written.decision_function(file_rows))
         predict_like(written, estimator)
         agrees = np.equal(*both("predict")) | is_close_call
     if hasattr(written, "predict_proba"):
-        agrees &= np.isclose(*both("predict_proba"), rtol=0, atol=100 * _TOLERANCE).all(axis=1)
+        agrees &= probes.have_close_probabilities(*both("predict_proba"))
     if not agrees.all():
         raise refusal(
             f"the file's predictions would differ from the model's on {np.sum(~agrees)} of "
             f"{len(agrees)} trial rows. If columns lie far from zero, centre them before fitting"
         )
-
-
-def _are_close(own: Any, theirs: Any) -> Any:
-    return np.isclose(theirs, own, rtol=_TOLERANCE, atol=_TOLERANCE * np.median(np.abs(own)))

@@ -93,7 +93,10 @@ def report(
             "a validation would fit the original, not the compressed model: use evaluate"
         )
     if facts["certificate"] and facts["certificate"]["status"] == "unchecked":
-        raise ValueError("a LIBSVM file lacks the settings that a validation needs: use evaluate")
+        raise ValueError(
+            "a report needs a model that widemargin fitted, not one from a LIBSVM file or "
+            "scikit-learn: use evaluate"
+        )
     if is_outlier_detector(model):
         y = None
     elif y is None:
