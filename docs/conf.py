@@ -1,6 +1,7 @@
 """Sphinx's settings for the manual. Neither the build nor the pages use the network."""
 
 import dataclasses
+import re
 
 import widemargin
 
@@ -69,5 +70,13 @@ def _signature(app, what, name, thing, options, signature, annotation):
     return ("", None) if signature and is_result else None
 
 
+def _escape_shapes(app, what, name, thing, options, lines):
+    """In ``of shape (n_features_in_,)``, reStructuredText would take the name for a link."""
+    for place, line in enumerate(lines):
+        start, words, shape = line.partition(" of shape (")
+        lines[place] = start + words + re.sub(r"_\b", r"\\_", shape)
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", _escape_shapes)
     app.connect("autodoc-process-signature", _signature, priority=100)

@@ -87,7 +87,7 @@ class LearnedKernelSVC(RefittedClassifierMixin, KernelLearner):
     >>> from widemargin import LearnedKernelSVC
     >>> X, y = make_moons(150, noise=0.1, random_state=0)
     >>> X = np.hstack([X, np.random.RandomState(0).normal(size=(150, 3))])
-    >>> model = LearnedKernelSVC().fit(X, y)
+    >>> model = LearnedKernelSVC(cv=3).fit(X, y)
     >>> (model.feature_relevances_ > 0.1).tolist()
     [True, True, False, False, False]
     """
@@ -128,7 +128,7 @@ class LearnedKernelSVR(RegressorMixin, KernelLearner):
     >>> random = np.random.RandomState(0)
     >>> X = random.uniform(-3, 3, size=(80, 3))
     >>> y = np.sin(X[:, 0]) + random.normal(scale=0.1, size=80)
-    >>> LearnedKernelSVR().fit(X, y).feature_relevances_.round(1).tolist()
+    >>> LearnedKernelSVR(cv=3).fit(X, y).feature_relevances_.round(1).tolist()
     [1.0, 0.0, 0.0]
     """
 
