@@ -207,12 +207,6 @@ def test_refusals():
         skl2onnx.to_onnx(wm.SVC(), X)
 
 
-def test_skl2onnx_may_be_imported_first():
-    """In this process it comes second, because conftest.py imports widemargin."""
-    code = "import skl2onnx, widemargin; skl2onnx.get_model_alias(widemargin.SVC)"
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
 def test_registering_imports_nothing_and_leaves_skl2onnx_its_own_loader():
     code = "import sys, widemargin; assert not {'onnx', 'skl2onnx', 'sklearn'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

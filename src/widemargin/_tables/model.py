@@ -14,6 +14,7 @@ from widemargin._data import batches
 from widemargin._data.cluster.alignment import aligned
 from widemargin._data.cluster.collections import is_dask
 from widemargin._estimators.classification import SVC
+from widemargin._estimators.docstrings import public_with
 from widemargin._estimators.parameters import parameters
 from widemargin._estimators.targets import checked_weights
 from widemargin._meta.tuning.refitted import READ_BY_PREDICTIONS
@@ -27,6 +28,7 @@ from widemargin._tables.defaults import (
     target_cells,
     with_table_defaults,
 )
+from widemargin._tables.docstrings import TABLE_PARTS
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.encode.scaling import Scaling
 from widemargin._tables.encode.strings import name_column, read_strings, takes_strings
@@ -34,6 +36,7 @@ from widemargin._tables.frames import as_pandas
 from widemargin._tables.origin import Origin
 
 
+@public_with(TABLE_PARTS)
 @parameters
 class TableModel(TransformerMixin, TableEstimator):
     """An estimator that carries the encoding and scaling of its columns.
@@ -44,10 +47,10 @@ class TableModel(TransformerMixin, TableEstimator):
     records, as a web service gets them from JSON.
 
     A data frame's columns are read as numbers, dates, categories or free text, from their types or
-    their cells. Dates become days. A category becomes one indicator for each level, and rare levels
-    share one. Free text becomes the tf-idf weights of its words. Missing cells get the median or
-    the commonest level. Columns that are empty or IDs are left out, with a `TableWarning`. Arrays
-    and sparse matrices must hold finite numbers.
+    their cells. Dates become days. Categories are one-hot encoded, and the rare ones share one
+    feature. Free text becomes the tf-idf weights of its words. Missing values are imputed with the
+    median or the commonest category. Columns that are empty or hold IDs are left out, with a
+    `TableWarning`. Arrays and sparse matrices must hold finite numbers.
 
     If the estimator's kernel takes strings, as `Spectrum` does, X is one column of text or a list
     of strings, and is passed on as it is.
@@ -67,30 +70,7 @@ class TableModel(TransformerMixin, TableEstimator):
         line. With `scale`, a regression's ``C``, ``epsilon`` and ``tol`` are multiplied by the
         standard deviation of y. A linear model's intercept is not penalised. A setting that the
         estimator's repr shows is used as it is.
-    categorical, numeric, text : list of str, default=()
-        Columns to take as categories, as numbers or as free text, whatever their cells look like.
-    drop, keep : list of str, default=()
-        Columns to leave out, and columns to use even if they look like IDs.
-    match_case : list of str, default=()
-        Columns whose levels are to be told apart by case even if they are words, as ``Polish`` and
-        ``polish`` are. Codes such as ``Aa`` and ``AA`` stay apart anyway.
-    decimal : {".", ","}, default=None
-        The decimal mark of numbers that are held as text. None infers it.
-    date_order : {"dmy", "mdy"}, default=None
-        Whether the text 01/02/2024 has the day or the month first. None infers it.
-    stray : {"error", "missing"}, default="error"
-        Whether text in a column of numbers or dates is an error, or missing, with a warning.
-        Either names its row and column.
-    na : list or dict, default=None
-        Codes for a missing value, such as -9999, for all columns or by column. A value that looks
-        like such a code is an error until it is listed here, or the list is empty.
-    missing : {"impute", "error"}, default="impute"
-        What a missing cell is met with, in `fit` and later, in the columns that `fill` lacks.
-    fill : dict, default=None
-        By column, the value to impute in place of the median or the commonest level.
-    rare : int, default=None
-        Levels on fewer rows are pooled, so 1 pools none. None pools those that are on under 5 rows
-        and on at most 2% of them, and all but the 1,000 commonest.
+    {table}
 
     Attributes
     ----------
@@ -130,7 +110,6 @@ class TableModel(TransformerMixin, TableEstimator):
     scale: bool = True
     adapt_defaults: bool = True
 
-    __module__ = "widemargin"
     _fit_name = "estimator_"
     _fit_attributes = (
         *TableEstimator._fit_attributes,
