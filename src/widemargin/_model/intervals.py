@@ -85,7 +85,7 @@ def predict_interval(self: Any, X: Any, confidence_level: float = 0.9) -> Floats
 
     If new rows are like the training rows, about the fraction `confidence_level` of them have their
     target inside the interval. This holds on average over the rows, and all the intervals have the
-    same width.
+    same width. Only regressors have this method.
 
     Parameters
     ----------
