@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(widemargin LANGUAGES CXX)
 
 option(WIDEMARGIN_WERROR "Treat compiler warnings as errors" OFF)
-option(WIDEMARGIN_SANITIZE "Check addresses and undefined behaviour as the core runs" OFF)
+set(WIDEMARGIN_SANITIZE "" CACHE STRING "The sanitizers to build with, as -fsanitize names them")
 set(WIDEMARGIN_INSTRUCTION_SETS baseline avx2 avx512
     CACHE STRING "The builds of the core to make, where the architecture has them")
 
@@ -12,20 +12,24 @@ endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+             ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+# nanobind uses stderr without this header, and under the stable ABI with libc++ nothing brings it.
+add_compile_options("SHELL:-include cstdio")
+
 function(add_extension name)
-  # nanobind optimises for size unless told otherwise.
-  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS ${ARGN})
+  # nanobind optimises for size unless told otherwise, and ignores STABLE_ABI before Python 3.12.
+  nanobind_add_module(${name} STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${ARGN})
   target_compile_options(${name} PRIVATE -Wall -Wextra -Wshadow -Wconversion
                          $<$<BOOL:${WIDEMARGIN_WERROR}>:-Werror>)
   # & and | on comparisons are deliberate: they avoid branches that cannot be predicted.
   target_compile_options(${name} PRIVATE
                          $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
   if(WIDEMARGIN_SANITIZE)
-    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+    set(sanitizers -fsanitize=${WIDEMARGIN_SANITIZE} -fno-sanitize-recover=all)
     target_compile_options(${name} PRIVATE -O1 -g1 -fno-omit-frame-pointer ${sanitizers})
     target_compile_definitions(${name} PRIVATE WM_SANITIZE _GLIBCXX_ASSERTIONS)
     target_link_options(${name} PRIVATE ${sanitizers})

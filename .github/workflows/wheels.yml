@@ -35,10 +35,11 @@ jobs:
           - { name: macos-x86_64, runner: macos-15-intel }
     env:
       CIBW_ARCHS: native
-      # The oldest CPython comes from requires-python in pyproject.toml.
-      CIBW_BUILD: cp3*
-      # scikit-learn has no musl wheels to test with; the core is not tested without the GIL.
-      CIBW_SKIP: "*-musllinux_* cp3*t-*"
+      # The wheel for 3.12 has the stable ABI, so the later versions only test it again.
+      CIBW_BUILD: cp311-* cp312-* cp313-* cp314-*
+      # Nothing to test these with: scikit-learn has no wheels for musl, and ONNX Runtime has none
+      # for Python 3.14 on Intel Macs.
+      CIBW_SKIP: "*-musllinux_* cp314-macosx_x86_64"
       # Older systems lack parts of the C++20 library.
       CIBW_ENVIRONMENT_MACOS: MACOSX_DEPLOYMENT_TARGET=11.0
       CIBW_TEST_GROUPS: test

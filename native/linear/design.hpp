@@ -27,7 +27,7 @@ std::vector<Index> rows_where(size_t count, Wanted is_wanted) {
   size_t found = 0;
   for (size_t i = 0; i < count; ++i) {
     rows[found] = Index(i);
-    found += is_wanted(i);
+    found += bool(is_wanted(i));
   }
   rows.resize(found);
   return rows;
