@@ -12,7 +12,8 @@ BUILD := -Cbuild-dir=build/native -Ccmake.define.WIDEMARGIN_WERROR=$(WERROR)
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test ecosystem gpu docs lint format package-check sanitize clean
+.PHONY: demo test ecosystem gpu docs lint format package-check sanitize sanitize-threads test-arm \
+  clean
 
 demo: .venv/installed
 	@mkdir -p build
@@ -58,7 +59,13 @@ package-check: .venv/installed
 	bash .ci/check-package $(BUILD)
 
 sanitize: .venv/created
-	bash .ci/sanitize
+	bash .ci/sanitize memory
+
+sanitize-threads: .venv/created
+	bash .ci/sanitize threads
+
+test-arm: .venv/group-build
+	bash .ci/arm
 
 clean:
 	rm -rf .venv build dist docs/generated docs/gallery
