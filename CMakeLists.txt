@@ -63,7 +63,10 @@ function(add_core instruction_set vector_bytes)
   # nanobind tells classes apart by name, so each build gets a namespace of its own.
   target_compile_definitions(${name} PRIVATE
     wm=wm_${instruction_set} WM_MODULE=${name} WM_VECTOR_BYTES=${vector_bytes})
-  target_compile_options(${name} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
+  target_compile_options(${name} PRIVATE -fno-math-errno ${ARGN})
+  # With "fast", Clang fuses the same formula differently in different loops, and a row's value
+  # would depend on its batch. Before version 14, GCC fuses nothing with "on".
+  target_compile_options(${name} PRIVATE -ffp-contract=$<IF:$<CXX_COMPILER_ID:GNU>,fast,on>)
   # Without this, GCC undoes the interleaving that hides the latency of exp.
   target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
   target_link_libraries(${name} PRIVATE Threads::Threads)
