@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -204,6 +205,10 @@ def test_inspect_opens_every_stored_format(run):
     paths = sorted(Path(__file__).parents[1].glob("stored/*/*.wm"))
     assert len(paths) > 10
     for path in paths:
+        if path.stem.startswith("deep") and not find_spec("torch"):
+            error = run(f"inspect '{path}'", status=1).err
+            assert error.startswith("Error: DeepKernelSVC needs torch")
+            continue
         assert run(f"inspect '{path}' --json").json["estimator"] in run(f"inspect '{path}'").out
 
 

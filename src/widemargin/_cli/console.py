@@ -68,7 +68,7 @@ def plain_messages() -> Iterator[list[str]]:
         from widemargin._support.errors import GpuMemoryError  # it would slow down --help
 
         _fail(in_flags(error) if isinstance(error, GpuMemoryError) else "out of memory")
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, ModuleNotFoundError) as error:
         _fail(str(error))
     except Exception as error:
         _fail(f"unexpected {type(error).__name__}: {error}. This is a bug in widemargin.")

@@ -78,10 +78,7 @@ def _write_onnx(
     from widemargin._support.atomic import atomic_output
     from widemargin._workflow.summary import abridged
 
-    try:
-        done = checked_export(model, [chunk.features for chunk in chunks], dtype and dtype.value)
-    except ModuleNotFoundError as error:
-        raise ValueError(str(error)) from None
+    done = checked_export(model, [chunk.features for chunk in chunks], dtype and dtype.value)
     with atomic_output(output) as file:
         file.write(done.proto.SerializeToString())
 

@@ -64,10 +64,7 @@ def connected(address: str | None) -> Iterator[Any]:
 
     from widemargin._data.cluster.client import await_workers, require_dask, require_same_release
 
-    try:
-        require_dask("--scheduler")
-    except ModuleNotFoundError as error:
-        raise ValueError(str(error)) from None
+    require_dask("--scheduler")
     from distributed import Client
 
     # The command says what went wrong in one line of its own.
