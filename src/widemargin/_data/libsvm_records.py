@@ -204,7 +204,7 @@ def finite_numbers(words: list[bytes]) -> Floats | None:
 def serial_numbers(found: Records) -> Integers:
     """Return the training row that each line of a precomputed kernel stands for, from 1."""
     firsts = found.starts[:-1]
-    is_bad = (firsts == found.starts[1:]) | (np.append(found.indices, 1)[firsts] != 0)
+    is_bad = (firsts == found.starts[1:]) | (np.append(found.indices, [1])[firsts] != 0)
     problem = "first column must be 0:sample_serial_number"
     if not is_bad.any():
         serials = found.values[firsts]
@@ -227,7 +227,7 @@ def kernel_columns(found: Records, serials: Integers) -> Floats:
     require_room("the kernel matrix", (len(found), len(serials)), "use fewer rows", copies=2)
     wanted, columns = np.unique(serials, return_inverse=True)
     places = np.searchsorted(wanted, found.indices)
-    places[np.append(wanted, -1)[places] != found.indices] = len(wanted)
+    places[np.append(wanted, [-1])[places] != found.indices] = len(wanted)
     values = np.zeros((len(found), len(wanted) + 1))  # the last column takes what is not wanted
     values[np.arange(len(found)).repeat(np.diff(found.starts)), places] = found.values
     return values.take(columns, axis=1)

@@ -174,7 +174,7 @@ class CpuEngine:
         tol: float,
     ) -> Integers:
         """Return the class that solved pairs give each query row, or -1 where that is unsure."""
-        winners, starts = np.empty(len(queries), np.int64), np.append(0, class_sizes.cumsum())
+        winners, starts = np.empty(len(queries), np.int64), np.append([0], class_sizes.cumsum())
         pairs = rows.astype(np.int32), starts, beta, offsets
         self._core.held_out_votes(
             self._pool, self._plain_gram, *pairs, queries.astype(np.int32), tol, winners

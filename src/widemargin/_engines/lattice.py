@@ -111,7 +111,7 @@ def find_lattice(
 
 def _likely_lattices(leaf: Leaf, sample: Floats, origin: float) -> Iterator[Lattice]:
     """Yield the lattices that suit a sample less its origin, fastest first."""
-    gaps = np.diff(np.sort(np.append(sample, 0)))
+    gaps = np.diff(np.sort(np.append(sample, [0])))
     longest = np.abs(sample).max()
     levels = np.rint(longest / gaps.min(where=gaps > 0, initial=np.inf))
     if not 1 <= levels <= _MOST_SHORT:

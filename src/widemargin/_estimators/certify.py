@@ -190,7 +190,7 @@ def _training(model: Any, formulation: Formulation, X: Any, y: Any, weights: Any
         if label not in places and stated.get(label, 1) > 0 and weights[codes == code].any():
             raise ValueError(f"y has the class {label!r}, which the model was not fitted on")
     classes = np.array([places.get(label, -1) for label in labels.tolist()])[codes]
-    weights = weights * np.append(model.class_weight_, 0)[classes]
+    weights = weights * np.append(model.class_weight_, [0])[classes]
     if len(np.unique(classes[weights > 0])) != len(places):
         raise ValueError(f"y lacks some of the model's classes, which are {list(places)}")
     return TrainingSet.by_class(classes, weights, list(places))

@@ -43,6 +43,6 @@ class CentreExpansion(FullExpansion):
             KernelExpansion(**parts),
             support=self.support[copies],
             vectors=batches.take(self.vectors, copies),
-            class_sizes=np.append(np.full(classes - 1, count), 0).astype(np.int32),
+            class_sizes=np.append(np.full(classes - 1, count), [0]).astype(np.int32),
             coefficients=coefficients.reshape(classes - 1, -1),
         )

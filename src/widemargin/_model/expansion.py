@@ -204,7 +204,7 @@ class KernelExpansion:
     def _by_tournament(self, X: Any, threads: int) -> Integers:
         """Evaluate only the pairs that decide the vote. See native/classes/voting.hpp."""
         core, winners = _native.core(), np.empty(batches.count(X), np.int64)
-        model = self.coefficients, np.append(0, self.class_sizes.cumsum()), self.intercepts
+        model = self.coefficients, np.append([0], self.class_sizes.cumsum()), self.intercepts
         values, errors = self._kernel_values(X, threads)
         core.hold_tournaments(core.ThreadPool(threads), *model, values, errors, winners)
         if (unsure := np.flatnonzero(winners < 0)).size:

@@ -121,7 +121,7 @@ def reasons(
     if len(rest):
         labels.append(f"{len(rest):,} other columns")
         steps = np.append(steps, effects[rest].sum())
-    ends = base + np.append(0, steps.cumsum())
+    ends = base + np.append([0], steps.cumsum())
 
     canvas, places = Canvas(ax, (8.0, 1.4 + 0.32 * len(steps))), np.arange(len(steps))
     colours = [_RAISES if step > 0 else _LOWERS for step in steps]

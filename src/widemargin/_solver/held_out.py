@@ -78,7 +78,7 @@ def _joined(group: list[tuple[int, Batch]]) -> Bundle:
         pieces.append(Piece(number, batch, problems, entries, held_out))
         problem, entry = problems.stop, entries.stop
     sizes, *arrays = map(np.concatenate, zip(*parts, strict=True))
-    return Bundle(Samples(np.append(0, sizes.cumsum()), *arrays), pieces)
+    return Bundle(Samples(np.append([0], sizes.cumsum()), *arrays), pieces)
 
 
 def sharpened(solver: Solver, rough: Solution, deadline: Deadline) -> Solution:

@@ -96,7 +96,7 @@ class Sparse:
     def of(cls, leaf: Leaf, rows: Rows, columns: Integers) -> "Sparse":
         runtime.require_memory(12 * rows.nnz, f"{rows.nnz:,} non-zero values")
         places = np.searchsorted(columns, rows.indices)
-        is_used = np.append(columns, -1)[places] == rows.indices
+        is_used = np.append(columns, [-1])[places] == rows.indices
         starts = np.concatenate([[0], is_used.cumsum()])[rows.indptr]
         parts = (rows.data[is_used], places[is_used], starts)
         narrow = sparse.csr_array(parts, shape=(rows.shape[0], len(columns)))
@@ -174,8 +174,8 @@ def compressed(matrix: Rows) -> Compressed:
     # With a spare entry, since a tensor of none has no address to give a program.
     return Compressed(
         runtime.upload(matrix.indptr, torch.int64),
-        runtime.upload(np.append(matrix.indices, 0), torch.int32),
-        runtime.upload(np.append(matrix.data, 0)),
+        runtime.upload(np.append(matrix.indices, [0]), torch.int32),
+        runtime.upload(np.append(matrix.data, [0])),
     )
 
 

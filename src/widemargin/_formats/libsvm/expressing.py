@@ -105,7 +105,7 @@ def _scores(
         return LibsvmModel("epsilon_svr", kernel, vectors, weights.data[None], -intercepts, sizes)
     classes = len(labels)
     if len(intercepts) == 1:
-        sizes, intercepts = np.append(0, sizes), np.append(0, intercepts)
+        sizes, intercepts = np.append([0], sizes), np.append([0], intercepts)
     own = np.arange(classes).repeat(sizes)
     coefficients = np.where(np.arange(classes - 1)[:, None] < own, -weights.data, weights.data)
     first, second = np.triu_indices(classes, 1)

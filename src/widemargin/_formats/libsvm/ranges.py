@@ -51,7 +51,7 @@ class Ranges:
         """Scale CSR rows, and return their non-zeros in the same form."""
         count, width = len(starts) - 1, max(len(self.indices), 1)
         places = np.searchsorted(self.indices, indices)
-        known = np.append(self.indices, -1)[places] == indices
+        known = np.append(self.indices, [-1])[places] == indices
         places, rows = places[known], np.arange(count).repeat(np.diff(starts))[known]
         images = stretched(values[known], self.least[places], self.most[places], self.bounds)
         of_zero = self.images_of_zero()

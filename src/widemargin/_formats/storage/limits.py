@@ -40,7 +40,7 @@ def require_modest_header(header: bytes) -> None:
         signs, in_string = part[~quoted], quoted[-1]
         opens = (signs == ord("[")) | (signs == ord("{"))
         closes = (signs == ord("]")) | (signs == ord("}"))
-        depths = depth + np.append(0, opens.view(np.int8) - closes).cumsum()
+        depths = depth + np.append([0], opens.view(np.int8) - closes).cumsum()
         values, depth = values + opens.sum() + (signs == ord(",")).sum(), depths[-1]
         if depths.max() > MOST_NESTING:
             raise ValueError(f"its header is nested deeper than the limit of {MOST_NESTING} levels")

@@ -73,7 +73,7 @@ def make_folds(
     marks = _fingerprints(batches.take(X, training.rows))
     order = np.lexsort((marks, targets))
     rows, targets, marks = training.rows[order], targets[order], marks[order]
-    is_first = np.append(True, (marks[1:] != marks[:-1]) | (targets[1:] != targets[:-1]))
+    is_first = np.append([True], (marks[1:] != marks[:-1]) | (targets[1:] != targets[:-1]))
     firsts = np.flatnonzero(is_first)
     strata = targets[firsts] if has_classes else np.zeros(len(firsts), np.intp)
     kept, boost = _thinned(strata, most_rows or len(firsts))

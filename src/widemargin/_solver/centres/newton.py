@@ -172,7 +172,7 @@ class Newton:
         return np.append(point[:-1] @ self._centres.whitening, point[-1])
 
     def _gradient(self, point: Floats) -> Floats:
-        return np.append(point[:-1], 0) - self._pull
+        return np.append(point[:-1], [0]) - self._pull
 
     def _measure(self, point: Floats, band: float) -> _Gap:
         sums = self._shares.total(Share.measure, self._width, band)

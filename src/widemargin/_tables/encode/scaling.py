@@ -71,8 +71,8 @@ class Scaling:
             return sparse.csr_array(X, copy=True)
         # SciPy's own column indexing allocates an array as long as the matrix is wide.
         position = np.searchsorted(self.kept, X.indices)
-        found = np.append(self.kept, -1)[position] == X.indices
-        row_starts = np.append(0, np.cumsum(found))[X.indptr]
+        found = np.append(self.kept, [-1])[position] == X.indices
+        row_starts = np.append([0], np.cumsum(found))[X.indptr]
         index = np.int32 if max(X.nnz, len(self.kept)) < 2**31 else np.int64
         parts = X.data[found], position[found].astype(index), row_starts.astype(index)
         return sparse.csr_array(parts, shape=(X.shape[0], len(self.kept)))

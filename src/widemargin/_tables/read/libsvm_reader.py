@@ -216,5 +216,5 @@ def kernel_chunks(
 
 def _last_indices(found: Records) -> tuple[Integers, bool]:
     """Return each line's highest index, and whether any line lacks one from 1 up to that."""
-    ends = np.append(0, found.indices)[found.starts[1:]] * (np.diff(found.starts) > 0)
+    ends = np.append([0], found.indices)[found.starts[1:]] * (np.diff(found.starts) > 0)
     return ends, bool(np.count_nonzero(found.indices) < ends.sum(dtype=np.float64))

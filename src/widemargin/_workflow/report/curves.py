@@ -39,8 +39,8 @@ def _ranking(curves: list[dict[str, Any]], is_binary: bool) -> list[Element]:
     precision = Frame(_SIZE, _UNIT, ("recall", "precision"))
     legend = node("p.legend")
     for number, curve in enumerate(curves):
-        recall, precise, ink = np.append(0, curve["recall"]), curve["precision"], colour(number)
-        _polyline(roc, np.append(0, curve["false_positive_rate"]), recall, ink)
+        recall, precise, ink = np.append([0], curve["recall"]), curve["precision"], colour(number)
+        _polyline(roc, np.append([0], curve["false_positive_rate"]), recall, ink)
         # In steps, since precision does not vary linearly between thresholds.
         _polyline(precision, recall.repeat(2)[1:-1], precise.repeat(2), ink)
         if is_binary:
