@@ -91,6 +91,15 @@ def test_a_record_does_not_change_how_another_is_read(column, written, meant):
     assert_allclose([REGRESSOR.predict(record)[0] for record in records], expected)
 
 
+def test_true_and_1_are_the_same_flag_however_training_wrote_it():
+    as_numbers = wm.TableModel(wm.SVR()).fit(TABLE.astype({"is_gift": int}), Y)
+    for model, meant in ((REGRESSOR, [True, False]), (as_numbers, [1, 0])):
+        expected = model.predict(TABLE.iloc[[0, 0]].assign(is_gift=meant))
+        assert expected[0] > expected[1] + 0.5
+        for cells in ([True, False], [1, 0], [1.0, np.False_]):
+            assert_allclose(model.predict([ONE | {"is_gift": cell} for cell in cells]), expected)
+
+
 def test_a_date_that_alone_is_unclear_stays_so_in_a_batch():
     records = [RECORDS[0] | {"placed": cell} for cell in ("13/02/2024", "01/02/2024")]
     with pytest.raises(ValueError, match=r"row 1, column 'placed'.*may have the day first"):
@@ -129,6 +138,7 @@ ONE = RECORDS[0]
         ([{}], "no record has the columns"),
         ([ONE, without(ONE, "shop", shpo="web")], "row 1 lacks the column 'shop'.*'shpo'"),
         ([ONE, ONE | {"items": "many"}], "row 1, column 'items': 'many' is not a finite number"),
+        (ONE | {"items": True}, "row 0, column 'items': 'True' is not a finite number"),
         ([ONE | {"items": 10**400}], "row 0, column 'items'"),
         ([ONE, ONE | {"shop": ["web"]}], r"row 1, column 'shop': \['web'\] is not one value"),
         (TABLE.to_dict(), "is not one value"),
@@ -151,3 +161,17 @@ def test_a_model_without_names_takes_no_records():
     with pytest.raises(TypeError, match="fitted without column names"):
         model.predict({"x0": 1, "x1": 0, "x2": 0})
     assert model.predict([]).shape == (0,)
+
+
+@pytest.mark.parametrize("estimator", [wm.SVR(), wm.LinearSVR(), wm.KernelRidge()])
+def test_a_plain_estimator_says_what_takes_records(estimator):
+    model = estimator.fit(np.eye(3), [1.0, 2, 3])
+    for X in (ONE, RECORDS):
+        with pytest.raises(TypeError, match="A TableModel that was fitted on a DataFrame"):
+            model.predict(X)
+
+
+@pytest.mark.parametrize("estimator", [wm.SVR(), wm.TableModel(), wm.AutoKernelRegressor()])
+def test_a_fit_on_records_asks_for_a_data_frame(estimator):
+    with pytest.raises(TypeError, match=r"DataFrame\(records\)"):
+        estimator.fit(RECORDS, Y)

@@ -6,7 +6,7 @@ for no wrapper. Later steps call `count`, `take`, `select`, `as_given`, `for_eac
 and `is_constant`, and need not know which kind they have.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -174,6 +174,19 @@ def are_same(vectors: Any, kept: Any) -> bool:
     return not all(isinstance(row, str) for row in vectors) or list(vectors) == list(kept)
 
 
+def holds_dicts(X: Any) -> bool:
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    return isinstance(first, Mapping) and not hasattr(first, "shape")  # a dok_array is a dict too
+
+
+def refuse_dicts(X: Any) -> None:
+    if holds_dicts(X):
+        raise TypeError(
+            "X is a dict or a list of dicts, where rows of numbers are needed. A TableModel that "
+            "was fitted on a DataFrame, such as pandas.DataFrame(records), predicts from records"
+        )
+
+
 def numbers(batch: Any, name: str = "X") -> Rows:
     return canonical(_converted(batch, input_name=name, ensure_min_samples=0))
 
@@ -194,6 +207,7 @@ def _converted(batch: Any, **options: Any) -> Any:
     # Only a user's containers come here, so the LIBSVM programs never pay for this import.
     from sklearn.utils import check_array
 
+    refuse_dicts(batch)
     return check_array(batch, **options, **ARRAY_CHECKS)
 
 

@@ -85,7 +85,7 @@ def training_data(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
             y = validate_data(estimator, y=y, reset=False)
             check_consistent_length(np.empty(len(X), bool), y)
     else:
-        X = on_host(X)
+        batches.refuse_dicts(X := on_host(X))
         is_plain = not needs_y or _are_plain_targets(y, X)
         if is_plain and (plain := _plain_rows(X, estimator)) is not None:
             X = plain
@@ -110,7 +110,7 @@ def new_rows(estimator: Any, kernel: BuiltIn, X: Any) -> Any:
             return plain
         if is_tensor(X) and _wants_gpu(estimator) and devices.has_gpu():
             return validate_data(estimator, GpuRows.checked(X), reset=False, skip_check_array=True)
-        X = on_host(X)
+        batches.refuse_dicts(X := on_host(X))
         X = batches.canonical(validate_data(estimator, X, reset=False, **batches.ARRAY_CHECKS))
         if isinstance(kernel, Precomputed):
             precomputed.require_dense(X)

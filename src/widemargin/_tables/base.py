@@ -107,6 +107,7 @@ class TableEstimator(StoredEstimator):
         if not isinstance(X, pd.DataFrame):
             if given := [name for name in (*COLUMN_LISTS, "fill", "na") if getattr(options, name)]:
                 raise TypeError(f"{given[0]} is for named columns, so X must be a data frame")
+            batches.refuse_dicts(X)
             X = self._numbers(X)
         if 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column, got shape {X.shape}")

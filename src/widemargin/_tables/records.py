@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from widemargin._data.batches import holds_dicts
 from widemargin._model.unwrap import unwrap
 from widemargin._tables.encode.encoding import Encoding
 from widemargin._tables.frames import as_pandas
@@ -20,14 +22,12 @@ from widemargin._tables.read.options import TableOptions
 
 _PLAIN_NUMBERS = {int, float, type(None)}
 _PLAIN_CELLS = {*_PLAIN_NUMBERS, str, bool}
-# How alike a key and a column's name must be, from 0 to 1, for one to be a slip for the other.
+# How alike a key and a column's name must be, from 0 to 1, for the key to be a misspelling.
 _ALIKE = 0.75
 
 
 def are_records(X: Any) -> bool:
-    if isinstance(X, list | tuple):
-        return not X or isinstance(X[0], Mapping)
-    return isinstance(X, Mapping) and not hasattr(X, "shape")  # SciPy's dok_array is a dict too
+    return holds_dicts(X) or (isinstance(X, list | tuple) and not X)
 
 
 def as_table(model: Any, X: Any) -> Any:
@@ -74,7 +74,7 @@ def _is_column(cells: Any) -> bool:
 
 
 def _of_records(records: Sequence[Any], names: list[str], known: set[Any]) -> dict[str, Any]:
-    """`known` are the names of the training data's other columns, which are no slips."""
+    """`known` are the names of the training data's other columns, which are not misspellings."""
     layouts: dict[tuple[Any, ...], tuple[int, dict[str, Any]]] = {}
     columns: dict[str, list[Any]] = {name: [None] * len(records) for name in names}
     for row, record in enumerate(records):
@@ -114,6 +114,7 @@ def _of_records(records: Sequence[Any], names: list[str], known: set[Any]) -> di
 
 def _series(column: Column, cells: list[Any]) -> pd.Series:
     """Left to pandas, a cell's type would depend on the others: 7 beside None becomes 7.0."""
+    cells = _flags_as_in_training(column, cells)
     kinds = set(map(type, cells))
     if column.kind == "number" and kinds <= _PLAIN_NUMBERS:
         with suppress(OverflowError):
@@ -125,6 +126,15 @@ def _series(column: Column, cells: list[Any]) -> pd.Series:
                     f"row {row}, column {column.name!r}: {cell!r:.40} is not one value"
                 )
     return pd.Series(cells, dtype=object)
+
+
+def _flags_as_in_training(column: Column, cells: list[Any]) -> list[Any]:
+    """A client may send true for the 1 of a column from 0 to 1, and 1 for a boolean's true."""
+    if column.kind == "number" and {column.low, column.high} <= {0, 1}:
+        return [int(cell) if isinstance(cell, bool | np.bool_) else cell for cell in cells]
+    if {*(column.levels or ()), *column.pooled} - {""} == {"false", "true"}:
+        return [bool(cell) if isinstance(cell, Real) and cell in (0, 1) else cell for cell in cells]
+    return cells
 
 
 def _each_on_its_own(

@@ -100,6 +100,7 @@ class LinearSVM(StoredEstimator):
         if type(X) is np.ndarray and X.size <= _FEW_CELLS:
             rows = kernel_input.new_rows(self, kernel_input.input_kernel("linear"), X)
         else:
+            batches.refuse_dicts(X)
             rows = validate_data(self, X, accept_sparse="csr", reset=False)
             rows = batches.canonical(rows) if sparse.issparse(rows) else rows
         return LinearModel(self.coef_, self.intercept_).values(rows)
