@@ -4,12 +4,14 @@ import contextlib
 import pickle
 import subprocess
 import sys
+from functools import partial
 from unittest import mock
 
 import joblib
 import numpy as np
 import pytest
 import sklearn.svm._base
+from joblib.parallel import LokyBackend
 from scipy import sparse
 from sklearn.base import clone, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
@@ -30,6 +32,7 @@ X, NEW = rng.normal(size=(90, 3)), rng.normal(size=(1000, 3))
 QUANTITY = X[:, 0] - X[:, 1] ** 2 + rng.normal(0, 0.5, len(X))
 LABELS = np.array(["low", "mid", "high"])[np.argsort(np.argsort(QUANTITY)) // 30]
 WEIGHTS = rng.integers(0, 3, len(X)).astype(float)
+SUBMIT = "submit" if hasattr(LokyBackend, "submit") else "apply_async"  # before joblib 1.5
 
 
 @pytest.fixture(autouse=True)
@@ -82,8 +85,13 @@ def test_our_solver_gives_an_ordinary_model_with_the_same_answers(estimator, y, 
         assert_same(answers(pickle.loads(stored), new), expected)
         model = estimator.fit(rows, y, WEIGHTS)
         found, stored = answers(model, new), pickle.dumps(model)
+        claimed = pickle.loads(stored).certificate_
+        checked = wm.certify(model, rows, y, WEIGHTS)
+        assert claimed.status == checked.status == "optimal"
+        assert claimed.primal == pytest.approx(checked.primal, rel=1e-4, abs=1e-4)
+        assert not hasattr(before, "certificate_")
     assert b"widemargin" not in stored
-    assert vars(model).keys() == vars(before).keys()
+    assert vars(model).keys() == {*vars(before), "_certified"}
     assert_same(answers(pickle.loads(stored), new), found)
     values = "predict" if is_regressor(model) else "decision_function"
     np.testing.assert_allclose(found[values], expected[values], atol=5e-3)
@@ -98,6 +106,18 @@ def test_precomputed_and_callable_kernels(kernel):
     with patched():
         model = SVR(kernel=kernel, tol=1e-5).fit(rows, QUANTITY)
     np.testing.assert_allclose(model.predict(new), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("estimator", [SVC(kernel="linear", C=0.1), LinearSVC(fit_intercept=False)])
+def test_a_certificate_is_only_of_the_fit_that_the_model_has(estimator, tmp_path):
+    with patched():
+        joblib.dump(estimator.fit([[-1], [1]], [0, 1]), tmp_path / "model")
+    estimator.fit([[-0.4], [0.4]], [0, 1])  # the SVC's dual coefficients stay the same
+    with patched():
+        assert joblib.load(tmp_path / "model").certificate_.status == "optimal"
+        with pytest.raises(AttributeError, match="not fitted under patch_sklearn"):
+            _ = estimator.certificate_
+        assert not hasattr(clone(estimator), "certificate_")
 
 
 def test_a_class_without_weight_is_left_out():
@@ -166,22 +186,19 @@ def test_an_unknown_scikit_learn_is_left_alone(monkeypatch):
     assert state_of_classes() == before
 
 
-def test_the_patch_reaches_joblibs_workers_and_leaves_them():
-    def solver_in_worker():
-        from sklearn.svm import SVC
-
-        try:
-            SVC(kernel="precomputed").fit([[1, 0.5], [0, 1]], [0, 1])
-        except ValueError as error:
-            return "widemargin" if "not symmetric" in str(error) else error
-        return "LIBSVM"
-
-    tasks = [joblib.delayed(solver_in_worker)()] * 4
-    with joblib.Parallel(n_jobs=2) as parallel:
+def test_the_patch_goes_with_a_task_and_ends_with_it():
+    """tests/ecosystem has the same with real workers, which take seconds to start."""
+    with mock.patch.object(LokyBackend, SUBMIT, lambda _, task, callback: pickle.dumps(task)):
         patch_sklearn()
-        assert set(parallel(tasks)) == {"widemargin"}
+        sent = getattr(LokyBackend(), SUBMIT)(partial(fitted_status, SVC()))
         unpatch_sklearn()
-        assert set(parallel(tasks)) == {"LIBSVM"}
+    before = state_of_classes()
+    assert pickle.loads(sent)() == "optimal"
+    assert state_of_classes() == before
+
+
+def fitted_status(estimator):
+    return estimator.fit(X, LABELS).certificate_.status
 
 
 PROGRAM = """

@@ -190,7 +190,9 @@ def _training(model: Any, formulation: Formulation, X: Any, y: Any, weights: Any
         if label not in places and stated.get(label, 1) > 0 and weights[codes == code].any():
             raise ValueError(f"y has the class {label!r}, which the model was not fitted on")
     classes = np.array([places.get(label, -1) for label in labels.tolist()])[codes]
-    weights = weights * np.append(model.class_weight_, [0])[classes]
+    is_ignored = not isinstance(model, KernelSVM) and model._impl == "nu_svc"  # by scikit-learn
+    class_weights = np.ones(len(places)) if is_ignored else model.class_weight_
+    weights = weights * np.append(class_weights, [0])[classes]
     if len(np.unique(classes[weights > 0])) != len(places):
         raise ValueError(f"y lacks some of the model's classes, which are {list(places)}")
     return TrainingSet.by_class(classes, weights, list(places))

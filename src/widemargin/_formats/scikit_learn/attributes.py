@@ -40,6 +40,12 @@ def shared_parameters(model: Any, theirs: Any, **others: Any) -> dict[str, Any]:
     return {name: deepcopy(getattr(model, name)) for name in names if hasattr(model, name)} | others
 
 
+def our_linear_svm(svm: Any) -> Any:
+    """Return an unfitted estimator with the parameters of scikit-learn's LinearSVC or LinearSVR."""
+    theirs = next(kind for kind in LINEAR_SVMS if isinstance(svm, kind))
+    return LINEAR_SVMS[theirs](**shared_parameters(svm, theirs))
+
+
 def lacks_a_class(svm: Any) -> bool:
     """Return whether its solver left out a class without weight, which `classes_` still has."""
     return is_classifier(svm) and len(svm._n_support) != len(svm.classes_)

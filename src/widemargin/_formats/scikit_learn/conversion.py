@@ -1,4 +1,4 @@
-"""What both directions share: finding the estimator, checking its twin, and wrapping that again."""
+"""What both directions share: finding the estimator, checking the result, and wrapping that."""
 
 import warnings
 from copy import copy, deepcopy

@@ -44,8 +44,8 @@ def from_sklearn(model: Any) -> Any:
     -------
     estimator
         For a search, its best estimator, converted. For a pipeline, a copy whose last step is
-        converted. An SVM's ``certificate_.status`` is "unchecked", because widemargin's solver has
-        not seen it. `certify` checks it against the training data.
+        converted. An SVM's ``certificate_.status`` is "unchecked", because the conversion does not
+        see the training data. `certify` checks the model against that data.
 
     Raises
     ------
@@ -122,8 +122,7 @@ def _kernel_svm(svm: Any) -> Any:
 
 
 def _linear_svm(svm: Any) -> Any:
-    theirs = next(kind for kind in attributes.LINEAR_SVMS if isinstance(svm, kind))
-    ours = attributes.LINEAR_SVMS[theirs](**attributes.shared_parameters(svm, theirs))
+    ours = attributes.our_linear_svm(svm)
     recipe, classes = Recipe.of(svm), getattr(svm, "classes_", None)
     lines, width = (1, *svm.coef_.shape)[-2:]
     if classes is not None and len(classes) != max(lines, 2):

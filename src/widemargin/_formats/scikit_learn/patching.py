@@ -13,10 +13,11 @@ from sklearn.svm._base import BaseLibSVM, BaseSVC
 
 from widemargin._formats.scikit_learn import solvers
 from widemargin._formats.scikit_learn.attributes import LINEAR_SVMS
+from widemargin._formats.scikit_learn.certificates import certificate_of
 from widemargin._formats.scikit_learn.solvers import Method
 
-# What each class had under each name, or None if it inherited the method.
-_originals: dict[tuple[type, str], Method | None] = {}
+# What each class had under each name, or None if it had nothing of its own.
+_originals: dict[tuple[type, str], Any] = {}
 
 
 def patch_sklearn() -> None:
@@ -27,8 +28,9 @@ def patch_sklearn() -> None:
     process and in the worker processes that joblib runs tasks in. A second call does nothing.
 
     The classes stay scikit-learn's, so the order of imports does not matter, and a model that is
-    fitted under the patch is an ordinary scikit-learn model. It has no ``certificate_``, but
-    `certify` takes it. ``python -m widemargin.patch script.py`` runs a script under the patch.
+    fitted under the patch is an ordinary scikit-learn model. While the patch is on, such a model
+    also has a ``certificate_``, which shows that widemargin fitted it.
+    ``python -m widemargin.patch script.py`` runs a script under the patch.
 
     Raises
     ------
@@ -43,13 +45,12 @@ def patch_sklearn() -> None:
     --------
     >>> from sklearn.datasets import load_iris
     >>> from sklearn.svm import SVC
-    >>> from widemargin import certify, patch_sklearn, unpatch_sklearn
+    >>> from widemargin import patch_sklearn, unpatch_sklearn
     >>> X, y = load_iris(return_X_y=True)
     >>> patch_sklearn()
-    >>> model = SVC().fit(X, y)
-    >>> unpatch_sklearn()
-    >>> certify(model, X, y).status
+    >>> SVC().fit(X, y).certificate_.status
     'optimal'
+    >>> unpatch_sklearn()
     """
     if _originals:
         return
@@ -61,14 +62,16 @@ def patch_sklearn() -> None:
                 f"{owner.__name__}.{name}. Upgrade widemargin, or import the estimators from it"
             )
     for (owner, name), replacement in replacements.items():
-        _originals[owner, name] = vars(owner).get(name)
-        setattr(owner, name, _as_method(replacement, getattr(owner, name)))
+        _set(owner, name, _as_method(replacement, getattr(owner, name)))
+    for owner in (BaseLibSVM, *LINEAR_SVMS):
+        _set(owner, "certificate_", property(certificate_of))
 
 
 def unpatch_sklearn() -> None:
     """Give ``sklearn.svm`` its own solvers back. Without a patch, this does nothing.
 
-    Models that were fitted under the patch keep their coefficients, and go on predicting.
+    Models that were fitted under the patch keep their coefficients, and go on predicting. Their
+    ``certificate_`` is hidden until the patch is on again, but `certify` still takes them.
 
     See Also
     --------
@@ -90,6 +93,11 @@ def unpatch_sklearn() -> None:
             delattr(owner, name)
         else:
             setattr(owner, name, original)
+
+
+def _set(owner: type, name: str, value: Any) -> None:
+    _originals[owner, name] = vars(owner).get(name)
+    setattr(owner, name, value)
 
 
 def _replacements() -> dict[tuple[type, str], Method]:

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier, is_outlier_detector
 from widemargin._data import batches
 from widemargin._formats.libsvm.loading import ESTIMATORS
 from widemargin._formats.libsvm.model import sign_of
-from widemargin._formats.scikit_learn import attributes
+from widemargin._formats.scikit_learn import attributes, certificates
 from widemargin._model.expansion import KernelExpansion
 from widemargin._native import thread_count
 from widemargin._support.arrays import Floats
@@ -52,6 +52,9 @@ def fit_kernel_svm(
         ours.class_weight = weights if is_weighted else None
     ours.fit(X, y, sample_weight if sample_weight.size else None)
     attributes.store_solution(svm, ours._fit, ours.fit_status_)
+    # scikit-learn goes on to keep the first two, in these signs, under private names.
+    solution = svm.dual_coef_, svm.intercept_, svm.support_vectors_[:1]
+    certificates.keep(svm, ours._fit.table, *solution)
     if isinstance(gamma, str):
         svm._gamma = ours._gamma
     if is_classifier(ours) and len(ours.classes_) < len(svm.classes_):
@@ -61,9 +64,9 @@ def fit_kernel_svm(
 
 def fit_linear_svm(_: Method, svm: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     svm._validate_params()
-    theirs = next(kind for kind in attributes.LINEAR_SVMS if isinstance(svm, kind))
-    ours = attributes.LINEAR_SVMS[theirs](**attributes.shared_parameters(svm, theirs))
+    ours = attributes.our_linear_svm(svm)
     attributes.store_linear(svm, ours.fit(X, y, sample_weight)._linear)
+    certificates.keep(svm, ours.certificate_._table, svm.coef_, svm.intercept_)
     return svm
 
 
