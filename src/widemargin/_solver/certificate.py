@@ -46,8 +46,8 @@ class Certificate:
         - "max_iter" and "max_time" name the limit that stopped the fit. The model is usable.
         - "stalled" means that float64 cannot prove the optimum, or that the kernel is clearly
           not positive semidefinite.
-        - "unchecked" is for a model that was compressed or read from a LIBSVM file. Its figures
-          are NaN.
+        - "unchecked" is for a model that was compressed, read from a LIBSVM file or converted by
+          `widemargin.io.from_sklearn`. Its figures are NaN.
     kkt_violation : float
         The largest violation of the optimality (KKT) conditions, which is what the estimator's
         `tol` bounds. For the linear and Nyström models it is ``gap / primal``.

@@ -152,7 +152,8 @@ class Subject:
             kind = type(estimator)
             raise TypeError(
                 f"cannot export a {kind.__module__}.{kind.__qualname__}: to_onnx takes "
-                "widemargin's estimators, alone, in a TableModel or at the end of a Pipeline."
+                "widemargin's estimators, alone, in a TableModel or at the end of a Pipeline. "
+                "widemargin.io.from_sklearn converts scikit-learn's SVMs."
             )
         expansion = _expansion_of(inside)
         inputs = Matrix(estimator, expansion.width) if table is None else inputs_of(table)
