@@ -168,7 +168,7 @@ class Encoding:
 
         # The ends of a column with gaps are NaN.
         low, high = numbers.min(axis=0, initial=np.inf), numbers.max(axis=0, initial=-np.inf)
-        (unusual,) = (~((low >= schema.far[0]) & (high <= schema.far[1]))).nonzero()
+        (unusual,) = (~((low >= schema.usual[0]) & (high <= schema.usual[1]))).nonzero()
         empty = np.isnan(numbers[:, unusual]).all(axis=1) & (len(unusual) == len(low))
         if empty.any():
             for column in categories:
@@ -180,7 +180,7 @@ class Encoding:
             findings.add("empty rows", None, what, rows, empty)
 
         if len(unusual):
-            far, missing = (numbers < schema.far[0]) | (numbers > schema.far[1]), np.isnan(numbers)
+            far, missing = schema.is_far(numbers), np.isnan(numbers)
             for at in unusual.tolist():
                 _note_far_values(schema.numeric[at], rows, numbers[:, at], far[:, at], findings)
                 _note_missing(schema.numeric[at], rows, missing[:, at], empty, findings)

@@ -28,10 +28,23 @@ class Schema:
         # Far is further from the training range than that range is long.
         with np.errstate(over="ignore"):
             span = np.where(low < high, high - low, np.inf)
-            self.far = _limits(low - span, high + span)
+            self._far = _limits(low - span, high + span)
+        # That misses kilograms in a column of grams. So positive numbers get the same rule on a
+        # logarithmic scale too, on which a column that comes near zero has a long range.
+        is_number = np.array([one.kind == "number" for one in numeric], bool)
+        with np.errstate(all="ignore"):
+            tiny = low * np.minimum(low / high, 0.1)
+        self._tiny = np.where(is_number & (low > 0) & (low < high), tiny, -np.inf)
+        self.usual = np.maximum(self._far[0], self._tiny), self._far[1]
         self.very_far = _limits(*very_far(low, high))
         # Whether a float in it can only mean that number.
         self.is_literal = np.array([one.kind == "number" and not one.na for one in numeric], bool)
+
+    def is_far(self, numbers: np.ndarray) -> np.ndarray:
+        # No change of units gives a zero, and it is a natural neighbour of small counts.
+        is_tiny = (numbers > 0) & (numbers < self._tiny)
+        far: np.ndarray = (numbers < self._far[0]) | (numbers > self._far[1]) | is_tiny
+        return far
 
 
 def _limits(least: np.ndarray, most: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
