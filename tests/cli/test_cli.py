@@ -37,7 +37,8 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_penguins_are_fitted_and_predicted(run):
     fit = run("fit penguins.csv --target species -o model")
-    for fact in ("333 rows", "3 classes", "5 numeric, scaled", "'island' (3 values)", "optimal"):
+    features = "5 numeric, scaled; 2 categorical, one-hot: 'island' (3 levels)"
+    for fact in ("333 rows", "3 classes", features, "optimal"):
         assert fact in fit.out
     assert fit.err == ""
 

@@ -133,6 +133,7 @@ def test_an_export_counts_the_training_rows_in_it(run, model, to):
     count = json.loads(run(f"export model --to {to} -o out --json").out)["training_rows"]
     text = run(f"export model --to {to} -o out").out
     assert (f"{count} rows of the training data" in text) == ("training" in text) == (count > 0)
+    assert "support vectors" not in text  # which only an SVM has
     if to == "libsvm":
         vectors = svmutil.svm_load_model("out").get_SV()
         assert count == np.isin(X[:, 0], [vector[1] for vector in vectors]).sum()

@@ -65,8 +65,8 @@ def export(
         result = {"format": to.value, "output": str(output), **facts}
         if count := facts["training_rows"]:
             lines.append(
-                f"It holds {count:,} row{'s' * (count > 1)} of the training data, as support "
-                "vectors that anyone with the file can read"
+                f"It holds {count:,} row{'s' * (count > 1)} of the training data, which "
+                "anyone with the file can read"
             )
         say(as_json(result) if json else "\n".join([f"Wrote {output}", *lines]))
 

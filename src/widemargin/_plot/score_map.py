@@ -176,7 +176,7 @@ def score_map(search: Any, *, ax: "Axes | None" = None) -> "Axes":
 
     gamma = f", gamma = {tick(lattice.gammas[line])}" * lattice.has_gamma
     canvas.notes = [
-        f"Ringed: the choice, C = {tick(lattice.Cs[column])}{gamma}. Its score, "
+        f"Outlined: the choice, C = {tick(lattice.Cs[column])}{gamma}. Its score, "
         f"{lattice.scores[line, column]:.4g}, is optimistic, because it was used to choose.",
         *lattice.notes,
     ]

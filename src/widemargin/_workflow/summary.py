@@ -177,9 +177,9 @@ def _features(facts: Facts) -> str:
         # Those with the most values first: a column of IDs should be noticed.
         categories.sort(key=lambda column: -len(column["levels"]))
         shown = [
-            f"{quoted(one['name'])} ({counted(len(one['levels']), 'value')})" for one in categories
+            f"{quoted(one['name'])} ({counted(len(one['levels']), 'level')})" for one in categories
         ]
-        parts.append(f"{len(categories):,} text, one-hot: {', '.join(abridged(shown))}")
+        parts.append(f"{len(categories):,} categorical, one-hot: {', '.join(abridged(shown))}")
     return "; ".join(parts)
 
 

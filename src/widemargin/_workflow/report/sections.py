@@ -121,6 +121,6 @@ def tuning(model: Any, facts: dict[str, Any]) -> list[Element]:
         return share(score) if "accuracy" in scoring else f"{score:.3f}"
 
     caption = (
-        f"The search's {METRICS.get(scoring, scoring)}. Darker is better, and the choice is ringed."
+        f"The search's {METRICS.get(scoring, scoring)}. Darker is better. The choice is outlined."
     )
     return [captioned(charts.score_map(lattice, spell), " ".join([caption, *lattice.notes]))]
