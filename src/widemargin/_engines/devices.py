@@ -1,7 +1,6 @@
 """Whether there is a GPU to run on, and rows that are on it already. PyTorch is imported late."""
 
 import sys
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from widemargin._data.tensors import on_host
 from widemargin._kernels import precomputed
 from widemargin._support.arrays import Floats, Integers
 from widemargin._support.errors import require_extra
+from widemargin._support.warning import warn_caller
 
 CPU, CUDA = "cpu", "cuda"
 
@@ -56,11 +56,10 @@ def for_prediction(device: str) -> str:
     if device != CUDA:
         raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}")
     if not has_gpu():
-        warnings.warn(
+        warn_caller(
             "This model has device='cuda', but no GPU can be used here, so it predicts on the "
             "CPU. set_params(device='cpu') makes that its choice.",
             UserWarning,
-            stacklevel=2,
         )
         return CPU
     from widemargin._engines.gpu import runtime

@@ -1,6 +1,5 @@
 """What every estimator with a `kernel` parameter shares."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import ConvergenceWarning
@@ -12,6 +11,7 @@ from widemargin._kernels.description import NAMED
 from widemargin._kernels.scales import Scaled
 from widemargin._model.state import are_names, require
 from widemargin._support.arrays import Floats
+from widemargin._support.warning import warn_caller
 
 
 @parameters
@@ -49,10 +49,10 @@ class KernelEstimator(StoredEstimator):
             kernel_input.entered(self, X, y, sample_weight) as (rows, y, weights),
         ):
             if about_scales := self._warning_about_scales(rows, weights):
-                warnings.warn(about_scales, UserWarning, stacklevel=2)
+                warn_caller(about_scales)
             warning = self._train(rows, y, weights)
         if warning:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
+            warn_caller(warning, ConvergenceWarning)
         return self
 
     def _warning_about_scales(self, X: Any, weights: Floats) -> str:

@@ -1,6 +1,5 @@
 """`AutoKernelClassifier` and `AutoKernelRegressor`: a table in, and nothing to set."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,6 +37,7 @@ from widemargin._support.blas import one_blas_thread
 from widemargin._support.deadline import Deadline
 from widemargin._support.limits import require_few_classes, require_room, require_targets_in_range
 from widemargin._support.progress import current_watcher
+from widemargin._support.warning import warn_caller
 from widemargin._tables.base import TableEstimator
 from widemargin._tables.defaults import estimator_for, target_cells
 from widemargin._tables.docstrings import TABLE_PARTS
@@ -179,10 +179,10 @@ class AutoKernel(TableEstimator):
                 f"The fit was cut short at max_time={self.max_time:g}, and solved on {rows:,} of "
                 f"{count:,} distinct rows. Raise max_time for a better model."
             )
-            warnings.warn(limit_warning(message, "auto", "max_time"), stacklevel=3)
+            warn_caller(limit_warning(message, "auto", "max_time"))
         if (worst := max(each.residual for each in self.members_)) > _WORST_RESIDUAL:
             message = f"A member did not converge: its residual is {worst:.2g}. Raise cache_size."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn_caller(message, ConvergenceWarning)
 
     def _numbers(self, X: Any) -> Any:
         if sparse.issparse(X):

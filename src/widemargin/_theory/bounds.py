@@ -1,6 +1,5 @@
 """Bounds on the leave-one-out error that take only the one fit, and the radius that one needs."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +20,7 @@ from widemargin._solver.formulations import Formulation
 from widemargin._solver.settings import Settings
 from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats, Integers, Rows
+from widemargin._support.warning import warn_caller
 from widemargin._theory.hyperplane import Hyperplane, classifier_in, rows_for
 
 # As shares of R²: the solver's target, and the duality gap that deserves a warning.
@@ -171,11 +171,10 @@ def _squared_radius(kernel: BuiltIn, X: Rows, rows: Integers, settings: Settings
     fit = train(X, training, kernel, EnclosingBall(), settings)
     certificate = summarise(fit.table)
     if not certificate.gap <= _POOR * certificate.dual:
-        warnings.warn(
+        warn_caller(
             f"rounding leaves the enclosing ball's R² anywhere from {2 * certificate.dual:.6g} to "
             f"{2 * certificate.primal:.6g}, and the larger is used: scale the features",
             ConvergenceWarning,
-            stacklevel=3,
         )
         return 2 * certificate.primal
     return 2 * certificate.dual

@@ -18,6 +18,7 @@ from widemargin._kernels.precomputed import Precomputed
 from widemargin._meta.tuning.splits import USUAL_FOLDS, Split
 from widemargin._solver.duplicates import first_copies
 from widemargin._support.arrays import Integers
+from widemargin._support.warning import warn_caller
 from widemargin._tables.examples import Examples
 from widemargin._tables.read.cells import quoted
 
@@ -53,10 +54,9 @@ def _ordered_splits(examples: Examples, folds: int | None, seed: int, to_tune: b
             f"rows does not matter, pass {examples.spell('folds', 'shuffled')}"
         )
     if folds and len(splits) < folds:
-        warnings.warn(
+        warn_caller(
             f"forward in time, only {len(splits):,} of the {folds:,} folds have enough earlier "
-            f"{lack} to train on",
-            stacklevel=1,
+            f"{lack} to train on"
         )
     return splits
 

@@ -20,6 +20,7 @@ from widemargin._meta.tuning.splits import USUAL_FOLDS, Split
 from widemargin._solver.certificate import FINISHED
 from widemargin._support.arrays import Floats
 from widemargin._support.deadline import Deadline
+from widemargin._support.warning import warn_caller
 from widemargin._tables.base import TableEstimator
 from widemargin._tables.examples import Examples
 from widemargin._workflow import CLASS_SCORINGS, REGRESSION_SCORINGS, SCORERS, own_name
@@ -175,7 +176,7 @@ def estimate_for_report(
     except ValueError as error:
         if cv:
             raise
-        warnings.warn(f"the {owner} has no validation: {error}", stacklevel=3)
+        warn_caller(f"the {owner} has no validation: {error}")
         return None
 
 
@@ -266,7 +267,7 @@ def _cross_validate(
         unfinished += hasattr(model, "certificate_") and model.certificate_.status not in FINISHED
     if unfinished:
         fits = f"{unfinished} of the {len(splits)} fits of the validation"
-        warnings.warn(f"{fits} stopped before the optimum", ConvergenceWarning, stacklevel=4)
+        warn_caller(f"{fits} stopped before the optimum", ConvergenceWarning)
 
     held = examples.take(np.concatenate([others for _, others in splits]))
     truth, answers = held.targets, np.concatenate(predicted)

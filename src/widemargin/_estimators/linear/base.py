@@ -1,6 +1,5 @@
 """What LinearSVC and LinearSVR share."""
 
-import warnings
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -28,6 +27,7 @@ from widemargin._support.arrays import Floats, Rows
 from widemargin._support.deadline import Deadline
 from widemargin._support.limits import require_few_classes
 from widemargin._support.progress import Progress, current_watcher
+from widemargin._support.warning import warn_caller
 
 _MOST_CLASSES = 50_000
 _FEW_CELLS = 2**17
@@ -91,7 +91,7 @@ class LinearSVM(StoredEstimator):
             watcher(Progress(1, 1, 1, self.n_iter_, self.certificate_.kkt_violation))
         if self.certificate_.status != "optimal":
             warning = explain_linear(recipe, outcome.table, self.max_iter, self.max_time)
-            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
+            warn_caller(warning, ConvergenceWarning)
         return self
 
     def _values(self, X: Any) -> Floats:

@@ -1,6 +1,5 @@
 """What LearnedKernelSVC and LearnedKernelSVR share."""
 
-import warnings
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Self
@@ -34,6 +33,7 @@ from widemargin._support.arrays import Floats
 from widemargin._support.blas import one_blas_thread
 from widemargin._support.deadline import Deadline
 from widemargin._support.progress import Progress, Watcher, current_watcher, watched_by
+from widemargin._support.warning import warn_caller
 
 # With more features than this, the default kernel has one gamma for all.
 _MOST_GAMMAS = 1_000
@@ -155,7 +155,7 @@ class KernelLearner(Refitted):
                 f"Learning the kernel stopped at {status}={getattr(self, status)}, and the best "
                 f"kernel so far was fitted. Raise {status} to learn further."
             )
-            warnings.warn(limit_warning(message, "learning", status), stacklevel=2)
+            warn_caller(limit_warning(message, "learning", status))
         return self
 
     @property
@@ -234,10 +234,9 @@ def _warn_of_foreign_parameters(kernel: Any) -> None:
     """The kernels of scikit-learn's Gaussian processes have the same names as ours."""
     for leaf in operands(kernel):
         if isinstance(leaf, Called) and getattr(leaf.function, "n_dims", False):
-            warnings.warn(
+            warn_caller(
                 f"The parameters of {leaf.function!r:.80} are held fixed: only those of the "
-                "kernels in widemargin.kernels are learned.",
-                stacklevel=3,
+                "kernels in widemargin.kernels are learned."
             )
 
 

@@ -1,7 +1,6 @@
 """Is a cross-validated score better than chance?"""
 
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from numbers import Integral
@@ -20,6 +19,7 @@ from widemargin._meta.tuning import scorers
 from widemargin._meta.tuning.ranking import RANKINGS, positive_class
 from widemargin._meta.tuning.splits import checked_split
 from widemargin._support.arrays import Floats, Integers
+from widemargin._support.warning import warn_caller
 
 # So many row numbers are held at a time, among which equal splits are looked for.
 _MOST_HELD_ROWS = 2**22
@@ -140,7 +140,7 @@ def permutation_test_score(
             print(f"permutations {len(scores) - 1}/{n_permutations}", file=sys.stderr)
     if fits.unfinished:
         message = f"{fits.unfinished} of the problems in the folds stopped before the optimum"
-        warnings.warn(f"{message}. Scale the features, or lower C", ConvergenceWarning, 3)
+        warn_caller(f"{message}. Scale the features, or lower C", ConvergenceWarning)
     by_chance = np.array(scores[1:])
     return scores[0], by_chance, (int(np.sum(by_chance >= scores[0])) + 1) / (n_permutations + 1)
 

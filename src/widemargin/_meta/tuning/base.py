@@ -1,6 +1,5 @@
 """What SVCCV and SVRCV share."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from itertools import product
@@ -43,6 +42,7 @@ from widemargin._solver.training import TrainingSet
 from widemargin._support.arrays import Floats
 from widemargin._support.deadline import Deadline
 from widemargin._support.progress import Progress, current_watcher, watched_by
+from widemargin._support.warning import warn_caller
 from widemargin._support.workers import Checkpoint, side_by_side
 
 AXIS = [None, list, tuple, range, np.ndarray]
@@ -155,7 +155,7 @@ class SearchCV(Refitted, SolverParameters):
             steps, violation = int(np.sum(model.n_iter_)), model.certificate_.kkt_violation
             watcher(Progress(1, len(results), len(results), steps, violation, best.score))
         if sample_weight is not None and not scoring.weighs:
-            warnings.warn("scoring takes no sample_weight, so only the fits use it", stacklevel=2)
+            warn_caller("scoring takes no sample_weight, so only the fits use it")
         if (
             self.gammas is None
             and best.setting.gamma is not None
@@ -163,9 +163,9 @@ class SearchCV(Refitted, SolverParameters):
         ):
             names = getattr(checker, "feature_names_in_", None)
             if warning := column_scales.warning(rows, weights, names, is_searched=True):
-                warnings.warn(warning, UserWarning, stacklevel=2)
+                warn_caller(warning)
         if shortfall := self._warning(best, len(results), is_whole):
-            warnings.warn(shortfall, ConvergenceWarning, stacklevel=2)
+            warn_caller(shortfall, ConvergenceWarning)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

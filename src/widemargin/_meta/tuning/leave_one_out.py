@@ -31,6 +31,7 @@ from widemargin._solver.settings import Settings
 from widemargin._solver.solver import Solver
 from widemargin._solver.starts import pose_from
 from widemargin._support.arrays import Flags, Floats
+from widemargin._support.warning import warn_caller
 
 # The tolerance of the fit and of the closest refits, unless the model's own is tighter.
 _TOL = 1e-6
@@ -151,7 +152,7 @@ def _afresh(model: Any, X: Any, y: NDArray[Any], rows: NDArray[np.intp]) -> NDAr
                 raise ValueError(message) from error
     # Every row's fit would say much the same.
     for warning in {each.category: each for each in caught}.values():
-        warnings.warn(warning.message, stacklevel=3)
+        warn_caller(warning.message)
     return np.concatenate(predictions)
 
 

@@ -3,7 +3,6 @@
 A row is named by the table's index: "line 7" if the index is named "line", else "row 7".
 """
 
-import warnings
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from pandas.api import types
 
 from widemargin._native import core, thread_count
 from widemargin._support.forks import cached_property
+from widemargin._support.warning import warn_caller
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
@@ -69,7 +69,7 @@ class StrayTextError(ValueError):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, TableWarning, stacklevel=3)
+    warn_caller(message, TableWarning)
 
 
 def in_threads(work: Callable[[Any], Any], items: Iterable[Any], *, is_large: bool) -> list[Any]:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._estimators.stored import StoredEstimator
 from widemargin._model.unwrap import unwrap
 from widemargin._support.atomic import atomic_output, require_writable
+from widemargin._support.warning import warn_caller
 from widemargin._tables.examples import Examples
 from widemargin._tables.new_rows import class_names, class_places
 from widemargin._tables.read.cells import listed
@@ -115,12 +116,12 @@ def report(
             )
         examples = _with_classes_of(model, examples)
         if finding := find_sameness(model, examples, trainer.seed):
-            warnings.warn(finding, stacklevel=1)
+            warn_caller(finding)
         if y is not None:
             scoring = own_scoring(model, examples, scoring)
             validation = estimate_for_report(examples, trainer, cv, scoring)
     for warning in caught or ():
-        warnings.warn(warning.message, stacklevel=2)
+        warn_caller(warning.message)
 
     facts["data"] = describe_data(
         examples,
