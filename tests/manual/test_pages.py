@@ -4,8 +4,11 @@ import re
 import shutil
 from pathlib import Path
 
+import joblib
 import pytest
 from code_blocks import blocks_of, run, shows
+
+from widemargin._meta.auto.training import Training
 
 pyplot = pytest.importorskip("matplotlib.pyplot")
 
@@ -16,7 +19,35 @@ PAGES = [
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
+@pytest.fixture
+def quick_pictures(monkeypatch):
+    """Nobody looks at them, so they are drawn once and small. tests/plot checks the layout."""
+    savefig = pyplot.Figure.savefig
+
+    def save_roughly(figure, path):
+        figure.set_layout_engine("none")
+        savefig(figure, path, dpi=20)
+
+    monkeypatch.setattr(pyplot.Figure, "savefig", save_roughly)
+    monkeypatch.setattr(pyplot, "savefig", lambda path: save_roughly(pyplot.gcf(), path))
+
+
+@pytest.fixture
+def each_automatic_fit_once(monkeypatch):
+    """Getting started makes the same six fits at the shell and in Python, at over a second each."""
+    train, done = Training.run, {}
+
+    def train_once(training):
+        key = joblib.hash((training.folds, training.features, training.seed))
+        if key not in done:
+            done[key] = train(training)
+        return done[key]
+
+    monkeypatch.setattr(Training, "run", train_once)
+
+
 @each_page
+@pytest.mark.usefixtures("quick_pictures", "each_automatic_fit_once")
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 def test_the_blocks_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
