@@ -15,6 +15,7 @@ def blobs(rows, columns, classes, apart=1.0, seed=0):
     return apart * rng.normal(size=(classes, columns))[y] + rng.normal(size=(rows, columns)), y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
 @pytest.mark.parametrize(("rows", "columns"), [(7, 193), (70, 1100), (341, 530), (650, 257)])
 def test_wide_rows_give_libsvms_model(rows, columns, kernel, instruction_set):
@@ -28,6 +29,7 @@ def test_wide_rows_give_libsvms_model(rows, columns, kernel, instruction_set):
     assert_array_equal(ours.dual_coef_, three.dual_coef_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [SVC(), SVC(C=300), NuSVC(nu=0.3), SVR()], ids=repr)
 @pytest.mark.parametrize("skew", [0, 1e-16, 2e-5])
 @pytest.mark.parametrize("cache_size", [1, 200])

@@ -100,6 +100,7 @@ def assert_gradient_is_true(solution, K):
         assert (np.abs(point.neg_gradient[own] - truth) <= point.error[own] + 1e-11).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_a_shortcut_is_chosen_from_the_data_and_changes_no_answer(case):
     make, expected = CASES[case]
@@ -114,6 +115,7 @@ def test_a_shortcut_is_chosen_from_the_data_and_changes_no_answer(case):
     assert_array_equal(found.coefficients, alone.coefficients)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("megabytes", [0.3, 3, 12])
 @pytest.mark.parametrize("case", ["wide", "wide, small classes"])
 def test_kept_entries_outlive_a_batch_and_give_way_in_a_small_cache(case, megabytes):
@@ -138,6 +140,7 @@ def test_what_pruning_drops_is_within_the_error(tol, instruction_set):
     assert (np.abs(point.neg_gradient - truth) <= point.error + 1e-12 * np.abs(truth)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(("C", "tol"), [(1e10, 1e-3), (1e6, 1e-6), (1e3, 1e-9), (1, 1e-9)])
 def test_copies_that_cancel_do_not_hide_their_rounding(C, tol):

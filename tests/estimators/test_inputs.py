@@ -72,6 +72,7 @@ def test_wide_sparse_equals_dense(kernel):
         assert_allclose(outputs(wide, rows), outputs(full, rows), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [20, 70])
 def test_wide_sparse_rows_stay_sparse_against_full_vectors(rows):
     full = sparse.csr_array(np.random.default_rng(0).normal(size=(rows, 20_000)))

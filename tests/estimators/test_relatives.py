@@ -140,6 +140,7 @@ def equations_error(model, K, Y, weights=1):
 
 
 # The cache holds the matrix, a float64 triangle, a float32 triangle, a part of that, and no tile.
+@pytest.mark.slow
 @pytest.mark.parametrize("cache_size", [200, 6, 4.5, 2.5, 0.1])
 @pytest.mark.parametrize(("columns", "alpha"), [(3, 1), (3, 1e-3), (3, 1e-5), (40, 1e-2)])
 def test_ridge_keeps_its_accuracy_in_any_cache(cache_size, columns, alpha):
@@ -199,6 +200,7 @@ def test_ridge_solves_the_equations_of_an_indefinite_kernel(cache_size, monkeypa
     assert equations_error(model, K, Y) < 1.1e-8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["rows", "precomputed", "callable"])
 def test_neighbours_save_passes_on_a_rough_kernel(form, passes, monkeypatch):
     X, Y, weights = regression(1100)

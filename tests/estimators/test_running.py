@@ -25,6 +25,7 @@ from widemargin._support.blas import one_blas_thread
 from widemargin._support.progress import watched_by
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "data", "cache_size"),
     [(name, dataset(name, 3000), 200) for name in NAMES]
@@ -92,6 +93,7 @@ def test_threadpoolctl_limits_the_threads(eight_cores):
     assert thread_count(None) == 8
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("backend", ["threading", "multiprocessing", "loky"])
 def test_joblibs_workers_share_the_cores(backend, monkeypatch):

@@ -238,7 +238,7 @@ def test_a_model_from_libsvms_file_takes_any_width(tmp_path, width):
     assert_allclose(found.values[:, :width], expected, 0, 1e-7)
 
 
-def test_the_usual_background_is_in_the_model_and_rows_do_not_affect_each_other():
+def test_the_usual_background_is_in_the_model_and_other_rows_and_threads_change_nothing():
     X, y = dataset("SVC", 200)
     model = SVC(n_jobs=2).fit(X[:50], y[:50])
     found = explain(pickle.loads(pickle.dumps(model)), X)

@@ -81,6 +81,7 @@ def test_wide_sparse_rows_equal_their_dense_core(kernel, instruction_set):
     assert certify(wide, X, y).status == "optimal"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 @each_kernel
 def test_every_estimator_reaches_scikit_learns_optimum(name, kernel, formula):

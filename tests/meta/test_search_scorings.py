@@ -112,6 +112,7 @@ def test_held_out_labels_have_no_say_in_the_probabilities():
     assert np.exp(losses).sum() == pytest.approx(1, abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", ["roc_auc", "average_precision", "log_loss"])
 def test_the_adaptive_search_finds_a_rare_class_at_any_thread_count(scoring):
     X = np.random.default_rng(0).normal(size=(2600, 4))

@@ -113,6 +113,7 @@ def test_random_problems_close_the_gap(seed):
     assert -1e-9 <= textbook_gap(X, loss, scaling, solution) <= 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("squared", [False, True])
 @pytest.mark.parametrize("scaling", [0, 1, np.inf])
 @pytest.mark.parametrize("way", WAYS)

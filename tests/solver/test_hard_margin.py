@@ -210,6 +210,7 @@ def test_a_limit_that_is_not_reached_does_no_harm():
     assert (y * model.decision_function(X)).min() >= 1 - 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [Linear(), Linear().__call__], ids=class_name)
 @pytest.mark.parametrize(("rows", "columns"), [(10, 1), (50, 2), (200, 3), (700, 3)])
 def test_the_tubes_verdict_is_linear_programmings(rows, columns, kernel):

@@ -82,6 +82,7 @@ def libsvm_dual(name, X, y, kernel):
     return linear.get(name, 0) - beta @ gram(X[support], X[support], **kernel) @ beta / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [150, 1700])
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
 @pytest.mark.parametrize("name", NAMES)

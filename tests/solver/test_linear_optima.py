@@ -176,6 +176,7 @@ def test_a_tolerance_beyond_float64_stalls_in_few_steps():
     assert model.certificate_.kkt_violation < 1e-11
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "columns", "classes", "scale", "settings"),
     [
@@ -196,6 +197,7 @@ def test_dense_data_of_many_columns(rows, columns, classes, scale, settings):
     assert_array_equal(one.coef_, two.coef_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "density", "settings"),
     [
@@ -217,6 +219,7 @@ def test_many_steps_that_each_change_few_rows(kind, density, settings, instructi
     assert 10 < model.n_iter_ < 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("density", [1, 0.2])
 @pytest.mark.parametrize("kind", [*OWN_SOLVERS, "hinge"])
 def test_threads_that_share_one_problem_change_nothing(kind, density):

@@ -19,6 +19,7 @@ def noisy(name, rows, columns=4):
     return X, y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings", "formula"),
     [
@@ -55,6 +56,7 @@ def test_a_low_rank_needs_no_room_for_the_matrix():
     assert breach(model, gram(X, X, **formula), y) <= 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["SVC", "SVR"])
 def test_a_large_c_takes_far_fewer_steps_than_plain_smo(name):
     X, y = noisy(name, 900)
@@ -70,6 +72,7 @@ def test_threads_do_not_change_the_answer():
     np.testing.assert_array_equal(alone.n_iter_, shared.n_iter_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("short_by", [1000, 5000])
 def test_max_iter_binds_to_the_end(short_by):
     X, y = noisy("SVR", 600)

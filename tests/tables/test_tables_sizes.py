@@ -100,6 +100,7 @@ def test_a_cell_that_starts_like_an_id_may_be_a_value(cell, value):
     assert read({"a": [cell] * 3, "b": ["1", "2", "3"]})["a"].tolist() == [value] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("odd", [[], ["two\nlines", 'a "quote"\n, and more']])
 def test_a_file_of_many_blocks_agrees_with_the_csv_module(odd):
     rng = np.random.default_rng(0)
@@ -156,6 +157,7 @@ def test_one_row_is_read_as_it_is_among_others(names):
         model.predict(table.iloc[[5]].assign(big=7))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block_size", [64, 1000, 2**21])
 @pytest.mark.parametrize("place", [0, 1, 3])
 def test_cells_of_several_lines_keep_their_rows_and_lines(monkeypatch, block_size, place):
@@ -203,6 +205,7 @@ def test_digits_and_spaces_of_any_script_are_seen():
     assert {*table.iloc[0]} == {"é"}
 
 
+@pytest.mark.slow
 def test_the_benchmark_fails_only_if_a_value_is_misread(monkeypatch, capsys):
     arguments = ["--scale", "0.001", "--repeat", "1"]
     assert tables.main(arguments) == 0
