@@ -23,6 +23,7 @@ from test_onnx import assert_agrees, blobs, input_type
 import widemargin as wm
 from widemargin.io import to_onnx
 
+pytest.importorskip("skl2onnx")
 X, Y, NEW = blobs(3)
 PENGUINS = pd.read_csv(Path(__file__).parents[2] / "examples" / "penguins.csv")
 

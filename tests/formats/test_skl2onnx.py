@@ -8,9 +8,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
-from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
 from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -25,6 +23,8 @@ from test_onnx_pipelines import PENGUINS, feed_of
 import widemargin as wm
 from widemargin import kernels as k
 
+skl2onnx = pytest.importorskip("skl2onnx")
+data_types = pytest.importorskip("skl2onnx.common.data_types")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 X, Y, NEW = blobs(3, rows=60)
 NAMES = np.array(["ant", "bee", "cat"])
@@ -103,8 +103,8 @@ def test_swapping_the_import_keeps_other_outputs(make):
 def test_swapping_the_import_keeps_a_column_transformers_inputs_and_renamed_outputs():
     table, results = PENGUINS.dropna()[::3], []
     inputs = [
-        ("island", StringTensorType([None, 1])),
-        ("bill_depth_mm", FloatTensorType([None, 1])),
+        ("island", data_types.StringTensorType([None, 1])),
+        ("bill_depth_mm", data_types.FloatTensorType([None, 1])),
     ]
     for module in (wm, svm):
         columns = make_column_transformer(
@@ -173,7 +173,7 @@ def test_target_opsets(opset):
     kernel = k.RBF() + k.Matern() * k.BSpline() + k.Cosine() + k.Tanimoto() + k.Sigmoid(gamma=0.01)
     model = wm.SVC(kernel=kernel, probability=True).fit(X, Y)
     proto = skl2onnx.convert_sklearn(
-        model, initial_types=[("X", DoubleTensorType([None, 4]))], target_opset=opset
+        model, initial_types=[("X", data_types.DoubleTensorType([None, 4]))], target_opset=opset
     )
     assert {one.domain: one.version for one in proto.opset_import}[""] <= opset
     assert_allclose(run(proto, {"X": NEW})[1][1], model.predict_proba(NEW), atol=1e-6)
