@@ -48,8 +48,10 @@ def generate(rows: int, columns: int, kinds: Sequence[str]) -> pd.DataFrame:
         "answer": lambda: rng.choice(np.array(["yes", "no", "maybe", None]), rows),
         "boolean": lambda: rng.random(rows) < 0.5,
         "lines": lambda: rng.choice(["High Street\nLeeds", "Dear Ann,\nthanks", "fine"], rows),
-        "date": lambda: np.datetime64("2015-01-01") + rng.integers(0, 3000, rows),
-        "time": lambda: np.datetime64("2015-01-01T00:00:00") + rng.integers(0, 10**8, rows),
+        "date": lambda: np.datetime64("2015-01-01") + rng.integers(0, 3000, rows).astype("m8[D]"),
+        "time": lambda: (
+            np.datetime64("2015-01-01T00:00:00") + rng.integers(0, 10**8, rows).astype("m8[s]")
+        ),
         "id": lambda: [f"user_{number}" for number in rng.permutation(rows)],
     }
     return pd.DataFrame({f"x{at}": makers[kinds[at % len(kinds)]]() for at in range(columns)})

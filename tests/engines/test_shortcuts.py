@@ -161,6 +161,7 @@ def test_more_free_variables_than_a_block_holds():
     assert_array_equal(found.coefficients, alone.coefficients)
 
 
+@pytest.mark.slow
 def test_sets_solved_side_by_side_never_undo_progress():
     one, tol, takes_back = np.array([0]), np.array([TOL]), False
     for seed in range(8):

@@ -176,6 +176,7 @@ def test_ridge_is_direct_in_a_quarter_of_the_matrix(cache_size, is_precomputed, 
     assert equations_error(model, K, Y, weights[:, None]) < 1e-8
 
 
+@pytest.mark.slow
 def test_a_factor_in_tiles_keeps_to_the_cache_at_any_thread_count(passes):
     X, Y, _ = regression(2000)
     alone = KernelRidge(1e-6, gamma=0.5, cache_size=8.6, n_jobs=1).fit(X, Y)
@@ -265,6 +266,7 @@ def test_falling_short_warns_with_a_remedy(monkeypatch):
             model.set_params(cache_size=1e-3).fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", RELATIVES)
 def test_large_data_needs_no_square_matrix(cls):
     X, y = data(4000)

@@ -21,7 +21,7 @@ PUBLIC = {
     for name in module.__all__
 }
 NEEDS = {
-    "widemargin.io.to_onnx": ("onnx", "onnxruntime"),
+    "widemargin.io.to_onnx": ("onnx", "onnxruntime", "skl2onnx"),
     "widemargin.neural.DeepKernelSVC": ("torch",),
 }
 

@@ -101,5 +101,6 @@ def _rounded(column: Column) -> Column:
 
 
 def _first_of_month(days: float, months_later: int = 0) -> float:
-    month = np.datetime64(math.floor(days), "D").astype("datetime64[M]") + months_later
+    month = np.datetime64(math.floor(days), "D").astype("datetime64[M]")
+    month += np.timedelta64(months_later, "M")
     return float(month.astype("datetime64[D]").astype(np.int64))
