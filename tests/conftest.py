@@ -8,8 +8,8 @@ from widemargin._native import FORCING_VARIABLE, instruction_sets
 # Triton reads this once, as it is imported. Asking PyTorch for a GPU would slow every start.
 if not shutil.which("nvidia-smi") or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
     os.environ.setdefault("TRITON_INTERPRET", "1")
-# MLflow, which tests/ecosystem and the manual's pages run, would report its use to its makers.
-os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="1")
+# MLflow and ONNX Runtime would report their use to their makers.
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="1", ORT_DISABLE_TELEMETRY="1")
 
 
 @pytest.fixture(params=instruction_sets())

@@ -1,5 +1,6 @@
 """An export is refused, with the reason, if ONNX cannot express it or it predicts otherwise."""
 
+import os
 import sys
 from dataclasses import replace
 
@@ -113,3 +114,17 @@ def test_the_check_runs_on_the_given_rows(monkeypatch):
     to_onnx(model, NEW)
     with pytest.raises(ValueError, match="row 201 of the data"):
         to_onnx(model, np.vstack([NEW, [99, 99, 99, 99]]))
+
+
+def test_the_check_turns_the_runtimes_telemetry_off_before_it_loads_a_model(monkeypatch):
+    import onnxruntime
+
+    events, session = [], onnxruntime.InferenceSession
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")  # the runtime has read it already
+    monkeypatch.setattr(onnxruntime, "disable_telemetry_events", lambda: events.append("off"))
+    monkeypatch.setattr(
+        onnxruntime, "InferenceSession", lambda *given: events.append("load") or session(*given)
+    )
+    to_onnx(wm.SVC().fit(X, Y))
+    assert events[:2] == ["off", "load"]
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"

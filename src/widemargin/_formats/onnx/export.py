@@ -1,5 +1,6 @@
 """`to_onnx`."""
 
+import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -82,7 +83,7 @@ def to_onnx(model: Any, X: Any = None, *, dtype: Any = None) -> "ModelProto":
 
 def export(model: Any, data: list[Any], dtype: Any) -> "Export":
     """Return what `to_onnx` does, with the outcome of its check on each X of `data`."""
-    require_extra("onnx", "exporting to ONNX", "onnx", "onnxruntime")
+    _start_runtime()
     from widemargin._formats.onnx.conversion import convert
 
     input_type = None if dtype is None else _float_type(dtype)
@@ -92,6 +93,16 @@ def export(model: Any, data: list[Any], dtype: Any) -> "Export":
         raise
     except ValueError as error:
         raise ValueError(f"cannot export the model to ONNX: {error}") from error
+
+
+def _start_runtime() -> None:
+    """Import ONNX Runtime without its telemetry, which describes each model to Microsoft."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    require_extra("onnx", "exporting to ONNX", "onnx", "onnxruntime")
+    import onnxruntime
+
+    # The variable comes too late if the program has imported it already.
+    onnxruntime.disable_telemetry_events()
 
 
 def _float_type(dtype: Any) -> type:
