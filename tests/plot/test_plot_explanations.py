@@ -8,17 +8,9 @@ from numpy.testing import assert_allclose
 
 from widemargin import TableModel, explain, plot
 
-matplotlib = pytest.importorskip("matplotlib")
-plt = pytest.importorskip("matplotlib.pyplot")
+pytest.importorskip("matplotlib.pyplot")
 
 TABLE = pd.read_csv(PENGUINS)[::6]
-
-
-@pytest.fixture(autouse=True)
-def _without_windows():
-    matplotlib.use("Agg")
-    yield
-    plt.close("all")
 
 
 def explained(target):

@@ -20,13 +20,6 @@ TABLE = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "site": list("xy") * 15})
 WORDS = ["aa", "ab", "cc", "cd"]
 
 
-@pytest.fixture(autouse=True)
-def _without_windows():
-    matplotlib.use("Agg")
-    yield
-    plt.close("all")
-
-
 def test_names_are_not_markup_and_settings_stay():
     before = dict(matplotlib.rcParams)
     # Each of these fails to parse as mathtext.

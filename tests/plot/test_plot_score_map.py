@@ -11,17 +11,9 @@ from sklearn.preprocessing import StandardScaler
 from widemargin import SVC, SVCCV, SVR, TableModel, plot
 from widemargin.kernels import Laplacian
 
-matplotlib = pytest.importorskip("matplotlib")
 plt = pytest.importorskip("matplotlib.pyplot")
 
 X, Y = make_moons(40, noise=0.25, random_state=0)
-
-
-@pytest.fixture(autouse=True)
-def _without_windows():
-    matplotlib.use("Agg")
-    yield
-    plt.close("all")
 
 
 def drawn(search):
